@@ -1,0 +1,2 @@
+resources:
+- ipam.example.com_addresspools.yaml

@@ -1,0 +1,4 @@
+name: other-greeter
+config:
+  image: other-greeter
+  label: greeter
