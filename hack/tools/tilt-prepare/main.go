@@ -1,0 +1,12 @@
+// Command tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.
+package main
+
+import (
+	"os"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main())
+}

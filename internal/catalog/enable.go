@@ -1,0 +1,85 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+)
+
+func (c *Catalog) enable() {
+	s := c.settings
+	names := s.EnableProviders
+	if names == nil && c.own != "" {
+		names = []string{c.own}
+	} else if names == nil && c.known["docker"].BuiltIn {
+		names = []string{"docker"}
+	}
+	if *s.EnableCoreProvider {
+		c.enableOne(CoreName, s.Where("enable_core_provider"))
+	}
+	for i, name := range names {
+		if name = strings.TrimSpace(name); name != CoreName {
+			c.enableOne(name, s.Where("enable_providers", strconv.Itoa(i)))
+		}
+	}
+	c.checkPorts()
+	c.warnOfTypos("debug", slices.Sorted(maps.Keys(s.Debug)))
+	c.warnOfTypos("extra_args", slices.Sorted(maps.Keys(s.ExtraArgs)))
+	c.warnOfTypos("template_dirs", slices.Sorted(maps.Keys(s.TemplateDirs)))
+	c.warnOfTypos("providers", slices.Sorted(maps.Keys(s.Providers)))
+}
+
+func (c *Catalog) enableOne(name, where string) {
+	definition, known := c.known[name]
+	switch {
+	case slices.ContainsFunc(c.Enabled, func(d Definition) bool { return d.Name == name }):
+	case known:
+		c.Enabled = append(c.Enabled, definition)
+	case c.incomplete:
+	case isBuiltIn(name) && c.Checkout != "":
+		c.report(where, "the cluster-api checkout %s has no provider %q; remove it here, or check out a version that has it", c.Checkout, name)
+	case name == CoreName:
+		c.report(where, "there is no source for the core; set capi_version, add a cluster-api checkout to provider_repos, or set enable_core_provider: false")
+	case isBuiltIn(name):
+		c.report(where, "the provider %q is Cluster API's; add a cluster-api checkout to provider_repos or, if it is released, set capi_version", name)
+	default:
+		c.report(where, "the provider %q is unknown: add its repo to provider_repos, or %s", name, userfile.Suggest(name, slices.Sorted(maps.Keys(c.known))))
+	}
+}
+
+// warnOfTypos is silent about a provider that is merely not enabled or not checked out.
+func (c *Catalog) warnOfTypos(key string, names []string) {
+	var enabled []string
+	for _, definition := range c.Enabled {
+		enabled = append(enabled, definition.Name)
+	}
+	for _, name := range names {
+		if _, known := c.known[name]; known || isBuiltIn(name) || c.incomplete {
+			continue
+		}
+		if cure := userfile.Suggest(name, enabled); strings.HasPrefix(cure, "did you mean") || key == "providers" {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("%s: %s.%s is ignored, since no provider has that name; %s", c.settings.Where(key, name), key, name, cure))
+		}
+	}
+}
+
+func (c *Catalog) checkPorts() {
+	users := map[int]string{}
+	for _, definition := range c.Enabled {
+		debug := c.settings.Debug[definition.Name]
+		for _, use := range []struct {
+			key  string
+			port int
+		}{{"port", debug.Port}, {"profiler_port", debug.ProfilerPort}, {"metrics_port", debug.MetricsPort}} {
+			user := fmt.Sprintf("debug.%s.%s", definition.Name, use.key)
+			if first, taken := users[use.port]; taken && use.port != 0 {
+				c.report(c.settings.Where("debug", definition.Name, use.key), "%s and %s are both %d; give each its own port", first, user, use.port)
+			}
+			users[use.port] = user
+		}
+	}
+}

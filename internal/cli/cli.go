@@ -1,0 +1,140 @@
+// Package cli is the command line. It only wires flags to the other packages.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/mattn/go-isatty"
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/version"
+)
+
+// The exit codes.
+const (
+	exitFailed      = 1
+	exitWrongCall   = 2
+	exitInterrupted = 130
+)
+
+// app holds what all verbs share.
+type app struct {
+	settingsFile, kubeContext, output string
+
+	secrets redact.Secrets
+	// out and log mask secrets. raw is standard output for data that must stay whole.
+	out, log *redact.Writer
+	raw      io.Writer
+	colour   bool
+}
+
+// failure is an error of the work. Any other error is one of the call.
+type failure struct{ error }
+
+type wrongCall struct{ error }
+
+// Main runs the command line, and returns the exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A second Ctrl-C then ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{raw: os.Stdout, colour: isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	a.out, a.log = &redact.Writer{Secrets: &a.secrets, To: os.Stdout}, &redact.Writer{Secrets: &a.secrets, To: os.Stderr}
+	defer a.log.Flush()
+	defer a.out.Flush()
+
+	called, err := a.rootCommand().ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		fmt.Fprintln(a.log, "Stopped.")
+		return exitInterrupted
+	case errors.As(err, new(failure)):
+		fmt.Fprintln(a.log, "Error:", err)
+		return exitFailed
+	}
+	fmt.Fprintf(a.log, "Error: %v\nSee `%s --help`.\n", err, called.CommandPath())
+	return exitWrongCall
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := a.prepareCommand()
+	root.Use, root.Version = "tilt-prepare", version.Own()
+	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\nWith no verb it prepares."
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Args = verbsOnly
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.settingsFile, "tilt-settings-file", "", "settings file (default: tilt-settings.yaml, .yml or .json here)")
+	flags.StringVar(&a.kubeContext, "kube-context", "", "kube context (default: the current one)")
+	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if a.output != "text" && a.output != "json" && (a.output != "tilt" || cmd != root) {
+			return errors.Errorf("--output cannot be %q; use text or json", a.output)
+		}
+		return nil
+	}
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Setting up:", []*cobra.Command{a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand()}},
+		{"Workload clusters:", []*cobra.Command{a.templateCommand(), a.kubeconfigCommand()}},
+		{"Finding out:", []*cobra.Command{a.doctorCommand(), a.explainCommand(), a.versionCommand()}},
+		{"Run by Tilt:", []*cobra.Command{
+			a.prepareCommand(), a.tiltfileCommand(), a.downloadCommand(), a.buildCommand(), a.imageCommand(), a.applyCommand(), a.runCommand(), a.deleteCommand(),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+// verbsOnly refuses an argument that is not one of the command's verbs.
+func verbsOnly(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var verbs []string
+	for _, verb := range cmd.Commands() {
+		verbs = append(verbs, verb.Name())
+	}
+	return errors.Errorf("%q is not a verb; %s", args[0], userfile.Suggest(args[0], verbs))
+}
+
+// parent returns a command that only holds verbs.
+func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: verbsOnly, RunE: func(*cobra.Command, []string) error { return errors.New("a verb is missing") }}
+	for _, verb := range verbs {
+		cmd.AddCommand(verb)
+		cmd.Example += verb.Example + "\n"
+	}
+	return cmd
+}
+
+// work marks the errors of a verb's work, which exit with 1 rather than 2.
+func work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		err := run(cmd.Context(), args)
+		if err == nil || errors.As(err, new(wrongCall)) {
+			return err
+		}
+		return failure{err}
+	}
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+func (a *app) prepareCommand() *cobra.Command {
+	var tools []string
+	var keepGoing, noCache bool
+	cmd := &cobra.Command{
+		Use:   "prepare",
+		Short: "Render the enabled providers and write the plan (the default)",
+		Example: `  tilt-prepare
+  tilt-prepare --tilt-settings-file tilt-settings.example.yaml
+  tilt-prepare --output json`,
+		Args: cobra.NoArgs,
+		RunE: work(func(ctx context.Context, _ []string) error {
+			if err := a.makeTools(ctx, tools); err != nil {
+				return err
+			}
+			project, result, err := a.prepare(ctx, prepare.Options{SettingsFile: a.settingsFile, NoCache: noCache})
+			if a.output == "tilt" && ctx.Err() == nil {
+				return a.printLoad(project, result, err)
+			}
+			if err != nil {
+				a.warn(project.Warnings())
+				return err
+			}
+			if len(result.Providers) == 0 {
+				a.warn([]string{"no provider is enabled; set enable_providers in the settings"})
+			}
+			a.warn(result.Warnings)
+			if err := a.printPlan(result); err != nil {
+				return err
+			}
+			failures := prepare.Failures(result)
+			if failures != nil && keepGoing {
+				a.warn([]string{failures.Error()})
+				return nil
+			}
+			return failures
+		}),
+	}
+	cmd.Flags().StringSliceVar(&tools, "tools", nil, "make targets to build first")
+	cmd.Flags().BoolVar(&keepGoing, "keep-going", false, "exit with 0 even if a provider fails")
+	cmd.Flags().BoolVar(&noCache, "no-cache", false, "render every provider again")
+	return cmd
+}
+
+func (a *app) printPlan(result *plan.Plan) error {
+	if a.output == "json" {
+		return printJSON(a.raw, result)
+	}
+	_, err := fmt.Fprint(a.out, a.providerTable(result))
+	return err
+}
+
+// printLoad never fails for a mistake in the input, since the Tiltfile must first learn what to watch for its fix.
+func (a *app) printLoad(project *prepare.Project, result *plan.Plan, err error) error {
+	load := tilt.Load{Watch: project.Watch(), Warnings: project.Warnings()}
+	// With no context at all there is nothing to guard, and every verb that writes checks again.
+	if err == nil && a.kubeContext != "" {
+		_, err = kube.Guard(a.kubeContext, result.Cluster.AllowedContexts)
+	}
+	if err != nil {
+		load.Error = a.secrets.Hide(err.Error())
+	} else {
+		load.Plan, load.Watch, load.Warnings, load.Table = result, result.Watch, slices.Clone(result.Warnings), a.providerTable(result)
+		if failures := prepare.Failures(result); failures != nil {
+			load.Warnings = append(load.Warnings, failures.Error())
+		}
+	}
+	if load.Binary, err = os.Executable(); err != nil {
+		return err
+	}
+	return printJSON(a.raw, load)
+}
+
+// makeTools runs make targets, as upstream does. The tools that upstream needed and we do not may have none.
+func (a *app) makeTools(ctx context.Context, targets []string) error {
+	for _, target := range targets {
+		_, err := command.New("make", "--", target).Output(ctx)
+		noTarget := err != nil && strings.Contains(err.Error(), "No rule to make target")
+		if noTarget && slices.Contains([]string{"kustomize", "clusterctl", "envsubst"}, target) {
+			a.warn([]string{fmt.Sprintf("--tools: there is no make target %s, and tilt-prepare does not need it", target)})
+		} else if err != nil {
+			return errors.Wrapf(err, "--tools %s", target)
+		}
+	}
+	return nil
+}
+
+func (a *app) tiltfileCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "tiltfile",
+		Short:   "Write this binary's Tiltfile code, and print its path",
+		Example: `  load_dynamic(str(local(["tilt-prepare", "tiltfile"])).strip())["tilt_prepare"]()`,
+		Args:    cobra.NoArgs,
+		RunE: work(func(context.Context, []string) error {
+			dir, err := os.Getwd()
+			if err != nil {
+				return err
+			}
+			path, err := tilt.WriteStarlark(workdir.Dir(dir))
+			if err != nil {
+				return err
+			}
+			return a.printPaths(path)
+		}),
+	}
+}

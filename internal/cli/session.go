@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// prepare returns the project even with an error, and learns which values to mask.
+func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Project, *plan.Plan, error) {
+	project, err := prepare.Open(options)
+	if project.Settings != nil {
+		for name, value := range project.Settings.KustomizeSubstitutions {
+			if redact.LooksSecret(name) {
+				a.secrets.Add(value)
+			}
+		}
+	}
+	if err != nil {
+		return project, nil, err
+	}
+	restore := quietKustomize(a.log)
+	result, err := project.Prepare(ctx)
+	restore()
+	if err != nil {
+		return project, nil, err
+	}
+	a.maskSecrets(result, project.Settings.Variable)
+	return project, result, nil
+}
+
+func (a *app) maskSecrets(p *plan.Plan, lookup func(string) (string, bool)) {
+	for _, provider := range p.Providers {
+		for _, name := range provider.SecretVariables {
+			value, _ := lookup(name)
+			a.secrets.Add(value)
+		}
+	}
+}
+
+// verbOptions find the settings that the last run used, unless the flag or the folder names some.
+func (a *app) verbOptions() prepare.Options {
+	options := prepare.Options{SettingsFile: a.settingsFile, TrustRemotes: true}
+	if found, _ := userfile.Find(".", settings.FileBase); found == "" && a.settingsFile == "" {
+		if last, err := plan.Read(workdir.Dir(".").Plan()); err == nil {
+			if _, err := os.Stat(last.SettingsFile); err == nil {
+				options.SettingsFile = last.SettingsFile
+			}
+		}
+	}
+	return options
+}
+
+// session prepares, which takes milliseconds if nothing has changed, so that no verb acts on a stale plan.
+func (a *app) session(ctx context.Context) (*loop.Session, error) {
+	session := &loop.Session{Options: a.verbOptions(), KubeContext: a.kubeContext, Log: a.log, Secrets: &a.secrets}
+	project, result, err := a.prepare(ctx, session.Options)
+	if err == nil {
+		session.Plan, session.Settings = result, project.Settings
+		return session, nil
+	}
+	// Tilt keeps its last resources while the settings are broken, and shows the mistake itself.
+	if _, underTilt := os.LookupEnv("TILT_PREPARE_DIGEST"); underTilt && ctx.Err() == nil {
+		if last, readErr := plan.Read(project.Dir.Plan()); readErr == nil {
+			fmt.Fprintf(a.log, "Warning: using the last good plan, because: %v\n", err)
+			a.maskSecrets(last, os.LookupEnv)
+			session.Plan = last
+			return session, nil
+		}
+	}
+	return nil, err
+}
+
+// withSession is work for a verb that needs the plan.
+func (a *app) withSession(run func(ctx context.Context, session *loop.Session, args []string) error) func(*cobra.Command, []string) error {
+	return work(func(ctx context.Context, args []string) error {
+		session, err := a.session(ctx)
+		if err != nil {
+			return err
+		}
+		return run(ctx, session, args)
+	})
+}
+
+// completeFromPlan offers names from the last plan. Completion must not prepare.
+func completeFromPlan(names func(*plan.Plan) []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		last, err := plan.Read(workdir.Dir(".").Plan())
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return names(last), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+var (
+	completeProvider = completeFromPlan((*plan.Plan).ProviderNames)
+	completeTemplate = completeFromPlan(templateNames)
+)

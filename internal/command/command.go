@@ -1,0 +1,68 @@
+// Package command runs other programs, with errors that say what they printed.
+package command
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pkg/errors"
+)
+
+// Command is a program to run. Its arguments never pass through a shell.
+type Command struct {
+	Args []string
+	Dir  string
+	// Env is added to this process's environment.
+	Env   []string
+	Stdin io.Reader
+}
+
+// New returns a command that runs in the current folder.
+func New(args ...string) Command {
+	return Command{Args: args}
+}
+
+// Output returns what the program prints on standard output, trimmed. The error holds its standard error.
+func (c Command) Output(ctx context.Context) (string, error) {
+	output, err := c.Bytes(ctx)
+	return string(bytes.TrimSpace(output)), err
+}
+
+// Bytes is Output without the trimming.
+func (c Command) Bytes(ctx context.Context) ([]byte, error) {
+	var stdout, stderr bytes.Buffer
+	err := c.run(ctx, &stdout, &stderr)
+	if err != nil && stderr.Len() > 0 {
+		err = errors.Errorf("%v: %s", err, strings.TrimSpace(stderr.String()))
+	}
+	return stdout.Bytes(), err
+}
+
+// Stream sends all that the program prints to log.
+func (c Command) Stream(ctx context.Context, log io.Writer) error {
+	return c.run(ctx, log, log)
+}
+
+func (c Command) run(ctx context.Context, stdout, stderr io.Writer) error {
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Stdin, stdout, stderr
+	cmd.Env = append(cmd.Environ(), c.Env...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 3 * time.Second
+	err := cmd.Run()
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return errors.Errorf("%s is not on the PATH; install it", c.Args[0])
+	case errors.Is(err, exec.ErrWaitDelay):
+		return nil // It succeeded, and left a process of its own running.
+	case errors.Is(err, os.ErrNotExist):
+		return err
+	}
+	return errors.Wrapf(err, "%s failed", strings.Join(c.Args[:min(2, len(c.Args))], " "))
+}

@@ -1,0 +1,51 @@
+package deploy
+
+import (
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+)
+
+// stage says when an object is applied. Webhook configurations follow all that they could block.
+type stage int
+
+const (
+	namespaces stage = iota
+	crds
+	settings
+	custom
+	workloads
+	webhooks
+	stages
+)
+
+func stageOf(ref manifest.Ref) stage {
+	switch {
+	case ref.IsNamespace():
+		return namespaces
+	case ref.IsCRD():
+		return crds
+	case ref.IsCustom():
+		return custom
+	case ref.IsWorkload(), ref.Is("batch", "Job", "CronJob"), ref.Is("", "Pod"):
+		return workloads
+	case ref.IsAdmissionWebhook():
+		return webhooks
+	}
+	return settings
+}
+
+// SplitLate separates the objects that must wait for the controller, because its webhooks may judge them or, for an
+// ExtensionConfig, because the core calls it at once.
+func SplitLate(objects []*manifest.Object) (early, late []*manifest.Object) {
+	hasWebhooks := slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Ref().IsAdmissionWebhook() })
+	for _, o := range objects {
+		neededToStart := o.Group() == manifest.CertManagerGroup || o.Group() == manifest.InventoryGroup
+		if o.Ref().IsExtensionConfig() || hasWebhooks && o.Ref().IsCustom() && !neededToStart {
+			late = append(late, o)
+		} else {
+			early = append(early, o)
+		}
+	}
+	return early, late
+}

@@ -1,0 +1,184 @@
+// Package inputs records all that a piece of work looks at. The record is both the cache's key and Tilt's watch list.
+package inputs
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/digest"
+)
+
+type kind string
+
+const (
+	content  kind = "content"
+	presence kind = "presence"
+	listing  kind = "listing"
+	variable kind = "variable"
+	program  kind = "program"
+
+	absent = "absent"
+)
+
+// Input is one question that was asked of the outside world, and its answer.
+type Input struct {
+	Kind   kind   `json:"kind"`
+	Name   string `json:"name"`
+	Answer string `json:"answer"`
+}
+
+// Lookup returns a variable's value.
+type Lookup func(name string) (string, bool)
+
+// Recorder answers questions and remembers them. It is for one goroutine.
+type Recorder struct {
+	lookup Lookup
+	seen   map[Input]bool
+	// Volatile says why the result cannot be reused, if it depends on something that cannot be recorded.
+	Volatile string
+}
+
+// NewRecorder returns a recorder that takes variables from lookup.
+func NewRecorder(lookup Lookup) *Recorder {
+	return &Recorder{lookup: lookup, seen: map[Input]bool{}}
+}
+
+// ReadFile reads a file. The record holds the bytes that were returned, so an edit during the work is noticed next time.
+func (r *Recorder) ReadFile(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		r.seen[Input{content, path, absent}] = true
+		return nil, err
+	}
+	r.seen[Input{content, path, digest.Bytes(data)}] = true
+	return data, nil
+}
+
+// Stat reports whether a path exists and whether it is a folder. It also records where its links lead.
+func (r *Recorder) Stat(path string) (exists, isDir bool) {
+	answer, isDir := stat(path)
+	r.seen[Input{presence, path, answer}] = true
+	return answer != absent, isDir
+}
+
+// Exists reports whether a path exists.
+func (r *Recorder) Exists(path string) bool {
+	exists, _ := r.Stat(path)
+	return exists
+}
+
+// List returns a folder's entries, or none if it cannot be read.
+func (r *Recorder) List(dir string) []fs.DirEntry {
+	entries, answer := list(dir)
+	r.seen[Input{listing, dir, answer}] = true
+	return entries
+}
+
+// Tree records a file, or all that is in a folder, for work that another program does.
+func (r *Recorder) Tree(path string) {
+	r.tree(path, map[string]bool{})
+}
+
+func (r *Recorder) tree(path string, visited map[string]bool) {
+	answer, isDir := stat(path)
+	if !isDir {
+		r.ask(content, path)
+		return
+	}
+	if !visited[answer] {
+		visited[answer] = true
+		for _, entry := range r.List(path) {
+			if entry.Name() != ".git" && entry.Name() != ".tiltbuild" {
+				r.tree(filepath.Join(path, entry.Name()), visited)
+			}
+		}
+	}
+}
+
+// Variable returns a variable's value. The record holds only its digest.
+func (r *Recorder) Variable(name string) (string, bool) {
+	r.ask(variable, name)
+	return r.lookup(name)
+}
+
+// Program records which program a name on the PATH stands for.
+func (r *Recorder) Program(name string) {
+	r.ask(program, name)
+}
+
+// Watch records a file that other code reads.
+func (r *Recorder) Watch(path string) {
+	r.ask(content, path)
+	r.Stat(path)
+}
+
+// Merge adds another recorder's record.
+func (r *Recorder) Merge(other *Recorder) {
+	maps.Copy(r.seen, other.seen)
+	r.Volatile = cmp.Or(r.Volatile, other.Volatile)
+}
+
+func (r *Recorder) ask(kind kind, name string) {
+	input := Input{Kind: kind, Name: name}
+	input.Answer = input.now(r.lookup)
+	r.seen[input] = true
+}
+
+// Inputs returns the record, sorted.
+func (r *Recorder) Inputs() []Input {
+	return slices.SortedFunc(maps.Keys(r.seen), func(a, b Input) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Answer, b.Answer))
+	})
+}
+
+func (i Input) now(lookup Lookup) string {
+	switch i.Kind {
+	case content:
+		if sum, err := digest.File(i.Name); err == nil {
+			return sum
+		}
+	case presence:
+		answer, _ := stat(i.Name)
+		return answer
+	case listing:
+		_, answer := list(i.Name)
+		return answer
+	case variable:
+		if value, found := lookup(i.Name); found {
+			return digest.Bytes([]byte(value))
+		}
+	case program:
+		path, _ := exec.LookPath(i.Name)
+		if info, err := os.Stat(path); err == nil {
+			return digest.Of(path, info.Size(), info.ModTime())
+		}
+	}
+	return absent
+}
+
+func stat(path string) (answer string, isDir bool) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return absent, false
+	}
+	real, _ := filepath.EvalSymlinks(path)
+	return strconv.FormatBool(info.IsDir()) + " " + real, info.IsDir()
+}
+
+func list(dir string) ([]fs.DirEntry, string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, absent
+	}
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return entries, digest.Of(names)
+}

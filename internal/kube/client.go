@@ -1,0 +1,240 @@
+// Package kube talks to the one cluster that the guard has permitted. It leaves out client-go's typed clients, whose
+// start-up cost every load of the Tiltfile would pay.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+)
+
+// FieldManager owns all fields that are applied.
+const FieldManager = "tilt-prepare"
+
+// Client is bound to the server that the guard saw. No later change to the kubeconfig can send a write elsewhere.
+// Its methods retry what may pass until their context ends.
+type Client struct {
+	*Context
+	// Log is told what is being waited for.
+	Log io.Writer
+
+	rest *rest.RESTClient
+	// served maps an API version to its []metav1.APIResource.
+	served sync.Map
+}
+
+// Connect returns a client for the named context, or the current one for "", if the guard permits it.
+func Connect(name string, allowed []string, log io.Writer) (*Client, error) {
+	guarded, err := Guard(name, allowed)
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*guarded.config, guarded.Name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, errors.Wrapf(err, "reading the kube context %q", guarded.Name)
+	}
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.QPS, config.UserAgent, config.Timeout = -1, FieldManager, requestTimeout
+	config.WarningHandler = rest.NewWarningWriter(log, rest.WarningWriterOptions{Deduplicate: true})
+	client, err := rest.UnversionedRESTClientFor(config)
+	return &Client{Context: guarded, Log: log, rest: client}, err
+}
+
+func do(ctx context.Context, request *rest.Request, into any) error {
+	result := request.Do(ctx)
+	if err := result.Error(); err != nil || into == nil {
+		return err
+	}
+	body, _ := result.Raw()
+	return json.Unmarshal(body, into)
+}
+
+func versionPath(apiVersion string) string {
+	if strings.Contains(apiVersion, "/") {
+		return "/apis/" + apiVersion
+	}
+	return "/api/" + apiVersion
+}
+
+// resource finds a kind on the server. It asks again for one that it has not seen, since its CRD may just have arrived.
+func (c *Client) resource(ctx context.Context, ref manifest.Ref) (metav1.APIResource, error) {
+	for _, fresh := range []bool{false, true} {
+		if fresh {
+			var list metav1.APIResourceList
+			if err := do(ctx, c.rest.Get().AbsPath(versionPath(ref.APIVersion)), &list); err != nil && !apierrors.IsNotFound(err) {
+				return metav1.APIResource{}, err
+			}
+			c.served.Store(ref.APIVersion, list.APIResources)
+		}
+		stored, _ := c.served.Load(ref.APIVersion)
+		resources, _ := stored.([]metav1.APIResource)
+		if i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == ref.Kind && !strings.Contains(r.Name, "/") }); i >= 0 {
+			return resources[i], nil
+		}
+	}
+	return metav1.APIResource{}, notServed{ref}
+}
+
+// path returns an object's path, or its collection's if it has no name.
+func (c *Client) path(ctx context.Context, ref manifest.Ref) (string, error) {
+	if strings.Contains(ref.Namespace+ref.Name, "/") || ref.Name == ".." || ref.Namespace == ".." {
+		return "", errors.Errorf("%s has a name that Kubernetes does not allow; correct it", ref)
+	}
+	resource, err := c.resource(ctx, ref)
+	if resource.Namespaced && ref.Namespace != "" {
+		return path.Join(versionPath(ref.APIVersion), "namespaces", ref.Namespace, resource.Name, ref.Name), err
+	}
+	return path.Join(versionPath(ref.APIVersion), resource.Name, ref.Name), err
+}
+
+// Place waits until an object's kind is served, and then gives the object the namespace that the kind calls for.
+func (c *Client) Place(ctx context.Context, o *manifest.Object, defaultNamespace string) error {
+	return c.Retry(ctx, func() error {
+		resource, err := c.resource(ctx, o.Ref())
+		if resource.Namespaced {
+			o.SetNamespace(cmp.Or(o.GetNamespace(), defaultNamespace, "default"))
+		} else if err == nil {
+			o.SetNamespace("")
+		}
+		return err
+	})
+}
+
+// ifThere sends a request about something that may not exist, and reports whether it does.
+func (c *Client) ifThere(ctx context.Context, ref manifest.Ref, into any, request func() *rest.Request) (found bool, err error) {
+	err = c.Retry(ctx, func() error {
+		address, err := c.path(ctx, ref)
+		if err == nil {
+			err = do(ctx, request().AbsPath(address), into)
+		}
+		if found = err == nil; apierrors.IsNotFound(err) || errors.As(err, new(notServed)) {
+			return nil
+		}
+		return err
+	})
+	return found, errors.Wrap(err, ref.String())
+}
+
+// Get reads an object, and reports whether it exists.
+func (c *Client) Get(ctx context.Context, ref manifest.Ref, into any) (bool, error) {
+	return c.ifThere(ctx, ref, into, c.rest.Get)
+}
+
+// Metadata reads an object's metadata alone, and returns nil if it does not exist.
+func (c *Client) Metadata(ctx context.Context, ref manifest.Ref) (*metav1.ObjectMeta, error) {
+	var partial metav1.PartialObjectMetadata
+	found, err := c.ifThere(ctx, ref, &partial, func() *rest.Request {
+		return c.rest.Get().SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	})
+	if !found {
+		return nil, err
+	}
+	return &partial.ObjectMeta, nil
+}
+
+// List reads the objects of a kind that match a label selector: in one namespace, or all if ref has none.
+func List[T any](ctx context.Context, c *Client, ref manifest.Ref, selector string) ([]T, error) {
+	var list struct{ Items []T }
+	_, err := c.ifThere(ctx, ref, &list, func() *rest.Request { return c.rest.Get().Param("labelSelector", selector) })
+	return list.Items, err
+}
+
+// Delete asks for an object to be deleted, and reports whether it existed.
+func (c *Client) Delete(ctx context.Context, ref manifest.Ref) (bool, error) {
+	if ref.Name == "" {
+		return false, errors.Errorf("refusing to delete every %s", ref.Kind)
+	}
+	return c.ifThere(ctx, ref, nil, func() *rest.Request { return c.rest.Delete().Param("propagationPolicy", "Background") })
+}
+
+// Merge applies a JSON merge patch to an object, if it exists.
+func (c *Client) Merge(ctx context.Context, ref manifest.Ref, patch any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = c.ifThere(ctx, ref, nil, func() *rest.Request {
+		return c.rest.Patch(types.MergePatchType).Param("fieldManager", FieldManager).Body(body)
+	})
+	return err
+}
+
+// Apply applies an object server-side, waiting for its kind and its namespace, and returns its metadata.
+func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
+	body, err := json.Marshal(o.Object)
+	if err != nil {
+		return nil, err
+	}
+	var live metav1.PartialObjectMetadata
+	err = c.Retry(ctx, func() error {
+		address, err := c.path(ctx, o.Ref())
+		if err != nil {
+			return err
+		}
+		err = do(ctx, c.rest.Patch(types.ApplyPatchType).AbsPath(address).Param("fieldManager", FieldManager).Param("force", "true").Body(body), &live)
+		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+			return Waiting("%s: %v", o.Ref(), err)
+		}
+		return err
+	})
+	return &live.ObjectMeta, errors.Wrapf(err, "applying %s", o.Ref())
+}
+
+// Post sends a body to a path of the API, such as a subresource.
+func (c *Client) Post(ctx context.Context, address string, body, into any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.Retry(ctx, func() error {
+		return do(ctx, c.request(http.MethodPost, address).SetHeader("Content-Type", "application/json").Body(data), into)
+	})
+}
+
+// DryRunCreate takes an object through admission without storing it.
+func (c *Client) DryRunCreate(ctx context.Context, o *manifest.Object) error {
+	collection := o.Ref()
+	collection.Name = ""
+	address, err := c.path(ctx, collection)
+	if err != nil {
+		return err
+	}
+	return c.Post(ctx, address+"?dryRun=All", o.Object, nil)
+}
+
+// Raw reads a path of the API, with its query, once.
+func (c *Client) Raw(ctx context.Context, uri string) ([]byte, error) {
+	return c.request(http.MethodGet, uri).MaxRetries(0).DoRaw(ctx)
+}
+
+// request keeps the path prefix of a server behind a proxy, which the library's RequestURI would drop.
+func (c *Client) request(method, uri string) *rest.Request {
+	address, rawQuery, _ := strings.Cut(uri, "?")
+	request := c.rest.Verb(method).AbsPath(address)
+	query, _ := url.ParseQuery(rawQuery)
+	for name := range query {
+		request.Param(name, query.Get(name))
+	}
+	return request
+}

@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pkg/errors"
+	"github.com/tilt-dev/clusterid"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Context is a kube context that may be written to.
+type Context struct {
+	Name string
+	// ClusterName is the name of its cluster in the kubeconfig, such as kind-capi-test.
+	ClusterName string
+	Cluster     *clientcmdapi.Cluster
+	Product     clusterid.Product
+
+	config *clientcmdapi.Config
+}
+
+// Kubeconfig returns a kubeconfig that holds this context alone.
+func (c *Context) Kubeconfig() ([]byte, error) {
+	config := c.config.DeepCopy()
+	config.CurrentContext = c.Name
+	if err := clientcmdapi.MinifyConfig(config); err != nil {
+		return nil, err
+	}
+	return clientcmd.Write(*config)
+}
+
+// Guard returns the named context, or the current one for "", if it is a local cluster or one of allowed.
+func Guard(name string, allowed []string) (*Context, error) {
+	config, err := clientcmd.NewDefaultClientConfigLoadingRules().Load()
+	if err != nil {
+		return nil, errors.Wrap(err, "reading the kubeconfig")
+	}
+	name = cmp.Or(name, config.CurrentContext)
+	if name == "" {
+		return nil, errors.New("there is no kube context; create a cluster with `tilt-prepare cluster up`, or pick one with `kubectl config use-context`")
+	}
+	entry := config.Contexts[name]
+	if entry == nil || config.Clusters[entry.Cluster] == nil {
+		return nil, errors.Errorf("the kube context %q or its cluster is not in the kubeconfig; create the cluster again, and restart Tilt", name)
+	}
+	cluster := config.Clusters[entry.Cluster]
+	product := clusterid.ProductFromContext(entry, cluster)
+	if !product.IsDevCluster() && !slices.Contains(allowed, name) {
+		return nil, errors.Errorf("the kube context %q is not a local cluster, so nothing is written to it; switch with `kubectl config use-context`, or add it to allowed_contexts in the settings", name)
+	}
+	return &Context{Name: name, ClusterName: entry.Cluster, Cluster: cluster, Product: product, config: config}, nil
+}

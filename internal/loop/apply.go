@@ -1,0 +1,209 @@
+package loop
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/host"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/workload"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ApplyOptions say how to apply.
+type ApplyOptions struct {
+	// Image holds the built binary, for a controller in a pod.
+	Image string
+	// Wait makes the apply last until the controller is ready and its webhooks answer.
+	Wait bool
+	// Workloads gets the applied workloads as YAML, which is how Tilt finds their pods.
+	Workloads io.Writer
+}
+
+func providerRecord(name string) string { return "provider/" + name }
+func lateRecord(name string) string     { return "provider/" + name + "/late" }
+func addonRecord(name string) string    { return "addon/" + name }
+
+func setOf(record string, manifests plan.Manifests, objects []*manifest.Object) deploy.Set {
+	return deploy.Set{Name: record, Objects: objects, Namespace: manifests.Namespace, Shared: manifests.Shared, CRDDigest: manifests.CRDDigest}
+}
+
+func controllerIn(objects []*manifest.Object, provider *plan.Provider) (workload.Container, error) {
+	return workload.Read(objects, provider.Controller.Kind, provider.Controller.Name, provider.Controller.Container)
+}
+
+// Apply applies a provider. For one on the host, Run applies the objects that must wait for the controller.
+func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) error {
+	provider, err := s.prepared(name)
+	if err != nil {
+		return err
+	}
+	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
+		if provider.OnHost() && provider.Controller != nil {
+			early, err := s.applyForHost(ctx, client, provider, nil)
+			if err != nil {
+				return err
+			}
+			return printWorkloads(ctx, client, early, options.Workloads)
+		}
+		return s.applyInCluster(ctx, client, provider, options)
+	})
+}
+
+func (s *Session) applyInCluster(ctx context.Context, client *kube.Client, provider *plan.Provider, options ApplyOptions) error {
+	objects, err := manifest.ReadFiles(provider.Files...)
+	if err != nil {
+		return err
+	}
+	var controller workload.Container
+	if provider.Controller != nil {
+		if options.Image == "" {
+			return errors.Errorf("%s runs in a pod and needs the image with your build; let Tilt apply it, or pass --image", provider.Name)
+		}
+		if controller, err = controllerIn(objects, provider); err != nil {
+			return err
+		}
+		controller.Image = options.Image
+		if err := controller.Save(); err != nil {
+			return err
+		}
+	}
+	early, late := deploy.SplitLate(objects)
+	if err := s.applyLocked(ctx, client, provider.Name, setOf(providerRecord(provider.Name), provider.Manifests, early), deploy.Apply); err != nil {
+		return err
+	}
+	if options.Wait && provider.Controller != nil {
+		if err := deploy.WaitForPod(ctx, client, controller); err != nil {
+			return err
+		}
+	}
+	if options.Wait && provider.HasWorkloads && !heldByDebugger(provider) {
+		if err := deploy.WaitForWebhooks(ctx, client, early); err != nil {
+			return err
+		}
+	}
+	if err := deploy.Apply(ctx, client, setOf(lateRecord(provider.Name), provider.Manifests, late)); err != nil {
+		return err
+	}
+	return printWorkloads(ctx, client, early, options.Workloads)
+}
+
+func heldByDebugger(provider *plan.Provider) bool {
+	return provider.Controller != nil && provider.Debug.Port != 0 && !provider.Debug.Continue
+}
+
+// applyLocked keeps the build, the apply and the process of one provider from writing its record at once.
+func (s *Session) applyLocked(ctx context.Context, client *kube.Client, name string, set deploy.Set, apply func(context.Context, *kube.Client, deploy.Set) error) error {
+	unlock, err := s.dir().Lock(ctx, "apply-"+name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return apply(ctx, client, set)
+}
+
+func hostDigest(provider *plan.Provider, endpoint *host.Endpoint) string {
+	return digest.Of(provider.Digest, provider.Shared, endpoint.Digest())
+}
+
+// applyForHost applies a provider with its webhooks pointed at its endpoint, which it resolves if it is nil.
+func (s *Session) applyForHost(ctx context.Context, client *kube.Client, provider *plan.Provider, endpoint *host.Endpoint) ([]*manifest.Object, error) {
+	objects, err := manifest.ReadFiles(provider.Files...)
+	if err != nil {
+		return nil, err
+	}
+	if endpoint == nil {
+		controller, err := controllerIn(objects, provider)
+		if err != nil {
+			return nil, err
+		}
+		if endpoint, err = host.Resolve(ctx, client, s.Plan, provider, controller, false); err != nil {
+			return nil, err
+		}
+	}
+	early, _ := deploy.SplitLate(endpoint.Point(objects))
+	set := setOf(providerRecord(provider.Name), provider.Manifests, early)
+	set.Digest = hostDigest(provider, endpoint)
+	return early, s.applyLocked(ctx, client, provider.Name, set, deploy.Apply)
+}
+
+// ApplyAddon applies an additional kustomization or an observability tool.
+func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOptions) error {
+	i := slices.IndexFunc(s.Plan.Addons, func(addon plan.Addon) bool { return addon.Name == name })
+	if i < 0 {
+		return errors.Errorf("%q is neither in additional_kustomizations nor in deploy_observability", name)
+	}
+	addon := s.Plan.Addons[i]
+	if addon.Error != "" {
+		return errors.Errorf("%s could not be prepared: %s", name, addon.Error)
+	}
+	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		if addon.Deferred {
+			if addon.Manifests, err = prepare.RenderDeferred(ctx, s.dir(), addon); err != nil {
+				return err
+			}
+		}
+		objects, err := manifest.ReadFiles(addon.Files...)
+		if err != nil {
+			return err
+		}
+		if err := deploy.Apply(ctx, client, setOf(addonRecord(name), addon.Manifests, objects)); err != nil {
+			return err
+		}
+		isFollowed := func(o *manifest.Object) bool { return o.Ref().IsWorkload() && o.GetName() == addon.Workload }
+		if i := slices.IndexFunc(objects, isFollowed); i >= 0 {
+			objects = objects[i : i+1]
+		}
+		return printWorkloads(ctx, client, objects, options.Workloads)
+	})
+}
+
+// Delete takes down the workloads and admission webhooks of a provider or an addon, even one that is no longer enabled.
+func (s *Session) Delete(ctx context.Context, name string, addon bool) error {
+	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
+		if addon {
+			return deploy.TakeDown(ctx, client, addonRecord(name))
+		}
+		return deploy.TakeDown(ctx, client, providerRecord(name))
+	})
+}
+
+// printWorkloads prints only what Tilt needs, since arguments and variables may hold secrets.
+func printWorkloads(ctx context.Context, client *kube.Client, objects []*manifest.Object, to io.Writer) error {
+	var printed []*manifest.Object
+	for _, o := range objects {
+		if !o.Ref().IsWorkload() {
+			continue
+		}
+		live, err := client.Metadata(ctx, o.Ref())
+		if err != nil || live == nil {
+			return errors.Wrapf(err, "reading back %s", o.Ref())
+		}
+		var pod corev1.PodTemplateSpec
+		if err := o.Get(&pod, "spec", "template"); err != nil {
+			return err
+		}
+		var containers []corev1.Container
+		for _, container := range pod.Spec.Containers {
+			containers = append(containers, corev1.Container{Name: container.Name, Image: container.Image})
+		}
+		short := o.Ref().Empty()
+		short.SetUID(live.UID)
+		short.Set(pod.Labels, "spec", "template", "metadata", "labels")
+		short.Set(containers, "spec", "template", "spec", "containers")
+		printed = append(printed, short)
+	}
+	stream, err := manifest.Encode(printed)
+	if err == nil {
+		_, err = to.Write(stream)
+	}
+	return err
+}

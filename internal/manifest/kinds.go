@@ -1,0 +1,52 @@
+package manifest
+
+import "strings"
+
+// API groups that get special care.
+const (
+	ClusterGroup     = "cluster.x-k8s.io"
+	CertManagerGroup = "cert-manager.io"
+	InventoryGroup   = "clusterctl.cluster.x-k8s.io"
+)
+
+// CRDRef identifies the CRD of that name.
+func CRDRef(name string) Ref {
+	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name}
+}
+
+// CoreRef identifies an object of the core API group.
+func CoreRef(kind, namespace, name string) Ref {
+	return Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}
+}
+
+// Empty returns an object that has nothing but its identity.
+func (r Ref) Empty() *Object {
+	o := &Object{}
+	o.SetAPIVersion(r.APIVersion)
+	o.SetKind(r.Kind)
+	o.SetNamespace(r.Namespace)
+	o.SetName(r.Name)
+	return o
+}
+
+// IsCRD reports whether the object is a CustomResourceDefinition.
+func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
+
+// IsNamespace reports whether the object is a Namespace.
+func (r Ref) IsNamespace() bool { return r.Is("", "Namespace") }
+
+// IsWorkload reports whether the object keeps pods running.
+func (r Ref) IsWorkload() bool { return r.Is("apps", "Deployment", "StatefulSet", "DaemonSet") }
+
+// IsAdmissionWebhook reports whether the object configures admission webhooks.
+func (r Ref) IsAdmissionWebhook() bool {
+	return r.Is("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
+}
+
+// IsExtensionConfig reports whether the object registers a runtime extension.
+func (r Ref) IsExtensionConfig() bool { return r.Is("runtime.cluster.x-k8s.io", "ExtensionConfig") }
+
+// IsCustom reports whether the object's kind comes from a CRD.
+func (r Ref) IsCustom() bool {
+	return strings.Contains(r.Group(), ".") && !strings.HasSuffix(r.Group(), ".k8s.io")
+}

@@ -1,0 +1,103 @@
+package prepare
+
+import (
+	"context"
+	stderrors "errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/workload"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+func addonKind(addon plan.Addon) string {
+	if addon.Deferred {
+		return "observability"
+	}
+	return "kustomization"
+}
+
+func (p *Project) findAddons() ([]plan.Addon, error) {
+	s := p.Settings
+	var addons []plan.Addon
+	var problems []error
+	add := func(addon plan.Addon, where string) {
+		taken := slices.ContainsFunc(addons, func(a plan.Addon) bool { return a.Name == addon.Name })
+		if taken || tilt.IsReserved(addon.Name) {
+			problems = append(problems, errors.Errorf("%s: the name %q is, or could be, that of another Tilt resource; choose another", where, addon.Name))
+		}
+		addons = append(addons, addon)
+	}
+	for i, name := range s.DeployObservability {
+		where := s.Where("deploy_observability", strconv.Itoa(i))
+		root := filepath.Join(p.Catalog.Checkout, "hack", "observability")
+		switch _, isDir := p.record.Stat(filepath.Join(root, name)); {
+		case p.Catalog.Checkout == "":
+			problems = append(problems, errors.Errorf("%s: %s comes from a cluster-api checkout; add one to provider_repos", where, name))
+		case !isDir:
+			problems = append(problems, errors.Errorf("%s: %s has no tool %q; %s", where, root, name, userfile.Suggest(name, subfolders(root))))
+		case slices.Index(s.DeployObservability, name) == i:
+			add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: filepath.Join(root, name), Deferred: true, Workload: tilt.ObservedWorkload(name)}, where)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
+		add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: userfile.ResolvePath(s.Dir, s.AdditionalKustomizations[name])}, s.Where("additional_kustomizations", name))
+	}
+	return addons, stderrors.Join(problems...)
+}
+
+func subfolders(dir string) []string {
+	var names []string
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+func (p *Project) prepareAddon(ctx context.Context, addon plan.Addon) outcome[rendered] {
+	if addon.Deferred {
+		return outcome[rendered]{result: rendered{Manifests: addon.Manifests}}
+	}
+	return cached(p, addon.Name, addonKind(addon), addon.Dir, func(j job, last rendered) (rendered, error) {
+		return renderAddon(ctx, j, p.Dir, addon, last.CheckedSchemas)
+	})
+}
+
+// RenderDeferred builds an addon that preparing left for later, because that pulls charts.
+func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (plan.Manifests, error) {
+	result, err := renderAddon(ctx, job{inputs.NewRecorder(nil), map[string]string{}}, dir, addon, nil)
+	return result.Manifests, err
+}
+
+// renderAddon substitutes nothing, as upstream has it: dashboards and scripts are full of ${...}.
+func renderAddon(ctx context.Context, j job, dir workdir.Dir, addon plan.Addon, checkedSchemas []string) (rendered, error) {
+	r := rendered{Manifests: plan.Manifests{Name: addon.Name}}
+	result, err := kustomize.Build(ctx, kustomize.Request{Dir: addon.Dir, Flags: kustomize.AddonFlags, Inputs: j.Recorder, CheckedSchemas: checkedSchemas})
+	if err != nil {
+		return r, err
+	}
+	objects, err := manifest.Parse(manifest.Join(result.Documents))
+	if err != nil {
+		return r, err
+	}
+	r.CheckedSchemas = result.Schemas.Names()
+	r.Manifests.Namespace, r.Manifests.NeedsCertManager = namespaceOf(objects), needsCertManager(objects)
+	r.summarize(objects, nil)
+	workload.PatchWebhooks(objects, false)
+	err = r.writeObjects(j, dir.YAML(addon.Name, addonKind(addon)), objects, result.Schemas)
+	return r, err
+}

@@ -1,0 +1,83 @@
+package prepare
+
+import (
+	"encoding/json"
+	"io/fs"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// The kinds of work, which name its files.
+const (
+	providerKind   = "provider"
+	additionalKind = "additional"
+	templatesKind  = "templates"
+)
+
+// job is what a piece of work reads and writes through.
+type job struct {
+	*inputs.Recorder
+	outputs map[string]string
+}
+
+func (j job) write(path string, data []byte, mode fs.FileMode) error {
+	j.outputs[path] = digest.Bytes(data)
+	return workdir.Write(path, data, mode)
+}
+
+// outcome is a piece of work's result. If it failed, the result is what was known by then.
+type outcome[T any] struct {
+	result T
+	err    error
+	cached bool
+	watch  []string
+}
+
+func (o outcome[T]) manifests(r rendered) plan.Manifests {
+	if o.err != nil {
+		return plan.Manifests{Name: r.Manifests.Name, Error: redact.URLs(o.err.Error())}
+	}
+	r.Manifests.Cached = o.cached
+	return r.Manifests
+}
+
+func entryPath(dir workdir.Dir, name, kind string) string {
+	return dir.Join("cache", name+"."+kind)
+}
+
+// cached does work unless its last result still holds. The key must cover all that work uses beside its job.
+// Work gets the last result, stale as it is, for what it can reuse.
+func cached[T any](p *Project, name, kind string, key any, work func(j job, last T) (T, error)) outcome[T] {
+	path, keyDigest := entryPath(p.Dir, name, kind), digest.Of(p.Dir, key)
+	entry, reason := cache.Entry[T]{}, "the cache was turned off"
+	if !p.options.NoCache {
+		entry, reason = cache.Load[T](path)
+	}
+	if p.options.TrustRemotes {
+		entry.Volatile = ""
+	}
+	if reason == "" {
+		reason = entry.Stale(keyDigest, p.Settings.Variable)
+	}
+	if reason == "" {
+		return outcome[T]{result: entry.Result, cached: true, watch: inputs.Paths(entry.Inputs)}
+	}
+	j := job{inputs.NewRecorder(p.Settings.Variable), map[string]string{}}
+	result, err := work(j, entry.Result)
+	entry = cache.Entry[T]{Key: keyDigest, Inputs: j.Inputs(), Volatile: j.Volatile, Outputs: j.outputs, Result: result, Reason: reason}
+	if err == nil {
+		err = entry.Store(path)
+	}
+	return outcome[T]{result: result, err: err, watch: inputs.Paths(entry.Inputs)}
+}
+
+// LastReason says why a provider's manifests were last rendered.
+func LastReason(dir workdir.Dir, name string) string {
+	entry, problem := cache.Load[json.RawMessage](entryPath(dir, name, providerKind))
+	return entry.Reason + problem
+}

@@ -1,0 +1,77 @@
+package prepare
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// refuseRivals fails a provider that would fight an earlier one for its workload or its place in the inventory.
+func refuseRivals(p *plan.Plan) {
+	owners := map[string]string{}
+	for i := range p.Providers {
+		current := &p.Providers[i]
+		claim := func(what, cure string) {
+			if owner, taken := owners[what]; current.Error == "" && taken {
+				current.Manifests = plan.Manifests{Name: current.Name, Error: fmt.Sprintf("%s and %s are both %s; %s", owner, current.Name, what, cure)}
+				current.Controller = nil
+			} else if current.Error == "" {
+				owners[what] = current.Name
+			}
+		}
+		if c := current.Controller; c != nil {
+			claim(fmt.Sprintf("%s %s/%s", c.Kind, c.Namespace, c.Name), "enable only one of them")
+		}
+		if current.Type != provider.Other && current.Version != "" && len(current.Downloads) == 0 {
+			claim(current.ClusterctlLabel+" in clusterctl's inventory", "enable only one, or give one another `type` or provider label")
+		}
+	}
+}
+
+// share gives each object that several providers ship to the first of them. objects is in the order of AllManifests.
+func share(p *plan.Plan, objects [][]summary) {
+	type owned struct {
+		by     *plan.Manifests
+		digest string
+	}
+	owners := map[string]owned{}
+	for i, current := range p.AllManifests() {
+		if current.Error != "" {
+			continue
+		}
+		exact := exactDigests{}
+		for _, object := range objects[i] {
+			key := object.Ref.Key()
+			if object.Ref.Namespace == "" && current.Namespace != "" && object.Ref.Is("", "ServiceAccount", "Secret", "ConfigMap", "Service") {
+				continue // Each provider has its own, in its own namespace.
+			}
+			owner, taken := owners[key]
+			if !taken || owner.by == current {
+				owners[key] = owned{current, object.Digest}
+				continue
+			}
+			current.Shared = append(slices.Clip(current.Shared), key)
+			if owner.digest != object.Digest && (!object.Ref.IsCRD() || exact.of(owner.by, key) != exact.of(current, key)) {
+				p.Warnings = append(p.Warnings, fmt.Sprintf("%s and %s both ship %s, and theirs differ; that of %s is applied, so list the one that should win first in enable_providers",
+					owner.by.Name, current.Name, object.Ref, owner.by.Name))
+			}
+		}
+	}
+}
+
+// exactDigests parses whole CRDs, because a summary's digest also depends on how the schema's text is laid out.
+type exactDigests map[*plan.Manifests]map[string]string
+
+func (e exactDigests) of(manifests *plan.Manifests, key string) string {
+	if e[manifests] == nil {
+		e[manifests] = map[string]string{}
+		objects, _ := manifest.ReadFiles(manifests.Files...) // They were just written or checked.
+		for _, o := range objects {
+			e[manifests][o.Ref().Key()] = ownerlessDigest(o)
+		}
+	}
+	return e[manifests][key]
+}

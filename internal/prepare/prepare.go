@@ -1,0 +1,230 @@
+// Package prepare is the one way from settings to a plan. It needs no cluster, and writes only under .tiltbuild.
+package prepare
+
+import (
+	"context"
+	stderrors "errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// maxParallel bounds memory on a machine with many cores.
+const maxParallel = 4
+
+// Options say what to prepare.
+type Options struct {
+	// Dir is the working directory, or "" for this process's.
+	Dir string
+	// SettingsFile is relative to Dir, or "" for the one that is found there.
+	SettingsFile string
+	// NoCache does all the work again.
+	NoCache bool
+	// TrustRemotes takes unpinned remotes as the last load found them, so that a save does not wait for the network.
+	TrustRemotes bool
+}
+
+// Project is a working directory with its settings and providers.
+type Project struct {
+	Dir      workdir.Dir
+	Settings *settings.Settings
+	Catalog  *catalog.Catalog
+
+	options Options
+	record  *inputs.Recorder
+}
+
+// LoadSettings reads the settings alone, for verbs that need no provider.
+func LoadSettings(options Options) (*settings.Settings, error) {
+	if options.SettingsFile == "" {
+		return settings.LoadDir(options.Dir)
+	}
+	return settings.Load(userfile.ResolvePath(options.Dir, options.SettingsFile))
+}
+
+// Open reads the settings and the provider files. Even with an error, the project knows what to watch for a fix.
+func Open(options Options) (*Project, error) {
+	dir, err := filepath.Abs(options.Dir)
+	options.Dir = userfile.RealPath(dir)
+	project := &Project{Dir: workdir.Dir(options.Dir), options: options, record: inputs.NewRecorder(nil)}
+	if err != nil {
+		return project, err
+	}
+	candidates := userfile.Candidates(options.Dir, settings.FileBase)
+	if options.SettingsFile != "" {
+		candidates = []string{userfile.ResolvePath(options.Dir, options.SettingsFile)}
+	}
+	for _, path := range candidates {
+		project.record.Watch(path)
+	}
+	project.Settings, err = LoadSettings(options)
+	if project.Settings == nil {
+		return project, err
+	}
+	var catalogErr error
+	project.Catalog, catalogErr = catalog.Load(options.Dir, project.Settings, project.record)
+	return project, stderrors.Join(err, catalogErr)
+}
+
+// Watch returns the settings and provider files that were read or looked for.
+func (p *Project) Watch() []string {
+	return inputs.Paths(p.record.Inputs())
+}
+
+// Warnings returns those of the settings and provider files.
+func (p *Project) Warnings() []string {
+	if p.Catalog == nil {
+		return nil
+	}
+	return slices.Concat(p.Settings.Warnings, p.Catalog.Warnings)
+}
+
+// Run prepares a working directory. A provider that fails is in the plan with its error; see Failures.
+func Run(ctx context.Context, options Options) (*plan.Plan, error) {
+	project, err := Open(options)
+	if err != nil {
+		return nil, err
+	}
+	return project.Prepare(ctx)
+}
+
+// Failures returns the errors of the providers and addons that failed, or nil.
+func Failures(p *plan.Plan) error {
+	var failures []error
+	for _, manifests := range p.AllManifests() {
+		if manifests.Error != "" {
+			failures = append(failures, errors.Errorf("%s: %s", manifests.Name, manifests.Error))
+		}
+	}
+	return stderrors.Join(failures...)
+}
+
+// Prepare renders what is stale, and writes the plan.
+func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
+	addons, err := p.findAddons()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Dir.Create(); err != nil {
+		return nil, err
+	}
+	unlock, err := p.Dir.Lock(ctx, "prepare")
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	definitions := p.Catalog.Enabled
+	providers := make([]outcome[renderedProvider], len(definitions))
+	templates := make([]outcome[foundTemplates], len(definitions))
+	renderedAddons := make([]outcome[rendered], len(addons))
+	var group errgroup.Group
+	// One more than there are cores, because a build waits while another loads kustomize's schema.
+	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
+	for i, definition := range definitions {
+		group.Go(func() error {
+			providers[i], templates[i] = p.prepareProvider(ctx, definition), p.findTemplates(definition)
+			return ctx.Err()
+		})
+	}
+	for i, addon := range addons {
+		group.Go(func() error {
+			renderedAddons[i] = p.prepareAddon(ctx, addon)
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	result := p.assemble(providers, templates, addons, renderedAddons)
+	if err := workdir.Write(p.Dir.YAML("clusterctl", "crd"), inventory.CRD, workdir.Public); err != nil {
+		return nil, err
+	}
+	if err := workdir.WriteJSON(p.Dir.Plan(), result, workdir.Private); err != nil {
+		return nil, err
+	}
+	p.removeLeftovers(result)
+	return result, nil
+}
+
+func (p *Project) assemble(providers []outcome[renderedProvider], templates []outcome[foundTemplates], addons []plan.Addon, renderedAddons []outcome[rendered]) *plan.Plan {
+	s := p.Settings
+	result := &plan.Plan{
+		FormatVersion: plan.FormatVersion,
+		Dir:           string(p.Dir),
+		SettingsFile:  s.Path,
+		Cluster: plan.Cluster{
+			AllowedContexts: s.AllowedContexts, KindName: s.KindClusterName, DefaultRegistry: s.DefaultRegistry,
+			BuildEngine: string(engine.Choose(s.BuildEngine)), HostAddress: s.HostAddress, ApplyTimeout: s.ApplyTimeout,
+		},
+		Providers: []plan.Provider{},
+		Watch:     p.Watch(),
+		Warnings:  p.Warnings(),
+	}
+	var objects [][]summary
+	for i, prepared := range providers {
+		provider := prepared.result.Provider
+		provider.Manifests = prepared.manifests(prepared.result.rendered)
+		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].DefinedIn, prepared.watch
+		result.Providers = append(result.Providers, provider)
+		result.Templates = append(result.Templates, templates[i].result.Templates...)
+		result.Watch = slices.Concat(result.Watch, prepared.watch, templates[i].watch)
+		result.Warnings = slices.Concat(result.Warnings, prepared.result.Warnings, templates[i].result.Warnings)
+		objects = append(objects, prepared.result.Summaries)
+	}
+	for i, addon := range addons {
+		addon.Manifests = renderedAddons[i].manifests(renderedAddons[i].result)
+		result.Addons = append(result.Addons, addon)
+		result.Watch = append(result.Watch, renderedAddons[i].watch...)
+		objects = append(objects, renderedAddons[i].result.Summaries)
+	}
+	refuseRivals(result)
+	share(result, objects)
+	makeNamesUnique(result)
+	result.Warnings = append(result.Warnings, p.unusedTemplateSettings(result)...)
+	if *s.DeployCertManager && slices.ContainsFunc(result.AllManifests(), func(m *plan.Manifests) bool { return m.NeedsCertManager }) {
+		result.CertManager = &plan.CertManager{
+			Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
+			Manifest: download.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),
+		}
+	}
+	tilt.AddResources(result, s, p.Catalog.Enabled)
+	slices.Sort(result.Watch)
+	result.Watch = slices.Compact(result.Watch)
+	return result
+}
+
+// removeLeftovers keeps the cache bounded, and leaves no manifests, which may hold secrets, of what is no longer enabled.
+func (p *Project) removeLeftovers(result *plan.Plan) {
+	keep := []string{p.Dir.YAML("clusterctl", "crd")}
+	for _, provider := range result.Providers {
+		keep = append(keep, p.Dir.YAML(provider.Name, providerKind), p.Dir.YAML(provider.Name, additionalKind),
+			entryPath(p.Dir, provider.Name, providerKind), entryPath(p.Dir, provider.Name, templatesKind))
+	}
+	for _, addon := range result.Addons {
+		keep = append(keep, p.Dir.YAML(addon.Name, addonKind(addon)), entryPath(p.Dir, addon.Name, addonKind(addon)))
+	}
+	for _, folder := range []string{"cache", "yaml"} {
+		entries, _ := os.ReadDir(p.Dir.Join(folder))
+		for _, entry := range entries {
+			if path := p.Dir.Join(folder, entry.Name()); !slices.Contains(keep, path) {
+				_ = os.Remove(path) // The next run tries again.
+			}
+		}
+	}
+}

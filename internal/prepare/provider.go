@@ -1,0 +1,267 @@
+package prepare
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/workload"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// rendered is what is kept of a set of manifests.
+type rendered struct {
+	Manifests      plan.Manifests
+	Summaries      []summary
+	CheckedSchemas []string
+	Warnings       []string
+}
+
+type renderedProvider struct {
+	rendered
+	Provider plan.Provider
+}
+
+// providerSpec is all of the settings that applies to one provider, and so its cache key.
+type providerSpec struct {
+	catalog.Definition
+	Run       provider.RunMode
+	Debug     plan.Debug
+	ExtraArgs []string
+	BaseImage string
+	// Downloads are the files of its release that are not there yet.
+	Downloads []plan.Download
+}
+
+func (p *Project) prepareProvider(ctx context.Context, definition catalog.Definition) outcome[renderedProvider] {
+	s := p.Settings
+	spec := providerSpec{Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run), ExtraArgs: s.ExtraArgs[definition.Name], BaseImage: s.BaseImage}
+	// The line moves with any edit above it, and changes no output.
+	spec.DefinedIn = ""
+	if debug, found := s.Debug[definition.Name]; found {
+		spec.Debug = plan.Debug{
+			Port: debug.Port, Continue: *debug.Continue, ProfilerPort: debug.ProfilerPort,
+			MetricsPort: debug.MetricsPort, RaceDetector: debug.RaceDetector,
+		}
+	}
+	if definition.Components.URL != "" && !download.Cached(definition.Components) {
+		spec.Downloads = []plan.Download{definition.Components}
+	}
+	return cached(p, definition.Name, providerKind, spec, func(j job, last renderedProvider) (renderedProvider, error) {
+		r := &providerRenderer{job: j, spec: spec, dir: p.Dir}
+		err := r.render(ctx, last.CheckedSchemas)
+		return r.renderedProvider, err
+	})
+}
+
+// providerRenderer takes one provider from its definition to its files.
+type providerRenderer struct {
+	job
+	renderedProvider
+	spec providerSpec
+	dir  workdir.Dir
+}
+
+func (r *providerRenderer) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, r.spec.Name+": "+fmt.Sprintf(format, args...))
+}
+
+func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) error {
+	spec, config := r.spec, r.spec.Config
+	r.Manifests.Name = spec.Name
+	r.Provider = plan.Provider{Label: cmp.Or(config.Label, spec.Name), Context: spec.Context, Debug: spec.Debug, Downloads: spec.Downloads}
+	if err := r.planBuild(); err != nil {
+		return err
+	}
+	if len(spec.Downloads) > 0 {
+		r.Watch(spec.Components.Path)
+		r.Manifests.NeedsCertManager = true
+		return nil
+	}
+
+	var loaded source
+	var err error
+	deployed := *cmp.Or(config.ApplyProviderYAML, new(true))
+	if deployed {
+		if loaded, err = loadSource(ctx, spec.Definition, r.Recorder, checkedSchemas); err != nil {
+			return err
+		}
+	}
+	objects, used, err := loaded.substitute(r.Recorder)
+	if err != nil {
+		return err
+	}
+	r.CheckedSchemas = loaded.Schemas.Names()
+	r.Provider.UnsetVariables, r.Provider.SecretVariables = used.unset, used.inSecrets
+	for _, name := range used.unset {
+		r.warn("${%s} has no value and no default, so it is empty; set it under kustomize_substitutions in the settings, or in the environment", name)
+	}
+	additional, err := r.readAdditional()
+	if err != nil {
+		return err
+	}
+	all := slices.Concat(objects, additional)
+	r.Manifests.Namespace = cmp.Or(helmNamespace(spec.Definition), namespaceOf(all))
+	r.summarize(objects, additional)
+	r.classify(objects, deployed)
+
+	applied, err := r.patch(all, deployed)
+	if err != nil {
+		return err
+	}
+	r.Manifests.NeedsCertManager = needsCertManager(applied)
+	if deployed {
+		if objects, err = r.register(objects); err != nil {
+			return err
+		}
+		if err := r.writeObjects(r.job, r.dir.YAML(spec.Name, providerKind), objects, loaded.Schemas.Substituted()); err != nil {
+			return err
+		}
+	}
+	if len(additional) > 0 {
+		return r.writeObjects(r.job, r.dir.YAML(spec.Name, additionalKind), additional, nil)
+	}
+	return nil
+}
+
+func (r *providerRenderer) readAdditional() ([]*manifest.Object, error) {
+	var objects []*manifest.Object
+	config := r.spec.Config
+	for _, path := range r.spec.Paths(slices.Concat(config.AdditionalUncategorizedResources, config.AdditionalResources), r.Recorder) {
+		data, err := r.ReadFile(path)
+		if err != nil {
+			return nil, errors.Errorf("the additional resource %s cannot be read; generate it, or correct the path in the provider's config", path)
+		}
+		parsed, err := manifest.Parse(data)
+		if err != nil {
+			return nil, errors.Wrap(err, path)
+		}
+		objects = append(objects, parsed...)
+	}
+	return objects, nil
+}
+
+// namespaceOf prefers a workload's namespace, since manifests may hold several Namespaces or none.
+func namespaceOf(objects []*manifest.Object) string {
+	var ofWorkload, declared, ofAny string
+	for _, o := range objects {
+		ofAny = cmp.Or(ofAny, o.GetNamespace())
+		if o.Ref().IsWorkload() {
+			ofWorkload = cmp.Or(ofWorkload, o.GetNamespace())
+		} else if o.Ref().IsNamespace() {
+			declared = cmp.Or(declared, o.GetName())
+		}
+	}
+	return cmp.Or(ofWorkload, declared, ofAny, "default")
+}
+
+func (r *providerRenderer) classify(objects []*manifest.Object, deployed bool) {
+	evidence := provider.Evidence{Name: r.spec.Name}
+	evidence.Type, _ = provider.ParseType(r.spec.Config.Type) // Checked when it was read; empty if unset.
+	evidence.Label, evidence.CRDGroups = inventory.Evidence(objects)
+	class := provider.Classify(evidence)
+	r.Provider.Classification = class
+	if class.Rule != provider.ByDefault || !deployed {
+		return
+	}
+	choices := "other, or one of clusterctl's such as infrastructure"
+	if len(class.Candidates) > 0 {
+		var words []string
+		for _, candidate := range class.Candidates {
+			words = append(words, candidate.Word())
+		}
+		choices = strings.Join(words, ", ") + " or other"
+	}
+	r.warn("its type is other (%s), so it stays out of clusterctl's inventory; set `type` in its config to %s", class.Reason, choices)
+}
+
+func (r *providerRenderer) register(objects []*manifest.Object) ([]*manifest.Object, error) {
+	if r.spec.Config.Version != "" {
+		r.Provider.Version, _ = version.Canonical(r.spec.Config.Version)
+	} else if r.Provider.Type != provider.Other {
+		metadata, err := inventory.ReadMetadata(r.spec.Context, r.spec.Repo, r.Recorder)
+		if err != nil {
+			return nil, err
+		}
+		r.Provider.Version = metadata.Newest().DevVersion()
+	}
+	return inventory.Register(objects, r.Provider.Classification, r.Manifests.Namespace, r.Provider.Version), nil
+}
+
+// patch changes the objects in place, and returns those that will be applied.
+func (r *providerRenderer) patch(objects []*manifest.Object, deployed bool) ([]*manifest.Object, error) {
+	controller, found, err := r.findController(objects, deployed)
+	workload.PatchWebhooks(objects, found && r.spec.Debug.Port != 0)
+	if err != nil || !found {
+		return objects, err
+	}
+	build := r.Provider.Build
+	build.Image = cmp.Or(build.Image, workload.Repository(controller.Image))
+	r.Manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), r.Manifests.Namespace)
+	planned := &plan.Controller{
+		Kind: controller.Object.GetKind(), Namespace: r.Manifests.Namespace, Name: controller.Object.GetName(),
+		Container: controller.Name, Image: controller.Image,
+	}
+	configDigest := digestOf(objects, func(ref manifest.Ref) bool { return ref.Is("", "Secret", "ConfigMap") })
+	if err := controller.Patch(workload.Options{
+		Host: r.Provider.OnHost(), Image: build.Image, ExtraArgs: r.spec.ExtraArgs, Debug: r.spec.Debug, ConfigDigest: configDigest,
+	}); err != nil {
+		return nil, err
+	}
+	planned.WebhookServices, planned.WebhookPort = controller.WebhookServices(objects, r.Manifests.Namespace)
+	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()
+	planned.Digest = digest.Of(controller.Pod, configDigest, digestOf(objects, manifest.Ref.IsCustom))
+	r.Provider.Controller = planned
+	if r.Provider.OnHost() {
+		return workload.WithoutHostCertificates(objects, controller), nil
+	}
+	return objects, nil
+}
+
+func (r *providerRenderer) findController(objects []*manifest.Object, deployed bool) (controller workload.Container, found bool, err error) {
+	containers, err := workload.All(objects)
+	image := r.spec.Config.Image
+	if err != nil || r.Provider.Build == nil {
+		if r.spec.Debug.Port != 0 || len(r.spec.ExtraArgs) > 0 {
+			r.warn("debug and extra_args are ignored, since it is not built from source")
+		}
+		if len(containers) > 0 && r.spec.Context != "" && r.findMain() != "" {
+			r.warn("it has no `image`, so its Go code is not built and %s runs as released; set `image` to build it", containers[0].Describe())
+		}
+		return controller, false, err
+	}
+	if !deployed {
+		containers = slices.DeleteFunc(containers, func(c workload.Container) bool { return !c.Runs(image) })
+	}
+	if len(containers) == 0 {
+		if deployed {
+			r.warn("its manifests have no workload, so the binary is built but does not run; remove `image` if it has no controller")
+		}
+		return controller, false, nil
+	}
+	controller, err = workload.Find(containers, image)
+	if err != nil {
+		return controller, false, err
+	}
+	if image != "" && !controller.Runs(image) {
+		r.warn("no container has the image %s, so the built binary runs in %s; correct `image` if that is the wrong one", image, controller.Describe())
+	}
+	for _, other := range containers {
+		if other.Container != controller.Container && other.Runs(controller.Image) {
+			r.warn("%s is not patched, and runs that image instead of your code", other.Describe())
+		}
+	}
+	return controller, true, nil
+}

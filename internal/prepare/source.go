@@ -1,0 +1,126 @@
+package prepare
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/helm"
+	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/subst"
+)
+
+// source is a provider's manifests as its repo or release has them: no variable substituted, nothing patched.
+type source struct {
+	kustomize.Result
+	// literal is set for a chart's output, where ${X} is some script's and not a variable.
+	literal bool
+}
+
+func loadSource(ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string) (source, error) {
+	switch {
+	case d.Components.Path != "":
+		data, err := record.ReadFile(d.Components.Path)
+		return source{Result: kustomize.Result{Documents: manifest.Split(data)}}, errors.Wrap(err, "reading the release; check capi_url and capi_version")
+	case d.Config.Helm != nil:
+		chart := *d.Config.Helm
+		chart.Chart, chart.Values = d.Path(chart.Chart, record), d.Paths(chart.Values, record)
+		chart.Release, chart.Namespace = cmp.Or(chart.Release, d.Name), helmNamespace(d)
+		objects, err := helm.Render(ctx, chart, record)
+		if err != nil {
+			return source{}, err
+		}
+		stream, err := manifest.Encode(objects)
+		return source{Result: kustomize.Result{Documents: manifest.Split(stream)}, literal: true}, err
+	}
+	result, err := kustomize.Build(ctx, kustomize.Request{
+		Dir: d.Path(cmp.Or(d.Config.KustomizeFolder, "config/default"), record), Flags: d.Config.KustomizeOptions,
+		Inputs: record, CheckedSchemas: checkedSchemas,
+	})
+	return source{Result: result}, err
+}
+
+func helmNamespace(d catalog.Definition) string {
+	if d.Config.Helm == nil {
+		return ""
+	}
+	return cmp.Or(d.Config.Helm.Namespace, d.Name+"-system")
+}
+
+// Components returns a provider's manifests as a release would publish them, with the variables left for clusterctl.
+func Components(ctx context.Context, d catalog.Definition) ([]byte, error) {
+	loaded, err := loadSource(ctx, d, inputs.NewRecorder(nil), nil)
+	stream := loaded.Schemas.Restore(manifest.Join(loaded.Documents))
+	if loaded.literal {
+		stream = bytes.ReplaceAll(stream, []byte("$"), []byte("$$"))
+	}
+	return stream, err
+}
+
+// Objects returns a provider's objects with every variable at its default.
+func Objects(ctx context.Context, d catalog.Definition) ([]*manifest.Object, error) {
+	record := inputs.NewRecorder(func(string) (string, bool) { return "", false })
+	loaded, err := loadSource(ctx, d, record, nil)
+	if err != nil {
+		return nil, err
+	}
+	objects, _, err := loaded.substitute(record)
+	return objects, err
+}
+
+// variables says how a source's variables were used.
+type variables struct {
+	unset, inSecrets []string
+}
+
+// substitute returns the source's objects with their variables filled in.
+func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variables, error) {
+	var objects []*manifest.Object
+	var used variables
+	for _, document := range s.Documents {
+		parsed, err := s.substituteDocument(document, record, &used)
+		if err != nil {
+			if unchanged, _ := manifest.Parse(document); len(unchanged) > 0 {
+				err = errors.Wrapf(err, "in %s, as kustomize prints it", unchanged[0].Ref())
+			}
+			return nil, used, err
+		}
+		objects = append(objects, parsed...)
+	}
+	slices.Sort(used.unset)
+	slices.Sort(used.inSecrets)
+	return objects, variables{slices.Compact(used.unset), slices.Compact(used.inSecrets)}, nil
+}
+
+func (s source) substituteDocument(document []byte, record *inputs.Recorder, used *variables) ([]*manifest.Object, error) {
+	switch {
+	case s.literal:
+		return manifest.Parse(document)
+	case !bytes.Contains(document, []byte("${")):
+		return manifest.Parse(bytes.ReplaceAll(document, []byte("$$"), []byte("$")))
+	}
+	template, err := subst.Parse(string(document))
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	data, err := template.YAML(func(name string) (string, bool) {
+		names = append(names, name)
+		return record.Variable(name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	used.unset = append(used.unset, template.Missing(record.Variable)...)
+	objects, err := manifest.FromJSON(data)
+	if slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Ref().Is("", "Secret") }) {
+		used.inSecrets = append(used.inSecrets, names...)
+	}
+	return objects, err
+}

@@ -1,0 +1,89 @@
+package prepare
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+type foundTemplates struct {
+	Templates []plan.Template
+	Warnings  []string
+}
+
+func (p *Project) findTemplates(d catalog.Definition) outcome[foundTemplates] {
+	typed, configured := p.Settings.TemplateDirs[d.Name]
+	var dirs []string
+	for _, dir := range typed {
+		if dir = userfile.ResolvePath(p.Settings.Dir, dir); !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	if !configured && d.Context != "" {
+		dirs = []string{filepath.Join(d.Context, "templates")}
+	}
+	where := p.Settings.Where("template_dirs", d.Name)
+	if !configured {
+		where = ""
+	}
+	return cached(p, d.Name, templatesKind, []any{dirs, where}, func(j job, _ foundTemplates) (found foundTemplates, _ error) {
+		for _, dir := range dirs {
+			before := len(found.Templates)
+			for _, entry := range j.List(dir) {
+				found.add(j, d.Name, filepath.Join(dir, entry.Name()))
+			}
+			if configured && len(found.Templates) == before {
+				found.Warnings = append(found.Warnings, fmt.Sprintf("%s: %s has no cluster-template*.yaml or clusterclass-*.yaml; correct the path", where, dir))
+			}
+		}
+		return found, nil
+	})
+}
+
+// add takes a file if it is named as clusterctl names templates.
+func (f *foundTemplates) add(j job, providerName, path string) {
+	stem, isYAML := strings.CutSuffix(filepath.Base(path), ".yaml")
+	if stem == "cluster-template" {
+		stem += "-default"
+	}
+	template := plan.Template{Provider: providerName, File: path}
+	var isCluster bool
+	if template.Flavor, isCluster = strings.CutPrefix(stem, "cluster-template-"); !isCluster {
+		template.Flavor, template.ClusterClass = strings.CutPrefix(stem, "clusterclass-")
+	}
+	if !isYAML || !isCluster && !template.ClusterClass {
+		return
+	}
+	data, err := j.ReadFile(path)
+	if err != nil {
+		return // A folder of that name.
+	}
+	if parsed, err := subst.Parse(string(data)); err != nil {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %v", path, err))
+	} else {
+		for _, variable := range parsed.Variables() {
+			template.Variables = append(template.Variables, plan.Variable(variable))
+		}
+	}
+	f.Templates = append(f.Templates, template)
+}
+
+func (p *Project) unusedTemplateSettings(result *plan.Plan) []string {
+	var known, warnings []string
+	for _, template := range result.Templates {
+		known = append(known, template.SettingsKeys()...)
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.Settings.Templates)) {
+		if cure := userfile.Suggest(key, known); !slices.Contains(known, key) && strings.HasPrefix(cure, "did you mean") {
+			warnings = append(warnings, fmt.Sprintf("%s: templates.%s is ignored, since no template has that name; %s", p.Settings.Where("templates", key), key, cure))
+		}
+	}
+	return warnings
+}

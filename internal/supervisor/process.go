@@ -1,0 +1,254 @@
+// Package supervisor runs a controller, under Delve if asked, and ends it without leaving an orphan.
+// It uses the standard library alone, because its source is compiled for the cluster's nodes on the user's machine.
+package supervisor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	pollInterval = 10 * time.Millisecond
+	// stopGrace is how long a controller gets to release its lease and finish its work.
+	stopGrace = 5 * time.Second
+	// settleTime is how long a controller with no readiness check must live to count as ready.
+	settleTime = 300 * time.Millisecond
+)
+
+// Config says how to run a controller.
+type Config struct {
+	Binary string
+	Args   []string
+	// Env is the whole environment, or nil for this process's.
+	Env []string
+	Dir string
+	Log io.Writer
+	// ReadyURLs must all answer: http and https ones with success, tls ones with a handshake.
+	ReadyURLs []string
+	// Delve is set to run under the debugger.
+	Delve *Delve
+}
+
+// Process is a running controller.
+type Process struct {
+	config  Config
+	cmd     *exec.Cmd
+	tail    *tail
+	started time.Time
+	// reaped is closed when the child, which is Delve when debugging, has been waited for.
+	reaped chan struct{}
+	// watchdog is told each process group, and kills them when it is closed: also when this process is killed.
+	watchdog io.WriteCloser
+
+	endOnce sync.Once
+	ended   chan struct{}
+	cause   error
+
+	mu       sync.Mutex
+	debugger *debugger
+}
+
+// Start starts the controller in a process group of its own.
+func Start(config Config) (*Process, error) {
+	p := &Process{config: config, tail: &tail{}, started: time.Now(), reaped: make(chan struct{}), ended: make(chan struct{})}
+	args := append([]string{config.Binary}, config.Args...)
+	if config.Delve != nil {
+		args = config.Delve.command(config.Binary, config.Args)
+	}
+	p.cmd = exec.Command(args[0], args[1:]...)
+	output := io.MultiWriter(p.tail, config.Log)
+	p.cmd.Env, p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = config.Env, config.Dir, output, output
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.WaitDelay = 200 * time.Millisecond
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	p.watchdog = startWatchdog()
+	fmt.Fprintln(p.watchdog, p.cmd.Process.Pid)
+	go func() {
+		_ = p.cmd.Wait() // ProcessState tells more.
+		close(p.reaped)
+		if config.Delve != nil {
+			p.end(fmt.Errorf("the debugger ended (%v)", p.cmd.ProcessState))
+		}
+		p.end(fmt.Errorf("the controller ended (%v)", p.cmd.ProcessState))
+	}()
+	if config.Delve != nil {
+		go p.followTarget()
+	}
+	return p, nil
+}
+
+// startWatchdog works where there is no parent-death signal, as on macOS. Without a shell there is no watchdog.
+func startWatchdog() io.WriteCloser {
+	cmd := exec.Command("/bin/sh", "-c", `while read -r group; do groups="$groups -$group"; done; kill -s KILL -- $groups`)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, _ := cmd.StdinPipe() // It fails only on a command that has started or has its input.
+	if cmd.Start() == nil {
+		go func() { _ = cmd.Wait() }()
+	}
+	return input
+}
+
+func (p *Process) end(cause error) {
+	p.endOnce.Do(func() {
+		p.cause = cause
+		close(p.ended)
+	})
+}
+
+// Ended is closed when the controller has ended. Stop must still be called.
+func (p *Process) Ended() <-chan struct{} { return p.ended }
+
+// Cause says why the controller ended, once it has.
+func (p *Process) Cause() error {
+	<-p.ended
+	return p.cause
+}
+
+// Tail returns the end of the controller's log.
+func (p *Process) Tail() string { return p.tail.String() }
+
+// Signal sends a signal to the controller, not to Delve.
+func (p *Process) Signal(signal syscall.Signal) {
+	if pid := p.pid(); pid != 0 {
+		_ = syscall.Kill(pid, signal)
+	}
+}
+
+func (p *Process) pid() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	select {
+	case <-p.ended:
+		return 0
+	default:
+	}
+	if p.config.Delve == nil {
+		return p.cmd.Process.Pid
+	}
+	if p.debugger == nil {
+		return 0
+	}
+	return p.debugger.target
+}
+
+// Stop ends the controller, Delve and all that they started: by the given signal if it can, else by force.
+func (p *Process) Stop(signal syscall.Signal) {
+	target := p.pid()
+	if target != 0 && !p.paused() {
+		p.Signal(signal)
+		waitFor(p.ended, stopGrace)
+	}
+	if target != 0 {
+		killGroup(target)
+	}
+	if p.config.Delve != nil {
+		_ = p.cmd.Process.Signal(os.Interrupt)
+		waitFor(p.reaped, time.Second)
+	}
+	killGroup(p.cmd.Process.Pid)
+	<-p.reaped
+	_ = p.watchdog.Close()
+}
+
+func killGroup(leader int) {
+	_ = syscall.Kill(-leader, syscall.SIGKILL)
+}
+
+func waitFor(event <-chan struct{}, limit time.Duration) {
+	select {
+	case <-event:
+	case <-time.After(limit):
+	}
+}
+
+// WaitReady returns once the controller answers. One that a debugger holds counts as ready, since that is what the user asked for.
+func (p *Process) WaitReady(ctx context.Context) error {
+	var notReady error
+	for {
+		select {
+		case <-p.ended:
+			return p.cause
+		case <-ctx.Done():
+			return errors.Join(fmt.Errorf("the controller did not become ready: %w", ctx.Err()), notReady)
+		case <-time.After(pollInterval):
+		}
+		if p.pid() == 0 {
+			continue
+		}
+		if notReady = p.check(ctx); notReady == nil || p.paused() {
+			return nil
+		}
+	}
+}
+
+func (p *Process) check(ctx context.Context) error {
+	if len(p.config.ReadyURLs) == 0 && time.Since(p.started) < settleTime {
+		return errors.New("it has only just started")
+	}
+	for _, address := range p.config.ReadyURLs {
+		if err := probe(ctx, address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func probe(ctx context.Context, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// Like the kubelet's probes, these ask whether the server is up, not who it is.
+	unverified := &tls.Config{InsecureSkipVerify: true}
+	if target, err := url.Parse(address); err == nil && target.Scheme == "tls" {
+		connection, err := (&tls.Dialer{NetDialer: &net.Dialer{}, Config: unverified}).DialContext(ctx, "tcp", target.Host)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Transport{TLSClientConfig: unverified, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("%s answers %s", address, response.Status)
+	}
+	return nil
+}
+
+// tail keeps the end of a log.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, data...)
+	t.data = t.data[max(0, len(t.data)-8<<10):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.data)
+}

@@ -1,0 +1,76 @@
+package template
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"os"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/subst"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Rendered is a template with its variables filled in.
+type Rendered struct {
+	plan.Template
+	Objects []*manifest.Object
+	// ClusterName is empty for a ClusterClass.
+	ClusterName string
+
+	values Values
+}
+
+// Render substitutes as plain text, as clusterctl does, once every variable has a value. Values that go into a
+// Secret are added to secrets.
+func Render(t plan.Template, values Values, secrets *redact.Secrets) (*Rendered, error) {
+	data, err := os.ReadFile(t.File)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := subst.Parse(string(data))
+	if err != nil {
+		return nil, errors.Wrap(err, t.File)
+	}
+	rendered := &Rendered{Template: t, values: values}
+	if !t.ClusterClass {
+		rendered.ClusterName = cmp.Or(values.given[ClusterNameVariable], freshName(t.Flavor))
+		values.given[ClusterNameVariable] = rendered.ClusterName
+	}
+	if missing := values.Missing(t); len(missing) > 0 {
+		return nil, errors.Errorf("%s needs values for %s; nothing was applied. Set them in the button's inputs, with --set, or in the settings under templates.%s.variables or kustomize_substitutions",
+			t.File, strings.Join(missing, ", "), t.Name)
+	}
+	addSecrets(data, values, secrets)
+	text, err := parsed.Text(values.lookup)
+	if err == nil {
+		rendered.Objects, err = manifest.Parse([]byte(text))
+	}
+	return rendered, errors.Wrapf(err, "%s, with its variables filled in", t.File)
+}
+
+func addSecrets(data []byte, values Values, secrets *redact.Secrets) {
+	for _, document := range manifest.Split(data) {
+		parsed, err := subst.Parse(string(document))
+		if err != nil {
+			continue
+		}
+		isSecret := bytes.Contains(append([]byte("\n"), document...), []byte("\nkind: Secret"))
+		for _, variable := range parsed.Variables() {
+			isName := variable.Name == NamespaceVariable || strings.HasSuffix(variable.Name, "_NAME") || strings.HasSuffix(variable.Name, "_NAMESPACE")
+			if value, _ := values.own(variable.Name); isSecret && !isName || redact.LooksSecret(variable.Name) {
+				secrets.Add(value)
+			}
+		}
+	}
+}
+
+// freshName is short, because providers build the names of machines and load balancers from it.
+func freshName(flavor string) string {
+	stem := strings.NewReplacer("_", "-", ".", "-", " ", "-").Replace(strings.ToLower(flavor))
+	return cmp.Or(strings.Trim(stem[:min(len(stem), 16)], "-"), "cluster") + "-" + strings.ToLower(rand.Text()[:5])
+}

@@ -1,0 +1,144 @@
+# -*- mode: Python -*-
+# Declares the resources of tilt-prepare's plan. All is decided in Go: this parses no settings and knows no provider.
+
+def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = []):
+    """Prepares the providers of the main Tiltfile's folder, declares their resources, and returns the plan."""
+    version_settings(constraint = ">=0.33.0")
+
+    # Tilt refuses local() until the context is allowed. The binary then judges it, before any resource or include.
+    allow_k8s_contexts(k8s_context())
+    flags = ["--kube-context=" + k8s_context()] + (["--tilt-settings-file=" + settings_file] if settings_file else [])
+    prepare = [binary, "--keep-going", "--output=tilt"] + flags
+    loaded = _load(prepare + ["--tools=" + tool for tool in tools])
+    print(loaded["table"])
+    os.putenv("CAPI_KIND_CLUSTER_NAME", loaded["plan"]["cluster"]["kind_name"])
+
+    if _include_user_files():
+        # They may have set variables with os.putenv.
+        loaded = _load(prepare)
+    for warning in loaded.get("warnings", []):
+        warn(warning)
+
+    plan = loaded["plan"]
+    if plan["cluster"].get("default_registry"):
+        default_registry(plan["cluster"]["default_registry"])
+    update_settings(
+        # An apply has a limit of its own, and says what it was waiting for.
+        k8s_upsert_timeout_secs = int(plan["cluster"]["apply_timeout_nanoseconds"] / 1e9) + 30,
+        # Most updates wait for the cluster, so none should queue behind another.
+        max_parallel_updates = max(3, len([r for r in plan["resources"] if not r.get("on_demand")])),
+    )
+    program = [loaded["binary"]] + flags
+    for resource in plan["resources"]:
+        _declare(program, resource)
+    return plan
+
+def _load(command):
+    loaded = decode_json(local(command, dir = config.main_dir, quiet = True, echo_off = True))
+    for path in loaded.get("watch", []) + [loaded["binary"]]:
+        watch_file(path)
+    if loaded.get("error"):
+        for warning in loaded.get("warnings", []):
+            warn(warning)
+        fail(loaded["error"])
+    return loaded
+
+def _include_user_files():
+    folder = os.path.join(config.main_dir, "tilt.d")
+    watch_file(folder)
+    paths = sorted(listdir(folder)) if os.path.exists(folder) else []
+    paths = [path for path in paths if not os.path.basename(path).startswith(".") and not path.endswith("~")]
+    for path in paths:
+        include(path)
+    return paths
+
+def _declare(program, resource):
+    name = resource["name"]
+    env = {"TILT_PREPARE_DIGEST": resource.get("digest", "")}
+    common = dict(
+        labels = resource.get("labels", []),
+        resource_deps = resource.get("after", []),
+        links = [link(each["url"], each["name"]) for each in resource.get("links", [])],
+        trigger_mode = TRIGGER_MODE_MANUAL if resource.get("manual") else TRIGGER_MODE_AUTO,
+        auto_init = not resource.get("on_demand"),
+    )
+    image = resource.get("image")
+    if image:
+        _declare_image(program, image)
+
+    if "delete" in resource:
+        k8s_custom_deploy(
+            name,
+            apply_cmd = program + resource["update"],
+            apply_dir = config.main_dir,
+            apply_env = env,
+            delete_cmd = program + resource["delete"],
+            delete_dir = config.main_dir,
+            delete_env = env,
+            deps = resource.get("watch", []),
+            image_deps = [image["ref"]] if image else [],
+        )
+        k8s_resource(
+            name,
+            pod_readiness = "wait" if resource.get("wait_for_pods") else "ignore",
+            port_forwards = [
+                port_forward(each["local"], each["container"], name = each.get("name", ""), host = "127.0.0.1")
+                for each in resource.get("port_forwards", [])
+            ],
+            **common
+        )
+    else:
+        common.update(deps = resource.get("watch", []), ignore = resource.get("ignore", []), allow_parallel = True)
+        if "serve" in resource:
+            alive = exec_action(["sh", "-c", '{ read -r pid <"$0" && kill -0 "$pid"; } 2>/dev/null', resource["ready_file"]])
+            common.update(
+                serve_cmd = program + resource["serve"],
+                serve_dir = config.main_dir,
+                serve_env = env,
+                readiness_probe = probe(period_secs = 1, exec = alive),
+            )
+        else:
+            common.update(cmd = program + resource["update"], dir = config.main_dir, env = env)
+        local_resource(name, **common)
+
+    for button in resource.get("buttons", []):
+        _declare_button(program, name, button)
+
+def _declare_image(program, image):
+    live_update = [sync(image["sync_from"], image["sync_to"]), run(image["reload"])]
+    if "build" in image:
+        custom_build(
+            image["ref"],
+            program + image["build"],
+            dir = config.main_dir,
+            deps = [image["context"], image["dockerfile"]],
+            skips_local_docker = True,
+            live_update = live_update,
+        )
+    else:
+        proxies = {name: os.getenv(name) for name in ["http_proxy", "https_proxy", "no_proxy"] if os.getenv(name)}
+        docker_build(image["ref"], image["context"], dockerfile = image["dockerfile"], build_args = proxies, live_update = live_update)
+
+def _declare_button(program, resource_name, button):
+    v1alpha1.ui_button(
+        name = button["name"],
+        location = {"component_type": "Resource", "component_id": resource_name},
+        text = button["text"],
+        icon_name = button["icon"],
+        requires_confirmation = button.get("confirm", False),
+        inputs = [
+            v1alpha1.ui_input_spec(
+                name = each["name"],
+                label = each["label"],
+                text = v1alpha1.ui_text_input_spec(placeholder = each.get("placeholder", "")),
+            )
+            for each in button.get("inputs", [])
+        ],
+    )
+    v1alpha1.cmd(
+        name = "button-" + button["name"],
+        annotations = {"tilt.dev/resource": resource_name, "tilt.dev/log-span-id": "button:" + button["name"]},
+        args = program + button["command"],
+        dir = config.main_dir,
+        start_on = v1alpha1.start_on_spec(ui_buttons = [button["name"]]),
+    )

@@ -1,0 +1,83 @@
+package userfile
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// expander copies a tree with its aliases and merge keys resolved, within the limits.
+type expander struct {
+	file   *File
+	values int
+	bytes  int
+}
+
+func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if depth > maxDepth && node.Kind != yaml.ScalarNode {
+		return nil, e.file.tooDeep(node.Line)
+	}
+	if e.values++; e.values > maxValues {
+		return nil, e.file.tooManyValues(node.Line)
+	}
+	if e.bytes += len(node.Value); e.bytes > 4*maxBytes {
+		return nil, e.file.line(node.Line).Errorf("the file is over the limit of 4 MiB of text, with aliases expanded; use fewer aliases")
+	}
+	if strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
+		e.file.Report(e.file.line(node.Line), "YAML reads a leading ! as a tag and drops it; put the value in quotes")
+	}
+	expanded := *node
+	expanded.Content = nil
+	for _, child := range node.Content {
+		child, err := e.expand(child, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		expanded.Content = append(expanded.Content, child)
+	}
+	if expanded.Kind == yaml.MappingNode {
+		expanded.Content = e.merge(expanded.Content)
+	}
+	return &expanded, nil
+}
+
+// merge returns a mapping's own pairs, and then those of its merge keys that it does not set itself.
+func (e *expander) merge(pairs []*yaml.Node) []*yaml.Node {
+	var own, sources []*yaml.Node
+	firstLine := map[string]int{}
+	for i := 0; i < len(pairs); i += 2 {
+		key, value := pairs[i], pairs[i+1]
+		at := e.file.line(key.Line)
+		line, seen := firstLine[key.Value]
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			e.file.Report(at, "a key must be plain text; put it in quotes")
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			sources = append(sources, value.Content...)
+		case key.Tag == "!!merge":
+			sources = append(sources, value)
+		case seen:
+			e.file.Report(at, "the key %q is set twice, on lines %d and %d; keep one", key.Value, line, key.Line)
+		default:
+			firstLine[key.Value] = key.Line
+			own = append(own, key, value)
+		}
+	}
+	for _, source := range sources {
+		if source.Kind != yaml.MappingNode {
+			e.file.Report(e.file.line(source.Line), "<< can only merge a map; point it at an anchor on a map")
+			continue
+		}
+		for i := 0; i < len(source.Content); i += 2 {
+			key := source.Content[i]
+			if _, seen := firstLine[key.Value]; !seen {
+				firstLine[key.Value] = key.Line
+				own = append(own, key, source.Content[i+1])
+			}
+		}
+	}
+	return own
+}

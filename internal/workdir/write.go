@@ -1,0 +1,68 @@
+package workdir
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/pkg/errors"
+)
+
+// The modes of written files.
+const (
+	Public     fs.FileMode = 0o644
+	Private    fs.FileMode = 0o600
+	Executable fs.FileMode = 0o755
+)
+
+// TempPattern matches the files that a killed Write leaves behind.
+const TempPattern = ".writing-*"
+
+// Write replaces a file atomically. It does not touch a file that has this content, since Tilt would take that as a change.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Stat(path); err == nil && info.Size() == int64(len(data)) && info.Mode().Perm() == mode {
+		if current, err := os.ReadFile(path); err == nil && bytes.Equal(current, data) {
+			return nil
+		}
+	}
+	return errors.Wrapf(replace(path, data, mode), "writing %s", path)
+}
+
+// WriteJSON is Write for a value, as indented JSON.
+func WriteJSON(path string, value any, mode fs.FileMode) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Write(path, append(data, '\n'), mode)
+}
+
+// ReadJSON reads state that can be made again, and reports whether it was there and whole.
+func ReadJSON(path string, into any) bool {
+	data, err := os.ReadFile(path)
+	return err == nil && json.Unmarshal(data, into) == nil
+}
+
+func replace(path string, data []byte, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if _, err := temp.Write(data); err != nil {
+		return err
+	}
+	if err := temp.Chmod(mode); err != nil {
+		return err
+	}
+	if err := temp.Close(); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}

@@ -1,0 +1,36 @@
+package workload
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+)
+
+// CertificateSecrets returns the Secrets that cert-manager would fill for the Certificates among the objects.
+func CertificateSecrets(objects []*manifest.Object) []string {
+	var secrets []string
+	for _, o := range objects {
+		if o.Ref().Is(manifest.CertManagerGroup, "Certificate") {
+			secrets = append(secrets, o.Text("spec", "secretName"))
+		}
+	}
+	return secrets
+}
+
+// WithoutHostCertificates leaves out cert-manager's objects, unless a workload that stays in the cluster mounts one
+// of their Secrets. A controller on the host gets its certificate from the local CA.
+func WithoutHostCertificates(objects []*manifest.Object, controller Container) []*manifest.Object {
+	secrets := CertificateSecrets(objects)
+	mountsOne := func(volume corev1.Volume) bool {
+		return volume.Secret != nil && slices.Contains(secrets, volume.Secret.SecretName)
+	}
+	containers, _ := All(objects) // The controller was found among them, so they can be read.
+	for _, c := range containers {
+		if (c.Object.GetKind() != controller.Object.GetKind() || c.Object.GetName() != controller.Object.GetName()) && slices.ContainsFunc(c.Pod.Spec.Volumes, mountsOne) {
+			return objects
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return o.Group() == manifest.CertManagerGroup })
+}

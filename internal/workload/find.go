@@ -1,0 +1,108 @@
+// Package workload finds the container that runs a provider's binary, and patches it for development.
+package workload
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+)
+
+// Container is one container of a workload.
+type Container struct {
+	Object *manifest.Object
+	Pod    *corev1.PodTemplateSpec
+	*corev1.Container
+}
+
+// Describe names the container for a message.
+func (c Container) Describe() string {
+	return fmt.Sprintf("%s, container %s (image %s)", c.Object.Ref(), c.Name, c.Image)
+}
+
+// All returns the containers of all workloads.
+func All(objects []*manifest.Object) ([]Container, error) {
+	var containers []Container
+	for _, o := range objects {
+		if !o.Ref().IsWorkload() {
+			continue
+		}
+		pod := &corev1.PodTemplateSpec{}
+		if err := o.Get(pod, "spec", "template"); err != nil {
+			return nil, errors.Wrapf(err, "%s has a malformed pod template", o.Ref())
+		}
+		for i := range pod.Spec.Containers {
+			containers = append(containers, Container{o, pod, &pod.Spec.Containers[i]})
+		}
+	}
+	return containers, nil
+}
+
+// Repository returns an image's name without its tag and digest.
+func Repository(image string) string {
+	image, _, _ = strings.Cut(image, "github.com/tilt-prepare/tilt-prepare")
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		return image[:colon]
+	}
+	return image
+}
+
+// Runs reports whether the container runs an image, whatever its tag.
+func (c Container) Runs(image string) bool {
+	return Repository(c.Image) == Repository(image)
+}
+
+// Find picks the container that runs the provider's binary. Each test narrows the candidates, unless none passes it.
+func Find(candidates []Container, image string) (Container, error) {
+	baseName := path.Base(Repository(image))
+	for _, test := range []func(Container) bool{
+		func(c Container) bool { return c.Runs(image) },
+		func(c Container) bool { return path.Base(Repository(c.Image)) == baseName },
+		// A dependency that ships in the same manifests usually lacks the provider label.
+		func(c Container) bool { return c.Object.GetLabels()["cluster.x-k8s.io/provider"] != "" },
+		func(c Container) bool { return len(c.Command) > 0 && path.Base(c.Command[0]) == "manager" },
+		func(c Container) bool { return c.Name == "manager" },
+		func(c Container) bool { return slices.ContainsFunc(c.Args, isLeaderElection) },
+	} {
+		if passed := slices.DeleteFunc(slices.Clone(candidates), func(c Container) bool { return !test(c) }); len(passed) > 0 {
+			candidates = passed
+		}
+	}
+	if len(candidates) == 1 {
+		return candidates[0], nil
+	}
+	var descriptions []string
+	for _, c := range candidates {
+		descriptions = append(descriptions, c.Describe())
+	}
+	return Container{}, errors.Errorf("it is ambiguous which container runs the binary; set `image` to an image that only that container has:\n  %s",
+		strings.Join(descriptions, "\n  "))
+}
+
+// Read returns the named container of a workload.
+func Read(objects []*manifest.Object, kind, name, container string) (Container, error) {
+	containers, err := All(objects)
+	if err != nil {
+		return Container{}, err
+	}
+	for _, c := range containers {
+		if c.Object.GetKind() == kind && c.Object.GetName() == name && c.Name == container {
+			return c, nil
+		}
+	}
+	return Container{}, errors.Errorf("the manifests have no container %s in %s %s; run tilt-prepare again", container, kind, name)
+}
+
+// Save writes the pod template back to the workload.
+func (c Container) Save() error {
+	if err := c.Object.GetAll(&corev1.PodTemplateSpec{}, "spec", "template"); err != nil {
+		return errors.Wrapf(err, "%s has a pod template that Kubernetes would refuse", c.Object.Ref())
+	}
+	c.Object.Set(c.Pod, "spec", "template")
+	return nil
+}

@@ -1,0 +1,39 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+)
+
+// WebhookServices returns the Services, as NAMESPACE/NAME, that lead webhooks to the container's pod, and the port they lead to.
+func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace string) (services []string, port int) {
+	selecting := map[string]corev1.ServiceSpec{}
+	for _, o := range objects {
+		var spec corev1.ServiceSpec
+		if o.Ref().Is("", "Service") && o.Get(&spec, "spec") == nil && len(spec.Selector) > 0 &&
+			labels.SelectorFromSet(spec.Selector).Matches(labels.Set(c.Pod.Labels)) {
+			selecting[cmp.Or(o.GetNamespace(), defaultNamespace)+"/"+o.GetName()] = spec
+		}
+	}
+	for _, o := range objects {
+		for _, webhook := range o.Webhooks() {
+			target := webhook.ClientConfig().Service
+			if target == nil {
+				continue
+			}
+			name := target.Namespace + "/" + target.Name
+			for _, servicePort := range selecting[name].Ports {
+				if servicePort.Port == cmp.Or(target.Port, 443) && !slices.Contains(services, name) {
+					services = append(services, name)
+					port = cmp.Or(port, c.PortNumber(servicePort.TargetPort), int(servicePort.Port))
+				}
+			}
+		}
+	}
+	return services, port
+}

@@ -1,0 +1,251 @@
+// Package plan holds the types of .tiltbuild/plan.json: all that was decided, for the Tiltfile and the verbs to act on.
+// A plan holds no value of a variable and no argument of a controller, so it is safe to share.
+package plan
+
+import (
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// FormatVersion is the version of plan.json that this package writes. Adding a field does not change it.
+const FormatVersion = 1
+
+// Plan is the result of preparing. Its paths are absolute.
+type Plan struct {
+	FormatVersion int `json:"format_version"`
+	// Dir is the working directory, which holds .tiltbuild.
+	Dir string `json:"dir"`
+	// SettingsFile is the file that was read, or "".
+	SettingsFile string `json:"settings_file,omitempty"`
+	// Cluster holds the settings that govern writes to the cluster.
+	Cluster Cluster `json:"cluster"`
+	// Providers are the enabled providers, the core first.
+	Providers []Provider `json:"providers"`
+	// Addons are the additional kustomizations and observability tools.
+	Addons []Addon `json:"addons,omitempty"`
+	// CertManager is set if it is to be installed where it is missing.
+	CertManager *CertManager `json:"cert_manager,omitempty"`
+	// Templates are the cluster templates and ClusterClasses of all providers.
+	Templates []Template `json:"templates,omitempty"`
+	// Resources are what the Tiltfile declares.
+	Resources []Resource `json:"resources"`
+	// Watch lists the files whose change, or creation, makes this plan stale.
+	Watch    []string `json:"watch"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Cluster holds the settings that govern writes to the cluster.
+type Cluster struct {
+	AllowedContexts []string      `json:"allowed_contexts,omitempty"`
+	KindName        string        `json:"kind_name"`
+	DefaultRegistry string        `json:"default_registry,omitempty"`
+	BuildEngine     string        `json:"build_engine"`
+	HostAddress     string        `json:"host_address,omitempty"`
+	ApplyTimeout    time.Duration `json:"apply_timeout_nanoseconds"`
+}
+
+// Manifests is a set of objects that one Tilt resource applies.
+type Manifests struct {
+	Name string `json:"name"`
+	// Error says why preparing failed. Applying then fails with it.
+	Error string `json:"error,omitempty"`
+	// Files hold the objects.
+	Files []string `json:"files,omitempty"`
+	// Digest changes when the objects do.
+	Digest string `json:"digest,omitempty"`
+	// Namespace is for objects that name none.
+	Namespace string `json:"namespace,omitempty"`
+	// Shared are the objects, as GROUP/KIND/NAMESPACE/NAME, that another provider or addon applies.
+	Shared []string `json:"shared,omitempty"`
+	// Objects counts what kustomize or helm emitted, and CRDs the CRDs among them.
+	Objects int `json:"objects"`
+	CRDs    int `json:"crds"`
+	// HasWorkloads is set if any object keeps pods running.
+	HasWorkloads bool `json:"has_workloads,omitempty"`
+	// CRDDigest changes when the CRDs do.
+	CRDDigest string `json:"crd_digest,omitempty"`
+	// NeedsCertManager is set if the objects to apply include cert-manager's kinds.
+	NeedsCertManager bool `json:"needs_cert_manager,omitempty"`
+	// Cached is set if this run found the files up to date. It is not stored, so that equal input gives equal bytes.
+	Cached bool `json:"-"`
+}
+
+// Provider is an enabled provider.
+type Provider struct {
+	Manifests
+	provider.Classification
+	// Label names the provider's group in Tilt. Its resources start with the label in lower case.
+	Label string `json:"label"`
+	// DefinedIn says where the provider comes from, such as FILE:LINE.
+	DefinedIn string `json:"defined_in"`
+	// Context is the provider's folder.
+	Context string `json:"context,omitempty"`
+	// Version is the version in clusterctl's inventory.
+	Version string `json:"version,omitempty"`
+	// Downloads are the files of a release that are not in the cache yet.
+	Downloads []Download `json:"downloads,omitempty"`
+	// Build is set if the provider has a binary to build.
+	Build *Build `json:"build,omitempty"`
+	// Controller is set if the manifests run that binary.
+	Controller *Controller `json:"controller,omitempty"`
+	Debug      Debug       `json:"debug,omitzero"`
+	// UnsetVariables have neither a value nor a default.
+	UnsetVariables []string `json:"unset_variables,omitempty"`
+	// SecretVariables go into a Secret, so their values are masked in all output.
+	SecretVariables []string `json:"secret_variables,omitempty"`
+	// Inputs are the files that its manifests are made from, or that would be used if they appeared.
+	Inputs []string `json:"inputs,omitempty"`
+}
+
+// Build says how to build a provider's binary and image.
+type Build struct {
+	Run provider.RunMode `json:"run"`
+	// Main is the folder of the main package.
+	Main    string   `json:"main"`
+	Tags    []string `json:"tags,omitempty"`
+	LDFlags string   `json:"ldflags,omitempty"`
+	// Modules are the folders of the main module, its local replacements and its workspace.
+	Modules []string `json:"modules,omitempty"`
+	// Deps are the provider's live_reload_deps.
+	Deps     []string           `json:"deps,omitempty"`
+	Generate *provider.Generate `json:"generate,omitempty"`
+	// Image is the name under which Tilt builds the image.
+	Image string `json:"image,omitempty"`
+}
+
+// Controller is the container that runs a provider's binary.
+type Controller struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Container string `json:"container"`
+	// Image is the container's image in the manifests.
+	Image string `json:"image"`
+	// WebhookServices are the Services, as NAMESPACE/NAME, through which webhooks reach it, on its port WebhookPort.
+	WebhookServices []string `json:"webhook_services,omitempty"`
+	WebhookPort     int      `json:"webhook_port,omitempty"`
+	// MetricsPort is the container's port for metrics, and MetricsScheme is http or https.
+	MetricsPort   int    `json:"metrics_port"`
+	MetricsScheme string `json:"metrics_scheme"`
+	// Digest changes when anything does that the process reads at its start.
+	Digest string `json:"digest"`
+}
+
+// Debug holds a provider's debugging settings. A port of 0 is off.
+type Debug struct {
+	Port         int  `json:"port,omitempty"`
+	Continue     bool `json:"continue,omitempty"`
+	ProfilerPort int  `json:"profiler_port,omitempty"`
+	MetricsPort  int  `json:"metrics_port,omitempty"`
+	RaceDetector bool `json:"race_detector,omitempty"`
+}
+
+// Addon is an additional kustomization or an observability tool.
+type Addon struct {
+	Manifests
+	// Dir is its kustomize folder.
+	Dir string `json:"dir"`
+	// Deferred is set if it is built when it is applied, because that pulls charts.
+	Deferred bool `json:"deferred,omitempty"`
+	// Workload is the one that Tilt follows and forwards ports to, or "" for all.
+	Workload string `json:"workload,omitempty"`
+}
+
+// CertManager says which cert-manager to install.
+type CertManager struct {
+	Version       string   `json:"version"`
+	Manifest      Download `json:"manifest"`
+	PreloadImages bool     `json:"preload_images,omitempty"`
+}
+
+// Download is a file of a release.
+type Download struct {
+	// URL is where the file comes from, without any password. It is "" for a local file.
+	URL  string `json:"url,omitempty"`
+	Path string `json:"path"`
+}
+
+// Template is a cluster template or a ClusterClass.
+type Template struct {
+	// Name is unique in the plan, and names the template's Tilt resource.
+	Name         string     `json:"name"`
+	Provider     string     `json:"provider"`
+	Flavor       string     `json:"flavor"`
+	ClusterClass bool       `json:"cluster_class,omitempty"`
+	File         string     `json:"file"`
+	Variables    []Variable `json:"variables,omitempty"`
+}
+
+// Variable is a ${VARIABLE} of a template.
+type Variable struct {
+	Name string `json:"name"`
+	// Default is the one in the template, or "".
+	Default string `json:"default,omitempty"`
+}
+
+// SettingsKeys returns the keys under `templates` in the settings that apply to the template, the most general first.
+func (t Template) SettingsKeys() []string {
+	flavor := t.Flavor
+	if t.ClusterClass {
+		flavor += ".clusterclass"
+	}
+	return []string{flavor, t.Provider + "/" + flavor, t.Name}
+}
+
+// AllManifests returns the manifests of the providers, and then those of the addons.
+func (p *Plan) AllManifests() []*Manifests {
+	var all []*Manifests
+	for i := range p.Providers {
+		all = append(all, &p.Providers[i].Manifests)
+	}
+	for i := range p.Addons {
+		all = append(all, &p.Addons[i].Manifests)
+	}
+	return all
+}
+
+// OnHost reports whether the provider's binary runs on this machine.
+func (p *Provider) OnHost() bool {
+	return p.Build != nil && p.Build.Run == provider.RunHost
+}
+
+// ProviderNames returns the names of the providers.
+func (p *Plan) ProviderNames() []string {
+	var names []string
+	for _, provider := range p.Providers {
+		names = append(names, provider.Name)
+	}
+	return names
+}
+
+// Provider returns the provider of that name, or nil.
+func (p *Plan) Provider(name string) *Provider {
+	for i := range p.Providers {
+		if p.Providers[i].Name == name {
+			return &p.Providers[i]
+		}
+	}
+	return nil
+}
+
+// Read reads a plan.json.
+func Read(path string) (*Plan, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, errors.Wrap(err, "there is no plan; run tilt-prepare first")
+	}
+	var p Plan
+	err = json.Unmarshal(data, &p)
+	if p.FormatVersion > FormatVersion {
+		return nil, errors.Errorf("%s has format %d, newer than this program's %d; upgrade, or run tilt-prepare to write it again", path, p.FormatVersion, FormatVersion)
+	}
+	if err != nil || p.FormatVersion < 1 {
+		return nil, errors.Errorf("%s is damaged; run tilt-prepare to write it again", path)
+	}
+	return &p, nil
+}

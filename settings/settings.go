@@ -1,0 +1,144 @@
+// Package settings reads tilt-settings files.
+package settings
+
+import (
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// Settings is a tilt-settings file. Its relative paths start at the file's folder.
+type Settings struct {
+	_ struct{} `old:"preload_images_for_kind kubernetes_version deploy_kustomizations aks_kubernetes_version flatcar_version azure_location control_plane_machine_count worker_machine_count az_control_plane_machine_type az_node_machine_type cluster_class_name"`
+
+	// ProviderRepos are folders that hold a provider file or a cluster-api checkout. The working directory always counts.
+	ProviderRepos []string `json:"provider_repos,omitempty"`
+	// EnableProviders are the providers to run besides the core. Default: the first in the working directory's provider file, else `docker` if there is a checkout.
+	EnableProviders []string `json:"enable_providers,omitempty" form:"names"`
+	// EnableCoreProvider set to false leaves the core out. Default: true.
+	EnableCoreProvider *bool `json:"enable_core_provider,omitempty"`
+	// Providers override keys of provider files, by provider name. With a `context`, an entry defines a provider whose repo has no file.
+	Providers map[string]provider.Config `json:"providers,omitempty"`
+	// Run is where controllers run, unless a provider says otherwise. Default: `pod`.
+	Run provider.RunMode `json:"run,omitempty" enum:"pod host"`
+	// HostAddress is where the cluster reaches this machine, for `run: host`. Default: worked out from the kind of cluster.
+	HostAddress string `json:"host_address,omitempty"`
+	// Debug holds debugging settings, by provider name.
+	Debug map[string]Debug `json:"debug,omitempty"`
+	// ExtraArgs are added to controllers' arguments, by provider name.
+	ExtraArgs map[string][]string `json:"extra_args,omitempty" form:"flags"`
+	// KustomizeSubstitutions are the values of `${VARIABLES}` in manifests and templates, as typed. They win over the environment.
+	KustomizeSubstitutions map[string]string `json:"kustomize_substitutions,omitempty"`
+	// AllowedContexts are the kube contexts, besides local clusters, that may be written to.
+	AllowedContexts []string `json:"allowed_contexts,omitempty" form:"names"`
+	// ApplyTimeout is how long an apply retries and waits. Default: `5m`.
+	ApplyTimeout time.Duration `json:"apply_timeout,omitempty"`
+	// TriggerMode set to `manual` makes updates wait for a click in Tilt. Default: `auto`.
+	TriggerMode string `json:"trigger_mode,omitempty" enum:"auto manual"`
+	// DefaultRegistry is where images are pushed. kind needs none.
+	DefaultRegistry string `json:"default_registry,omitempty"`
+	// BuildEngine builds images and runs kind. Default: `docker`, unless only podman is installed.
+	BuildEngine string `json:"build_engine,omitempty" enum:"docker podman"`
+	// BaseImage is what controllers' images start from; it needs `tar`. Default: `alpine:3`, or the Go image for a provider with `additional_docker_*` commands.
+	BaseImage string `json:"base_image,omitempty"`
+	// PreloadImages pulls cert-manager's images once on this machine and loads them into kind. Default: true.
+	PreloadImages *bool `json:"preload_images,omitempty"`
+	// CAPIVersion is the Cluster API release to run instead of a checkout. Default, with no checkout: the one in the provider's go.mod.
+	CAPIVersion string `json:"capi_version,omitempty"`
+	// CAPIURL is a mirror or folder that holds `VERSION/core-components.yaml` and the release's other files. Default: `$TILT_PREPARE_CAPI_URL`, else GitHub.
+	CAPIURL string `json:"capi_url,omitempty"`
+	// DeployCertManager set to false never installs cert-manager. Default: true.
+	DeployCertManager *bool `json:"deploy_cert_manager,omitempty"`
+	// CertManagerVersion is the release to install. Default: `v1.21.1`.
+	CertManagerVersion string `json:"cert_manager_version,omitempty"`
+	// CertManagerURL is a mirror or folder that holds `VERSION/cert-manager.yaml`, or that file itself. Default: `$TILT_PREPARE_CERT_MANAGER_URL`, else GitHub.
+	CertManagerURL string `json:"cert_manager_url,omitempty"`
+	// DeployObservability are tools from `hack/observability` of a cluster-api checkout.
+	DeployObservability []string `json:"deploy_observability,omitempty" form:"names"`
+	// AdditionalKustomizations are kustomize folders to deploy, by the name of their Tilt resource.
+	AdditionalKustomizations map[string]string `json:"additional_kustomizations,omitempty"`
+	// TemplateDirs are folders of cluster templates, by provider name. Default: each provider's `templates`.
+	TemplateDirs map[string][]string `json:"template_dirs,omitempty"`
+	// Templates hold settings for one flavor each, by `FLAVOR`, `PROVIDER/FLAVOR` or the name that `template list` prints.
+	Templates map[string]Template `json:"templates,omitempty"`
+	// KindClusterName names the management cluster. Default: `$CAPI_KIND_CLUSTER_NAME`, else `capi-test`.
+	KindClusterName string `json:"kind_cluster_name,omitempty"`
+	// Kind configures the cluster that `cluster up` creates.
+	Kind Kind `json:"kind,omitzero"`
+
+	// Path is the file that was read, or "" if there was none.
+	Path string `json:"-"`
+	// Dir is where relative paths start.
+	Dir string `json:"-"`
+	// Warnings name the keys that were ignored.
+	Warnings []string `json:"-"`
+
+	source *userfile.File
+}
+
+// Debug holds one provider's debugging settings. All its ports listen on loopback only.
+type Debug struct {
+	// Port is where Delve listens. With it, the binary is built without optimisations.
+	Port int `json:"port,omitempty" form:"port"`
+	// Continue set to false holds the controller until a debugger attaches. Default: true.
+	Continue *bool `json:"continue,omitempty"`
+	// ProfilerPort serves `/debug/pprof`.
+	ProfilerPort int `json:"profiler_port,omitempty" form:"port"`
+	// MetricsPort serves `/metrics`.
+	MetricsPort int `json:"metrics_port,omitempty" form:"port"`
+	// RaceDetector builds with `-race`. For a pod it needs Linux, on the node's architecture.
+	RaceDetector bool `json:"race_detector,omitempty"`
+}
+
+// Template holds the settings of one cluster template or ClusterClass.
+type Template struct {
+	// Variables win over `kustomize_substitutions` for this flavor.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Before runs before the template is applied: a string for `sh -c`, or a list of a program and its arguments.
+	Before []string `json:"before,omitempty" form:"command"`
+	// After runs once the workload cluster has a kubeconfig, with `KUBECONFIG` set to it.
+	After []string `json:"after,omitempty" form:"command"`
+}
+
+// Kind configures the management cluster.
+type Kind struct {
+	// NodeImage is the node's image. Default: that of the kind version built in.
+	NodeImage string `json:"node_image,omitempty"`
+	// IPFamily is the cluster's IP family. Default: `ipv4`.
+	IPFamily string `json:"ip_family,omitempty" enum:"ipv4 ipv6 dual"`
+	// RegistryPort starts a local registry on this port, which Tilt finds by itself. Default: no registry.
+	RegistryPort int `json:"registry_port,omitempty" form:"port"`
+	// DockerSocket set to false keeps the engine's socket, which the docker provider needs, out of the node. Default: true.
+	DockerSocket *bool `json:"docker_socket,omitempty"`
+	// ExtraPortMappings are ports of the node to publish, in kind's own fields.
+	ExtraPortMappings []PortMapping `json:"extra_port_mappings,omitempty"`
+	// ExtraMounts are paths to mount in the node, in kind's own fields.
+	ExtraMounts []Mount `json:"extra_mounts,omitempty"`
+}
+
+// PortMapping publishes a port of kind's node.
+type PortMapping struct {
+	// ContainerPort is the node's port.
+	ContainerPort int `json:"containerPort" form:"port"`
+	// HostPort is this machine's port. Default: a free one.
+	HostPort int `json:"hostPort,omitempty" form:"port"`
+	// ListenAddress is this machine's address. Default: all.
+	ListenAddress string `json:"listenAddress,omitempty"`
+	// Protocol is the port's protocol. Default: `TCP`.
+	Protocol string `json:"protocol,omitempty" enum:"TCP UDP SCTP"`
+}
+
+// Mount mounts a path in kind's node.
+type Mount struct {
+	// HostPath is the path on this machine.
+	HostPath string `json:"hostPath"`
+	// ContainerPath is the path in the node.
+	ContainerPath string `json:"containerPath"`
+	// ReadOnly forbids writes.
+	ReadOnly bool `json:"readOnly,omitempty"`
+	// SelinuxRelabel relabels the path for SELinux.
+	SelinuxRelabel bool `json:"selinuxRelabel,omitempty"`
+	// Propagation says how later mounts spread. Default: `None`.
+	Propagation string `json:"propagation,omitempty" enum:"None HostToContainer Bidirectional"`
+}

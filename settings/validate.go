@@ -1,0 +1,65 @@
+package settings
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/version"
+)
+
+// protectedRegistryPath is the project that Cluster API's staging images are published from.
+const protectedRegistryPath = "k8s-staging-cluster-api"
+
+func (s *Settings) validate() {
+	file := s.source
+	s.canonicalVersion("capi_version", &s.CAPIVersion)
+	s.canonicalVersion("cert_manager_version", &s.CertManagerVersion)
+
+	s.DefaultRegistry = strings.TrimRight(strings.TrimSpace(s.DefaultRegistry), "/")
+	if slices.Contains(strings.Split(s.DefaultRegistry, "/"), protectedRegistryPath) {
+		file.Report(file.At("default_registry"), "default_registry is Cluster API's protected staging registry; name one of your own, or none for kind")
+	}
+	for _, word := range []struct{ key, value string }{
+		{"default_registry", s.DefaultRegistry}, {"base_image", s.BaseImage},
+		{"kind_cluster_name", s.KindClusterName}, {"host_address", s.HostAddress},
+	} {
+		if strings.ContainsAny(word.value, " \t\n\"'$\\;") || strings.Contains(word.value, "://") {
+			file.Report(file.At(word.key), "%s must be a bare name, without a scheme, spaces, quotes or variables", word.key)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
+		file.CheckName(file.At("providers", name), name)
+		for key, problem := range s.Providers[name].Problems() {
+			file.Report(file.At("providers", name, key), "%s", problem)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
+		file.CheckName(file.At("additional_kustomizations", name), name)
+	}
+	for i, name := range s.DeployObservability {
+		file.CheckName(file.At("deploy_observability", strconv.Itoa(i)), name)
+	}
+	for i, mapping := range s.Kind.ExtraPortMappings {
+		if mapping.ContainerPort == 0 {
+			file.Report(file.At("kind", "extra_port_mappings", strconv.Itoa(i)), "this port mapping needs a containerPort")
+		}
+	}
+	for i, mount := range s.Kind.ExtraMounts {
+		if mount.HostPath == "" || mount.ContainerPath == "" {
+			file.Report(file.At("kind", "extra_mounts", strconv.Itoa(i)), "this mount needs a hostPath and a containerPath")
+		}
+	}
+}
+
+func (s *Settings) canonicalVersion(key string, value *string) {
+	if *value == "" {
+		return
+	}
+	canonical, valid := version.Canonical(*value)
+	if !valid {
+		s.source.Report(s.source.At(key), "%s %q is not a version; write it like v1.12.0", key, *value)
+	}
+	*value = canonical
+}
