@@ -3,8 +3,10 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -83,20 +86,27 @@ func WaitForWebhooks(ctx context.Context, client *kube.Client, objects []*manife
 		}
 	}
 	for service := range services {
-		err := client.Retry(ctx, func() error {
-			// Any answer from the webhook's server will do, and it is usually a 404.
-			_, err := client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/services/https:%s:%d/proxy/", service.Namespace, service.Name, service.Port))
-			var status apierrors.APIStatus
-			if err == nil || errors.As(err, &status) && status.Status().Code < 500 {
-				return nil
-			}
-			return kube.Waiting("the webhook Service %s/%s does not answer: %v", service.Namespace, service.Name, err)
-		})
-		if err != nil {
+		if err := client.Retry(ctx, func() error { return ping(ctx, client, service) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ping takes any answer from the webhook's server, which is usually a 404. A Status is the API server's own answer.
+func ping(ctx context.Context, client *kube.Client, service manifest.ServiceReference) error {
+	body, err := client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/services/https:%s:%d/proxy/", service.Namespace, service.Name, service.Port))
+	var own metav1.Status
+	var answer apierrors.APIStatus
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil // This user may not ask.
+	case json.Unmarshal(body, &own) == nil && own.Kind == "Status":
+		err = errors.New(own.Message)
+	case err == nil, errors.As(err, &answer) && answer.Status().Code < http.StatusInternalServerError:
+		return nil
+	}
+	return kube.Waiting("the webhook Service %s/%s does not answer: %v", service.Namespace, service.Name, err)
 }
 
 func waitForCA(ctx context.Context, client *kube.Client, o *manifest.Object) error {

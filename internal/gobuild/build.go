@@ -15,7 +15,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -104,7 +103,7 @@ func (b Builder) addTools(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, err := b.place(program, filepath.Join(b.Dir.ImageContext(name), supervisor.ProgramFile)); err != nil {
+		if err := b.copy(program, filepath.Join(b.Dir.ImageContext(name), supervisor.ProgramFile)); err != nil {
 			return err
 		}
 	}
@@ -123,60 +122,8 @@ func (b Builder) addTools(ctx context.Context) error {
 		_ = os.Remove(delvePath)
 		return os.Symlink(delve, delvePath)
 	}
-	_, err = b.place(delve, delvePath)
-	return err
+	return b.copy(delve, delvePath)
 }
 
 // HostDelve returns the link to the Delve that a provider on the host runs under.
 func HostDelve(dir workdir.Dir, name string) string { return dir.State(name, supervisor.DelveFile) }
-
-// Install puts the compiled binary where Tilt watches for it, unless it is the same.
-func (b Builder) Install() error {
-	changed, err := b.place(b.staged(), b.Dir.Binary(b.Provider.Name, b.Provider.OnHost()))
-	if err == nil && !changed {
-		fmt.Fprintln(b.Log, "The binary is unchanged, so nothing restarts.")
-	}
-	return err
-}
-
-// place makes to a copy of from in one step, and reports whether that changed it.
-func (b Builder) place(from, to string) (changed bool, err error) {
-	if same(from, to) {
-		return false, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return false, err
-	}
-	// The temporary name is outside the image's context, where any new file would make Tilt rebuild the image.
-	temp := b.Dir.State(b.Provider.Name, "placing")
-	_ = os.Remove(temp)
-	// A link costs nothing, and is safe because the go command replaces its output instead of writing into it.
-	if os.Link(from, temp) != nil {
-		data, err := os.ReadFile(from)
-		if err != nil {
-			return false, err
-		}
-		if err := workdir.Write(temp, data, workdir.Executable); err != nil {
-			return false, err
-		}
-	}
-	// The image's user is not the owner, and the umask may have shut others out.
-	if err := os.Chmod(temp, workdir.Executable); err != nil {
-		return false, err
-	}
-	return true, os.Rename(temp, to)
-}
-
-func same(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	if errA != nil || errB != nil || infoA.Size() != infoB.Size() {
-		return false
-	}
-	if os.SameFile(infoA, infoB) {
-		return true
-	}
-	sumA, errA := digest.Executable(a)
-	sumB, errB := digest.Executable(b)
-	return errA == nil && errB == nil && sumA == sumB
-}

@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	toolModule     = "module tool\n\ngo 1.22\n"
+	toolModule     = "module helper\n\ngo 1.22\n"
 	supervisorMain = `package main
 
 import (
 	"os"
 
-	"tool/supervisor"
+	"helper/supervisor"
 )
 
 func main() { os.Exit(supervisor.Main(os.Args[1:])) }

@@ -122,7 +122,7 @@ func (p *pod) withHostFlags(args []string) ([]string, error) {
 	}
 	// Some controllers elect a leader unless told not to, and only a pod knows in which namespace.
 	if name := p.flags.first(workload.LeaderElectionFlags); name != "" && workload.FlagValue(args, name) != "false" {
-		args = append(args, "--"+name+"=false")
+		args = workload.SetFlag(args, name, "false")
 	}
 	return args, nil
 }

@@ -48,9 +48,22 @@ func Connect(name string, allowed []string, log io.Writer) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*guarded.config, guarded.Name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	return guarded.connect(log)
+}
+
+// ConnectTo returns a client for a context of a kubeconfig that the caller has written itself.
+func ConnectTo(kubeconfig, name string, log io.Writer) (*Client, error) {
+	config, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
-		return nil, errors.Wrapf(err, "reading the kube context %q", guarded.Name)
+		return nil, err
+	}
+	return (&Context{Name: name, config: config}).connect(log)
+}
+
+func (c *Context) connect(log io.Writer) (*Client, error) {
+	config, err := clientcmd.NewNonInteractiveClientConfig(*c.config, c.Name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, errors.Wrapf(err, "reading the kube context %q", c.Name)
 	}
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
@@ -58,7 +71,7 @@ func Connect(name string, allowed []string, log io.Writer) (*Client, error) {
 	config.QPS, config.UserAgent, config.Timeout = -1, FieldManager, requestTimeout
 	config.WarningHandler = rest.NewWarningWriter(log, rest.WarningWriterOptions{Deduplicate: true})
 	client, err := rest.UnversionedRESTClientFor(config)
-	return &Client{Context: guarded, Log: log, rest: client}, err
+	return &Client{Context: c, Log: log, rest: client}, err
 }
 
 func do(ctx context.Context, request *rest.Request, into any) error {

@@ -51,9 +51,11 @@ func mayPass(err error) bool {
 		return true
 	case errors.As(err, &status):
 		code, message := status.Status().Code, status.Status().Message
-		// The server reports an object that does not fit its schema as its own fault.
-		if strings.Contains(message, "failed to create typed patch object") {
-			return false
+		// The server reports an object that does not fit its schema, or its store, as its own fault.
+		for _, lasting := range []string{"failed to create typed patch object", "message larger than max", "request is too large"} {
+			if strings.Contains(message, lasting) {
+				return false
+			}
 		}
 		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
 	}

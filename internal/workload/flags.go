@@ -34,17 +34,18 @@ func FlagValue(args []string, names ...string) (value string) {
 	return value
 }
 
-// SetFlag returns the arguments with a flag, which takes a value, set to this one alone.
+// SetFlag returns the arguments with a flag set to this value alone. What follows "--" is not flags, and stays last.
 func SetFlag(args []string, name, value string) []string {
 	var kept []string
-	for i := 0; i < len(args); i++ {
+	i := 0
+	for ; i < len(args) && args[i] != "--"; i++ {
 		if FlagName(args[i]) != name {
 			kept = append(kept, args[i])
-		} else if !strings.Contains(args[i], "=") && i+1 < len(args) && FlagName(args[i+1]) == "" {
+		} else if !strings.Contains(args[i], "=") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
 			i++
 		}
 	}
-	return append(kept, "--"+name+"="+value)
+	return slices.Concat(kept, []string{"--" + name + "=" + value}, args[i:])
 }
 
 func isLeaderElection(arg string) bool {

@@ -1,0 +1,89 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
+)
+
+func TestTemplateButtons(t *testing.T) {
+	const secret = "hunter2-of-a-template"
+	p := harness.New(t, fixture.Provider("acme"), fixture.Settings(harness.AllowLoopback+`templates:
+  acme/small:
+    variables: {LOGIN: `+secret+`}
+    before: echo "before with $LOGIN" | tee before.txt
+    after: [sh, -c, 'echo "$NAMESPACE $REGION $(kubectl config current-context)" >"after-$CLUSTER_NAME.txt"']`, "acme"), `
+-- acme/tilt-provider.yaml --
+name: acme
+-- acme/config/default/manager.yaml --
+{apiVersion: v1, kind: Namespace, metadata: {name: acme}}
+-- acme/templates/clusterclass-quick.yaml --
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: ClusterClass, metadata: {name: quick}}
+-- acme/templates/cluster-template-small.yaml --
+apiVersion: v1
+kind: Secret
+metadata: {name: "${CLUSTER_NAME}-login"}
+stringData: {login: "${LOGIN}"}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata: {name: "${CLUSTER_NAME}", finalizers: [example.com/machines]}
+spec: {region: "${REGION}", zone: "${ZONE}", replicas: ${WORKER_MACHINE_COUNT}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: identity, namespace: acme}}
+`)
+	p.StartCluster()
+	tilt := p.Up()
+	tilt.AwaitGreen()
+
+	t.Log("All missing variables are named before anything runs")
+	tilt.Expect("needs values for REGION, ZONE", func() { tilt.Press("small:apply", nil) })
+	_, err := os.Stat(p.Path("before.txt"))
+	fixture.Fails(t, err, "no such file")
+
+	t.Log("The button waits for a CRD that arrives late, and runs the after command once there is a kubeconfig")
+	inputs := map[string]string{"NAMESPACE": "team", "REGION": "north; $(x)", "ZONE": "a"}
+	tilt.Expect("does not serve Cluster", func() { tilt.Press("small:apply", inputs) })
+	fixture.Equal(t, p.Get("secrets --all-namespaces", "{.items}"), "[]")
+	tilt.Expect("has no kubeconfig yet", func() {
+		fixture.Check(t, p.Apply(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2")+
+			strings.ReplaceAll(fixture.CRD("ClusterClass", "cluster.x-k8s.io", "v1beta2"), "classs", "classes")))
+	})
+	name := p.Get("clusters --namespace=team", "{.items[*].metadata.name}")
+	fixture.Contains(t, name, "small-")
+	fixture.Equal(t, p.Get("cluster "+name+" --namespace=team", "{.spec}"), `{"region":"north; $(x)","replicas":1,"zone":"a"}`)
+	p.Run("kubectl", "create", "secret", "generic", name+"-kubeconfig", "--namespace=team", "--from-literal=value={apiVersion: v1, kind: Config, current-context: workload}")
+	fixture.Eventually(t, "the after command has run", func() bool {
+		text, _ := os.ReadFile(p.Path("after-" + name + ".txt"))
+		return string(text) == "team north; $(x) workload\n"
+	})
+	fixture.Equal(t, fixture.Read(t, p.Path("before.txt")), "before with "+secret+"\n")
+	tilt.Expect(".tiltbuild/kubeconfig/team_"+name, func() { tilt.Press("small:kubeconfig", nil) })
+
+	t.Log("A second cluster shares an object, which stays while either exists")
+	tilt.Expect("has no kubeconfig yet", func() { tilt.Press("small:apply", map[string]string{"CLUSTER_NAME": "named", "REGION": "r", "ZONE": "z"}) })
+	tilt.Expect("still held by example.com/machines", func() { tilt.Press("small:delete", map[string]string{"NAMESPACE": "team"}) })
+	login := "secret " + name + "-login --namespace=team"
+	fixture.Equal(t, p.Exists(login), true)
+	release := func(cluster, namespace string) {
+		p.Run("kubectl", "patch", "cluster", cluster, "--namespace="+namespace, "--type=merge", `--patch={"metadata": {"finalizers": null}}`)
+	}
+	release(name, "team")
+	fixture.Eventually(t, "the credentials have gone", func() bool { return !p.Exists(login) })
+	fixture.Equal(t, p.Exists("configmap identity --namespace=acme"), true)
+
+	tilt.Expect("Applied ClusterClass default/quick", func() { tilt.Press("quick.clusterclass:apply", nil) })
+	release("named", "default")
+	tilt.Expect("Deleted Secret default/named-login", func() { tilt.Press("acme.templates:delete-all", nil) })
+	fixture.Equal(t, p.Exists("configmap identity --namespace=acme"), false)
+	fixture.Equal(t, p.Exists("clusterclass quick"), true)
+	tilt.Expect("Deleted ClusterClass default/quick", func() { tilt.Press("quick.clusterclass:delete", nil) })
+
+	fixture.Contains(t, tilt.String(), "before with [hidden]")
+	fixture.Lacks(t, tilt.String()+tilt.Run("get", "uibuttons,cmds", "--output=json")+fixture.Read(t, p.Path(".tiltbuild/plan.json")), secret)
+}
