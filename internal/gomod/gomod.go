@@ -19,7 +19,8 @@ const ClusterAPI = "sigs.k8s.io/cluster-api"
 // nearest returns the folder of the closest file of that name from dir upwards, or "", and its content.
 func nearest(dir, name string, record *inputs.Recorder) (string, []byte) {
 	for {
-		if data, err := record.ReadFile(filepath.Join(dir, name)); err == nil {
+		if path := filepath.Join(dir, name); record.Probe(path) {
+			data, _ := record.ReadFile(path) // The go command reports one that cannot be read.
 			return dir, data
 		}
 		if dir == filepath.Dir(dir) {
@@ -41,17 +42,14 @@ func parse(data []byte) *modfile.File {
 // Modules returns the folders of the module that holds dir, of its local replacements and of its workspace's modules.
 // goVersion is that of its go directive, such as "1.26".
 func Modules(dir string, record *inputs.Recorder) (folders []string, goVersion string) {
-	// The search leaves no record, or Tilt would watch every folder up to the root for a file that might appear.
-	root, _ := nearest(dir, "go.mod", inputs.NewRecorder(nil))
+	root, data := nearest(dir, "go.mod", record)
 	if root == "" {
 		record.Exists(filepath.Join(dir, "go.mod"))
 		return []string{dir}, ""
 	}
-	_, data := nearest(root, "go.mod", record)
 	file := parse(data)
 	folders = append(localReplacements(root, file.Replace), root)
-	if workRoot, _ := nearest(root, "go.work", inputs.NewRecorder(nil)); workRoot != "" {
-		_, data := nearest(workRoot, "go.work", record)
+	if workRoot, data := nearest(root, "go.work", record); workRoot != "" {
 		if work, err := modfile.ParseWork("go.work", data, nil); err == nil {
 			folders = append(folders, localReplacements(workRoot, work.Replace)...)
 			for _, use := range work.Use {
@@ -82,11 +80,7 @@ func localReplacements(root string, replacements []*modfile.Replace) []string {
 // ClusterAPIRelease returns the release of Cluster API that the module holding dir builds with, or "".
 // For a commit between releases it is the release before.
 func ClusterAPIRelease(dir string, record *inputs.Recorder) string {
-	root, _ := nearest(dir, "go.mod", inputs.NewRecorder(nil))
-	if root == "" {
-		return ""
-	}
-	_, data := nearest(root, "go.mod", record)
+	_, data := nearest(dir, "go.mod", record)
 	file := parse(data)
 	for _, path := range []string{ClusterAPI, ClusterAPI + "/api"} {
 		i := slices.IndexFunc(file.Require, func(r *modfile.Require) bool { return r.Mod.Path == path })

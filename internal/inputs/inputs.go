@@ -19,6 +19,7 @@ type kind string
 const (
 	content  kind = "content"
 	presence kind = "presence"
+	probe    kind = "probe"
 	listing  kind = "listing"
 	variable kind = "variable"
 	program  kind = "program"
@@ -71,6 +72,13 @@ func (r *Recorder) Stat(path string) (exists, isDir bool) {
 func (r *Recorder) Exists(path string) bool {
 	exists, _ := r.Stat(path)
 	return exists
+}
+
+// Probe is Exists for a path that Tilt must not watch, as in a search up to the root of the file system.
+func (r *Recorder) Probe(path string) bool {
+	answer, _ := stat(path)
+	r.seen[Input{probe, path, answer}] = true
+	return answer != absent
 }
 
 // List returns a folder's entries, or none if it cannot be read.
@@ -143,7 +151,7 @@ func (i Input) now(lookup Lookup) string {
 		if sum, err := digest.File(i.Name); err == nil {
 			return sum
 		}
-	case presence:
+	case presence, probe:
 		answer, _ := stat(i.Name)
 		return answer
 	case listing:

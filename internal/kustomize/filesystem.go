@@ -47,9 +47,14 @@ func newFileSystem(request Request, cut, ownSchema bool) *fileSystem {
 	}
 }
 
-// recorder leaves out the temporary clones of remote bases, for which their reference stands.
+// recorder leaves out the temporary clones of remote bases, for which their reference stands, and the URLs that
+// kustomize tries as paths, which may hold a password.
 func (f *fileSystem) recorder(path string) *inputs.Recorder {
-	if len(f.remotes) > 0 && strings.HasPrefix(userfile.RealPath(filepath.Dir(path))+"/"+filepath.Base(path), f.clonePrefix) && !strings.HasPrefix(f.dir, f.clonePrefix) {
+	if len(f.remotes) == 0 {
+		return f.record
+	}
+	inClone := strings.HasPrefix(filepath.Join(userfile.RealPath(filepath.Dir(path)), filepath.Base(path)), f.clonePrefix)
+	if inClone && !strings.HasPrefix(f.dir, f.clonePrefix) || strings.Contains(path, ":/") {
 		return inputs.NewRecorder(nil)
 	}
 	return f.record
@@ -65,9 +70,7 @@ func (f *fileSystem) IsDir(path string) bool {
 }
 
 func (f *fileSystem) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
-	if !looksRemote(path) {
-		f.recorder(path).Stat(path)
-	}
+	f.recorder(path).Stat(path)
 	return f.FileSystem.CleanedAbs(path)
 }
 

@@ -101,7 +101,7 @@ func instructionFiles(k types.Kustomization) []string {
 }
 
 func looksRemote(entry string) bool {
-	user, _, hasUser := strings.Cut(entry, "github.com/tilt-prepare/tilt-prepare")
+	user, _, hasUser := strings.Cut(entry, "@")
 	return strings.Contains(entry, "://") || strings.HasPrefix(entry, "github.com") ||
 		hasUser && !strings.Contains(user, "/") && strings.Contains(entry, ":")
 }

@@ -86,6 +86,11 @@ func ReadFilesWithoutCRDs(paths ...string) ([]*Object, error) {
 	})
 }
 
+// ReadNamed is for files that Encode wrote. It parses only the objects of one name.
+func ReadNamed(name string, paths ...string) ([]*Object, error) {
+	return readFiles(paths, func(document []byte) bool { return !bytes.Contains(document, []byte("\n  name: "+name+"\n")) })
+}
+
 func readFiles(paths []string, skip func(document []byte) bool) ([]*Object, error) {
 	var objects []*Object
 	for _, path := range paths {

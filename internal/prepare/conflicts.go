@@ -42,7 +42,6 @@ func share(p *plan.Plan, objects [][]summary) {
 		if current.Error != "" {
 			continue
 		}
-		exact := exactDigests{}
 		for _, object := range objects[i] {
 			key := object.Ref.Key()
 			if object.Ref.Namespace == "" && current.Namespace != "" && object.Ref.Is("", "ServiceAccount", "Secret", "ConfigMap", "Service") {
@@ -54,7 +53,7 @@ func share(p *plan.Plan, objects [][]summary) {
 				continue
 			}
 			current.Shared = append(slices.Clip(current.Shared), key)
-			if owner.digest != object.Digest && (!object.Ref.IsCRD() || exact.of(owner.by, key) != exact.of(current, key)) {
+			if owner.digest != object.Digest && (!object.Ref.IsCRD() || exactDigest(owner.by, object.Ref) != exactDigest(current, object.Ref)) {
 				p.Warnings = append(p.Warnings, fmt.Sprintf("%s and %s both ship %s, and theirs differ; that of %s is applied, so list the one that should win first in enable_providers",
 					owner.by.Name, current.Name, object.Ref, owner.by.Name))
 			}
@@ -62,16 +61,13 @@ func share(p *plan.Plan, objects [][]summary) {
 	}
 }
 
-// exactDigests parses whole CRDs, because a summary's digest also depends on how the schema's text is laid out.
-type exactDigests map[*plan.Manifests]map[string]string
-
-func (e exactDigests) of(manifests *plan.Manifests, key string) string {
-	if e[manifests] == nil {
-		e[manifests] = map[string]string{}
-		objects, _ := manifest.ReadFiles(manifests.Files...) // They were just written or checked.
-		for _, o := range objects {
-			e[manifests][o.Ref().Key()] = ownerlessDigest(o)
+// exactDigest parses a whole CRD, because a summary's digest also depends on how the schema's text is laid out.
+func exactDigest(manifests *plan.Manifests, crd manifest.Ref) string {
+	objects, _ := manifest.ReadNamed(crd.Name, manifests.Files...) // They were just written or checked.
+	for _, o := range objects {
+		if o.Ref().IsCRD() {
+			return ownerlessDigest(o)
 		}
 	}
-	return e[manifests][key]
+	return ""
 }

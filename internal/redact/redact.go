@@ -20,10 +20,11 @@ const minLength = 4
 
 // URLs removes user names and passwords from the URLs in a text.
 func URLs(text string) string {
-	if !strings.Contains(text, "github.com/tilt-prepare/tilt-prepare") {
+	if !strings.Contains(text, "@") {
 		return text
 	}
-	return regexp.MustCompile(`(https?://)[^/\s]+@`).ReplaceAllString(text, "$1")
+	// A URL that was taken for a path has one slash.
+	return regexp.MustCompile(`(https?://?)[^/\s]+@`).ReplaceAllString(text, "$1")
 }
 
 // LooksSecret reports whether a variable's or a flag's name suggests a credential.

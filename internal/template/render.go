@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -47,10 +48,15 @@ func Render(t plan.Template, values Values, secrets *redact.Secrets) (*Rendered,
 	}
 	addSecrets(data, values, secrets)
 	text, err := parsed.Text(values.lookup)
-	if err == nil {
-		rendered.Objects, err = manifest.Parse([]byte(text))
+	if err != nil {
+		return nil, errors.Wrap(err, t.File)
 	}
-	return rendered, errors.Wrapf(err, "%s, with its variables filled in", t.File)
+	if rendered.Objects, err = manifest.Parse([]byte(text)); err != nil {
+		// The parser quotes what it stumbles on, which may be part of a secret.
+		cause := regexp.MustCompile("'.{2,}'|`.*`|map\\[.*").ReplaceAllString(err.Error(), redact.Mask)
+		return nil, errors.Errorf("%s, with its variables filled in, is not valid: %s; values go in as plain text, so one with YAML's special characters needs quotes around its variable", t.File, cause)
+	}
+	return rendered, nil
 }
 
 func addSecrets(data []byte, values Values, secrets *redact.Secrets) {

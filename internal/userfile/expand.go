@@ -29,6 +29,9 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
 		e.file.Report(e.file.line(node.Line), "YAML reads a leading ! as a tag and drops it; put the value in quotes")
 	}
+	if node.Anchor != "" && isNull(node) {
+		e.file.Report(e.file.line(node.Line), "YAML reads a leading & as an anchor, which leaves no value; put the value in quotes")
+	}
 	expanded := *node
 	expanded.Content = nil
 	for _, child := range node.Content {

@@ -45,7 +45,7 @@ func All(objects []*manifest.Object) ([]Container, error) {
 
 // Repository returns an image's name without its tag and digest.
 func Repository(image string) string {
-	image, _, _ = strings.Cut(image, "github.com/tilt-prepare/tilt-prepare")
+	image, _, _ = strings.Cut(image, "@")
 	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
 		return image[:colon]
 	}

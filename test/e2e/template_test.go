@@ -66,7 +66,9 @@ spec: {region: "${REGION}", zone: "${ZONE}", replicas: ${WORKER_MACHINE_COUNT}}
 	tilt.Expect(".tiltbuild/kubeconfig/team_"+name, func() { tilt.Press("small:kubeconfig", nil) })
 
 	t.Log("A second cluster shares an object, which stays while either exists")
-	tilt.Expect("has no kubeconfig yet", func() { tilt.Press("small:apply", map[string]string{"CLUSTER_NAME": "named", "REGION": "r", "ZONE": "z"}) })
+	tilt.Expect("has no kubeconfig yet", func() {
+		tilt.Press("small:apply", map[string]string{"CLUSTER_NAME": "named", "REGION": "r", "ZONE": "z"})
+	})
 	tilt.Expect("still held by example.com/machines", func() { tilt.Press("small:delete", map[string]string{"NAMESPACE": "team"}) })
 	login := "secret " + name + "-login --namespace=team"
 	fixture.Equal(t, p.Exists(login), true)

@@ -1,0 +1,44 @@
+package localca
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"testing"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+)
+
+func TestKeptAcrossRunsAndRenewedInTime(t *testing.T) {
+	dir, now := workdir.Dir(t.TempDir()), time.Now()
+	load := func(at time.Time) *CA {
+		ca, err := Load(context.Background(), dir, at)
+		fixture.Check(t, err)
+		return ca
+	}
+	verify := func(issuer, trusted *CA, at time.Time) {
+		certificate, key, err := issuer.Issue(at, "172.18.0.1", "host.docker.internal")
+		fixture.Check(t, err)
+		pair, err := tls.X509KeyPair(certificate, key)
+		fixture.Check(t, err)
+		roots := x509.NewCertPool()
+		roots.AppendCertsFromPEM(trusted.PEM())
+		for _, name := range []string{"172.18.0.1", "host.docker.internal"} {
+			_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name, CurrentTime: at})
+			fixture.Check(t, err)
+		}
+	}
+	first := load(now)
+	fixture.Equal(t, load(now.Add(servingLifetime)).PEM(), first.PEM())
+
+	late := now.Add(lifetime - time.Hour)
+	renewed := load(late)
+	verify(renewed, first, late)
+	verify(renewed, renewed, late.Add(servingLifetime))
+
+	fixture.Write(t, dir.Join("ca.pem"), "damaged")
+	healed := load(now)
+	verify(healed, healed, now)
+}

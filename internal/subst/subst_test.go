@@ -1,0 +1,114 @@
+package subst
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/drone/envsubst/v2"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+)
+
+func lookupIn(values map[string]string) Lookup {
+	return func(name string) (string, bool) {
+		value, found := values[name]
+		return value, found
+	}
+}
+
+func mustParse(t *testing.T, text string) *Template {
+	t.Helper()
+	template, err := Parse(text)
+	fixture.Check(t, err)
+	return template
+}
+
+var dialect = map[string]string{
+	"${V} ${ V }":                   "arn:a arn:a",
+	"${U:=d} ${U=d} ${U:-d} ${U}.":  "d d d .",
+	"${V:=d} ${E:=d} ${U:=${V}}":    "arn:a d arn:a",
+	"${V/#arn/x} ${V//a/}":          "x:a rn:",
+	"${V^^} ${#V} ${V:1:2} ${V%:*}": "ARN:A 5 rn arn",
+	"$$ $${V} $(V) $V \\\\ \\/":     "$ ${V} $(V) $V \\\\ \\/",
+}
+
+func TestDialect(t *testing.T) {
+	for text, want := range dialect {
+		got, err := mustParse(t, text).Text(lookupIn(map[string]string{"V": "arn:a", "E": ""}))
+		fixture.Check(t, err)
+		fixture.Equal(t, got, want)
+	}
+}
+
+func TestMissing(t *testing.T) {
+	template := mustParse(t, `${B} ${A} ${SET} ${D:=d} ${D} ${R/#a/b} ${Q:=""}`)
+	fixture.Equal(t, template.Missing(lookupIn(map[string]string{"SET": ""})), []string{"A", "B"})
+}
+
+func TestMalformedExpressions(t *testing.T) {
+	_, err := Parse("a\nb ${not closed\n")
+	fixture.Fails(t, err, "line 2", "$${")
+	_, err = mustParse(t, "${V:1:-9}").Text(lookupIn(map[string]string{"V": "abc"}))
+	fixture.Fails(t, err, "${V}", "out of range")
+}
+
+func TestYAML(t *testing.T) {
+	values := lookupIn(map[string]string{"N": "3", "OCTAL": "0123", "ON": "on", "TRUE": "true", "ROLE": "arn:a # b", "EVIL": "a\"\nb: [c'"})
+	for text, want := range map[string]string{
+		"replicas: ${N}\nother: ${U:=2}\npaused: ${TRUE}":       `{"other":2,"paused":true,"replicas":3}`,
+		"a: ${OCTAL}\nb: ${ON}\nc: '${N}'":                      `{"a":"0123","b":"on","c":"3"}`,
+		"stringData:\n  a: ${N}\n  b: ${U}\n  c: ${U:=\"\"}":    `{"stringData":{"a":"3","b":"","c":""}}`,
+		"env:\n- name: A\n  value: ${U:=true}\nargs:\n- ${N}":   `{"args":["3"],"env":[{"name":"A","value":"true"}]}`,
+		"a: ${EVIL}\nb: \"<${EVIL}>\"":                          `{"a":"a\"\nb: [c'","b":"\u003ca\"\nb: [c'\u003e"}`,
+		"annotations:\n  ${ROLE/#arn/example.com/role: arn}":    `{"annotations":{"example.com/role":"arn:a # b"}}`,
+		"annotations:\n  ${U/#arn/example.com/role: arn}\nb: 1": `{"annotations":null,"b":1}`,
+		"list: ${U:=[a, b]}\nword: tiltvalue0z ${N}":            `{"list":["a","b"],"word":"tiltvalue0z 3"}`,
+	} {
+		got, err := mustParse(t, text).YAML(values)
+		fixture.Check(t, err)
+		fixture.Equal(t, string(got), want)
+	}
+}
+
+// FuzzText compares with the library's own evaluation, which is what clusterctl runs.
+func FuzzText(f *testing.F) {
+	for text := range dialect {
+		f.Add(text, "arn:a")
+	}
+	f.Fuzz(func(t *testing.T, text, value string) {
+		values := map[string]string{"V": value, "E": ""}
+		template, err := Parse(text)
+		if err != nil {
+			return
+		}
+		_, _ = template.YAML(lookupIn(values)) // It may fail, but not panic.
+		got, err := template.Text(lookupIn(values))
+		if err != nil {
+			return
+		}
+		want, err := envsubst.Eval(spacedVariable().ReplaceAllString(text, "$${$1}"), func(name string) string { return values[name] })
+		fixture.Check(t, err)
+		fixture.Equal(t, got, want)
+	})
+}
+
+// FuzzValuesStayText puts any value into each style of scalar.
+func FuzzValuesStayText(f *testing.F) {
+	for _, value := range []string{"", "1", "null", "a\nb: c", `"'\`, "${V}", "tiltvalue0z", "- a", "*a", " # a"} {
+		f.Add(value)
+	}
+	template, err := Parse("stringData:\n  plain: ${V}\n  single: '${V}'\n  double: \"${V:=}\"\n  block: |-\n    ${V}\n")
+	fixture.Check(f, err)
+	f.Fuzz(func(t *testing.T, value string) {
+		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
+			return
+		}
+		data, err := template.YAML(lookupIn(map[string]string{"V": value}))
+		fixture.Check(t, err)
+		var got map[string]map[string]string
+		fixture.Check(t, json.Unmarshal(data, &got))
+		fixture.Equal(t, got, map[string]map[string]string{"stringData": {"plain": value, "single": value, "double": value, "block": value}})
+	})
+}

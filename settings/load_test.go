@@ -1,0 +1,163 @@
+package settings_test
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+func load(t testing.TB, ending, text string) (*settings.Settings, error) {
+	path := filepath.Join(t.TempDir(), "tilt-settings."+ending)
+	fixture.Write(t, path, text)
+	return settings.Load(path)
+}
+
+// meaning is all that a file says, without where it says it.
+func meaning(t *testing.T, ending, text string) string {
+	t.Helper()
+	s, err := load(t, ending, text)
+	fixture.Check(t, err)
+	fixture.Equal(t, s.Warnings, nil)
+	data, err := json.Marshal(s)
+	fixture.Check(t, err)
+	return string(data)
+}
+
+func inUTF16(text string, order binary.AppendByteOrder) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		data = order.AppendUint16(data, unit)
+	}
+	return string(data)
+}
+
+const clean = `enable_providers: [aws, é]
+debug:
+  aws: {port: 30001, continue: false}
+extra_args:
+  aws: ["--v=4", "--name=a b"]
+`
+
+var variants = map[string]string{
+	"bom.yaml":             "\ufeff" + clean,
+	"crlf.yaml":            strings.ReplaceAll(clean, "\n", "\r\n"),
+	"cr.yaml":              strings.ReplaceAll(clean, "\n", "\r"),
+	"utf16le.yaml":         inUTF16("\ufeff"+clean, binary.LittleEndian),
+	"utf16be.yaml":         inUTF16("\ufeff"+clean, binary.BigEndian),
+	"utf16-no-bom.yaml":    inUTF16(clean, binary.LittleEndian),
+	"markers.yaml":         "%YAML 1.2\n---\n" + clean + "---\n# nothing\n...\n",
+	"yaml-named-json.json": clean,
+	"old-keys.yaml":        clean + "preload_images_for_kind: true\nkubernetes_version: v1.30.0\n",
+	"empty-keys.yaml":      clean + "provider_repos:\n# - ../a\nkind:\nrun:\nkustomize_substitutions:\n  A:\n",
+	"anchors.yaml":         "base: &base {port: 1, continue: false}\nenable_providers: [aws, é]\ndebug:\n  aws: {<<: *base, port: 30001}\nextra_args: {aws: [--v=4, --name=a b]}",
+	"strings.yaml":         "enable_providers: aws, é\ndebug: {aws: {port: \"30001\", continue: \"false\"}}\nextra_args: {aws: --v=4 \"--name=a b\"}",
+	"map-of-flags.yaml":    "enable_providers: [aws, é]\ndebug: {aws: {port: 30001, continue: no}}\nextra_args: {aws: {v: 4, --name: a b}}",
+	"comments.json": "// mine\n{\n\t\"enable_providers\": [\"aws\", \"\\u00e9\",], /* two */\n\t\"debug\": {\"aws\": {\"port\": 30001, \"continue\": false}},\n" +
+		"\t\"extra_args\": {\"aws\": [\"--v=4\", \"--name=a b\"]},\n} // end",
+}
+
+func TestVariantsReadAsTheCleanFile(t *testing.T) {
+	want := meaning(t, "yaml", clean)
+	fixture.Contains(t, want, `"enable_providers":["aws","é"]`, `{"port":30001,"continue":false}`, `["--v=4","--name=a b"]`)
+	for name, text := range variants {
+		t.Run(name, func(t *testing.T) { fixture.Equal(t, meaning(t, filepath.Ext(name)[1:], text), want) })
+	}
+}
+
+func TestSubstitutionsAreTheTextAsTyped(t *testing.T) {
+	s, err := load(t, "yaml", "kustomize_substitutions: {VERSION: 1.30, ACCOUNT: 0123, FLAG: on, BIG: 1e3, DAY: 2024-01-02, EMPTY: ''}")
+	fixture.Check(t, err)
+	fixture.Equal(t, s.KustomizeSubstitutions, map[string]string{"VERSION": "1.30", "ACCOUNT": "0123", "FLAG": "on", "BIG": "1e3", "DAY": "2024-01-02", "EMPTY": ""})
+	s, err = load(t, "json", `{"kustomize_substitutions": {"VERSION": 1.30, "FLAG": true}}`)
+	fixture.Check(t, err)
+	fixture.Equal(t, s.KustomizeSubstitutions, map[string]string{"VERSION": "1.30", "FLAG": "true"})
+}
+
+func TestAnEmptyFileGivesTheDefaults(t *testing.T) {
+	for _, text := range []string{"", "# nothing\n", "---\n", "{}", "// nothing\n"} {
+		s, err := load(t, "yaml", text)
+		fixture.Check(t, err)
+		fixture.Equal(t, s.ApplyTimeout, 5*time.Minute)
+		fixture.Equal(t, *s.EnableCoreProvider, true)
+	}
+}
+
+func TestMistakesNameLineCauseAndCure(t *testing.T) {
+	const secret = "hunter2"
+	for _, test := range []struct {
+		ending, text string
+		want         []string
+	}{
+		{"yaml", "debug:\n\taws: {}\n", []string{".yaml:2:", "tab"}},
+		{"yaml", "run: pod\n\nrun: host\n", []string{".yaml:3:", "lines 1 and 3"}},
+		{"json", "{\"run\": \"pod\",\n\"run\": \"host\"}", []string{".json:2:", "lines 1 and 2"}},
+		{"yaml", "debug:\n  aws:\n    port: 70000\n", []string{".yaml:3:", "debug.aws.port", "70000", "65535"}},
+		{"yaml", "run: hots\ndeploy_cert_manager: maybe\napply_timeout: soon\n", []string{".yaml:1:", `did you mean "host"`, ".yaml:2:", "true or false", ".yaml:3:", "90s"}},
+		{"yaml", "run: pod\n---\nrun: host\n", []string{".yaml:2:", "second document"}},
+		{"yaml", "debug:\n- aws\n", []string{".yaml:2:", "must be a map"}},
+		{"yaml", "run: pod\nbase_image: caf\xe9\n", []string{".yaml:2:", "UTF-8"}},
+		{"yaml", "run: “host”\n", []string{".yaml:1:", "straight quotes"}},
+		{"yaml", "debug:\n\u00a0\u00a0aws: {}\n", []string{".yaml:2:", "no-break space"}},
+		{"yaml", "providers:\n  ../x: {context: .}\n", []string{".yaml:2:", "not allowed"}},
+		{"yaml", "providers:\n  a:\n    type: infra-structur\n", []string{".yaml:3:", `did you mean "infrastructure"`}},
+		{"yaml", "default_registry: example.com/k8s-staging-cluster-api/\n", []string{".yaml:1:", "protected"}},
+		{"yaml", "base_image: \"a\\nRUN b\"\n", []string{".yaml:1:", "bare name"}},
+		{"yaml", "capi_version: latest\n", []string{".yaml:1:", "v1.12.0"}},
+		{"yaml", "kustomize_substitutions:\n  A: *" + secret + "\n", []string{".yaml:2:", "in quotes"}},
+		{"yaml", "kustomize_substitutions:\n  A: !" + secret + "\n", []string{".yaml:2:", "in quotes"}},
+		{"yaml", "kustomize_substitutions:\n  A: &" + secret + "\n", []string{".yaml:2:", "in quotes"}},
+		{"yaml", "kustomize_substitutions:\n  A: {" + secret + "}\n", []string{".yaml:2:", "in quotes"}},
+		{"json", "{\"kustomize_substitutions\":\n{\"A\": " + secret + "}}", []string{".json:2:", "not valid JSON"}},
+	} {
+		t.Run(test.text, func(t *testing.T) {
+			_, err := load(t, test.ending, test.text)
+			fixture.Fails(t, err, test.want...)
+			fixture.Lacks(t, err.Error(), secret)
+		})
+	}
+}
+
+func TestUnknownKeysWarnWithTheNearestName(t *testing.T) {
+	s, err := load(t, "yaml", "enable_provider: [a]\nDebug: {}\nkind:\n  extraMounts: []\n")
+	fixture.Check(t, err)
+	fixture.Contains(t, strings.Join(s.Warnings, "\n"), `.yaml:1: unknown key "enable_provider" is ignored; did you mean "enable_providers"?`, `"debug"?`, `"extra_mounts"?`)
+}
+
+func TestYAMLWinsOverJSON(t *testing.T) {
+	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt-settings.yaml --\nrun: host\n-- tilt-settings.json --\n{\"run\": \"pod\"}"))
+	fixture.Check(t, err)
+	fixture.Equal(t, s.Run, "host")
+	fixture.Contains(t, s.Warnings[0], "tilt-settings.json is ignored")
+}
+
+func TestLimits(t *testing.T) {
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		bomb += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	for name, test := range map[string]struct{ text, limit string }{
+		"size":         {"# " + strings.Repeat("x", 1<<20), "1 MiB"},
+		"depth":        {"a: " + strings.Repeat("[", 64) + strings.Repeat("]", 64), "64 levels"},
+		"great depth":  {"a: " + strings.Repeat("[", 50_000), "64 levels"},
+		"JSON depth":   {strings.Repeat(`{"a":`, 100_000), "64 levels"},
+		"own alias":    {"a: &a [*a]", "64 levels"},
+		"aliases":      {bomb, "100000 values"},
+		"values":       {"a: [" + strings.Repeat("1,", 400_000) + "]", "100000 values"},
+		"aliased text": {"a: &a " + strings.Repeat("x", 500_000) + "\nb: [" + strings.Repeat("*a,", 100) + "]", "4 MiB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := load(t, "yaml", test.text)
+			fixture.Fails(t, err, "limit", test.limit)
+		})
+	}
+	_, err := load(t, "yaml", "x-a: "+strings.Repeat("[", 63)+strings.Repeat("]", 63))
+	fixture.Check(t, err)
+}

@@ -1,0 +1,80 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
+	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
+)
+
+func BenchmarkLoop(b *testing.B) {
+	for _, debugPort := range []int{0, apiserver.FreePort()} {
+		b.Run(fmt.Sprint("debugger=", debugPort != 0), func(b *testing.B) { measureLoop(b, debugPort) })
+	}
+}
+
+// until returns how long it takes from an action until Tilt prints a text.
+func until(b *testing.B, tilt *harness.Tilt, text string, action func()) time.Duration {
+	from, started := len(tilt.String()), time.Now()
+	action()
+	for !strings.Contains(tilt.String()[from:], text) {
+		if time.Sleep(5 * time.Millisecond); time.Since(started) > 5*time.Minute {
+			b.Fatalf("Tilt did not print %q", text)
+		}
+	}
+	return time.Since(started)
+}
+
+func measureLoop(b *testing.B, debugPort int) {
+	p := harness.New(b, harness.ExampleSettings(debugPort, harness.AllowLoopback+"run: host")).WithExamples()
+	p.StartCluster()
+	tilt := p.Up()
+	tilt.AwaitGreen()
+	tilt.Stop()
+	p.Run("tilt", "down")
+	started := time.Now()
+	tilt = p.Up()
+	fixture.Eventually(b, "Tilt is green", tilt.IsGreen)
+	toGreen := time.Since(started)
+
+	// go build alone gets a copy of its own, so that neither side finds the other's work in the build cache.
+	current, err := plan.Read(workdir.Dir(p.Dir).Plan())
+	fixture.Check(b, err)
+	alone := harness.New(b).WithExamples()
+	build := alone.Command(append(append([]string{"go", "build", "-C", "examples/ipam-example", "-o", alone.Path("manager")}, gobuild.Flags(current.Provider("ipam-example"))...), ".")...)
+	build.Env = append(build.Env, "CGO_ENABLED=0")
+	source := fixture.Read(b, p.Path(harness.NetworkFile))
+
+	var builds, reloads, loads []time.Duration
+	for round := range rounds {
+		edited := fmt.Sprintf("%s\nfunc init() { println(%d) }\n", source, time.Now().UnixNano())
+		tilt.AwaitGreen()
+		alone.Write(harness.NetworkFile, edited)
+		started := time.Now()
+		_, err := build.Output(context.Background())
+		fixture.Check(b, err)
+		builds = append(builds, time.Since(started))
+		reloads = append(reloads, until(b, tilt, "ipam-example is ready", func() { p.Write(harness.NetworkFile, edited) }))
+
+		tilt.AwaitGreen()
+		until(b, tilt, "Successfully loaded Tiltfile", func() { p.Replace("tilt-settings.yaml", "\n", fmt.Sprintf(" # %d\n", round)) })
+		printed := regexp.MustCompile(`Successfully loaded Tiltfile \((.*)\)`).FindAllStringSubmatch(tilt.String(), -1)
+		load, err := time.ParseDuration(printed[len(printed)-1][1])
+		fixture.Check(b, err)
+		loads = append(loads, load)
+	}
+	show := func(d time.Duration) time.Duration { return d.Round(10 * time.Millisecond) }
+	fmt.Printf("\ngo build alone %s; save to ready %s; %s more, %.2f times\nTiltfile load %s; tilt up to green %s\n", show(median(builds)), show(median(reloads)),
+		show(median(reloads)-median(builds)), float64(median(reloads))/float64(median(builds)), show(median(loads)), show(toGreen))
+}
