@@ -61,10 +61,10 @@ bench: build ## Measure against kustomize's CLI and go build (needs the tools an
 
 FUZZTIME ?= 1m
 fuzz: ## Fuzz the reader, substitution and the schema shortcut for FUZZTIME each
-	go test ./settings -run='^$$' -fuzz=FuzzReader -fuzztime=$(FUZZTIME)
-	go test ./internal/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME)
-	go test ./internal/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME)
-	go test ./internal/kustomize -run='^$$' -fuzz=FuzzShortcut -fuzztime=$(FUZZTIME)
+	go test ./settings -run='^$$' -fuzz=FuzzReader -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/kustomize -run='^$$' -fuzz=FuzzShortcut -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 
 dist: ## Write release archives and their checksums into dist
 	rm -rf dist

@@ -28,6 +28,8 @@ type Set struct {
 	Namespace string
 	// Shared are the keys of objects that another set owns. They are only created, if they are missing.
 	Shared []string
+	// Later are the objects that another set of the same provider applies next. One that has moved there is not pruned.
+	Later []*manifest.Object
 	// Digest and CRDDigest go into the record.
 	Digest, CRDDigest string
 }
@@ -48,13 +50,19 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 		next.Objects = append(next.Objects, applied...)
 	}
 	for _, gone := range slices.Backward(last.Objects) {
-		if !next.Has(gone.Ref) && !gone.IsCRD() && !gone.IsNamespace() && !slices.Contains(set.Shared, gone.Key()) {
+		if !next.Has(gone.Ref) && !set.spares(gone.Ref) {
 			if err := deleteOwned(ctx, client, set.Name, gone.Ref); err != nil {
 				return err
 			}
 		}
 	}
 	return next.Write(ctx, client)
+}
+
+func (s Set) spares(ref manifest.Ref) bool {
+	return ref.IsCRD() || ref.IsNamespace() || slices.Contains(s.Shared, ref.Key()) || slices.ContainsFunc(s.Later, func(o *manifest.Object) bool {
+		return ref.Is(o.Group(), o.GetKind()) && ref.Name == o.GetName()
+	})
 }
 
 // ApplyCRDs applies only the set's CRDs that have changed.

@@ -4,7 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os/exec"
 	"time"
+
+	"github.com/tilt-dev/clusterid"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kindcluster"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
@@ -27,6 +32,7 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 		return
 	}
 	e.checkInventory(ctx, client)
+	e.checkImageRoute(ctx, client)
 	if !e.any((*plan.Provider).OnHost) {
 		return
 	}
@@ -40,6 +46,29 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 	}
 	e.ok("host", "the API server reaches this machine at %s", address)
 }
+
+// checkImageRoute finds out whether a built image has a way into the cluster.
+func (e *examination) checkImageRoute(ctx context.Context, client *kube.Client) {
+	if e.plan.Cluster.DefaultRegistry != "" || !e.any(buildsImage) {
+		return
+	}
+	if announced, _ := client.Metadata(ctx, kindcluster.RegistryAnnouncement); announced != nil {
+		e.ok("images", "the cluster has a local registry")
+		return
+	}
+	_, noKind := exec.LookPath("kind")
+	switch {
+	case client.Product != clusterid.ProductKIND:
+		e.found(Warning, "images", "there is no registry, so pods get images only if the cluster shares this machine's engine", "set default_registry")
+	case noKind != nil && e.plan.Cluster.BuildEngine != "podman":
+		e.found(Problem, "images", "there is no registry, and kind's CLI, with which Tilt would load images, is not on the PATH",
+			"install kind, or set kind.registry_port and run `tilt-prepare cluster up`")
+	default:
+		e.ok("images", "they are loaded into kind")
+	}
+}
+
+func buildsImage(p *plan.Provider) bool { return p.Build != nil && !p.OnHost() }
 
 func (e *examination) checkInventory(ctx context.Context, client *kube.Client) {
 	entries, err := kube.List[inventory.Entry](ctx, client, inventory.Ref("", ""), "")

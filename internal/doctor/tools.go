@@ -11,7 +11,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/gobuild"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // minTilt is also in the Starlark.
@@ -60,7 +59,7 @@ func (e *examination) checkEngine(ctx context.Context) {
 	switch {
 	case err == nil:
 		e.ok("engine", "%s answers", containers)
-	case e.any(func(p *plan.Provider) bool { return p.Build != nil && !p.OnHost() }):
+	case e.any(buildsImage):
 		e.found(Problem, "engine", err.Error(), fmt.Sprintf("install or start %s, set build_engine, or set `run: host`, which builds no image", containers))
 	default:
 		e.found(Warning, "engine", err.Error(), fmt.Sprintf("install or start %s if you want `cluster up` or `run: pod`", containers))

@@ -3,6 +3,7 @@ package explain
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -76,7 +77,7 @@ func (e Explanation) String() string {
 	var text strings.Builder
 	section := func(title string, lines ...string) {
 		if body := strings.Join(lines, "\n"); body != "" {
-			fmt.Fprintf(&text, "%-18s%s\n", title+":", strings.ReplaceAll(body, "\n", "\n"+strings.Repeat(" ", 18)))
+			fmt.Fprintf(&text, "%-19s%s\n", title+":", strings.ReplaceAll(body, "\n", "\n"+strings.Repeat(" ", 19)))
 		}
 	}
 	section("Provider", e.Name)
@@ -94,6 +95,10 @@ func (e Explanation) String() string {
 	section("Last started with", e.HostArguments...)
 	section("Last rebuilt", e.LastRebuilt)
 	section("Build watches", e.BuildInputs...)
-	section("Manifests watch", e.ManifestInputs...)
+	// The files that would count if they appeared are many, and only in the JSON.
+	section("Manifests watch", slices.DeleteFunc(slices.Clone(e.ManifestInputs), func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})...)
 	return text.String()
 }

@@ -42,7 +42,8 @@ func (p Platform) env(cgo bool) []string {
 func Flags(p *plan.Provider) []string {
 	// The tag is upstream's. Stamping the commit would make every commit a new binary.
 	flags := []string{"-tags=" + strings.Join(append([]string{"fieldsv1string"}, p.Build.Tags...), ","), "-buildvcs=false"}
-	ldflags := p.Build.LDFlags
+	// Delve starts sooner if it need not unpack the debug data.
+	ldflags := "-compressdwarf=false " + p.Build.LDFlags
 	if p.Debug.RaceDetector {
 		flags = append(flags, "-race")
 		if !p.OnHost() {
@@ -54,10 +55,7 @@ func Flags(p *plan.Provider) []string {
 		flags = append(flags, "-gcflags=all=-N -l", "-trimpath=false")
 		ldflags += " -s=false -w=false"
 	}
-	if ldflags != "" {
-		flags = append(flags, "-ldflags="+strings.TrimSpace(ldflags))
-	}
-	return flags
+	return append(flags, "-ldflags="+strings.TrimSpace(ldflags))
 }
 
 // Builder builds one provider.

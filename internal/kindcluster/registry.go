@@ -12,6 +12,9 @@ import (
 
 const registryImage = "registry:2"
 
+// RegistryAnnouncement is where a cluster tells Tilt of its local registry (KEP-1755).
+var RegistryAnnouncement = manifest.CoreRef("ConfigMap", "kube-public", "local-registry-hosting")
+
 func (c *Cluster) registryName() string { return c.name() + "-registry" }
 
 // registryState is "true" for a running registry, "false" for a stopped one, and "" for none.
@@ -20,7 +23,7 @@ func (c *Cluster) registryState(ctx context.Context) string {
 	return state
 }
 
-// ensureRegistry starts the registry, teaches the nodes its address, and announces it where Tilt looks (KEP-1755).
+// ensureRegistry starts the registry, teaches the nodes its address, and announces it.
 func (c *Cluster) ensureRegistry(ctx context.Context) error {
 	port := c.settings.Kind.RegistryPort
 	var err error
@@ -50,7 +53,7 @@ func (c *Cluster) ensureRegistry(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	announcement := manifest.CoreRef("ConfigMap", "kube-public", "local-registry-hosting").Empty()
+	announcement := RegistryAnnouncement.Empty()
 	announcement.Set(fmt.Sprintf("host: \"localhost:%d\"\n", port), "data", "localRegistryHosting.v1")
 	_, err = client.Apply(ctx, announcement)
 	return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -102,13 +103,17 @@ func TestRemotes(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, crd) }))
 	defer server.Close()
 	repo := fixture.Dir(t, "-- base/kustomization.yaml --\nresources: [crd.yaml]\n-- base/crd.yaml --\n"+crd)
-	_, err := command.Command{Dir: repo, Args: []string{"sh", "-c",
-		"git init -qb main && git add . && git -c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm a && git -c tag.gpgsign=false tag v1.2.3"}}.Output(context.Background())
-	fixture.Check(t, err)
-	for remote, pinned := range map[string]bool{
-		server.URL + "/v1.2.3/crd.yaml": true, server.URL + "/main/crd.yaml": false,
-		"file://" + repo + "//base?ref=v1.2.3": true, "file://" + repo + "//base?ref=main": false, "file://" + repo + "//base": false,
-	} {
+	remotes := map[string]bool{server.URL + "/v1.2.3/crd.yaml": true, server.URL + "/main/crd.yaml": false}
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Log("There is no git, so remote bases are not tested.")
+	} else {
+		_, err := command.Command{Dir: repo, Args: []string{"sh", "-c",
+			"git init -qb main && git add . && git -c user.name=a -c user.email=a@example.com -c commit.gpgsign=false commit -qm a && git -c tag.gpgsign=false tag v1.2.3"}}.Output(context.Background())
+		fixture.Check(t, err)
+		base := "file://" + repo + "//base"
+		remotes[base+"?ref=v1.2.3"], remotes[base+"?ref=main"], remotes[base] = true, false, false
+	}
+	for remote, pinned := range remotes {
 		objects, _, record, err := build(fixture.Dir(t, "-- kustomization.yaml --\nresources: ['"+remote+"']"), false)
 		fixture.Check(t, err)
 		fixture.Equal(t, len(objects), 1)

@@ -28,7 +28,7 @@ func (f *fileSystem) inspect(path string, data []byte) {
 	local := func(entry string) string { return userfile.RealPath(userfile.ResolvePath(dir, entry)) }
 
 	f.wantsOwnSchema = f.wantsOwnSchema || len(k.OpenAPI) > 0 && !f.ownSchema
-	if len(k.HelmCharts) > 0 || len(k.HelmChartInflationGenerator) > 0 { //nolint:staticcheck // kustomize still reads the old field.
+	if len(k.HelmCharts) > 0 || len(k.HelmChartInflationGenerator) > 0 {
 		globals := cmp.Or(k.HelmGlobals, &types.HelmGlobals{})
 		f.chartHomes = append(f.chartHomes, local(cmp.Or(globals.ChartHome, types.HelmDefaultHome)))
 	}

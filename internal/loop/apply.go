@@ -36,6 +36,13 @@ func setOf(record string, manifests plan.Manifests, objects []*manifest.Object) 
 	return deploy.Set{Name: record, Objects: objects, Namespace: manifests.Namespace, Shared: manifests.Shared, CRDDigest: manifests.CRDDigest}
 }
 
+// earlySet holds those of a provider's objects that need not wait for its controller.
+func earlySet(provider *plan.Provider, objects []*manifest.Object) deploy.Set {
+	set := setOf(providerRecord(provider.Name), provider.Manifests, nil)
+	set.Objects, set.Later = deploy.SplitLate(objects)
+	return set
+}
+
 func controllerIn(objects []*manifest.Object, provider *plan.Provider) (workload.Container, error) {
 	return workload.Read(objects, provider.Controller.Kind, provider.Controller.Name, provider.Controller.Container)
 }
@@ -77,7 +84,7 @@ func (s *Session) applyInCluster(ctx context.Context, client *kube.Client, provi
 		}
 	}
 	early, late := deploy.SplitLate(objects)
-	if err := s.applyLocked(ctx, client, provider.Name, setOf(providerRecord(provider.Name), provider.Manifests, early), deploy.Apply); err != nil {
+	if err := s.applyLocked(ctx, client, provider.Name, earlySet(provider, objects), deploy.Apply); err != nil {
 		return err
 	}
 	if options.Wait && provider.Controller != nil {
@@ -129,10 +136,9 @@ func (s *Session) applyForHost(ctx context.Context, client *kube.Client, provide
 			return nil, err
 		}
 	}
-	early, _ := deploy.SplitLate(endpoint.Point(objects))
-	set := setOf(providerRecord(provider.Name), provider.Manifests, early)
+	set := earlySet(provider, endpoint.Point(objects))
 	set.Digest = hostDigest(provider, endpoint)
-	return early, s.applyLocked(ctx, client, provider.Name, set, deploy.Apply)
+	return set.Objects, s.applyLocked(ctx, client, provider.Name, set, deploy.Apply)
 }
 
 // ApplyAddon applies an additional kustomization or an observability tool.

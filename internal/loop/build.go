@@ -87,7 +87,7 @@ func (s *Session) applyChangedCRDs(ctx context.Context, name string) error {
 	}
 	ctx, cancel := kube.WithTimeout(ctx, s.Plan.Cluster.ApplyTimeout, "apply_timeout")
 	defer cancel()
-	return s.applyLocked(ctx, client, name, setOf(providerRecord(name), provider.Manifests, objects), deploy.ApplyCRDs)
+	return s.applyLocked(ctx, client, name, earlySet(provider, objects), deploy.ApplyCRDs)
 }
 
 // crdsChanged is false for a provider that has not been applied, or a cluster that does not answer.

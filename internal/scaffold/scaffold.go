@@ -108,6 +108,7 @@ func starterSettings(options Options, name string) string {
 	if len(options.AllowedContexts) > 0 {
 		lines = append(lines, "allowed_contexts: "+quote(options.AllowedContexts))
 	}
+	lines = append(lines, "", "# For `tilt-prepare cluster up`. With a registry, Tilt does not need kind's own CLI.", "kind:", "  registry_port: 5001")
 	lines = append(lines, "", "# debug:", "#   "+name+":", "#     port: 30000", "# kustomize_substitutions:", "#   VARIABLE: value")
 	return strings.Join(lines, "\n") + "\n"
 }

@@ -3,9 +3,9 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +17,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
+
+const loopRounds = 7
 
 func BenchmarkLoop(b *testing.B) {
 	for _, debugPort := range []int{0, apiserver.FreePort()} {
@@ -49,24 +51,26 @@ func measureLoop(b *testing.B, debugPort int) {
 	toGreen := time.Since(started)
 
 	// go build alone gets a copy of its own, so that neither side finds the other's work in the build cache.
+	// It is timed with our flags, and without our linker flags, as a user would type it.
 	current, err := plan.Read(workdir.Dir(p.Dir).Plan())
 	fixture.Check(b, err)
 	alone := harness.New(b).WithExamples()
-	build := alone.Command(append(append([]string{"go", "build", "-C", "examples/ipam-example", "-o", alone.Path("manager")}, gobuild.Flags(current.Provider("ipam-example"))...), ".")...)
-	build.Env = append(build.Env, "CGO_ENABLED=0")
+	alone.Env = append(alone.Env, "CGO_ENABLED=0")
 	source := fixture.Read(b, p.Path(harness.NetworkFile))
-
-	var builds, reloads, loads []time.Duration
-	for round := range rounds {
-		edited := fmt.Sprintf("%s\nfunc init() { println(%d) }\n", source, time.Now().UnixNano())
-		tilt.AwaitGreen()
-		alone.Write(harness.NetworkFile, edited)
+	edit := func(project *harness.Project) {
+		project.Write(harness.NetworkFile, fmt.Sprintf("%s\nfunc init() { println(%d) }\n", source, time.Now().UnixNano()))
+	}
+	build := func(more ...string) time.Duration {
+		edit(alone)
 		started := time.Now()
-		_, err := build.Output(context.Background())
-		fixture.Check(b, err)
-		builds = append(builds, time.Since(started))
-		reloads = append(reloads, until(b, tilt, "ipam-example is ready", func() { p.Write(harness.NetworkFile, edited) }))
+		alone.Run(slices.Concat([]string{"go", "build", "-C", "examples/ipam-example", "-o", alone.Path("manager")}, gobuild.Flags(current.Provider("ipam-example")), more)...)
+		return time.Since(started)
+	}
 
+	var builds, usualBuilds, reloads, loads []time.Duration
+	for round := range loopRounds {
+		builds, usualBuilds = append(builds, build()), append(usualBuilds, build("-ldflags="))
+		reloads = append(reloads, until(b, tilt, "ipam-example is ready", func() { edit(p) }))
 		tilt.AwaitGreen()
 		until(b, tilt, "Successfully loaded Tiltfile", func() { p.Replace("tilt-settings.yaml", "\n", fmt.Sprintf(" # %d\n", round)) })
 		printed := regexp.MustCompile(`Successfully loaded Tiltfile \((.*)\)`).FindAllStringSubmatch(tilt.String(), -1)
@@ -75,6 +79,9 @@ func measureLoop(b *testing.B, debugPort int) {
 		loads = append(loads, load)
 	}
 	show := func(d time.Duration) time.Duration { return d.Round(10 * time.Millisecond) }
-	fmt.Printf("\ngo build alone %s; save to ready %s; %s more, %.2f times\nTiltfile load %s; tilt up to green %s\n", show(median(builds)), show(median(reloads)),
-		show(median(reloads)-median(builds)), float64(median(reloads))/float64(median(builds)), show(median(loads)), show(toGreen))
+	fmt.Printf("\nsave to ready %s; Tiltfile load %s; tilt up to green %s\n", show(median(reloads)), show(median(loads)), show(toGreen))
+	for i, alone := range []time.Duration{median(builds), median(usualBuilds)} {
+		fmt.Printf("go build with %s linker flags %s; the reload takes %s more, %.2f times\n",
+			[]string{"our", "no"}[i], show(alone), show(median(reloads)-alone), float64(median(reloads))/float64(alone))
+	}
 }

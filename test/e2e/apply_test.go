@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,14 @@ func alone(t *testing.T, cluster *apiserver.Cluster, name, settings, objects str
 	p.Env = append(p.Env, "KUBECONFIG="+cluster.Kubeconfig, "TILT_IMAGE_0=localhost/built:1")
 	p.Write(name+"/config/default/more.yaml", objects)
 	return p
+}
+
+// poseAsKind names the cluster's context as kind would, and has a script stand in for docker.
+func poseAsKind(p *harness.Project, docker string) {
+	p.Write("kind.kubeconfig", strings.ReplaceAll(p.Run("kubectl", "config", "view", "--raw"), apiserver.Context, "kind-posing"))
+	p.Write("bin/docker", "#!/bin/sh\n"+docker+"\n")
+	p.Run("chmod", "+x", "bin/docker")
+	p.Env = append(p.Env, "KUBECONFIG="+p.Path("kind.kubeconfig"), "CAPI_KIND_CLUSTER_NAME=posing", "PATH="+p.Path("bin")+":"+os.Getenv("PATH"))
 }
 
 func apply(p *harness.Project, name string) string {
@@ -52,6 +61,43 @@ func TestApply(t *testing.T) {
 		fixture.Equal(t, p.Exists("configmap leaving --namespace=other-prune-system"), false)
 		fixture.Equal(t, p.Exists("crd kepts.example.com"), true)
 		fixture.Equal(t, p.Get("namespace spare", "{.status.phase}"), "Active")
+	})
+
+	t.Run("keeps a custom resource that must now wait for a new webhook", func(t *testing.T) {
+		objects := fixture.CRD("Mover", "example.com", "v1") + "---\n{apiVersion: example.com/v1, kind: Mover, metadata: {name: a}}\n"
+		p := alone(t, cluster, "other-move", "", objects)
+		apply(p, "other-move")
+		p.Write("other-move/config/default/more.yaml", objects+"---\n{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: none}}")
+		fixture.Lacks(t, apply(p, "other-move"), "Deleted")
+		p.Run("kubectl", "delete", "validatingwebhookconfiguration", "none")
+	})
+
+	t.Run("builds an observability tool's chart when it is applied", func(t *testing.T) {
+		p := alone(t, cluster, "other-watched", "deploy_observability: [prometheus]", "")
+		fixture.Extract(t, p.Dir, `
+-- go.mod --
+module sigs.k8s.io/cluster-api
+-- hack/observability/namespace.yaml --
+{apiVersion: v1, kind: Namespace, metadata: {name: observability}}
+-- hack/observability/prometheus/kustomization.yaml --
+resources: [../namespace.yaml]
+helmCharts: [{name: local, releaseName: prometheus}]
+-- hack/observability/prometheus/charts/local/Chart.yaml --
+{apiVersion: v2, name: local, version: 1.0.0}
+-- hack/observability/prometheus/charts/local/values.yaml --
+-- hack/observability/prometheus/charts/local/templates/all.yaml --
+{{- range list "exporter" "server" }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: prometheus-{{ . }}, namespace: observability}
+spec: {selector: {matchLabels: {a: {{ . }} } }, template: {metadata: {labels: {a: {{ . }} } }, spec: {containers: [{name: a, image: x}]} } }
+{{- end }}
+`)
+		printed := p.Run("tilt-prepare", "apply", "--addon", "prometheus")
+		fixture.Contains(t, printed, "Applied Deployment observability/prometheus-exporter", "name: prometheus-server")
+		fixture.Lacks(t, printed, "name: prometheus-exporter")
+		fixture.Contains(t, p.Run("tilt-prepare", "delete", "--addon", "prometheus"), "Deleted Deployment observability/prometheus-exporter")
 	})
 
 	t.Run("fails at once on a dropped stored version or a changed selector", func(t *testing.T) {
@@ -160,10 +206,12 @@ spec: {selector: {matchLabels: {a: NAME}}, template: {metadata: {labels: {a: NAM
 	t.Run("installs cert-manager once, and leaves another's alone", func(t *testing.T) {
 		var downloads atomic.Int64
 		release := fixture.CRD("Certificate", "cert-manager.io", "v1")
+		const workload = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: cert-manager, namespace: default}, " +
+			"spec: {selector: {matchLabels: {a: c}}, template: {metadata: {labels: {a: c}}, spec: {containers: [{name: a, image: certs}]}}}}\n"
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			downloads.Add(1)
 			if r.URL.Path == "/v9.1.0/cert-manager.yaml" {
-				fmt.Fprint(w, release)
+				fmt.Fprint(w, release, workload)
 			}
 		}))
 		defer server.Close()
@@ -174,7 +222,8 @@ spec: {selector: {matchLabels: {a: NAME}}, template: {metadata: {labels: {a: NAM
 		fixture.Equal(t, p.Get(crd, "{.metadata.labels}"), "")
 
 		p.Run("kubectl", "delete", "crd", "certificates.cert-manager.io")
-		p.Run("tilt-prepare", "apply", "--cert-manager")
+		poseAsKind(p, "exit 1")
+		fixture.Contains(t, p.Run("tilt-prepare", "apply", "--cert-manager"), "Warning: certs was not preloaded")
 		p.Run("tilt-prepare", "apply", "--cert-manager")
 		fixture.Contains(t, p.Get(crd, "{.metadata}"), `"clusterctl.cluster.x-k8s.io/core":"cert-manager"`, `"cert-manager.clusterctl.cluster.x-k8s.io/version":"v9.1.0"`)
 		fixture.Equal(t, downloads.Load(), 1)
@@ -197,16 +246,15 @@ func TestDoctorAndClusterDown(t *testing.T) {
 	p.Fails("tilt-prepare doctor", "kubevirt is listed as a CoreProvider", "delete providers.clusterctl.cluster.x-k8s.io kubevirt",
 		"${NOT_SET_ANYWHERE} has no value", fmt.Sprintf("port %d of other-a is taken by e2e.test", port))
 
-	// The context is renamed to what kind would call it. No engine is asked to delete anything.
 	fixture.Check(t, p.Apply(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2")))
 	fixture.Eventually(t, "a Cluster is accepted", func() bool {
 		return p.Apply("{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: costly}}") == nil
 	})
-	kubeconfig := p.Run("kubectl", "config", "view", "--raw")
-	p.Write("kind.kubeconfig", strings.ReplaceAll(kubeconfig, apiserver.Context, "kind-refusal-test"))
-	p.Write("bin/docker", "#!/bin/sh\necho \"$*\" >>engine.log\n[ \"$1\" = ps ] && echo refusal-test\n")
-	p.Run("chmod", "+x", "bin/docker")
-	p.Env = append(p.Env, "KUBECONFIG="+p.Path("kind.kubeconfig"), "CAPI_KIND_CLUSTER_NAME=refusal-test", "PATH="+p.Path("bin"))
+	poseAsKind(p, `echo "$*" >>engine.log; [ "$1" = ps ] && echo posing`)
 	p.Fails("tilt-prepare cluster down", "default/costly", "--force")
 	fixture.Lacks(t, fixture.Read(t, p.Path("engine.log")), "rm ")
+
+	p.Replace("tilt-settings.yaml", "run: host", "run: pod")
+	p.Env = append(p.Env, "PATH="+p.Path("bin"))
+	p.Fails("tilt-prepare doctor", "kind's CLI", "kind.registry_port")
 }

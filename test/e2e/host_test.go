@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -154,7 +155,12 @@ func TestConversionWebhookAndVolumesOnHost(t *testing.T) {
 `
 	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+"run: host\nkustomize_substitutions: {CLOUD_KEY: hunter2-cloud}", "other-a"), `
 -- other-a/config/default/more.yaml --
-`+widgets+`---
+`+widgets+fixture.CRD("ExtensionConfig", "runtime.cluster.x-k8s.io", "v1beta2")+`---
+apiVersion: runtime.cluster.x-k8s.io/v1beta2
+kind: ExtensionConfig
+metadata: {name: a, annotations: {runtime.cluster.x-k8s.io/inject-ca-from-secret: a/b}}
+spec: {clientConfig: {service: {name: hooks, namespace: other-a-system, port: 443}}}
+---
 {apiVersion: v1, kind: Service, metadata: {name: hooks, namespace: other-a-system}, spec: {selector: {app: other-a}, ports: [{port: 443, targetPort: 9443}]}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: cloud, namespace: other-a-system}, stringData: {key: "${CLOUD_KEY}"}}
@@ -173,9 +179,33 @@ func TestConversionWebhookAndVolumesOnHost(t *testing.T) {
 	run.Await("other-a is ready")
 	fixture.Contains(t, run.String(), "with [other-a-system]", "key of 13 bytes: [hidden]")
 
+	extension := p.Get("extensionconfig a --namespace=other-a-system", "{.metadata.annotations} {.spec}")
+	fixture.Contains(t, extension, `"url":"https://127.0.0.1:2`, "caBundle")
+	fixture.Lacks(t, extension, "inject-ca", "service")
+
 	fixture.Check(t, p.Apply("{apiVersion: example.com/v1, kind: Widget, metadata: {name: one}}"))
 	fixture.Equal(t, p.Get("widgets.v2.example.com one", "{.convertedTo}"), "example.com/v2")
 	fixture.Contains(t, p.Run("tilt-prepare", "explain", "other-a"), "--webhook-port=2", "--leader-elect=false")
+}
+
+func TestWaitingForADebuggerOnHost(t *testing.T) {
+	port := apiserver.FreePort()
+	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+fmt.Sprintf("run: host\ndebug: {other-a: {port: %d, continue: false}}\n", port)+
+		"providers: {other-a: {ldflags: -s -w}}", "other-a"))
+	p.Env = append(p.Env, "GOFLAGS=-trimpath")
+	p.StartCluster()
+	p.Run("tilt-prepare", "build", "other-a")
+	run := p.Start("tilt-prepare", "run", "other-a")
+	run.Await("waits for a debugger")
+	debugger := harness.BreakAt(t, port, p.Path("other-a/main.go"), "flag.Parse()", func() {})
+	fixture.Equal(t, debugger.Read("word"), "first")
+	fixture.Lacks(t, run.String(), "tiny says")
+	run.Expect("tiny says first", debugger.Leave)
+
+	// The port answers on 127.0.0.1, and on no other address.
+	fixture.Equal(t, ports.Taken("tcp", "127.0.0.2", port), false)
+	run.Stop()
+	fixture.Equal(t, ports.Taken("tcp", "127.0.0.1", port), false)
 }
 
 func TestFixedPortsAreNamed(t *testing.T) {

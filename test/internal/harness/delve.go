@@ -93,6 +93,6 @@ func (d *Debugger) Read(expression string) string {
 // Leave clears the breakpoint and lets the controller run on.
 func (d *Debugger) Leave() {
 	d.t.Helper()
-	d.call("ClearBreakpoint", struct{ Id int }{d.breakpoint}, &struct{}{}) //nolint:staticcheck,revive // Delve's spelling.
+	d.call("ClearBreakpoint", struct{ Id int }{d.breakpoint}, &struct{}{})
 	d.client.Go("RPCServer.Command", delveCommand{"continue"}, &stateReply{}, nil)
 }
