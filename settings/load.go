@@ -43,7 +43,7 @@ func LoadDir(dir string) (*Settings, error) {
 	}
 	path, warnings := userfile.Find(dir, FileBase)
 	if path == "" {
-		s := &Settings{Dir: userfile.RealPath(dir)}
+		s := &Settings{Dir: userfile.RealPath(dir), Warnings: warnings}
 		s.setDefaults()
 		return s, nil
 	}

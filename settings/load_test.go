@@ -138,6 +138,12 @@ func TestYAMLWinsOverJSON(t *testing.T) {
 	fixture.Contains(t, s.Warnings[0], "tilt-settings.json is ignored")
 }
 
+func TestAFileWithAlmostTheRightNameIsPointedOut(t *testing.T) {
+	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt_settings.YAML --\nrun: host"))
+	fixture.Check(t, err)
+	fixture.Contains(t, s.Warnings[0], "tilt_settings.YAML is not read; rename it to tilt-settings.yaml")
+}
+
 func TestLimits(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
@@ -151,6 +157,7 @@ func TestLimits(t *testing.T) {
 		"own alias":    {"a: &a [*a]", "64 levels"},
 		"aliases":      {bomb, "100000 values"},
 		"values":       {"a: [" + strings.Repeat("1,", 400_000) + "]", "100000 values"},
+		"words":        {"enable_providers: " + strings.Repeat("a ", 200_000), "100000 values"},
 		"aliased text": {"a: &a " + strings.Repeat("x", 500_000) + "\nb: [" + strings.Repeat("*a,", 100) + "]", "4 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -80,7 +80,9 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 }
 
 func (c *Catalog) report(where, format string, args ...any) {
-	c.problems = append(c.problems, errors.Errorf("%s: %s", where, fmt.Sprintf(format, args...)))
+	if len(c.problems) < userfile.MaxMessages {
+		c.problems = append(c.problems, errors.Errorf("%s: %s", where, fmt.Sprintf(format, args...)))
+	}
 }
 
 // addRepo reports whether the folder has a provider file or is a cluster-api checkout.
@@ -95,6 +97,7 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 		c.record.Watch(candidate)
 	}
 	path, warnings := userfile.Find(repo, provider.FileBase)
+	c.Warnings = append(c.Warnings, warnings...)
 	if path == "" {
 		return isCheckout
 	}
@@ -103,7 +106,7 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 		c.problems, c.incomplete = append(c.problems, err), true
 		return true
 	}
-	c.Warnings = slices.Concat(c.Warnings, warnings, file.Warnings)
+	c.Warnings = append(c.Warnings, file.Warnings...)
 	if len(file.Entries) == 0 {
 		c.Warnings = append(c.Warnings, path+" defines no provider; give it a `name` and a `config`")
 	}

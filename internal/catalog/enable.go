@@ -47,7 +47,7 @@ func (c *Catalog) enableOne(name, where string) {
 	case isBuiltIn(name):
 		c.report(where, "the provider %q is Cluster API's; add a cluster-api checkout to provider_repos or, if it is released, set capi_version", name)
 	default:
-		c.report(where, "the provider %q is unknown: add its repo to provider_repos, or %s", name, userfile.Suggest(name, slices.Sorted(maps.Keys(c.known))))
+		c.report(where, "the provider %q is unknown: no repo in provider_repos defines it; %s", name, userfile.Suggest(name, slices.Sorted(maps.Keys(c.known))))
 	}
 }
 

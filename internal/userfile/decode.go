@@ -68,7 +68,7 @@ func (f *File) decodeStruct(node *yaml.Node, into reflect.Value, path []string) 
 			return
 		}
 		holdsAnchor := value.Anchor != "" || strings.HasPrefix(key, "x-")
-		if slices.Contains(old, key) || holdsAnchor || key == "$schema" || len(f.Warnings) >= maxMessages {
+		if slices.Contains(old, key) || holdsAnchor || key == "$schema" || len(f.Warnings) >= MaxMessages {
 			return
 		}
 		var known []string
@@ -92,7 +92,12 @@ func (f *File) decodeMap(node *yaml.Node, into reflect.Value, path []string, fie
 
 func (f *File) decodeList(node *yaml.Node, into reflect.Value, path []string, field Field) {
 	into.Set(reflect.MakeSlice(into.Type(), 0, len(node.Content)))
-	for _, item := range f.items(node, path, field.Form) {
+	items := f.items(node, path, field.Form)
+	if len(items) > maxValues {
+		f.problems = append(f.problems, f.tooManyValues(node.Line))
+		return
+	}
+	for _, item := range items {
 		if isNull(item) {
 			continue
 		}

@@ -14,11 +14,13 @@ import (
 )
 
 const (
-	maxBytes    = 1 << 20
-	maxDepth    = 64
-	maxValues   = 100_000
-	maxMessages = 50
+	maxBytes  = 1 << 20
+	maxDepth  = 64
+	maxValues = 100_000
 )
+
+// MaxMessages bounds the errors, and the warnings, about one file.
+const MaxMessages = 50
 
 // File is a parsed file, with the line of each value and what was found wrong so far.
 type File struct {
@@ -30,7 +32,7 @@ type File struct {
 	problems []error
 }
 
-// Find returns the first of base.yaml, base.yml and base.json in dir, or "", and a warning if there are several.
+// Find returns the first of base.yaml, base.yml and base.json in dir, or "", and warns of files that it passes over.
 func Find(dir, base string) (path string, warnings []string) {
 	for _, candidate := range Candidates(dir, base) {
 		if _, err := os.Stat(candidate); err != nil {
@@ -42,7 +44,22 @@ func Find(dir, base string) (path string, warnings []string) {
 		}
 		warnings = append(warnings, fmt.Sprintf("%s is ignored because %s is there too; delete one of them", candidate, filepath.Base(path)))
 	}
+	if path == "" {
+		warnings = nearMisses(dir, base)
+	}
 	return path, warnings
+}
+
+// nearMisses warns of files that were probably meant, such as tilt_settings.yaml or Tilt-Settings.YAML.txt.
+func nearMisses(dir, base string) (warnings []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := strings.TrimSuffix(strings.ReplaceAll(strings.ToLower(entry.Name()), "_", "-"), ".txt")
+		if name != entry.Name() && slices.Contains(Candidates("", base), name) {
+			warnings = append(warnings, fmt.Sprintf("%s is not read; rename it to %s", filepath.Join(dir, entry.Name()), name))
+		}
+	}
+	return warnings
 }
 
 // Candidates lists the names that Find tries, in order.
@@ -109,14 +126,14 @@ func (f *File) At(path ...string) Position {
 
 // Report records a problem, to be returned by Err with all the others.
 func (f *File) Report(at Position, format string, args ...any) {
-	if len(f.problems) < maxMessages {
+	if len(f.problems) < MaxMessages {
 		f.problems = append(f.problems, at.Errorf(format, args...))
 	}
 }
 
 // Warn records a warning.
 func (f *File) Warn(at Position, format string, args ...any) {
-	if len(f.Warnings) < maxMessages {
+	if len(f.Warnings) < MaxMessages {
 		f.Warnings = append(f.Warnings, at.Errorf(format, args...).Error())
 	}
 }
