@@ -85,6 +85,8 @@ func ApplyCRDs(ctx context.Context, client *kube.Client, set Set) error {
 func applyStage(ctx context.Context, client *kube.Client, set Set, last *Record, current stage) ([]Applied, error) {
 	var own []*manifest.Object
 	known := len(last.Objects)
+	// Some manifests leave their Namespace to the installer.
+	ensured := map[string]bool{"": true}
 	for _, o := range set.Objects {
 		if stageOf(o.Ref()) != current {
 			continue
@@ -92,6 +94,12 @@ func applyStage(ctx context.Context, client *kube.Client, set Set, last *Record,
 		shared := slices.Contains(set.Shared, o.Ref().Key())
 		if err := client.Place(ctx, o, set.Namespace); err != nil {
 			return nil, err
+		}
+		if !ensured[o.GetNamespace()] {
+			if err := EnsureNamespace(ctx, client, o.GetNamespace()); err != nil {
+				return nil, err
+			}
+			ensured[o.GetNamespace()] = true
 		}
 		if shared {
 			if err := CreateIfMissing(ctx, client, o); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -34,7 +35,15 @@ func (e *Endpoint) RenewToken(ctx context.Context, client *kube.Client) error {
 	}
 	request.Spec.ExpirationSeconds = tokenSeconds
 	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", e.provider.Controller.Namespace, e.serviceAccount())
-	if err := client.Post(ctx, path, request, &request); err != nil {
+	err := client.Retry(ctx, func() error {
+		err := client.Post(ctx, path, request, &request)
+		// A new namespace gets its default account a moment later.
+		if apierrors.IsNotFound(err) {
+			return kube.Waiting("%v", err)
+		}
+		return err
+	})
+	if err != nil {
 		return errors.Wrapf(err, "getting a token for the service account %s", e.serviceAccount())
 	}
 	return workdir.Write(e.tokenFile(), []byte(request.Status.Token), workdir.Private)

@@ -79,9 +79,7 @@ func (s *Session) applyInCluster(ctx context.Context, client *kube.Client, provi
 			return err
 		}
 		controller.Image = options.Image
-		if err := controller.Save(); err != nil {
-			return err
-		}
+		controller.Save()
 	}
 	early, late := deploy.SplitLate(objects)
 	if err := s.applyLocked(ctx, client, provider.Name, earlySet(provider, objects), deploy.Apply); err != nil {

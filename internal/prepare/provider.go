@@ -215,10 +215,10 @@ func (r *providerRenderer) patch(objects []*manifest.Object, deployed bool) ([]*
 		Container: controller.Name, Image: controller.Image,
 	}
 	configDigest := digestOf(objects, func(ref manifest.Ref) bool { return ref.Is("", "Secret", "ConfigMap") })
-	if err := controller.Patch(workload.Options{
+	for _, warning := range controller.Patch(workload.Options{
 		Host: r.Provider.OnHost(), Image: build.Image, ExtraArgs: r.spec.ExtraArgs, Debug: r.spec.Debug, ConfigDigest: configDigest,
-	}); err != nil {
-		return nil, err
+	}) {
+		r.warn("%s", warning)
 	}
 	planned.WebhookServices, planned.WebhookPort = controller.WebhookServices(objects, r.Manifests.Namespace)
 	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()

@@ -72,6 +72,27 @@ func TestAnImageThatDiffersIsNeverRunInSilence(t *testing.T) {
 	fixture.Fails(t, Failures(attempt(t, dir)), "ambiguous", "container first", "container second")
 }
 
+func TestTwoWorkloadsOfOneImage(t *testing.T) {
+	p := prepared(t, one(t, "", more("a", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a-controller-manager}, "+
+		"spec: {template: {spec: {containers: [{name: manager, image: example.com/a, args: [--leader-elect]}]}}}}")))
+	fixture.Equal(t, p.Providers[0].Controller.Name, "a-controller-manager")
+	fixture.Contains(t, warnings(p), "Deployment a-system/a, container manager (image example.com/a:v1) is not patched")
+}
+
+func TestWhatThePatchDropsIsSaid(t *testing.T) {
+	dir := one(t, "providers: {a: {type: other}}")
+	edit(t, dir, manager, "args: [--leader-elect]", `command: [/bin/sh, -c, 'exec /manager --name="a b"']`)
+	p := prepared(t, dir)
+	fixture.Equal(t, container(t, p, "a", "manager").Args, []string{"--name=a b"})
+	fixture.Equal(t, p.Warnings, nil)
+
+	edit(t, dir, manager, "exec /manager", "setup && /manager")
+	edit(t, dir, manager, "        command:", "        misplaced: true\n        command:")
+	p = prepared(t, dir)
+	fixture.Equal(t, container(t, p, "a", "manager").Args, nil)
+	fixture.Contains(t, warnings(p), "starts through a shell script", `"misplaced"`)
+}
+
 func TestDebugging(t *testing.T) {
 	dir := one(t, "debug: {a: {port: 30001, continue: false, profiler_port: 30002}}\nextra_args: {a: [--enable-leader-election=true, \"--x=$(A) 'b';\\nc\"]}", more("a", webhook))
 	edit(t, dir, manager, "        args:", "        resources: {limits: {cpu: 1}}\n        securityContext: {privileged: true}\n        command: [/bin/a, serve]\n        args:")

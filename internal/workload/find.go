@@ -68,12 +68,14 @@ func Find(candidates []Container, image string) (Container, error) {
 		func(c Container) bool { return len(c.Command) > 0 && path.Base(c.Command[0]) == "manager" },
 		func(c Container) bool { return c.Name == "manager" },
 		func(c Container) bool { return slices.ContainsFunc(c.Args, isLeaderElection) },
+		func(c Container) bool { return strings.HasSuffix(c.Object.GetName(), "controller-manager") },
 	} {
 		if passed := slices.DeleteFunc(slices.Clone(candidates), func(c Container) bool { return !test(c) }); len(passed) > 0 {
 			candidates = passed
 		}
 	}
-	if len(candidates) == 1 {
+	// If they all have one image, no setting could tell them apart. The caller warns of the others.
+	if !slices.ContainsFunc(candidates, func(c Container) bool { return !c.Runs(candidates[0].Image) }) {
 		return candidates[0], nil
 	}
 	var descriptions []string
@@ -99,10 +101,6 @@ func Read(objects []*manifest.Object, kind, name, container string) (Container, 
 }
 
 // Save writes the pod template back to the workload.
-func (c Container) Save() error {
-	if err := c.Object.GetAll(&corev1.PodTemplateSpec{}, "spec", "template"); err != nil {
-		return errors.Wrapf(err, "%s has a pod template that Kubernetes would refuse", c.Object.Ref())
-	}
+func (c Container) Save() {
 	c.Object.Set(c.Pod, "spec", "template")
-	return nil
 }

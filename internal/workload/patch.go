@@ -3,10 +3,11 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
+	"github.com/kballard/go-shellquote"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
@@ -33,10 +34,13 @@ type Options struct {
 	ConfigDigest string
 }
 
-// Patch makes the container run the built binary, or makes way for it on the host.
-func (c Container) Patch(options Options) error {
-	if len(c.Command) > 0 && (strings.HasSuffix(c.Command[0], "/sh") || slices.Contains([]string{"sh", "bash", "/bin/bash"}, c.Command[0])) {
-		return errors.Errorf("%s starts through a shell, so its arguments cannot be told apart; give it the binary as its command in a kustomize overlay, and point kustomize_folder there", c.Describe())
+// Patch makes the container run the built binary, or makes way for it on the host. It warns of what it must drop.
+func (c Container) Patch(options Options) (warnings []string) {
+	if err := c.Object.GetAll(&corev1.PodTemplateSpec{}, "spec", "template"); err != nil {
+		warnings = append(warnings, fmt.Sprintf("%s has a field in its pod that Kubernetes does not know, which is dropped (%v); correct or remove it", c.Object.Ref(), err))
+	}
+	if !c.unwrapShell() {
+		warnings = append(warnings, c.Describe()+" starts through a shell script, which is dropped; give the binary its arguments with extra_args")
 	}
 	c.Args = slices.Concat(c.Command[min(1, len(c.Command)):], c.Args)
 	c.Command = c.Command[:min(1, len(c.Command))]
@@ -61,7 +65,27 @@ func (c Container) Patch(options Options) error {
 	case options.Host:
 		c.Pod.Spec.NodeSelector = map[string]string{"tilt-prepare/runs-on-host": "true"}
 	}
-	return c.Save()
+	c.Save()
+	return warnings
+}
+
+// unwrapShell takes the command out of `sh -c`, and reports whether that lost nothing.
+func (c Container) unwrapShell() bool {
+	all := slices.Concat(c.Command, c.Args)
+	if len(c.Command) == 0 || !slices.Contains([]string{"sh", "bash", "ash"}, path.Base(all[0])) {
+		return true
+	}
+	c.Command, c.Args = nil, nil
+	if len(all) != 3 || !strings.HasSuffix(all[1], "c") {
+		return false
+	}
+	script := strings.TrimPrefix(strings.TrimSpace(strings.ReplaceAll(all[2], "\\\n", " ")), "exec ")
+	words, err := shellquote.Split(script)
+	if err != nil || strings.ContainsAny(script, ";|&<>$`\n") {
+		return false
+	}
+	c.Command = words
+	return true
 }
 
 func (c Container) patchPod(options Options) {

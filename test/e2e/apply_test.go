@@ -63,6 +63,12 @@ func TestApply(t *testing.T) {
 		fixture.Equal(t, p.Get("namespace spare", "{.status.phase}"), "Active")
 	})
 
+	t.Run("creates the namespace of manifests that have none", func(t *testing.T) {
+		p := alone(t, cluster, "other-bare", "apply_timeout: 1m", "")
+		p.Replace("other-bare/config/default/manager.yaml", "  name: other-bare-system\n", "  name: unrelated\n")
+		fixture.Contains(t, apply(p, "other-bare"), "Applied Deployment other-bare-system/other-bare")
+	})
+
 	t.Run("keeps a custom resource that must now wait for a new webhook", func(t *testing.T) {
 		objects := fixture.CRD("Mover", "example.com", "v1") + "---\n{apiVersion: example.com/v1, kind: Mover, metadata: {name: a}}\n"
 		p := alone(t, cluster, "other-move", "", objects)
