@@ -63,14 +63,14 @@ func (a *app) verbOptions() prepare.Options {
 
 // session prepares, which takes milliseconds if nothing has changed, so that no verb acts on a stale plan.
 func (a *app) session(ctx context.Context) (*loop.Session, error) {
-	session := &loop.Session{Options: a.verbOptions(), KubeContext: a.kubeContext, Log: a.log, Secrets: &a.secrets}
+	session := &loop.Session{Options: a.verbOptions(), KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets}
 	project, result, err := a.prepare(ctx, session.Options)
 	if err == nil {
 		session.Plan, session.Settings = result, project.Settings
 		return session, nil
 	}
 	// Tilt keeps its last resources while the settings are broken, and shows the mistake itself.
-	if _, underTilt := os.LookupEnv("TILT_PREPARE_DIGEST"); underTilt && ctx.Err() == nil {
+	if session.Resource != "" && ctx.Err() == nil {
 		if last, readErr := plan.Read(project.Dir.Plan()); readErr == nil {
 			fmt.Fprintf(a.log, "Warning: using the last good plan, because: %v\n", err)
 			a.maskSecrets(last, os.LookupEnv)

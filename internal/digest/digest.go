@@ -2,13 +2,13 @@
 package digest
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"hash"
 	"io"
 	"os"
+	"regexp"
 )
 
 // Bytes returns the digest of data.
@@ -43,7 +43,8 @@ func File(path string) (string, error) {
 	return encode(h), nil
 }
 
-// Executable returns a digest of a Go program without reading all of it: the linker puts a hash of the whole into its first pages.
+// Executable returns a digest of a Go program without reading all of it. The last part of the build ID in its first
+// pages is a hash of all else, and stays the same when only a comment has changed.
 func Executable(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -54,11 +55,10 @@ func Executable(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !bytes.Contains(head, []byte("Go\x00\x00")) && !bytes.Contains(head, []byte("Go build ID")) {
-		return File(path) // It was linked with -buildid=.
+	if id := regexp.MustCompile(`(?:Go\x00\x00|Go build ID: ")(?:[\w-]+/){3}([\w-]{20})`).FindSubmatch(head); id != nil {
+		return string(id[1]), nil
 	}
-	size, err := file.Seek(0, io.SeekEnd)
-	return Of(Bytes(head), size), err
+	return File(path) // It was linked with a -buildid of its own.
 }
 
 func encode(h hash.Hash) string {

@@ -15,13 +15,28 @@ func (b Builder) Install() error {
 	binary := b.Dir.Binary(b.Provider.Name, b.Provider.OnHost())
 	if same(b.staged(), binary) {
 		fmt.Fprintln(b.Log, "The binary is unchanged, so nothing restarts.")
-		return nil
+		return b.announce(binary)
 	}
 	if err := move(b.staged(), binary); err != nil {
 		return err
 	}
+	if err := b.announce(binary); err != nil {
+		return err
+	}
 	// The go command skips the link if its output is up to date. It then touches that file, so a hard link would wake Tilt.
 	return b.copy(binary, b.staged())
+}
+
+// InstalledFile returns the file that changes with a provider's binary. Tilt watches it and not the binary, whose old
+// copy it would see vanish only when the old process ends, and so restart the controller twice.
+func InstalledFile(dir workdir.Dir, name string) string { return dir.State(name, "installed") }
+
+func (b Builder) announce(binary string) error {
+	identity, err := digest.Executable(binary)
+	if err != nil {
+		return err
+	}
+	return workdir.Write(InstalledFile(b.Dir, b.Provider.Name), []byte(binary+" "+identity), workdir.Public)
 }
 
 // copy replaces to in one step, unless it is the same program.

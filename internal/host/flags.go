@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"context"
+	"os"
 	"regexp"
 	"slices"
 	"time"
@@ -42,17 +43,14 @@ func LearnFlags(ctx context.Context, dir workdir.Dir, name string) error {
 }
 
 func readFlags(ctx context.Context, dir workdir.Dir, name string) (flags, error) {
-	binary, path := dir.Binary(name, true), dir.State(name, "flags.json")
+	binary, askedPath := dir.Binary(name, true), dir.State(name, "flags-of")
 	identity, err := digest.Executable(binary)
 	if err != nil {
-		return nil, errors.Errorf("%s has not been built; run `tilt-prepare build %s`", name, name)
+		return nil, errors.Errorf("%s has not been built yet; wait for Tilt to build it, or run `tilt-prepare build %s`", name, name)
 	}
-	var known struct {
-		Binary string
-		Flags  flags
-	}
-	if workdir.ReadJSON(path, &known) && known.Binary == identity {
-		return known.Flags, nil
+	var known flags
+	if asked, _ := os.ReadFile(askedPath); workdir.ReadJSON(dir.HostFlags(name), &known) && string(asked) == identity {
+		return known, nil
 	}
 	helpCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -68,8 +66,10 @@ func readFlags(ctx context.Context, dir workdir.Dir, name string) (flags, error)
 	}
 	// A binary that crashes before its help keeps the flags it had, so that its crash is what the user sees.
 	if len(shown) > 0 {
-		known.Flags = shown
+		known = shown
 	}
-	known.Binary = identity
-	return known.Flags, workdir.WriteJSON(path, known, workdir.Public)
+	if err := workdir.WriteJSON(dir.HostFlags(name), known, workdir.Public); err != nil {
+		return nil, err
+	}
+	return known, workdir.Write(askedPath, []byte(identity), workdir.Public)
 }

@@ -2,7 +2,9 @@ package loop
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -74,6 +76,10 @@ func (s *Session) applyInCluster(ctx context.Context, client *kube.Client, provi
 	if provider.Controller != nil {
 		if options.Image == "" {
 			return errors.Errorf("%s runs in a pod and needs the image with your build; let Tilt apply it, or pass --image", provider.Name)
+		}
+		// After a switch from the host, Tilt builds the image at once, and again when the binary arrives.
+		if _, err := os.Stat(s.dir().Binary(provider.Name, false)); err != nil && s.Resource != "" {
+			return errors.Errorf("the image lacks the binary of %s; it is applied once that is built", provider.Name)
 		}
 		if controller, err = controllerIn(objects, provider); err != nil {
 			return err
@@ -172,6 +178,13 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 
 // Delete takes down the workloads and admission webhooks of a provider or an addon, even one that is no longer enabled.
 func (s *Session) Delete(ctx context.Context, name string, addon bool) error {
+	// A change of run or label renames the resource, and Tilt deletes the old one while it applies the new.
+	for _, resource := range s.Plan.Resources {
+		if !addon && s.Resource != "" && resource.Name != s.Resource && slices.Equal(resource.Delete, []string{"delete", name}) {
+			fmt.Fprintf(s.Log, "%s has taken over, so nothing is deleted.\n", resource.Name)
+			return nil
+		}
+	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
 		if addon {
 			return deploy.TakeDown(ctx, client, addonRecord(name))

@@ -25,7 +25,9 @@ type Session struct {
 	Options prepare.Options
 	// KubeContext is the context that Tilt started with, or "" for the current one.
 	KubeContext string
-	Log         io.Writer
+	// Resource is the Tilt resource that runs the verb, or "" if a person does.
+	Resource string
+	Log      io.Writer
 	// Secrets are masked in Log.
 	Secrets *redact.Secrets
 }

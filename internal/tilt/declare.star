@@ -54,7 +54,7 @@ def _include_user_files():
 
 def _declare(program, resource):
     name = resource["name"]
-    env = {"TILT_PREPARE_DIGEST": resource.get("digest", "")}
+    env = {"TILT_PREPARE_RESOURCE": name, "TILT_PREPARE_DIGEST": resource.get("digest", "")}
     common = dict(
         labels = resource.get("labels", []),
         resource_deps = resource.get("after", []),

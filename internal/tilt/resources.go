@@ -154,7 +154,8 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	}
 	switch {
 	case runsOnHost(current):
-		apply.WaitForPods = false
+		// resource_deps gate only a first build, so after a switch from pods this is what tells the apply that the binary is there.
+		apply.WaitForPods, apply.Watch = false, []string{dir.HostFlags(current.Name)}
 		p.Resources = append(p.Resources, apply, hostResource(p, current))
 	case current.Controller != nil && current.Error == "":
 		apply.Image = imageOf(p, current)
@@ -177,7 +178,7 @@ func hostResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	resource := plan.Resource{
 		Name: controllerResource(current), Labels: []string{current.Label}, After: []string{applyResource(current)},
 		Serve: []string{"run", current.Name}, ReadyFile: dir.ReadyFile(current.Name),
-		Watch: []string{dir.Binary(current.Name, true)}, Digest: digest.Of(current.Error),
+		Watch: []string{gobuild.InstalledFile(dir, current.Name)}, Digest: digest.Of(current.Error),
 	}
 	if current.Error == "" {
 		resource.Digest, resource.Links = digest.Of(current.Controller, current.Debug, p.Cluster.HostAddress), links(current)

@@ -50,6 +50,9 @@ func (d Dir) Binary(name string, host bool) string {
 // ReadyFile returns the file that holds the supervisor's process ID while a controller on the host is ready.
 func (d Dir) ReadyFile(name string) string { return d.State(name, "ready") }
 
+// HostFlags returns the file that lists the flags of a provider's binary for the host. It changes only when they do.
+func (d Dir) HostFlags(name string) string { return d.State(name, "flags.json") }
+
 // HostArguments returns the file that holds the arguments of a controller's last start on the host, with secrets masked.
 func (d Dir) HostArguments(name string) string { return d.State(name, "arguments.json") }
 

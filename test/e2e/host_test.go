@@ -145,6 +145,45 @@ const Word = "unrelated-one"
 	fixture.Lacks(t, elsewhere.Get("namespaces", "{.items[*].metadata.name}"), "other-", "tilt-prepare")
 }
 
+func TestSettingsChangeWhileTiltRuns(t *testing.T) {
+	port := apiserver.FreePort()
+	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+"providers: {other-a: {apply_provider_yaml: false}}", "other-a"))
+	p.StartCluster()
+	tilt := p.Up()
+	tilt.AwaitGreen()
+
+	t.Log("A provider that was built for a pod moves to the host")
+	tilt.Expect("other-a is ready", func() { p.Replace("tilt-settings.yaml", "apply_provider_yaml: false", "run: host") })
+	tilt.AwaitGreen()
+
+	t.Log("A comment at the end of a file restarts nothing")
+	tilt.Expect("The binary is unchanged", func() { p.Write("other-a/main.go", tinyMain+"// A comment.\n") })
+
+	t.Log("Each save restarts the controller once")
+	for _, word := range []string{"second", "third"} {
+		tilt.Expect("other-a is ready", func() { p.Write("other-a/main.go", strings.Replace(tinyMain, "first", word, 1)) })
+		tilt.AwaitGreen()
+		fixture.Equal(t, strings.Count(tilt.String(), "tiny says "+word), 1)
+	}
+
+	t.Log("A new label renames the resources, and deletes nothing")
+	const deployment = "deployment other-a --namespace=other-a-system"
+	uid := p.Get(deployment, "{.metadata.uid}")
+	tilt.Expect("other-a is ready", func() { p.Replace("tilt-settings.yaml", "run: host", "run: host, label: renamed") })
+	tilt.AwaitGreen()
+	fixture.Equal(t, p.Get(deployment, "{.metadata.uid}"), uid)
+
+	t.Log("A debug port is added")
+	tilt.Expect("API server listening", func() {
+		p.Replace("tilt-settings.yaml", "providers: {", fmt.Sprintf("debug: {other-a: {port: %d}}\nproviders: {", port))
+	})
+	tilt.AwaitGreen()
+
+	t.Log("A provider that is no longer enabled is taken down")
+	p.Replace("tilt-settings.yaml", "enable_providers: [other-a]", "enable_providers: []")
+	fixture.Eventually(t, "its Deployment has gone", func() bool { return !p.Exists(deployment) })
+}
+
 func TestConversionWebhookAndVolumesOnHost(t *testing.T) {
 	widgets := fixture.CRD("Widget", "example.com", "v1") + `  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
   conversion:
