@@ -3,11 +3,7 @@
 package plan
 
 import (
-	"encoding/json"
-	"os"
 	"time"
-
-	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -231,21 +227,4 @@ func (p *Plan) Provider(name string) *Provider {
 		}
 	}
 	return nil
-}
-
-// Read reads a plan.json.
-func Read(path string) (*Plan, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, errors.Wrap(err, "there is no plan; run tilt-prepare first")
-	}
-	var p Plan
-	err = json.Unmarshal(data, &p)
-	if p.FormatVersion > FormatVersion {
-		return nil, errors.Errorf("%s has format %d, newer than this program's %d; upgrade, or run tilt-prepare to write it again", path, p.FormatVersion, FormatVersion)
-	}
-	if err != nil || p.FormatVersion < 1 {
-		return nil, errors.Errorf("%s is damaged; run tilt-prepare to write it again", path)
-	}
-	return &p, nil
 }

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strconv"
@@ -19,10 +22,18 @@ func TestMain(m *testing.M) {
 
 // Each script starts with the provider "a" of the fixtures in its folder.
 func TestScripts(t *testing.T) {
+	// It answers only as a proxy for a host that does not exist.
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.RequestURI == "http://mirror.invalid/v1.2.3/core-components.yaml" {
+			fmt.Fprint(w, "{apiVersion: v1, kind: Namespace, metadata: {name: capi, labels: {cluster.x-k8s.io/provider: cluster-api}}}")
+		}
+	}))
+	t.Cleanup(proxy.Close)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			fixture.Extract(t, env.WorkDir+"/repos", fixture.Provider("a"))
+			env.Setenv("HTTP_PROXY", proxy.URL)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -14,7 +14,7 @@ import (
 )
 
 // minTilt is also in the Starlark.
-const minTilt = "v0.33.0"
+const minTilt = "v0.33.10"
 
 // checkGo returns the minor version of the Go that builds the providers, or 0.
 func (e *examination) checkGo(ctx context.Context) (goMinor int) {

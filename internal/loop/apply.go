@@ -2,10 +2,8 @@ package loop
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +13,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/workload"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -143,54 +140,6 @@ func (s *Session) applyForHost(ctx context.Context, client *kube.Client, provide
 	set := earlySet(provider, endpoint.Point(objects))
 	set.Digest = hostDigest(provider, endpoint)
 	return set.Objects, s.applyLocked(ctx, client, provider.Name, set, deploy.Apply)
-}
-
-// ApplyAddon applies an additional kustomization or an observability tool.
-func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOptions) error {
-	i := slices.IndexFunc(s.Plan.Addons, func(addon plan.Addon) bool { return addon.Name == name })
-	if i < 0 {
-		return errors.Errorf("%q is neither in additional_kustomizations nor in deploy_observability", name)
-	}
-	addon := s.Plan.Addons[i]
-	if addon.Error != "" {
-		return errors.Errorf("%s could not be prepared: %s", name, addon.Error)
-	}
-	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
-		if addon.Deferred {
-			if addon.Manifests, err = prepare.RenderDeferred(ctx, s.dir(), addon); err != nil {
-				return err
-			}
-		}
-		objects, err := manifest.ReadFiles(addon.Files...)
-		if err != nil {
-			return err
-		}
-		if err := deploy.Apply(ctx, client, setOf(addonRecord(name), addon.Manifests, objects)); err != nil {
-			return err
-		}
-		isFollowed := func(o *manifest.Object) bool { return o.Ref().IsWorkload() && o.GetName() == addon.Workload }
-		if i := slices.IndexFunc(objects, isFollowed); i >= 0 {
-			objects = objects[i : i+1]
-		}
-		return printWorkloads(ctx, client, objects, options.Workloads)
-	})
-}
-
-// Delete takes down the workloads and admission webhooks of a provider or an addon, even one that is no longer enabled.
-func (s *Session) Delete(ctx context.Context, name string, addon bool) error {
-	// A change of run or label renames the resource, and Tilt deletes the old one while it applies the new.
-	for _, resource := range s.Plan.Resources {
-		if !addon && s.Resource != "" && resource.Name != s.Resource && slices.Equal(resource.Delete, []string{"delete", name}) {
-			fmt.Fprintf(s.Log, "%s has taken over, so nothing is deleted.\n", resource.Name)
-			return nil
-		}
-	}
-	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
-		if addon {
-			return deploy.TakeDown(ctx, client, addonRecord(name))
-		}
-		return deploy.TakeDown(ctx, client, providerRecord(name))
-	})
 }
 
 // printWorkloads prints only what Tilt needs, since arguments and variables may hold secrets.

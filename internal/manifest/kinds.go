@@ -1,6 +1,9 @@
 package manifest
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // API groups that get special care.
 const (
@@ -45,6 +48,12 @@ func (r Ref) IsAdmissionWebhook() bool {
 
 // IsExtensionConfig reports whether the object registers a runtime extension.
 func (r Ref) IsExtensionConfig() bool { return r.Is("runtime.cluster.x-k8s.io", "ExtensionConfig") }
+
+// IsClusterWide reports whether the object is of one of the usual kinds that have no namespace. Only a cluster knows them all.
+func (r Ref) IsClusterWide() bool {
+	return r.IsCRD() || r.IsNamespace() || r.IsExtensionConfig() || r.Group() == "admissionregistration.k8s.io" ||
+		slices.Contains([]string{"ClusterRole", "ClusterRoleBinding", "ClusterIssuer", "APIService", "PriorityClass", "StorageClass"}, r.Kind)
+}
 
 // IsCustom reports whether the object's kind comes from a CRD.
 func (r Ref) IsCustom() bool {

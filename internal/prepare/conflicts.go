@@ -43,16 +43,17 @@ func share(p *plan.Plan, objects [][]summary) {
 			continue
 		}
 		for _, object := range objects[i] {
-			key := object.Ref.Key()
-			if object.Ref.Namespace == "" && current.Namespace != "" && object.Ref.Is("", "ServiceAccount", "Secret", "ConfigMap", "Service") {
-				continue // Each provider has its own, in its own namespace.
+			placed := object.Ref
+			if placed.Namespace == "" && !placed.IsClusterWide() {
+				placed.Namespace = current.Namespace
 			}
+			key := placed.Key()
 			owner, taken := owners[key]
 			if !taken || owner.by == current {
 				owners[key] = owned{current, object.Digest}
 				continue
 			}
-			current.Shared = append(slices.Clip(current.Shared), key)
+			current.Shared = append(slices.Clip(current.Shared), object.Ref.Key())
 			if owner.digest != object.Digest && (!object.Ref.IsCRD() || exactDigest(owner.by, object.Ref) != exactDigest(current, object.Ref)) {
 				p.Warnings = append(p.Warnings, fmt.Sprintf("%s and %s both ship %s, and theirs differ; that of %s is applied, so list the one that should win first in enable_providers",
 					owner.by.Name, current.Name, object.Ref, owner.by.Name))

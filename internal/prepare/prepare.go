@@ -13,11 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/download"
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -160,53 +157,6 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 	p.removeLeftovers(result)
 	return result, nil
-}
-
-func (p *Project) assemble(providers []outcome[renderedProvider], templates []outcome[foundTemplates], addons []plan.Addon, renderedAddons []outcome[rendered]) *plan.Plan {
-	s := p.Settings
-	result := &plan.Plan{
-		FormatVersion: plan.FormatVersion,
-		Dir:           string(p.Dir),
-		SettingsFile:  s.Path,
-		Cluster: plan.Cluster{
-			AllowedContexts: s.AllowedContexts, KindName: s.KindClusterName, DefaultRegistry: s.DefaultRegistry,
-			BuildEngine: string(engine.Choose(s.BuildEngine)), HostAddress: s.HostAddress, ApplyTimeout: s.ApplyTimeout,
-		},
-		Providers: []plan.Provider{},
-		Watch:     p.Watch(),
-		Warnings:  p.Warnings(),
-	}
-	var objects [][]summary
-	for i, prepared := range providers {
-		provider := prepared.result.Provider
-		provider.Manifests = prepared.manifests(prepared.result.rendered)
-		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].DefinedIn, prepared.watch
-		result.Providers = append(result.Providers, provider)
-		result.Templates = append(result.Templates, templates[i].result.Templates...)
-		result.Watch = slices.Concat(result.Watch, prepared.watch, templates[i].watch)
-		result.Warnings = slices.Concat(result.Warnings, prepared.result.Warnings, templates[i].result.Warnings)
-		objects = append(objects, prepared.result.Summaries)
-	}
-	for i, addon := range addons {
-		addon.Manifests = renderedAddons[i].manifests(renderedAddons[i].result)
-		result.Addons = append(result.Addons, addon)
-		result.Watch = append(result.Watch, renderedAddons[i].watch...)
-		objects = append(objects, renderedAddons[i].result.Summaries)
-	}
-	refuseRivals(result)
-	share(result, objects)
-	makeNamesUnique(result)
-	result.Warnings = append(result.Warnings, p.unusedTemplateSettings(result)...)
-	if *s.DeployCertManager && slices.ContainsFunc(result.AllManifests(), func(m *plan.Manifests) bool { return m.NeedsCertManager }) {
-		result.CertManager = &plan.CertManager{
-			Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
-			Manifest: download.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),
-		}
-	}
-	tilt.AddResources(result, s, p.Catalog.Enabled)
-	slices.Sort(result.Watch)
-	result.Watch = slices.Compact(result.Watch)
-	return result
 }
 
 // removeLeftovers keeps the cache bounded, and leaves no manifests, which may hold secrets, of what is no longer enabled.

@@ -117,6 +117,11 @@ func TestSharedObjectsAreAppliedOnce(t *testing.T) {
 	fixture.Contains(t, warnings(prepared(t, dir)), "a and b both ship CustomResourceDefinition shareds.example.com, and theirs differ")
 }
 
+func TestObjectsWithNoNamespaceAreEachProvidersOwn(t *testing.T) {
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: leader-election}}"
+	fixture.Equal(t, prepared(t, two(t, "", more("a", role), more("b", role))).Providers[1].Shared, nil)
+}
+
 func TestRivalsAreRefused(t *testing.T) {
 	fixture.Fails(t, Failures(attempt(t, two(t, "providers: {a: {type: core}, b: {type: core}}"))), "a and b are both cluster-api in clusterctl's inventory")
 	fixture.Fails(t, Failures(attempt(t, two(t, "providers: {b: {kustomize_folder: ../a/config/default}}"))), "a and b are both Deployment a-system/a")

@@ -10,13 +10,11 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/version"
 	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/workload"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -198,70 +196,4 @@ func (r *providerRenderer) register(objects []*manifest.Object) ([]*manifest.Obj
 		r.Provider.Version = metadata.Newest().DevVersion()
 	}
 	return inventory.Register(objects, r.Provider.Classification, r.Manifests.Namespace, r.Provider.Version), nil
-}
-
-// patch changes the objects in place, and returns those that will be applied.
-func (r *providerRenderer) patch(objects []*manifest.Object, deployed bool) ([]*manifest.Object, error) {
-	controller, found, err := r.findController(objects, deployed)
-	workload.PatchWebhooks(objects, found && r.spec.Debug.Port != 0)
-	if err != nil || !found {
-		return objects, err
-	}
-	build := r.Provider.Build
-	build.Image = cmp.Or(build.Image, workload.Repository(controller.Image))
-	r.Manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), r.Manifests.Namespace)
-	planned := &plan.Controller{
-		Kind: controller.Object.GetKind(), Namespace: r.Manifests.Namespace, Name: controller.Object.GetName(),
-		Container: controller.Name, Image: controller.Image,
-	}
-	configDigest := digestOf(objects, func(ref manifest.Ref) bool { return ref.Is("", "Secret", "ConfigMap") })
-	for _, warning := range controller.Patch(workload.Options{
-		Host: r.Provider.OnHost(), Image: build.Image, ExtraArgs: r.spec.ExtraArgs, Debug: r.spec.Debug, ConfigDigest: configDigest,
-	}) {
-		r.warn("%s", warning)
-	}
-	planned.WebhookServices, planned.WebhookPort = controller.WebhookServices(objects, r.Manifests.Namespace)
-	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()
-	planned.Digest = digest.Of(controller.Pod, configDigest, digestOf(objects, manifest.Ref.IsCustom))
-	r.Provider.Controller = planned
-	if r.Provider.OnHost() {
-		return workload.WithoutHostCertificates(objects, controller), nil
-	}
-	return objects, nil
-}
-
-func (r *providerRenderer) findController(objects []*manifest.Object, deployed bool) (controller workload.Container, found bool, err error) {
-	containers, err := workload.All(objects)
-	image := r.spec.Config.Image
-	if err != nil || r.Provider.Build == nil {
-		if r.spec.Debug.Port != 0 || len(r.spec.ExtraArgs) > 0 {
-			r.warn("debug and extra_args are ignored, since it is not built from source")
-		}
-		if len(containers) > 0 && r.spec.Context != "" && r.findMain() != "" {
-			r.warn("it has no `image`, so its Go code is not built and %s runs as released; set `image` to build it", containers[0].Describe())
-		}
-		return controller, false, err
-	}
-	if !deployed {
-		containers = slices.DeleteFunc(containers, func(c workload.Container) bool { return !c.Runs(image) })
-	}
-	if len(containers) == 0 {
-		if deployed {
-			r.warn("its manifests have no workload, so the binary is built but does not run; remove `image` if it has no controller")
-		}
-		return controller, false, nil
-	}
-	controller, err = workload.Find(containers, image)
-	if err != nil {
-		return controller, false, err
-	}
-	if image != "" && !controller.Runs(image) {
-		r.warn("no container has the image %s, so the built binary runs in %s; correct `image` if that is the wrong one", image, controller.Describe())
-	}
-	for _, other := range containers {
-		if other.Container != controller.Container && other.Runs(controller.Image) {
-			r.warn("%s is not patched, and runs that image instead of your code", other.Describe())
-		}
-	}
-	return controller, true, nil
 }

@@ -3,7 +3,7 @@
 
 def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = []):
     """Prepares the providers of the main Tiltfile's folder, declares their resources, and returns the plan."""
-    version_settings(constraint = ">=0.33.0")
+    version_settings(constraint = ">=0.33.10")
 
     # Tilt refuses local() until the context is allowed. The binary then judges it, before any resource or include.
     allow_k8s_contexts(k8s_context())

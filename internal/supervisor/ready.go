@@ -1,0 +1,71 @@
+package supervisor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// WaitReady returns once the controller answers. One that a debugger holds counts as ready, since that is what the user asked for.
+func (p *Process) WaitReady(ctx context.Context) error {
+	var notReady error
+	for {
+		select {
+		case <-p.ended:
+			return p.cause
+		case <-ctx.Done():
+			return errors.Join(fmt.Errorf("the controller did not become ready: %w", ctx.Err()), notReady)
+		case <-time.After(pollInterval):
+		}
+		if p.pid() == 0 {
+			continue
+		}
+		if notReady = p.check(ctx); notReady == nil || p.paused() {
+			return nil
+		}
+	}
+}
+
+func (p *Process) check(ctx context.Context) error {
+	if len(p.config.ReadyURLs) == 0 && time.Since(p.started) < settleTime {
+		return errors.New("it has only just started")
+	}
+	for _, address := range p.config.ReadyURLs {
+		if err := probe(ctx, address); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func probe(ctx context.Context, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// Like the kubelet's probes, these ask whether the server is up, not who it is.
+	unverified := &tls.Config{InsecureSkipVerify: true}
+	if target, err := url.Parse(address); err == nil && target.Scheme == "tls" {
+		connection, err := (&tls.Dialer{NetDialer: &net.Dialer{}, Config: unverified}).DialContext(ctx, "tcp", target.Host)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Transport{TLSClientConfig: unverified, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("%s answers %s", address, response.Status)
+	}
+	return nil
+}
