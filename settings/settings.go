@@ -18,13 +18,13 @@ type Settings struct {
 	EnableProviders []string `json:"enable_providers,omitempty" form:"names"`
 	// EnableCoreProvider set to false leaves the core out. Default: true.
 	EnableCoreProvider *bool `json:"enable_core_provider,omitempty"`
-	// Providers override keys of provider files, by provider name. With a `context`, an entry defines a provider whose repo has no file.
+	// Providers are overrides of provider files' keys, by provider name. With a `context`, an entry defines a provider whose repo has no file.
 	Providers map[string]provider.Config `json:"providers,omitempty"`
 	// Run is where controllers run, unless a provider says otherwise. Default: `pod`.
 	Run provider.RunMode `json:"run,omitempty" enum:"pod host"`
 	// HostAddress is where the cluster reaches this machine, for `run: host`. Default: worked out from the kind of cluster.
 	HostAddress string `json:"host_address,omitempty"`
-	// Debug holds debugging settings, by provider name.
+	// Debug is the debugging settings, by provider name.
 	Debug map[string]Debug `json:"debug,omitempty"`
 	// ExtraArgs are added to controllers' arguments, by provider name.
 	ExtraArgs map[string][]string `json:"extra_args,omitempty" form:"flags"`
@@ -34,9 +34,9 @@ type Settings struct {
 	AllowedContexts []string `json:"allowed_contexts,omitempty" form:"names"`
 	// ApplyTimeout is how long an apply retries and waits. Default: `5m`.
 	ApplyTimeout time.Duration `json:"apply_timeout,omitempty"`
-	// TriggerMode set to `manual` makes updates wait for a click in Tilt. Default: `auto`.
+	// TriggerMode set to manual makes updates wait for a click in Tilt. Default: `auto`.
 	TriggerMode string `json:"trigger_mode,omitempty" enum:"auto manual"`
-	// DefaultRegistry is where images are pushed. kind needs none.
+	// DefaultRegistry is where images are pushed, unless the cluster announces a local registry. kind needs none.
 	DefaultRegistry string `json:"default_registry,omitempty"`
 	// BuildEngine builds images and runs kind. Default: `docker`, unless only podman is installed.
 	BuildEngine string `json:"build_engine,omitempty" enum:"docker podman"`
@@ -60,7 +60,7 @@ type Settings struct {
 	AdditionalKustomizations map[string]string `json:"additional_kustomizations,omitempty"`
 	// TemplateDirs are folders of cluster templates, by provider name. Default: each provider's `templates`.
 	TemplateDirs map[string][]string `json:"template_dirs,omitempty"`
-	// Templates hold settings for one flavor each, by `FLAVOR`, `PROVIDER/FLAVOR` or the name that `template list` prints.
+	// Templates are settings for one flavor each, by `FLAVOR`, `PROVIDER/FLAVOR` or the name that `template list` prints.
 	Templates map[string]Template `json:"templates,omitempty"`
 	// KindClusterName names the management cluster. Default: `$CAPI_KIND_CLUSTER_NAME`, else `capi-test`.
 	KindClusterName string `json:"kind_cluster_name,omitempty"`
@@ -93,7 +93,7 @@ type Debug struct {
 
 // Template holds the settings of one cluster template or ClusterClass.
 type Template struct {
-	// Variables win over `kustomize_substitutions` for this flavor.
+	// Variables are values that win over `kustomize_substitutions` for this flavor.
 	Variables map[string]string `json:"variables,omitempty"`
 	// Before runs before the template is applied: a string for `sh -c`, or a list of a program and its arguments.
 	Before []string `json:"before,omitempty" form:"command"`

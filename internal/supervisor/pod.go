@@ -41,7 +41,11 @@ func Main(args []string) int {
 }
 
 func requestReload() error {
+	// Tilt updates a new container the moment it runs, which may be before the supervisor listens.
 	connection, err := net.Dial("unix", socketPath)
+	for deadline := time.Now().Add(5 * time.Second); err != nil && time.Now().Before(deadline); time.Sleep(pollInterval) {
+		connection, err = net.Dial("unix", socketPath)
+	}
 	if err != nil {
 		return err
 	}
