@@ -23,6 +23,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/workload"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -34,7 +35,7 @@ type row struct {
 }
 
 func corpus(parts ...string) string {
-	return filepath.Join(append([]string{os.Getenv("CORPUS")}, parts...)...)
+	return filepath.Join(append([]string{userfile.RealPath(os.Getenv("CORPUS"))}, parts...)...)
 }
 
 func rows(t *testing.T) []row {
