@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"strings"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
@@ -54,7 +53,7 @@ func (a *app) imageCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return image.BuildWithPodman(ctx, session.Plan, name, ref, strings.TrimPrefix(client.ClusterName, "kind-"), a.log)
+		return image.BuildWithPodman(ctx, session.Plan, name, ref, client.KindName(), a.log)
 	})
 	cmd.Example += " --ref localhost:5000/ipam-example:dev"
 	cmd.Flags().StringVar(&ref, "ref", os.Getenv("EXPECTED_REF"), "the image's name and tag; Tilt sets $EXPECTED_REF")

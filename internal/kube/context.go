@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	"github.com/tilt-dev/clusterid"
@@ -19,6 +20,11 @@ type Context struct {
 	Product     clusterid.Product
 
 	config *clientcmdapi.Config
+}
+
+// KindName returns the name under which kind knows the context's cluster.
+func (c *Context) KindName() string {
+	return strings.TrimPrefix(c.ClusterName, "kind-")
 }
 
 // Kubeconfig returns a kubeconfig that holds this context alone.

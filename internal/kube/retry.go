@@ -89,6 +89,11 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 	}
 }
 
+// WithApplyTimeout is WithTimeout for the limit of the setting apply_timeout.
+func WithApplyTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return WithTimeout(ctx, limit, "apply_timeout")
+}
+
 // WithTimeout bounds a verb's waits, so that the error names the setting to change.
 func WithTimeout(ctx context.Context, limit time.Duration, setting string) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, errors.Errorf("gave up after %s (%s)", limit, setting))

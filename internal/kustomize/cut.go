@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
 const (
@@ -84,7 +85,7 @@ func placeholdersIntact(document []byte) bool {
 	if !bytes.Contains(document, []byte(placeholderKey)) {
 		return true
 	}
-	if !bytes.Contains(document, []byte("\nkind: CustomResourceDefinition\n")) {
+	if !manifest.IsPrintedCRD(document) {
 		return false
 	}
 	const before, indent = "\n    schema:\n      " + schemaKey + ":\n", 6

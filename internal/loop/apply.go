@@ -84,8 +84,8 @@ func (s *Session) applyInCluster(ctx context.Context, client *kube.Client, provi
 		controller.Image = options.Image
 		controller.Save()
 	}
-	early, late := deploy.SplitLate(objects)
-	if err := s.applyLocked(ctx, client, provider.Name, earlySet(provider, objects), deploy.Apply); err != nil {
+	early := earlySet(provider, objects)
+	if err := s.applyLocked(ctx, client, provider.Name, early, deploy.Apply); err != nil {
 		return err
 	}
 	if options.Wait && provider.Controller != nil {
@@ -94,14 +94,14 @@ func (s *Session) applyInCluster(ctx context.Context, client *kube.Client, provi
 		}
 	}
 	if options.Wait && provider.HasWorkloads && !heldByDebugger(provider) {
-		if err := deploy.WaitForWebhooks(ctx, client, early); err != nil {
+		if err := deploy.WaitForWebhooks(ctx, client, early.Objects); err != nil {
 			return err
 		}
 	}
-	if err := deploy.Apply(ctx, client, setOf(lateRecord(provider.Name), provider.Manifests, late)); err != nil {
+	if err := deploy.Apply(ctx, client, setOf(lateRecord(provider.Name), provider.Manifests, early.Later)); err != nil {
 		return err
 	}
-	return printWorkloads(ctx, client, early, options.Workloads)
+	return printWorkloads(ctx, client, early.Objects, options.Workloads)
 }
 
 func heldByDebugger(provider *plan.Provider) bool {

@@ -52,23 +52,24 @@ func (s *Session) buildAndInstall(ctx context.Context, builder gobuild.Builder) 
 		return err
 	}
 	name := builder.Provider.Name
+	if builder.Provider.OnHost() {
+		// Run applies changed CRDs before it starts the binary.
+		if err := builder.Install(); err != nil {
+			return err
+		}
+		return host.LearnFlags(ctx, s.dir(), name)
+	}
 	// The first binary has no CRDs to wait for: its apply comes after it.
-	if _, err := os.Stat(s.dir().Binary(name, builder.Provider.OnHost())); err == nil {
+	if _, err := os.Stat(s.dir().Binary(name, false)); err == nil {
 		if err := s.applyChangedCRDs(ctx, name); err != nil {
 			fmt.Fprintf(s.Log, "Warning: the changed CRDs could not be applied ahead of the binary: %v\n", err)
 		}
 	}
-	if err := builder.Install(); err != nil || !builder.Provider.OnHost() {
-		return err
-	}
-	return host.LearnFlags(ctx, s.dir(), name)
+	return builder.Install()
 }
 
-// applyChangedCRDs prepares again, because the generator may just have rewritten them. On the host, Run sees to this.
+// applyChangedCRDs prepares again, because the generator may just have rewritten them.
 func (s *Session) applyChangedCRDs(ctx context.Context, name string) error {
-	if s.Plan.Provider(name).OnHost() {
-		return nil
-	}
 	fresh, err := prepare.Run(ctx, s.Options)
 	if err != nil {
 		return err
@@ -85,7 +86,7 @@ func (s *Session) applyChangedCRDs(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := kube.WithTimeout(ctx, s.Plan.Cluster.ApplyTimeout, "apply_timeout")
+	ctx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
 	defer cancel()
 	return s.applyLocked(ctx, client, name, earlySet(provider, objects), deploy.ApplyCRDs)
 }

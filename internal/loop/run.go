@@ -47,7 +47,7 @@ func (s *Session) Run(ctx context.Context, name string) error {
 	_ = os.Remove(readyFile)
 	defer os.Remove(readyFile)
 
-	startCtx, cancel := kube.WithTimeout(ctx, s.Plan.Cluster.ApplyTimeout, "apply_timeout")
+	startCtx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
 	defer cancel()
 	endpoint, late, config, err := s.launch(startCtx, client, provider)
 	if err != nil {

@@ -45,7 +45,7 @@ func (s *Session) withCluster(ctx context.Context, work func(context.Context, *k
 	if err != nil {
 		return err
 	}
-	ctx, cancel := kube.WithTimeout(ctx, s.Plan.Cluster.ApplyTimeout, "apply_timeout")
+	ctx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
 	defer cancel()
 	return work(ctx, client)
 }

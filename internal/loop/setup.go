@@ -3,7 +3,6 @@ package loop
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/tilt-dev/clusterid"
 
@@ -61,7 +60,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 		return err
 	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
-		crd, err := client.Metadata(ctx, manifest.CRDRef("certificates."+manifest.CertManagerGroup))
+		crd, err := client.Metadata(ctx, manifest.CertificateCRD())
 		if err != nil {
 			return err
 		}
@@ -82,7 +81,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 			o.SetAnnotation(certManagerVersionAnnotation, wanted.Version)
 		}
 		if crd == nil && wanted.PreloadImages && client.Product == clusterid.ProductKIND {
-			s.preload(ctx, strings.TrimPrefix(client.ClusterName, "kind-"), objects)
+			s.preload(ctx, client.KindName(), objects)
 		}
 		if err := deploy.Apply(ctx, client, deploy.Set{Name: certManagerRecord, Objects: objects}); err != nil || !wait {
 			return err

@@ -17,6 +17,9 @@ func CRDRef(name string) Ref {
 	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name}
 }
 
+// CertificateCRD identifies the CRD by which cert-manager is known to be there.
+func CertificateCRD() Ref { return CRDRef("certificates." + CertManagerGroup) }
+
 // CoreRef identifies an object of the core API group.
 func CoreRef(kind, namespace, name string) Ref {
 	return Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}

@@ -81,9 +81,12 @@ func ReadFiles(paths ...string) ([]*Object, error) {
 
 // ReadFilesWithoutCRDs is for files that Encode wrote. It is fast, because CRDs are nearly all of their bytes.
 func ReadFilesWithoutCRDs(paths ...string) ([]*Object, error) {
-	return readFiles(paths, func(document []byte) bool {
-		return bytes.Contains(document, []byte("\nkind: CustomResourceDefinition\n"))
-	})
+	return readFiles(paths, IsPrintedCRD)
+}
+
+// IsPrintedCRD tells, without parsing it, whether a document that Encode or kustomize printed is a CRD.
+func IsPrintedCRD(document []byte) bool {
+	return bytes.Contains(document, []byte("\nkind: CustomResourceDefinition\n"))
 }
 
 // ReadNamed is for files that Encode wrote. It parses only the objects of one name.

@@ -52,7 +52,7 @@ func digestOf(objects []*manifest.Object, wanted func(manifest.Ref) bool) string
 
 func needsCertManager(objects []*manifest.Object) bool {
 	bringsItsOwn := slices.ContainsFunc(objects, func(o *manifest.Object) bool {
-		return o.Ref() == manifest.CRDRef("certificates."+manifest.CertManagerGroup)
+		return o.Ref() == manifest.CertificateCRD()
 	})
 	return !bringsItsOwn && slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Group() == manifest.CertManagerGroup })
 }

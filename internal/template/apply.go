@@ -26,7 +26,7 @@ func (r *Rendered) Run(ctx context.Context, client *kube.Client, p *plan.Plan) e
 	if err := r.runBefore(ctx, client, p); err != nil {
 		return err
 	}
-	applyCtx, cancel := kube.WithTimeout(ctx, p.Cluster.ApplyTimeout, "apply_timeout")
+	applyCtx, cancel := kube.WithApplyTimeout(ctx, p.Cluster.ApplyTimeout)
 	defer cancel()
 	if err := r.apply(applyCtx, client); err != nil {
 		return err

@@ -15,12 +15,12 @@ func (f *File) parseJSON(text string) (*yaml.Node, error) {
 	if line := lineOverDepth(text); line > 0 {
 		return nil, f.tooDeep(line)
 	}
-	// A file of nothing but comments is as empty as a YAML one.
-	if value, err := hujson.Parse([]byte(text + "\nnull")); err == nil && value.StartOffset > len(text) {
-		return nil, nil
-	}
 	value, err := hujson.Parse([]byte(text + "\n"))
 	if err != nil {
+		// A file of nothing but comments is as empty as a YAML one.
+		if value, err := hujson.Parse([]byte(text + "\nnull")); err == nil && value.StartOffset > len(text) {
+			return nil, nil
+		}
 		line, cause := 0, err.Error()
 		if match := regexp.MustCompile(`line (\d+), column \d+: (.*)`).FindStringSubmatch(cause); match != nil {
 			line, _ = strconv.Atoi(match[1])

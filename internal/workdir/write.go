@@ -17,8 +17,8 @@ const (
 	Executable fs.FileMode = 0o755
 )
 
-// TempPattern matches the files that a killed Write leaves behind.
-const TempPattern = ".writing-*"
+// tempPattern matches the files that a killed Write leaves behind.
+const tempPattern = ".writing-*"
 
 // Write replaces a file atomically. It does not touch a file that has this content, since Tilt would take that as a change.
 func Write(path string, data []byte, mode fs.FileMode) error {
@@ -49,7 +49,7 @@ func replace(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	temp, err := os.CreateTemp(filepath.Dir(path), tempPattern)
 	if err != nil {
 		return err
 	}

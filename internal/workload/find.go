@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
@@ -64,7 +65,7 @@ func Find(candidates []Container, image string) (Container, error) {
 		func(c Container) bool { return c.Runs(image) },
 		func(c Container) bool { return path.Base(Repository(c.Image)) == baseName },
 		// A dependency that ships in the same manifests usually lacks the provider label.
-		func(c Container) bool { return c.Object.GetLabels()["cluster.x-k8s.io/provider"] != "" },
+		func(c Container) bool { return c.Object.GetLabels()[inventory.ProviderLabel] != "" },
 		func(c Container) bool { return len(c.Command) > 0 && path.Base(c.Command[0]) == "manager" },
 		func(c Container) bool { return c.Name == "manager" },
 		func(c Container) bool { return slices.ContainsFunc(c.Args, isLeaderElection) },
