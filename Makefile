@@ -38,7 +38,7 @@ lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	cd examples && CGO_ENABLED=0 go vet -tags fieldsv1string ./... && CGO_ENABLED=0 golangci-lint run --build-tags fieldsv1string ./...
 
 generate: ## Write the JSON Schemas and the reference tables from the Go types
-	CGO_ENABLED=0 go test ./internal/reference -update
+	CGO_ENABLED=0 go test ./internal/testutil/reference -update
 
 tools: ## Install Tilt, Delve, Kubernetes and the other test tools into .tools (needs micromamba)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge \
@@ -62,8 +62,8 @@ bench: build ## Measure against kustomize's CLI and go build (needs the tools an
 FUZZTIME ?= 1m
 fuzz: ## Fuzz the reader, substitution and the schema shortcut for FUZZTIME each
 	go test ./settings -run='^$$' -fuzz=FuzzReader -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
-	go test ./internal/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
-	go test ./internal/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/model/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/model/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 	go test ./internal/kustomize -run='^$$' -fuzz=FuzzShortcut -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 
 dist: ## Write release archives and their checksums into dist
@@ -71,7 +71,7 @@ dist: ## Write release archives and their checksums into dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=tilt-prepare-$(VERSION)-$$platform; mkdir -p dist/$$name; \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath \
-			-ldflags '-s -w -X $(MODULE)/internal/version.release=$(VERSION)' -o dist/$$name/tilt-prepare $(MAIN); \
+			-ldflags '-s -w -X $(MODULE)/internal/sys/version.release=$(VERSION)' -o dist/$$name/tilt-prepare $(MAIN); \
 		cp -R LICENSE README.md docs schemas dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 )
 
 // Problems yields each key of the config that is wrong, with the cause and the cure.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // FileBase is the name of a settings file without its ending, which is .yaml, .yml or .json.

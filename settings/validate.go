@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 )
 
 // protectedRegistryPath is the project that Cluster API's staging images are published from.

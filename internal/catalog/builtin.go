@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 

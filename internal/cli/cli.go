@@ -14,9 +14,9 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/redact"
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
-	"github.com/tilt-prepare/tilt-prepare/internal/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 )
 
 // The exit codes.

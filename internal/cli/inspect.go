@@ -12,7 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/doctor"
 	"github.com/tilt-prepare/tilt-prepare/internal/explain"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

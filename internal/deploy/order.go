@@ -3,7 +3,7 @@ package deploy
 import (
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
 // stage says when an object is applied. Webhook configurations follow all that they could block.

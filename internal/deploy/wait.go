@@ -18,9 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
-	"github.com/tilt-prepare/tilt-prepare/internal/workload"
 )
 
 // WaitForPod waits until the controller runs, ready, in a pod of this very template. It fails with the log if the

@@ -12,8 +12,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kindcluster"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/host"
-	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )

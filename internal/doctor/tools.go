@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
 // minTilt is also in the Starlark.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

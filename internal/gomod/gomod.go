@@ -10,7 +10,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // ClusterAPI is the path of Cluster API's module.

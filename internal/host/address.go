@@ -12,8 +12,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/tilt-dev/clusterid"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 func TestExpandAsTheKubeletDoes(t *testing.T) {

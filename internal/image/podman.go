@@ -7,9 +7,9 @@ import (
 	"net"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/kindcluster"
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

@@ -16,9 +16,9 @@ import (
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
 	kindlog "sigs.k8s.io/kind/pkg/log"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/ports"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindlog "sigs.k8s.io/kind/pkg/log"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
 // Preload pulls an image once for all clusters, and loads it into this one.

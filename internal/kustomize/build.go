@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // buildTimeout bounds the wait for a remote, since kustomize's HTTP client has no limit.

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 func build(dir string, plain bool, flags ...string) ([]*manifest.Object, Result, *inputs.Recorder, error) {

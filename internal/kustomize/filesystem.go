@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // fileSystem is the disk as one run of kustomize sees it.

@@ -13,8 +13,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/redact"
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // inspect learns from a kustomization what the file system's calls do not show. kustomize reports one that is malformed.

@@ -14,7 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

@@ -7,13 +7,13 @@ import (
 	"github.com/tilt-dev/clusterid"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
-	"github.com/tilt-prepare/tilt-prepare/internal/download"
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
-	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/kindcluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
 const (

@@ -3,8 +3,8 @@ package prepare
 import (
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/download"
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/image"
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )

@@ -5,10 +5,10 @@ import (
 	"io/fs"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cache"
-	"github.com/tilt-prepare/tilt-prepare/internal/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/redact"
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

@@ -3,11 +3,11 @@ package prepare
 import (
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 )
 
 // summary is enough of an object to tell whether another provider ships the same.

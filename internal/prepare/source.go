@@ -12,8 +12,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/helm"
 	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 )
 
 // source is a provider's manifests as its repo or release has them: no variable substituted, nothing patched.

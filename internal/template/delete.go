@@ -8,7 +8,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
 // Selection picks what was applied from templates. An empty field matches all, but ClusterClasses go only by name.

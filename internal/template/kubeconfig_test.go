@@ -4,7 +4,7 @@ import (
 	"context"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 func TestAClusterInContainersIsReachedThroughItsPublishedPort(t *testing.T) {

@@ -3,7 +3,7 @@ package tilt
 import (
 	_ "embed" // For the Starlark.
 
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

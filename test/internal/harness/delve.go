@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 // Debugger is a client of Delve's API, as an editor is.

@@ -3,7 +3,7 @@ package harness
 import (
 	"fmt"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 // The example's files that tests edit.

@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/redact"
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )

@@ -15,8 +15,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
 // Taken reports whether something listens on a "tcp" or "udp" port. An empty host stands for all addresses.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // Comments maps "Type.Field" to the field's comment, without the Go name that starts it.

@@ -11,15 +11,15 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"sigs.k8s.io/yaml"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
-	"github.com/tilt-prepare/tilt-prepare/internal/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 var update = flag.Bool("update", false, "write the schemas and the tables")
 
-const root = "../../"
+const root = "../../../"
 
 var settingsType, entryType, configType = reflect.TypeFor[settings.Settings](), reflect.TypeFor[provider.Entry](), reflect.TypeFor[provider.Config]()
 

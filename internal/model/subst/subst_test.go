@@ -8,7 +8,7 @@ import (
 
 	"github.com/drone/envsubst/v2"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 func lookupIn(values map[string]string) Lookup {

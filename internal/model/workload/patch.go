@@ -10,7 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/fixture"
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 func TestKeptAcrossRunsAndRenewedInTime(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 )
 
 const (
