@@ -64,7 +64,7 @@ fuzz: ## Fuzz the reader, substitution and the schema shortcut for FUZZTIME each
 	go test ./settings -run='^$$' -fuzz=FuzzReader -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 	go test ./internal/model/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 	go test ./internal/model/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
-	go test ./internal/kustomize -run='^$$' -fuzz=FuzzShortcut -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/prepare/kustomize -run='^$$' -fuzz=FuzzShortcut -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 
 dist: ## Write release archives and their checksums into dist
 	rm -rf dist

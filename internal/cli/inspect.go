@@ -9,9 +9,9 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/doctor"
-	"github.com/tilt-prepare/tilt-prepare/internal/explain"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/doctor"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/explain"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -45,7 +45,7 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func (a *app) explainCommand() *cobra.Command {
 	return a.providerCommand("explain", "Show where a provider comes from, its type, arguments and watches, and why it was rebuilt",
-		func(session *loop.Session, _ context.Context, name string) error {
+		func(session *run.Session, _ context.Context, name string) error {
 			provider, err := session.Provider(name)
 			if err != nil {
 				return err

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
@@ -17,7 +17,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Use: "kubeconfig [CLUSTER]", Short: "Write the kubeconfig of a workload cluster, by default the newest, and print its path",
 		Example: `  export KUBECONFIG="$(tilt-prepare kubeconfig my-cluster)"`,
 		Args:    cobra.MaximumNArgs(1),
-		RunE: a.withSession(func(ctx context.Context, session *loop.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			if len(args) > 0 {
 				flags.clusterName = args[0]
 			}

@@ -7,33 +7,33 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/image"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
 )
 
 // providerCommand returns a verb that takes one provider's name.
-func (a *app) providerCommand(verb, short string, run func(*loop.Session, context.Context, string) error) *cobra.Command {
+func (a *app) providerCommand(verb, short string, step func(*run.Session, context.Context, string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " PROVIDER", Short: short, Example: "  tilt-prepare " + verb + " ipam-example",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeProvider,
-		RunE: a.withSession(func(ctx context.Context, session *loop.Session, args []string) error {
-			return run(session, ctx, args[0])
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+			return step(session, ctx, args[0])
 		}),
 	}
 }
 
 func (a *app) buildCommand() *cobra.Command {
-	return a.providerCommand("build", "Generate and compile a provider's binary", (*loop.Session).Build)
+	return a.providerCommand("build", "Generate and compile a provider's binary", (*run.Session).Build)
 }
 
 func (a *app) runCommand() *cobra.Command {
-	return a.providerCommand("run", "Run a provider's controller on this machine", (*loop.Session).Run)
+	return a.providerCommand("run", "Run a provider's controller on this machine", (*run.Session).Run)
 }
 
 func (a *app) deleteCommand() *cobra.Command {
 	var addon bool
 	cmd := a.providerCommand("delete", "Delete a provider's workloads and admission webhooks, never its CRDs",
-		func(session *loop.Session, ctx context.Context, name string) error {
+		func(session *run.Session, ctx context.Context, name string) error {
 			return session.Delete(ctx, name, addon)
 		})
 	cmd.Flags().BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")
@@ -42,7 +42,7 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) imageCommand() *cobra.Command {
 	var ref string
-	cmd := a.providerCommand("image", "Build a provider's image with podman, and push or load it", func(session *loop.Session, ctx context.Context, name string) error {
+	cmd := a.providerCommand("image", "Build a provider's image with podman, and push or load it", func(session *run.Session, ctx context.Context, name string) error {
 		if ref == "" {
 			return wrongCall{errors.New("--ref is missing")}
 		}
@@ -53,7 +53,7 @@ func (a *app) imageCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return image.BuildWithPodman(ctx, session.Plan, name, ref, client.KindName(), a.log)
+		return pod.BuildWithPodman(ctx, session.Plan, name, ref, client.KindName(), a.log)
 	})
 	cmd.Example += " --ref localhost:5000/ipam-example:dev"
 	cmd.Flags().StringVar(&ref, "ref", os.Getenv("EXPECTED_REF"), "the image's name and tag; Tilt sets $EXPECTED_REF")
@@ -61,7 +61,7 @@ func (a *app) imageCommand() *cobra.Command {
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	options := loop.ApplyOptions{Workloads: a.raw}
+	options := run.ApplyOptions{Workloads: a.raw}
 	var addon, inventoryCRD, certManager bool
 	cmd := &cobra.Command{
 		Use:   "apply PROVIDER",
@@ -78,7 +78,7 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: a.withSession(func(ctx context.Context, session *loop.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			switch {
 			case inventoryCRD:
 				return session.ApplyInventoryCRD(ctx)
@@ -103,6 +103,6 @@ func (a *app) applyCommand() *cobra.Command {
 func (a *app) downloadCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "download", Short: "Download the Cluster API release into the cache", Example: "  tilt-prepare download", Args: cobra.NoArgs,
-		RunE: a.withSession(func(ctx context.Context, session *loop.Session, _ []string) error { return session.Download(ctx) }),
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error { return session.Download(ctx) }),
 	}
 }

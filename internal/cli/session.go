@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -62,8 +62,8 @@ func (a *app) verbOptions() prepare.Options {
 }
 
 // session prepares, which takes milliseconds if nothing has changed, so that no verb acts on a stale plan.
-func (a *app) session(ctx context.Context) (*loop.Session, error) {
-	session := &loop.Session{Options: a.verbOptions(), KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets}
+func (a *app) session(ctx context.Context) (*run.Session, error) {
+	session := &run.Session{Options: a.verbOptions(), KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets}
 	project, result, err := a.prepare(ctx, session.Options)
 	if err == nil {
 		session.Plan, session.Settings = result, project.Settings
@@ -82,13 +82,13 @@ func (a *app) session(ctx context.Context) (*loop.Session, error) {
 }
 
 // withSession is work for a verb that needs the plan.
-func (a *app) withSession(run func(ctx context.Context, session *loop.Session, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) withSession(verb func(ctx context.Context, session *run.Session, args []string) error) func(*cobra.Command, []string) error {
 	return work(func(ctx context.Context, args []string) error {
 		session, err := a.session(ctx)
 		if err != nil {
 			return err
 		}
-		return run(ctx, session, args)
+		return verb(ctx, session, args)
 	})
 }
 

@@ -7,11 +7,11 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/attach"
-	"github.com/tilt-prepare/tilt-prepare/internal/kindcluster"
-	"github.com/tilt-prepare/tilt-prepare/internal/localrepo"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/attach"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/localrepo"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -56,19 +56,19 @@ func (a *app) clusterCommand() *cobra.Command {
 	}
 	var force bool
 	down := verb("down", "Delete the cluster, unless it still manages Clusters", func(ctx context.Context, s *settings.Settings) error {
-		return kindcluster.New(s, a.log).Down(ctx, force)
+		return kind.New(s, a.log).Down(ctx, force)
 	})
 	down.Flags().BoolVar(&force, "force", false, "delete it even if the machines of its Clusters would be left running")
 	return parent("cluster", "Create or delete the management cluster, with kind",
 		verb("up", "Create the cluster and its registry, if they are missing", func(ctx context.Context, s *settings.Settings) error {
-			return kindcluster.New(s, a.log).Up(ctx)
+			return kind.New(s, a.log).Up(ctx)
 		}),
 		down,
 		verb("config", "Print kind's configuration", func(_ context.Context, s *settings.Settings) error {
 			if a.output == "json" {
-				return printJSON(a.raw, kindcluster.Config(s))
+				return printJSON(a.raw, kind.Config(s))
 			}
-			data, err := kindcluster.ConfigYAML(s)
+			data, err := kind.ConfigYAML(s)
 			if err == nil {
 				_, err = a.raw.Write(data)
 			}

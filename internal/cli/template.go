@@ -10,11 +10,11 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
-	"github.com/tilt-prepare/tilt-prepare/internal/template"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -58,7 +58,7 @@ func (f *templateFlags) selection(templateName string) template.Selection {
 }
 
 // withCluster runs work that waits for a workload cluster, which takes longer than an apply.
-func (f *templateFlags) withCluster(ctx context.Context, session *loop.Session, work func(context.Context, *kube.Client) error) error {
+func (f *templateFlags) withCluster(ctx context.Context, session *run.Session, work func(context.Context, *kube.Client) error) error {
 	client, err := session.Connect()
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func findTemplate(p *plan.Plan, name string) (plan.Template, error) {
 	return p.Templates[i], nil
 }
 
-func (f *templateFlags) render(session *loop.Session, name string) (*template.Rendered, error) {
+func (f *templateFlags) render(session *run.Session, name string) (*template.Rendered, error) {
 	found, err := findTemplate(session.Plan, name)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (a *app) templateListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list [PROVIDER]", Short: "List the templates, with the variables that have no value", Example: "  tilt-prepare template list",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeProvider,
-		RunE: a.withSession(func(_ context.Context, session *loop.Session, args []string) error {
+		RunE: a.withSession(func(_ context.Context, session *run.Session, args []string) error {
 			if err := session.NeedSettings(); err != nil {
 				return err
 			}
@@ -135,7 +135,7 @@ func (a *app) templateRenderCommand() *cobra.Command {
 		Use: "render TEMPLATE", Short: "Print a template with its variables, secrets too, filled in",
 		Example: "  tilt-prepare template render development --cluster-name one",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
-		RunE: a.withSession(func(_ context.Context, session *loop.Session, args []string) error {
+		RunE: a.withSession(func(_ context.Context, session *run.Session, args []string) error {
 			rendered, err := flags.render(session, args[0])
 			if err != nil {
 				return err
@@ -158,7 +158,7 @@ func (a *app) templateApplyCommand() *cobra.Command {
 		Use: "apply TEMPLATE", Short: "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
 		Example: "  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
-		RunE: a.withSession(func(ctx context.Context, session *loop.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			rendered, err := flags.render(session, args[0])
 			if err != nil {
 				return err
@@ -184,7 +184,7 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: a.withSession(func(ctx context.Context, session *loop.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			selection := flags.selection("")
 			if !all {
 				found, err := findTemplate(session.Plan, args[0])

@@ -15,8 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"

@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"io/fs"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cache"
-	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"

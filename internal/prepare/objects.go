@@ -3,10 +3,10 @@ package prepare
 import (
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 )
 

@@ -8,12 +8,12 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/helm"
-	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/helm"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 )
 
 // source is a provider's manifests as its repo or release has them: no variable substituted, nothing patched.

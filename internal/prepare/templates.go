@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"

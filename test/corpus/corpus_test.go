@@ -17,11 +17,11 @@ import (
 	"testing"
 
 	tiltprepare "github.com/tilt-prepare/tilt-prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"

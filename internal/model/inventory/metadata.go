@@ -9,7 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"sigs.k8s.io/yaml"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 )
 
 // Metadata is a provider's metadata.yaml.

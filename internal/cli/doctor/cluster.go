@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+
+	"github.com/tilt-dev/clusterid"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
+	client, err := kube.Connect(kubeContext, e.plan.Cluster.AllowedContexts, io.Discard)
+	if err != nil {
+		e.foundError("context", err)
+		return
+	}
+	e.ok("context", "%s is allowed", client.Name)
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	if _, err := client.Raw(ctx, "/version?timeout=5s"); err != nil {
+		e.found(Problem, "cluster", err.Error(), "start the cluster, or create it with `tilt-prepare cluster up`")
+		return
+	}
+	e.checkInventory(ctx, client)
+	e.checkImageRoute(ctx, client)
+	if !e.any((*plan.Provider).OnHost) {
+		return
+	}
+	address, err := host.Address(ctx, client, e.plan.Cluster)
+	if err == nil {
+		err = host.CheckReach(ctx, client, address)
+	}
+	if err != nil {
+		e.found(Problem, "host", err.Error(), "let the cluster's network through this machine's firewall, set host_address, or set `run: pod`")
+		return
+	}
+	e.ok("host", "the API server reaches this machine at %s", address)
+}
+
+// checkImageRoute finds out whether a built image has a way into the cluster.
+func (e *examination) checkImageRoute(ctx context.Context, client *kube.Client) {
+	if e.plan.Cluster.DefaultRegistry != "" || !e.any(buildsImage) {
+		return
+	}
+	if announced, _ := client.Metadata(ctx, kind.RegistryAnnouncement); announced != nil {
+		e.ok("images", "the cluster has a local registry")
+		return
+	}
+	_, noKind := exec.LookPath("kind")
+	switch {
+	case client.Product != clusterid.ProductKIND:
+		e.found(Warning, "images", "there is no registry, so pods get images only if the cluster shares this machine's engine", "set default_registry")
+	case noKind != nil && e.plan.Cluster.BuildEngine != "podman":
+		e.found(Problem, "images", "there is no registry, and kind's CLI, with which Tilt would load images, is not on the PATH",
+			"install kind, or set kind.registry_port and run `tilt-prepare cluster up`")
+	default:
+		e.ok("images", "they are loaded into kind")
+	}
+}
+
+func buildsImage(p *plan.Provider) bool { return p.Build != nil && !p.OnHost() }
+
+func (e *examination) checkInventory(ctx context.Context, client *kube.Client) {
+	entries, err := kube.List[inventory.Entry](ctx, client, inventory.Ref("", ""), "")
+	if err != nil {
+		e.found(Warning, "inventory", err.Error(), "check your rights in this cluster")
+		return
+	}
+	before, cores := len(e.findings), 0
+	seen := map[string]string{}
+	for _, entry := range entries {
+		remove := fmt.Sprintf("run: kubectl --context %s delete providers.clusterctl.cluster.x-k8s.io %s --namespace %s", client.Name, entry.Name, entry.Namespace)
+		if namespace, twice := seen[entry.Name]; twice {
+			e.found(Problem, "inventory", fmt.Sprintf("%s is listed in both %s and %s, which clusterctl refuses", entry.Name, namespace, entry.Namespace), "keep one; for this one, "+remove)
+		} else if entry.Type == provider.Core && entry.ProviderName != "cluster-api" {
+			e.found(Problem, "inventory", fmt.Sprintf("%s is listed as a CoreProvider, and clusterctl demands exactly one core", entry.Name), remove)
+		} else if entry.Type == provider.Core {
+			cores++
+		}
+		seen[entry.Name] = entry.Namespace
+	}
+	if len(entries) > 0 && cores == 0 {
+		e.found(Warning, "inventory", "it lists no core, so clusterctl cannot upgrade or move", "enable the core if you need clusterctl")
+	}
+	if len(e.findings) == before {
+		e.ok("inventory", "%d entries, none that clusterctl would refuse", len(entries))
+	}
+}

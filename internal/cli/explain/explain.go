@@ -1,0 +1,104 @@
+// Package explain gathers all that was decided about one provider.
+package explain
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// Explanation describes one provider.
+type Explanation struct {
+	Name      string `json:"name"`
+	DefinedIn string `json:"defined_in"`
+	provider.Classification
+	Version string `json:"version,omitempty"`
+	Error   string `json:"error,omitempty"`
+	RunsIn  string `json:"runs_in,omitempty"`
+	Build   string `json:"build,omitempty"`
+	// Arguments are the container's. On the host, HostArguments are those of the last start.
+	Arguments     []string `json:"arguments,omitempty"`
+	HostArguments []string `json:"host_arguments,omitempty"`
+	// ManifestInputs prepare it again, and BuildInputs build it again.
+	ManifestInputs []string `json:"manifest_inputs,omitempty"`
+	BuildInputs    []string `json:"build_inputs,omitempty"`
+	LastRebuilt    string   `json:"last_rebuilt,omitempty"`
+}
+
+// Provider explains a provider, with its secrets masked.
+func Provider(p *plan.Plan, current *plan.Provider, secrets *redact.Secrets) (Explanation, error) {
+	dir := workdir.Dir(p.Dir)
+	e := Explanation{
+		Name: current.Name, DefinedIn: current.DefinedIn, Classification: current.Classification, Version: current.Version,
+		Error: current.Error, ManifestInputs: current.Inputs,
+	}
+	if current.Build != nil {
+		e.Build = shellquote.Join(slices.Concat([]string{"go", "build"}, gobuild.Flags(current), []string{current.Build.Main})...)
+		e.BuildInputs = gobuild.Inputs(dir, current)
+	}
+	if current.Error != "" {
+		return e, nil
+	}
+	e.LastRebuilt = prepare.LastReason(dir, current.Name)
+	planned := current.Controller
+	if planned == nil {
+		return e, nil
+	}
+	objects, err := manifest.ReadFilesWithoutCRDs(current.Files...)
+	if err != nil {
+		return e, err
+	}
+	controller, err := workload.Read(objects, planned.Kind, planned.Name, planned.Container)
+	if err != nil {
+		return e, err
+	}
+	e.RunsIn = fmt.Sprintf("%s %s/%s, container %s", planned.Kind, planned.Namespace, planned.Name, planned.Container)
+	e.Arguments = secrets.HideArgs(controller.Args)
+	if current.OnHost() {
+		e.RunsIn = "the host, in place of " + e.RunsIn
+		workdir.ReadJSON(dir.HostArguments(current.Name), &e.HostArguments)
+	}
+	return e, nil
+}
+
+func (e Explanation) String() string {
+	var text strings.Builder
+	section := func(title string, lines ...string) {
+		if body := strings.Join(lines, "\n"); body != "" {
+			fmt.Fprintf(&text, "%-19s%s\n", title+":", strings.ReplaceAll(body, "\n", "\n"+strings.Repeat(" ", 19)))
+		}
+	}
+	section("Provider", e.Name)
+	section("Defined in", e.DefinedIn)
+	if e.Type != "" {
+		section("Type", fmt.Sprintf("%s, by the %s rule: %s", e.Type, e.Rule, e.Reason))
+	}
+	if e.ClusterctlLabel != "" {
+		section("In the inventory", e.ClusterctlLabel+" "+e.Version)
+	}
+	section("Error", e.Error)
+	section("Runs in", e.RunsIn)
+	section("Built with", e.Build)
+	section("Arguments", e.Arguments...)
+	section("Last started with", e.HostArguments...)
+	section("Last rebuilt", e.LastRebuilt)
+	section("Build watches", e.BuildInputs...)
+	// The files that would count if they appeared are many, and only in the JSON.
+	section("Manifests watch", slices.DeleteFunc(slices.Clone(e.ManifestInputs), func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})...)
+	return text.String()
+}

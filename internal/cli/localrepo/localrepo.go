@@ -1,0 +1,172 @@
+// Package localrepo writes a clusterctl repository and configuration that hold the enabled providers' unreleased versions.
+package localrepo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// fallbackContract is for a set of providers none of which has a metadata.yaml.
+const fallbackContract = "v1beta2"
+
+type config struct {
+	Providers []configured `json:"providers"`
+	// OverridesFolder keeps the user's own overrides from shadowing this repository.
+	OverridesFolder string `json:"overridesFolder"`
+}
+
+type configured struct {
+	Name string        `json:"name"`
+	Type provider.Type `json:"type"`
+	URL  string        `json:"url"`
+}
+
+// e2eProvider is an entry of `providers` in the configuration of Cluster API's e2e framework.
+type e2eProvider struct {
+	Name     string        `json:"name"`
+	Type     provider.Type `json:"type"`
+	Versions []e2eVersion  `json:"versions"`
+}
+
+type e2eVersion struct {
+	Name     string    `json:"name"`
+	Type     string    `json:"type"`
+	Value    string    `json:"value"`
+	Contract string    `json:"contract"`
+	Files    []e2eFile `json:"files"`
+}
+
+type e2eFile struct {
+	SourcePath string `json:"sourcePath"`
+}
+
+// Write writes the repository under .tiltbuild, and returns the path of its clusterctl configuration.
+func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.Writer) (string, error) {
+	if err := prepare.Failures(p); err != nil {
+		return "", err
+	}
+	root := project.Dir.Join("clusterctl")
+	files := map[string][]byte{}
+	clusterctl := config{OverridesFolder: filepath.Join(root, "overrides")}
+	var e2e struct {
+		Providers []e2eProvider `json:"providers"`
+	}
+	contract := fallbackContract
+	for i, current := range p.Providers {
+		if len(current.Downloads) > 0 {
+			return "", errors.Errorf("the release of %s has not been downloaded; run `tilt-prepare download`", current.Name)
+		}
+		if current.Type == provider.Other || current.Version == "" {
+			fmt.Fprintf(log, "Left out %s, which is not in clusterctl's inventory.\n", current.Name)
+			continue
+		}
+		definition := project.Catalog.Enabled[i]
+		metadata, err := readMetadata(ctx, project, definition, log)
+		if err != nil {
+			return "", err
+		}
+		series := seriesOf(&metadata, current.Version, contract)
+		if current.Type == provider.Core {
+			contract = series.Contract
+		}
+		folder := filepath.Join(root, "repository", current.ClusterctlLabel, current.Version)
+		components := filepath.Join(folder, "components.yaml")
+		if files[components], err = prepare.Components(ctx, definition); err != nil {
+			return "", errors.Wrap(err, current.Name)
+		}
+		extra, err := companions(p, current.Name, metadata)
+		if err != nil {
+			return "", err
+		}
+		address := (&url.URL{Scheme: "file", Path: components}).String()
+		version := e2eVersion{Name: current.Version, Type: "url", Value: address, Contract: series.Contract}
+		for _, file := range extra {
+			files[filepath.Join(folder, file.name)] = file.data
+			version.Files = append(version.Files, e2eFile{filepath.Join(folder, file.name)})
+		}
+		clusterctl.Providers = append(clusterctl.Providers, configured{current.ClusterctlName, current.Type, address})
+		e2e.Providers = append(e2e.Providers, e2eProvider{current.ClusterctlName, current.Type, []e2eVersion{version}})
+		if current.Controller != nil {
+			fmt.Fprintf(log, "%s %s: `clusterctl init` would run the image %s, not Tilt's build.\n", current.ClusterctlLabel, current.Version, current.Controller.Image)
+		}
+	}
+	configPath := filepath.Join(root, "clusterctl.yaml")
+	files[configPath], _ = yaml.Marshal(clusterctl) // Plain structs always encode.
+	files[filepath.Join(root, "e2e-providers.yaml")], _ = yaml.Marshal(e2e)
+	// clusterctl would offer a version that is left from before.
+	if err := os.RemoveAll(filepath.Join(root, "repository")); err != nil {
+		return "", err
+	}
+	for path, data := range files {
+		if err := workdir.Write(path, data, workdir.Private); err != nil {
+			return "", err
+		}
+	}
+	return configPath, nil
+}
+
+func readMetadata(ctx context.Context, project *prepare.Project, d catalog.Definition, log io.Writer) (inventory.Metadata, error) {
+	dir, repo := d.Context, d.Repo
+	if d.Metadata.Path != "" {
+		if err := download.ClusterAPI(project.Settings).Fetch(ctx, d.Metadata, log); err != nil {
+			return inventory.Metadata{}, err
+		}
+		dir, repo = filepath.Dir(d.Metadata.Path), filepath.Dir(d.Metadata.Path)
+	}
+	return inventory.ReadMetadata(dir, repo, inputs.NewRecorder(nil))
+}
+
+// seriesOf returns the series of a version, and adds it to the metadata if it is missing, since clusterctl would refuse that version.
+func seriesOf(metadata *inventory.Metadata, version, contract string) inventory.Series {
+	metadata.APIVersion, metadata.Kind = inventory.APIVersion, "Metadata"
+	wanted := inventory.Series{Contract: cmp.Or(metadata.Newest().Contract, contract)}
+	_, _ = fmt.Sscanf(version, "v%d.%d", &wanted.Major, &wanted.Minor) // The version is canonical.
+	for _, series := range metadata.ReleaseSeries {
+		if series.Major == wanted.Major && series.Minor == wanted.Minor {
+			return series
+		}
+	}
+	metadata.ReleaseSeries = append(metadata.ReleaseSeries, wanted)
+	return wanted
+}
+
+type file struct {
+	name string
+	data []byte
+}
+
+// companions returns a provider's metadata and templates. A template whose file name is taken goes by its name in the plan.
+func companions(p *plan.Plan, providerName string, metadata inventory.Metadata) ([]file, error) {
+	data, err := yaml.Marshal(metadata)
+	files := []file{{"metadata.yaml", data}}
+	for _, template := range p.Templates {
+		if template.Provider != providerName || err != nil {
+			continue
+		}
+		name := filepath.Base(template.File)
+		if slices.ContainsFunc(files, func(f file) bool { return f.name == name }) {
+			name = map[bool]string{true: "clusterclass-", false: "cluster-template-"}[template.ClusterClass] + template.Name + ".yaml"
+		}
+		data, err = os.ReadFile(template.File)
+		files = append(files, file{name, data})
+	}
+	return files, err
+}

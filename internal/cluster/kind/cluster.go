@@ -1,0 +1,134 @@
+package kind
+
+import (
+	"cmp"
+	"context"
+	stderrors "errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	"sigs.k8s.io/kind/pkg/cluster"
+	kindcmd "sigs.k8s.io/kind/pkg/cmd"
+	kindlog "sigs.k8s.io/kind/pkg/log"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+const askTimeout = 15 * time.Second
+
+func provider(containers engine.Engine, logger kindlog.Logger) *cluster.Provider {
+	if containers == "podman" {
+		return cluster.NewProvider(cluster.ProviderWithPodman(), cluster.ProviderWithLogger(logger))
+	}
+	return cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(logger))
+}
+
+// Cluster is the management cluster of some settings.
+type Cluster struct {
+	settings *settings.Settings
+	engine   engine.Engine
+	kind     *cluster.Provider
+	log      io.Writer
+}
+
+// New returns the cluster that the settings name, whether or not it exists.
+func New(s *settings.Settings, log io.Writer) *Cluster {
+	containers := engine.Choose(s.BuildEngine)
+	return &Cluster{settings: s, engine: containers, kind: provider(containers, kindcmd.NewLogger()), log: log}
+}
+
+func (c *Cluster) name() string        { return c.settings.KindClusterName }
+func (c *Cluster) kubeContext() string { return "kind-" + c.name() }
+
+func (c *Cluster) exists() (bool, error) {
+	names, err := c.kind.List()
+	return slices.Contains(names, c.name()), errors.Wrapf(err, "%s does not answer; install or start it, or set build_engine", c.engine)
+}
+
+// Up creates what is missing of the cluster and its registry.
+func (c *Cluster) Up(ctx context.Context) error {
+	exists, err := c.exists()
+	if !exists {
+		if err = stderrors.Join(c.checkPorts(ctx), err); err != nil {
+			return err
+		}
+		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(Config(c.settings)), cluster.CreateWithWaitForReady(5*time.Minute))
+	} else {
+		fmt.Fprintf(c.log, "The cluster %s exists. kind cannot change its ports or mounts: for that, run `cluster down` first.\n", c.name())
+		if _, missing := kube.Guard(c.kubeContext(), nil); missing != nil {
+			err = c.kind.ExportKubeConfig(c.name(), "", false)
+		}
+	}
+	if err != nil || c.settings.Kind.RegistryPort == 0 {
+		return err
+	}
+	return c.ensureRegistry(ctx)
+}
+
+// checkPorts names every taken port at once. kind would fail on the first, after minutes, without saying what holds it.
+func (c *Cluster) checkPorts(ctx context.Context) error {
+	var taken []error
+	check := func(network, address string, port int, keys ...string) {
+		if port == 0 || network == "sctp" || !ports.Taken(network, address, port) {
+			return
+		}
+		if holder := ports.Holder(ctx, c.engine, port); holder != "the container "+c.registryName() {
+			taken = append(taken, errors.Errorf("%s: port %d is taken by %s; stop that, or choose another port", c.settings.Where(keys...), port, holder))
+		}
+	}
+	for i, mapping := range c.settings.Kind.ExtraPortMappings {
+		check(strings.ToLower(cmp.Or(mapping.Protocol, "tcp")), mapping.ListenAddress, mapping.HostPort, "kind", "extra_port_mappings", strconv.Itoa(i))
+	}
+	check("tcp", "127.0.0.1", c.settings.Kind.RegistryPort, "kind", "registry_port")
+	return stderrors.Join(taken...)
+}
+
+// Down deletes the cluster and its registry. Unless forced, it first makes sure that the cluster manages no Cluster.
+func (c *Cluster) Down(ctx context.Context, force bool) error {
+	exists, err := c.exists()
+	if err == nil && !exists {
+		fmt.Fprintf(c.log, "There is no cluster %s.\n", c.name())
+		return nil
+	}
+	if !force {
+		err = stderrors.Join(c.checkNoClusters(ctx), err)
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.kind.Delete(c.name(), ""); err != nil {
+		return err
+	}
+	if c.registryState(ctx) != "" {
+		_, err = c.engine.Run(ctx, "rm", "--force", "--volumes", c.registryName())
+	}
+	return err
+}
+
+func (c *Cluster) checkNoClusters(ctx context.Context) error {
+	const unknown = "cannot tell whether %s still manages clusters; pass --force to delete it anyway"
+	client, err := kube.Connect(c.kubeContext(), nil, c.log)
+	if err != nil {
+		return errors.Wrapf(err, unknown, c.name())
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	clusters, err := client.Clusters(ctx, "", "")
+	if err != nil || len(clusters) == 0 {
+		return errors.Wrapf(err, unknown, c.name())
+	}
+	var names []string
+	for _, found := range clusters {
+		names = append(names, found.Namespace+"/"+found.Name)
+	}
+	return errors.Errorf("%s still manages %s, whose machines would be left running; delete them first (`tilt-prepare template delete --all`), or pass --force",
+		c.name(), strings.Join(names, ", "))
+}

@@ -1,0 +1,199 @@
+// Package catalog finds the providers that the settings can name, and picks the enabled ones.
+package catalog
+
+import (
+	stderrors "errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// Definition is all that is known of a provider before its manifests are read.
+type Definition struct {
+	Name      string
+	DefinedIn string
+	// Repo is the folder of the provider's file, and Context the provider's own. Both are empty for a release.
+	Repo, Context string
+	Config        provider.Config
+	// BuiltIn providers are built although their config names no image: it is the one in their manifests.
+	BuiltIn bool
+	// Components and Metadata are set for a provider that comes from a release.
+	Components, Metadata plan.Download
+}
+
+// Catalog holds the providers of a working directory and its settings.
+type Catalog struct {
+	// Enabled are the providers to run, the core first.
+	Enabled []Definition
+	// Checkout is the folder of a cluster-api checkout, or "".
+	Checkout string
+	Warnings []string
+
+	settings *settings.Settings
+	record   *inputs.Recorder
+	known    map[string]Definition
+	// own is the first provider in the working directory's provider file.
+	own      string
+	problems []error
+	// incomplete is set when a file could not be read, so that an unknown name may be no mistake of its own.
+	incomplete bool
+}
+
+// Load reads the provider files that the settings lead to. The error lists all that is wrong.
+func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, error) {
+	c := &Catalog{settings: s, record: record, known: map[string]Definition{}}
+	repos := []string{dir}
+	c.addRepo(dir, true)
+	for i, typed := range s.ProviderRepos {
+		repo := userfile.RealPath(userfile.ResolvePath(s.Dir, typed))
+		if slices.Contains(repos, repo) {
+			continue
+		}
+		repos = append(repos, repo)
+		where := s.Where("provider_repos", strconv.Itoa(i))
+		if _, isDir := record.Stat(repo); !isDir {
+			c.incomplete = true
+			c.report(where, "the folder %s does not exist; correct the path, which starts at the settings file's folder, and list one folder an item", repo)
+		} else if !c.addRepo(repo, false) && !c.definedInSettings(repo) {
+			c.incomplete = true
+			c.report(where, "%s has no tilt-provider.yaml or .json; run `tilt-prepare init` there, or define its provider under `providers` with a `context`", repo)
+		}
+	}
+	c.addBuiltIns()
+	c.addDefinedInSettings()
+	c.addReleases(dir)
+	c.applyOverrides()
+	c.enable()
+	return c, stderrors.Join(c.problems...)
+}
+
+func (c *Catalog) report(where, format string, args ...any) {
+	if len(c.problems) < userfile.MaxMessages {
+		c.problems = append(c.problems, errors.Errorf("%s: %s", where, fmt.Sprintf(format, args...)))
+	}
+}
+
+// addRepo reports whether the folder has a provider file or is a cluster-api checkout.
+func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
+	isCheckout := c.isCheckout(repo)
+	if isCheckout && c.Checkout != "" {
+		c.report(c.settings.Where("provider_repos"), "%s and %s are both cluster-api checkouts; keep one", c.Checkout, repo)
+	} else if isCheckout {
+		c.Checkout = repo
+	}
+	for _, candidate := range userfile.Candidates(repo, provider.FileBase) {
+		c.record.Watch(candidate)
+	}
+	path, warnings := userfile.Find(repo, provider.FileBase)
+	c.Warnings = append(c.Warnings, warnings...)
+	if path == "" {
+		return isCheckout
+	}
+	file, err := provider.Load(path)
+	if err != nil {
+		c.problems, c.incomplete = append(c.problems, err), true
+		return true
+	}
+	c.Warnings = append(c.Warnings, file.Warnings...)
+	if len(file.Entries) == 0 {
+		c.Warnings = append(c.Warnings, path+" defines no provider; give it a `name` and a `config`")
+	}
+	for _, entry := range file.Entries {
+		definition := Definition{Name: entry.Name, DefinedIn: fmt.Sprintf("%s:%d", path, entry.Line), Repo: repo, Context: repo, Config: entry.Config}
+		definition.Context = userfile.RealPath(definition.Path(entry.Config.Context, c.record))
+		if first, taken := c.known[entry.Name]; taken {
+			c.report(definition.DefinedIn, "the provider %q is also defined in %s; rename one, or drop one repo from provider_repos", entry.Name, first.DefinedIn)
+			continue
+		}
+		c.known[entry.Name] = definition
+		if isWorkingDir && c.own == "" {
+			c.own = entry.Name
+		}
+	}
+	return true
+}
+
+func (c *Catalog) contextOf(config provider.Config) string {
+	return userfile.RealPath(userfile.ResolvePath(c.settings.Dir, config.Context))
+}
+
+func (c *Catalog) definedInSettings(repo string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.settings.Providers)), func(config provider.Config) bool {
+		return config.Context != "" && c.contextOf(config) == repo
+	})
+}
+
+func (c *Catalog) addDefinedInSettings() {
+	for _, name := range slices.Sorted(maps.Keys(c.settings.Providers)) {
+		config := c.settings.Providers[name]
+		if config.Context == "" {
+			continue
+		}
+		context := c.contextOf(config)
+		if _, err := os.Stat(context); err != nil {
+			c.report(c.settings.Where("providers", name, "context"), "the folder %s does not exist; correct the path, which starts at the settings file's folder", context)
+		}
+		definition, known := c.known[name]
+		if !known {
+			definition = Definition{Name: name, DefinedIn: c.settings.Where("providers", name), Repo: context}
+		}
+		definition.Context = context
+		c.known[name] = definition
+	}
+}
+
+// applyOverrides lets each key that is set under `providers` replace the provider's own.
+func (c *Catalog) applyOverrides() {
+	fields, _ := userfile.Fields(reflect.TypeFor[provider.Config]())
+	for name, override := range c.settings.Providers {
+		definition, known := c.known[name]
+		if !known {
+			continue
+		}
+		for _, field := range fields {
+			if value := reflect.ValueOf(override).FieldByIndex(field.Index); !value.IsZero() {
+				reflect.ValueOf(&definition.Config).Elem().FieldByIndex(field.Index).Set(value)
+			}
+		}
+		if override.KustomizeFolder != "" {
+			definition.Config.Helm = nil
+		}
+		c.known[name] = definition
+	}
+}
+
+// Paths is Path for a list.
+func (d Definition) Paths(paths []string, record *inputs.Recorder) []string {
+	var resolved []string
+	for _, path := range paths {
+		resolved = append(resolved, d.Path(path, record))
+	}
+	return resolved
+}
+
+// Path resolves a path in the provider's config. One with a leading slash is tried from the context, as upstream
+// does, then from the repo's root, then as it is.
+func (d Definition) Path(path string, record *inputs.Recorder) string {
+	if !filepath.IsAbs(path) {
+		return userfile.ResolvePath(d.Context, path)
+	}
+	candidates := []string{filepath.Join(d.Context, path), filepath.Join(d.Repo, path), filepath.Clean(path)}
+	for _, candidate := range candidates {
+		if record.Exists(candidate) {
+			return candidate
+		}
+	}
+	return candidates[0]
+}

@@ -1,0 +1,123 @@
+// Package gomod answers questions about a provider's Go module without running the go command.
+package gomod
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/module"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+)
+
+// ClusterAPI is the path of Cluster API's module.
+const ClusterAPI = "sigs.k8s.io/cluster-api"
+
+// nearest returns the folder of the closest file of that name from dir upwards, or "", and its content.
+func nearest(dir, name string, record *inputs.Recorder) (string, []byte) {
+	for {
+		if path := filepath.Join(dir, name); record.Probe(path) {
+			data, _ := record.ReadFile(path) // The go command reports one that cannot be read.
+			return dir, data
+		}
+		if dir == filepath.Dir(dir) {
+			return "", nil
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+// parse is lenient, since the go command reports a malformed file when it builds.
+func parse(data []byte) *modfile.File {
+	file, err := modfile.Parse("go.mod", data, nil)
+	if err != nil {
+		return &modfile.File{}
+	}
+	return file
+}
+
+// Modules returns the folders of the module that holds dir, of its local replacements and of its workspace's modules.
+// goVersion is that of its go directive, such as "1.26".
+func Modules(dir string, record *inputs.Recorder) (folders []string, goVersion string) {
+	root, data := nearest(dir, "go.mod", record)
+	if root == "" {
+		record.Exists(filepath.Join(dir, "go.mod"))
+		return []string{dir}, ""
+	}
+	file := parse(data)
+	folders = append(localReplacements(root, file.Replace), root)
+	if workRoot, data := nearest(root, "go.work", record); workRoot != "" {
+		if work, err := modfile.ParseWork("go.work", data, nil); err == nil {
+			folders = append(folders, localReplacements(workRoot, work.Replace)...)
+			for _, use := range work.Use {
+				folders = append(folders, userfile.RealPath(userfile.ResolvePath(workRoot, use.Path)))
+			}
+		}
+	} else {
+		record.Exists(filepath.Join(root, "go.work"))
+	}
+	if file.Go != nil {
+		parts := strings.Split(file.Go.Version, ".")
+		goVersion = strings.Join(parts[:min(2, len(parts))], ".")
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders), goVersion
+}
+
+func localReplacements(root string, replacements []*modfile.Replace) []string {
+	var folders []string
+	for _, replacement := range replacements {
+		if replacement.New.Version == "" {
+			folders = append(folders, userfile.RealPath(userfile.ResolvePath(root, replacement.New.Path)))
+		}
+	}
+	return folders
+}
+
+// ClusterAPIRelease returns the release of Cluster API that the module holding dir builds with, or "".
+// For a commit between releases it is the release before.
+func ClusterAPIRelease(dir string, record *inputs.Recorder) string {
+	_, data := nearest(dir, "go.mod", record)
+	file := parse(data)
+	for _, path := range []string{ClusterAPI, ClusterAPI + "/api"} {
+		i := slices.IndexFunc(file.Require, func(r *modfile.Require) bool { return r.Mod.Path == path })
+		if i < 0 {
+			continue
+		}
+		version := file.Require[i].Mod.Version
+		for _, replacement := range file.Replace {
+			if replacement.Old.Path == path && replacement.New.Path == path {
+				version = replacement.New.Version
+			}
+		}
+		if module.IsPseudoVersion(version) {
+			version, _ = module.PseudoVersionBase(version)
+		}
+		if version != "" && version != "v0.0.0" {
+			return version
+		}
+	}
+	return ""
+}
+
+// FindMain returns the folder of the main package in the usual places under dir, or "" if there is no single one.
+func FindMain(dir string, record *inputs.Recorder) string {
+	for _, folder := range []string{".", "cmd", "cmd/manager"} {
+		if record.Exists(filepath.Join(dir, folder, "main.go")) {
+			return filepath.Join(dir, folder)
+		}
+	}
+	var found []string
+	for _, entry := range record.List(filepath.Join(dir, "cmd")) {
+		if folder := filepath.Join(dir, "cmd", entry.Name()); entry.IsDir() && record.Exists(filepath.Join(folder, "main.go")) {
+			found = append(found, folder)
+		}
+	}
+	if len(found) == 1 {
+		return found[0]
+	}
+	return ""
+}

@@ -1,0 +1,52 @@
+// Package helm renders a provider's chart with helm's CLI.
+package helm
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// Render returns the objects that installing the chart would create, and its Namespace. The paths are absolute.
+func Render(ctx context.Context, chart provider.Helm, record *inputs.Recorder) ([]*manifest.Object, error) {
+	record.Program("helm")
+	record.Tree(chart.Chart)
+	if !record.Exists(chart.Chart) {
+		return nil, errors.Errorf("the chart %s does not exist; set helm.chart to its folder or archive", chart.Chart)
+	}
+	args := []string{"helm", "template", "--include-crds", "--namespace=" + chart.Namespace}
+	for _, file := range chart.Values {
+		record.Tree(file)
+		// helm reads this flag as CSV.
+		args = append(args, `--values="`+strings.ReplaceAll(filepath.Clean(file), `"`, `""`)+`"`)
+	}
+	stream, err := command.New(append(args, "--", chart.Release, chart.Chart)...).Bytes(ctx)
+	if err != nil && strings.Contains(err.Error(), "missing in charts/") {
+		return nil, errors.Errorf("the chart's dependencies have not been fetched; run: %s\n%v", shellquote.Join("helm", "dependency", "update", chart.Chart), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	objects, err := manifest.Parse(stream)
+	if err != nil {
+		return nil, errors.Wrap(err, "reading helm's output")
+	}
+	objects = slices.DeleteFunc(objects, func(o *manifest.Object) bool {
+		hook := o.GetAnnotations()["helm.sh/hook"]
+		return hook != "" && !strings.Contains(hook, "install")
+	})
+	namespace := manifest.CoreRef("Namespace", "", chart.Namespace)
+	if !slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Ref() == namespace }) {
+		objects = slices.Insert(objects, 0, namespace.Empty())
+	}
+	return objects, nil
+}

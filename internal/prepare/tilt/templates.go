@@ -1,0 +1,69 @@
+package tilt
+
+import (
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// addTemplates gives each template a resource with its buttons, and each group of them a resource that lists it.
+func addTemplates(p *plan.Plan, s *settings.Settings, current *plan.Provider) {
+	for _, t := range p.Templates {
+		if t.Provider != current.Name {
+			continue
+		}
+		group := current.Label + templatesSuffix
+		if t.ClusterClass {
+			group = current.Label + classesSuffix
+		}
+		if !slices.ContainsFunc(p.Resources, func(r plan.Resource) bool { return r.Name == group }) {
+			p.Resources = append(p.Resources, groupResource(group, current.Name, t.ClusterClass))
+		}
+		p.Resources = append(p.Resources, templateResource(group, t, s))
+	}
+}
+
+func input(name, placeholder string) plan.Input {
+	return plan.Input{Name: template.InputPrefix + name, Label: name, Placeholder: placeholder}
+}
+
+func groupResource(name, providerName string, classes bool) plan.Resource {
+	resource := plan.Resource{Name: name, Labels: []string{name}, OnDemand: true, Update: []string{"template", "list", providerName}}
+	if !classes {
+		resource.Buttons = []plan.Button{
+			kubeconfigButton(name),
+			{Name: name + ":delete-all", Text: "Delete all clusters made from templates", Icon: "delete_sweep", Confirm: true, Command: []string{"template", "delete", "--all"}},
+		}
+	}
+	return resource
+}
+
+func kubeconfigButton(resource string, flags ...string) plan.Button {
+	return plan.Button{
+		Name: resource + ":kubeconfig", Text: "Fetch a kubeconfig", Icon: "key", Command: append([]string{"kubeconfig"}, flags...),
+		Inputs: []plan.Input{input(template.NamespaceVariable, "any"), input(template.ClusterNameVariable, "the newest")},
+	}
+}
+
+// templateResource shows where a value would come from but not the value, which may be a secret.
+func templateResource(group string, t plan.Template, s *settings.Settings) plan.Resource {
+	values := template.NewValues(t, s, nil)
+	namespace := input(template.NamespaceVariable, values.Namespace())
+	apply := plan.Button{Name: t.Name + ":apply", Text: "Apply the ClusterClass", Icon: "note_add", Command: []string{"template", "apply", t.Name}, Inputs: []plan.Input{namespace}}
+	remove := plan.Button{Name: t.Name + ":delete", Text: "Delete the ClusterClass", Icon: "delete_forever", Confirm: true, Command: []string{"template", "delete", t.Name}, Inputs: []plan.Input{namespace}}
+	var more []plan.Button
+	if !t.ClusterClass {
+		apply.Text, apply.Icon, remove.Text = "Create a cluster", "add_box", "Delete clusters"
+		apply.Inputs = append(apply.Inputs, input(template.ClusterNameVariable, "a fresh name"))
+		remove.Inputs = []plan.Input{input(template.NamespaceVariable, "all"), input(template.ClusterNameVariable, "all of this flavor")}
+		more = append(more, kubeconfigButton(t.Name, "--template="+t.Name))
+	}
+	for _, variable := range t.Variables {
+		if variable.Name != template.NamespaceVariable && (variable.Name != template.ClusterNameVariable || t.ClusterClass) {
+			apply.Inputs = append(apply.Inputs, input(variable.Name, values.Describe(variable)))
+		}
+	}
+	return plan.Resource{Name: t.Name, Labels: []string{group}, OnDemand: true, Update: apply.Command, Buttons: append([]plan.Button{apply, remove}, more...)}
+}

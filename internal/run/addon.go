@@ -1,0 +1,45 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ApplyAddon applies an additional kustomization or an observability tool.
+func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOptions) error {
+	i := slices.IndexFunc(s.Plan.Addons, func(addon plan.Addon) bool { return addon.Name == name })
+	if i < 0 {
+		return errors.Errorf("%q is neither in additional_kustomizations nor in deploy_observability", name)
+	}
+	addon := s.Plan.Addons[i]
+	if addon.Error != "" {
+		return errors.Errorf("%s could not be prepared: %s", name, addon.Error)
+	}
+	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		if addon.Deferred {
+			if addon.Manifests, err = prepare.RenderDeferred(ctx, s.dir(), addon); err != nil {
+				return err
+			}
+		}
+		objects, err := manifest.ReadFiles(addon.Files...)
+		if err != nil {
+			return err
+		}
+		if err := deploy.Apply(ctx, client, setOf(addonRecord(name), addon.Manifests, objects)); err != nil {
+			return err
+		}
+		isFollowed := func(o *manifest.Object) bool { return o.Ref().IsWorkload() && o.GetName() == addon.Workload }
+		if i := slices.IndexFunc(objects, isFollowed); i >= 0 {
+			objects = objects[i : i+1]
+		}
+		return printWorkloads(ctx, client, objects, options.Workloads)
+	})
+}

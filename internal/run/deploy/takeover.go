@@ -1,0 +1,112 @@
+package deploy
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+)
+
+// takeOver makes way for an object that Helm, clusterctl or another Tilt may have installed.
+func takeOver(ctx context.Context, client *kube.Client, o *manifest.Object, live *metav1.ObjectMeta) error {
+	ref := o.Ref()
+	switch {
+	case ref.Is(manifest.InventoryGroup, "Provider"):
+		return retireOtherEntries(ctx, client, o)
+	case live != nil && (ref.IsWorkload() || ref.IsAdmissionWebhook() || ref.IsCRD() || ref.IsExtensionConfig() || ref.Is("", "Service")):
+		return adoptFields(ctx, client, ref, live.ManagedFields)
+	}
+	return nil
+}
+
+// adoptFields claims the fields of other installers. Server-side apply then removes those that the manifests lack;
+// otherwise a released probe or variable would linger in the pod. The cluster's own controllers keep theirs.
+func adoptFields(ctx context.Context, client *kube.Client, ref manifest.Ref, entries []metav1.ManagedFieldsEntry) error {
+	var kept []metav1.ManagedFieldsEntry
+	var foreign bool
+	fields := fieldpath.NewSet()
+	for _, entry := range entries {
+		isController := entry.Manager == "kube-controller-manager" || entry.Manager == "kube-apiserver" || strings.Contains(entry.Manager, "cainjector")
+		if isController || entry.Subresource == "status" || entry.FieldsV1 == nil {
+			kept = append(kept, entry)
+			continue
+		}
+		foreign = foreign || entry.Manager != kube.FieldManager || entry.Operation != metav1.ManagedFieldsOperationApply
+		owned := fieldpath.NewSet()
+		if err := owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
+			return errors.Wrapf(err, "reading the managed fields of %s", ref)
+		}
+		fields = fields.Union(owned)
+	}
+	if !foreign {
+		return nil
+	}
+	raw, err := fields.ToJSON()
+	if err != nil {
+		return err
+	}
+	ours := metav1.ManagedFieldsEntry{
+		Manager: kube.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: ref.APIVersion,
+		FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{},
+	}
+	ours.FieldsV1.SetRawBytes(raw)
+	patch := ref.Empty()
+	patch.Set(append(kept, ours), "metadata", "managedFields")
+	return client.Merge(ctx, ref, patch.Object)
+}
+
+// retireOtherEntries removes an earlier inventory entry of the same provider, and stops its controller if that runs
+// in another namespace.
+func retireOtherEntries(ctx context.Context, client *kube.Client, o *manifest.Object) error {
+	entries, err := kube.List[inventory.Entry](ctx, client, inventory.Ref("", ""), "")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		ref := inventory.Ref(entry.Namespace, entry.Name)
+		// Upstream files a provider that it does not know as a core, under its bare label.
+		sameProvider := entry.Name == o.GetName() || entry.ProviderName == o.Text("providerName") &&
+			(string(entry.Type) == o.Text("type") || entry.Namespace == o.GetNamespace() && entry.Name == entry.ProviderName)
+		if ref == o.Ref() || !sameProvider {
+			continue
+		}
+		if entry.Namespace != o.GetNamespace() {
+			if err := stopDeployments(ctx, client, entry); err != nil {
+				return err
+			}
+		}
+		if _, err := client.Delete(ctx, ref); err != nil {
+			return err
+		}
+		fmt.Fprintf(client.Log, "Replaced the inventory entry %s\n", ref)
+	}
+	return nil
+}
+
+func stopDeployments(ctx context.Context, client *kube.Client, entry inventory.Entry) error {
+	ref := manifest.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: entry.Namespace}
+	deployments, err := kube.List[appsv1.Deployment](ctx, client, ref, inventory.ProviderLabel+"="+entry.Name)
+	if err != nil {
+		return err
+	}
+	for _, deployment := range slices.DeleteFunc(deployments, func(d appsv1.Deployment) bool { return *d.Spec.Replicas == 0 }) {
+		ref.Name = deployment.Name
+		patch := ref.Empty()
+		patch.Set(0, "spec", "replicas")
+		if err := client.Merge(ctx, ref, patch.Object); err != nil {
+			return err
+		}
+		fmt.Fprintf(client.Log, "Scaled %s to zero, so that only your build reconciles\n", ref)
+	}
+	return nil
+}

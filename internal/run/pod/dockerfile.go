@@ -1,0 +1,41 @@
+// Package image describes a controller's image, and builds it where Tilt cannot.
+package pod
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+const nonRootUser = "65532:65532"
+
+// LiveDirMarker is a file in the image's context that makes the live folder exist in a pod that mounts no volume there.
+const LiveDirMarker = supervisor.LiveDir + "/.keep"
+
+// Dockerfile returns the image's recipe. It downloads nothing, unless the provider's own commands do.
+// Those are written for upstream's two stages, which start from the Go image.
+func Dockerfile(config provider.Config, baseImage, goVersion string) []byte {
+	goImage := "golang:" + cmp.Or(goVersion, "1")
+	helper, build := config.AdditionalDockerHelperCommands, config.AdditionalDockerBuildCommands
+	var lines []string
+	if helper != "" || build != "" {
+		baseImage = cmp.Or(baseImage, goImage)
+		lines = append(lines, "FROM "+goImage+" AS tilt-helper", helper)
+	}
+	entrypoint, _ := json.Marshal(supervisor.PodCommand("", false, true))
+	lines = append(lines,
+		"FROM "+cmp.Or(baseImage, "alpine:3")+" AS tilt",
+		"USER 0:0",
+		"WORKDIR /",
+		"ARG binary_name="+supervisor.BinaryFile,
+		fmt.Sprintf("COPY --chown=%s . /", nonRootUser),
+		build,
+		"USER "+nonRootUser,
+		"ENTRYPOINT "+string(entrypoint),
+	)
+	return []byte(strings.Join(lines, "\n") + "\n")
+}

@@ -1,0 +1,81 @@
+// Package loop holds the steps that Tilt runs as resources: build, apply, run and delete.
+package run
+
+import (
+	"context"
+	"io"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// Session is what a verb works with.
+type Session struct {
+	Plan *plan.Plan
+	// Settings is nil if the settings are broken and the plan is the last good one.
+	Settings *settings.Settings
+	// Options prepare the plan again.
+	Options prepare.Options
+	// KubeContext is the context that Tilt started with, or "" for the current one.
+	KubeContext string
+	// Resource is the Tilt resource that runs the verb, or "" if a person does.
+	Resource string
+	Log      io.Writer
+	// Secrets are masked in Log.
+	Secrets *redact.Secrets
+}
+
+func (s *Session) dir() workdir.Dir { return workdir.Dir(s.Plan.Dir) }
+
+// Connect returns a client for the session's context, if the settings permit it.
+func (s *Session) Connect() (*kube.Client, error) {
+	return kube.Connect(s.KubeContext, s.Plan.Cluster.AllowedContexts, s.Log)
+}
+
+// withCluster runs work that is bounded by apply_timeout.
+func (s *Session) withCluster(ctx context.Context, work func(context.Context, *kube.Client) error) error {
+	client, err := s.Connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	return work(ctx, client)
+}
+
+// Provider returns an enabled provider.
+func (s *Session) Provider(name string) (*plan.Provider, error) {
+	if found := s.Plan.Provider(name); found != nil {
+		return found, nil
+	}
+	return nil, errors.Errorf("no provider %q is enabled; %s", name, userfile.Suggest(name, s.Plan.ProviderNames()))
+}
+
+// prepared returns a provider whose manifests are ready.
+func (s *Session) prepared(name string) (*plan.Provider, error) {
+	provider, err := s.Provider(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case provider.Error != "":
+		return nil, errors.Errorf("%s could not be prepared: %s", name, provider.Error)
+	case len(provider.Downloads) > 0:
+		return nil, errors.Errorf("the release of %s has not been downloaded; run `tilt-prepare download`", name)
+	}
+	return provider, nil
+}
+
+// NeedSettings fails if the session runs on the last good plan.
+func (s *Session) NeedSettings() error {
+	if s.Settings == nil {
+		return errors.New("the settings have a mistake; correct it first")
+	}
+	return nil
+}
