@@ -79,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.Use, root.Version = "tilt-prepare", version.Own()
 	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\nWith no verb it prepares."
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.Args = verbsOnly
+	root.Args = rejectUnknownVerb
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.settingsFile, "tilt-settings-file", "", "settings file (default: tilt-settings.yaml, .yml or .json here)")
 	flags.StringVar(&a.kubeContext, "kube-context", "", "kube context (default: the current one)")
@@ -112,8 +112,8 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// verbsOnly refuses an argument that is not one of the command's verbs.
-func verbsOnly(cmd *cobra.Command, args []string) error {
+// rejectUnknownVerb refuses an argument that is not one of the command's verbs.
+func rejectUnknownVerb(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
@@ -126,7 +126,7 @@ func verbsOnly(cmd *cobra.Command, args []string) error {
 
 // parent returns a command that only holds verbs.
 func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: verbsOnly, RunE: func(*cobra.Command, []string) error { return errors.New("a verb is missing") }}
+	cmd := &cobra.Command{Use: use, Short: short, Args: rejectUnknownVerb, RunE: func(*cobra.Command, []string) error { return errors.New("a verb is missing") }}
 	for _, verb := range verbs {
 		cmd.AddCommand(verb)
 		cmd.Example += verb.Example + "\n"

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
 )
 
 // providerCommand returns a verb that takes one provider's name.
@@ -42,18 +41,12 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) imageCommand() *cobra.Command {
 	var ref string
-	cmd := a.providerCommand("image", "Build a provider's image with podman, and push or load it", func(session *run.Session, ctx context.Context, name string) error {
+	const short = "Build a provider's image with podman, and push or load it"
+	cmd := a.providerCommand("image", short, func(session *run.Session, ctx context.Context, name string) error {
 		if ref == "" {
 			return wrongCall{errors.New("--ref is missing")}
 		}
-		if _, err := session.Provider(name); err != nil {
-			return err
-		}
-		client, err := session.Connect()
-		if err != nil {
-			return err
-		}
-		return pod.BuildWithPodman(ctx, session.Plan, name, ref, client.KindName(), a.log)
+		return session.BuildImage(ctx, name, ref)
 	})
 	cmd.Example += " --ref localhost:5000/ipam-example:dev"
 	cmd.Flags().StringVar(&ref, "ref", os.Getenv("EXPECTED_REF"), "the image's name and tag; Tilt sets $EXPECTED_REF")

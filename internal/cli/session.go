@@ -63,8 +63,13 @@ func (a *app) verbOptions() prepare.Options {
 
 // session prepares, which takes milliseconds if nothing has changed, so that no verb acts on a stale plan.
 func (a *app) session(ctx context.Context) (*run.Session, error) {
-	session := &run.Session{Options: a.verbOptions(), KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets}
-	project, result, err := a.prepare(ctx, session.Options)
+	options := a.verbOptions()
+	session := &run.Session{
+		KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets,
+		Prepare:     func(ctx context.Context) (*plan.Plan, error) { return prepare.Run(ctx, options) },
+		RenderAddon: prepare.RenderDeferred,
+	}
+	project, result, err := a.prepare(ctx, options)
 	if err == nil {
 		session.Plan, session.Settings = result, project.Settings
 		return session, nil

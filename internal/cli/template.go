@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
@@ -36,7 +37,7 @@ func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Comma
 }
 
 func (f *templateFlags) inputs() (map[string]string, error) {
-	inputs := template.Inputs()
+	inputs := templatevars.Inputs()
 	for _, assignment := range f.set {
 		name, value, found := strings.Cut(assignment, "=")
 		if !found {
@@ -44,7 +45,7 @@ func (f *templateFlags) inputs() (map[string]string, error) {
 		}
 		inputs[name] = value
 	}
-	for name, value := range map[string]string{template.NamespaceVariable: f.namespace, template.ClusterNameVariable: f.clusterName} {
+	for name, value := range map[string]string{templatevars.Namespace: f.namespace, templatevars.ClusterName: f.clusterName} {
 		if value != "" {
 			inputs[name] = value
 		}
@@ -54,7 +55,7 @@ func (f *templateFlags) inputs() (map[string]string, error) {
 
 func (f *templateFlags) selection(templateName string) template.Selection {
 	inputs, _ := f.inputs() // These verbs have no --set.
-	return template.Selection{Template: templateName, Namespace: inputs[template.NamespaceVariable], ClusterName: inputs[template.ClusterNameVariable]}
+	return template.Selection{Template: templateName, Namespace: inputs[templatevars.Namespace], ClusterName: inputs[templatevars.ClusterName]}
 }
 
 // withCluster runs work that waits for a workload cluster, which takes longer than an apply.
@@ -96,7 +97,7 @@ func (f *templateFlags) render(session *run.Session, name string) (*template.Ren
 	if err := session.NeedSettings(); err != nil {
 		return nil, err
 	}
-	return template.Render(found, template.NewValues(found, session.Settings, inputs), session.Secrets)
+	return template.Render(found, templatevars.New(found, session.Settings, inputs), session.Secrets)
 }
 
 func (a *app) templateCommand() *cobra.Command {
@@ -117,7 +118,7 @@ func (a *app) templateListCommand() *cobra.Command {
 			for _, t := range session.Plan.Templates {
 				if len(args) == 0 || t.Provider == args[0] {
 					templates = append(templates, t)
-					rows = append(rows, []string{t.Name, t.Provider, t.File, strings.Join(template.NewValues(t, session.Settings, nil).Missing(t), " ")})
+					rows = append(rows, []string{t.Name, t.Provider, t.File, strings.Join(templatevars.New(t, session.Settings, nil).Missing(t), " ")})
 				}
 			}
 			if a.output == "json" {

@@ -3,8 +3,8 @@ package prepare
 import (
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -40,14 +40,14 @@ func (p *Project) assemble(providers []outcome[renderedProvider], templates []ou
 		result.Watch = append(result.Watch, renderedAddons[i].watch...)
 		objects = append(objects, renderedAddons[i].result.Summaries)
 	}
-	refuseRivals(result)
+	rejectDuplicateProviders(result)
 	share(result, objects)
 	makeNamesUnique(result)
 	result.Warnings = append(result.Warnings, p.unusedTemplateSettings(result)...)
 	if *s.DeployCertManager && slices.ContainsFunc(result.AllManifests(), func(m *plan.Manifests) bool { return m.NeedsCertManager }) {
 		result.CertManager = &plan.CertManager{
 			Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
-			Manifest: download.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),
+			Manifest: release.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),
 		}
 	}
 	tilt.AddResources(result, s, p.Catalog.Enabled)

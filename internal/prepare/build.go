@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -34,10 +33,10 @@ func (r *providerRenderer) planBuild() error {
 		return nil
 	}
 	// Tilt wants the image's context to exist when it loads.
-	if err := r.write(filepath.Join(r.dir.ImageContext(spec.Name), pod.LiveDirMarker), nil, workdir.Public); err != nil {
+	if err := r.write(filepath.Join(r.dir.ImageContext(spec.Name), liveDirMarker), nil, files.Public); err != nil {
 		return err
 	}
-	return r.write(r.dir.Dockerfile(spec.Name), pod.Dockerfile(config, spec.BaseImage, goVersion), workdir.Public)
+	return r.write(r.dir.Dockerfile(spec.Name), dockerfile(config, spec.BaseImage, goVersion), files.Public)
 }
 
 // findMain returns a package's folder even if go_main names a file, so that the package's other files are built too.

@@ -8,6 +8,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -27,7 +28,7 @@ type job struct {
 
 func (j job) write(path string, data []byte, mode fs.FileMode) error {
 	j.outputs[path] = digest.Bytes(data)
-	return workdir.Write(path, data, mode)
+	return files.Write(path, data, mode)
 }
 
 // outcome is a piece of work's result. If it failed, the result is what was known by then.

@@ -9,8 +9,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// refuseRivals fails a provider that would fight an earlier one for its workload or its place in the inventory.
-func refuseRivals(p *plan.Plan) {
+// rejectDuplicateProviders fails a provider that would fight an earlier one for its workload or its place in the inventory.
+func rejectDuplicateProviders(p *plan.Plan) {
 	owners := map[string]string{}
 	for i := range p.Providers {
 		current := &p.Providers[i]
@@ -67,7 +67,7 @@ func exactDigest(manifests *plan.Manifests, crd manifest.Ref) string {
 	objects, _ := manifest.ReadNamed(crd.Name, manifests.Files...) // They were just written or checked.
 	for _, o := range objects {
 		if o.Ref().IsCRD() {
-			return ownerlessDigest(o)
+			return digestWithoutOwner(o)
 		}
 	}
 	return ""

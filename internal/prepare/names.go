@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -40,7 +40,7 @@ func makeNamesUnique(p *plan.Plan) {
 		build := *current.Build
 		// Without a registry of the user's, Tilt would push to the one in the image's name: the project's own.
 		if p.Cluster.DefaultRegistry == "" && current.Controller != nil {
-			build.Image = pod.LocalPrefix + path.Base(build.Image)
+			build.Image = workload.LocalImagePrefix + path.Base(build.Image)
 		}
 		build.Image = images.claim(build.Image)
 		current.Build = &build

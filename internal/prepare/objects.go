@@ -5,9 +5,9 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // summary is enough of an object to tell whether another provider ships the same.
@@ -28,12 +28,12 @@ func (r *rendered) summarize(main, additional []*manifest.Object) {
 	r.Manifests.CRDDigest = digestOf(all, manifest.Ref.IsCRD)
 	for _, o := range all {
 		r.Manifests.HasWorkloads = r.Manifests.HasWorkloads || o.Ref().IsWorkload()
-		r.Summaries = append(r.Summaries, summary{o.Ref(), ownerlessDigest(o)})
+		r.Summaries = append(r.Summaries, summary{o.Ref(), digestWithoutOwner(o)})
 	}
 }
 
-// ownerlessDigest leaves out the labels that say whose an object is.
-func ownerlessDigest(o *manifest.Object) string {
+// digestWithoutOwner leaves out the labels that say whose an object is.
+func digestWithoutOwner(o *manifest.Object) string {
 	o = o.Copy()
 	o.SetLabel(inventory.ProviderLabel, "")
 	o.SetLabel(inventory.ClusterctlLabel, "")
@@ -62,7 +62,7 @@ func (r *rendered) writeObjects(j job, path string, objects []*manifest.Object, 
 	if err != nil {
 		return err
 	}
-	if err := j.write(path, schemas.Restore(stream), workdir.Private); err != nil {
+	if err := j.write(path, schemas.Restore(stream), files.Private); err != nil {
 		return err
 	}
 	r.Manifests.Files = append(r.Manifests.Files, path)

@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -120,7 +121,7 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	if err := p.Dir.Create(); err != nil {
 		return nil, err
 	}
-	unlock, err := p.Dir.Lock(ctx, "prepare")
+	unlock, err := files.Lock(ctx, p.Dir.LockFile("prepare"))
 	if err != nil {
 		return nil, err
 	}
@@ -149,10 +150,10 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	result := p.assemble(providers, templates, addons, renderedAddons)
-	if err := workdir.Write(p.Dir.YAML("clusterctl", "crd"), inventory.CRD, workdir.Public); err != nil {
+	if err := files.Write(p.Dir.YAML("clusterctl", "crd"), inventory.CRD, files.Public); err != nil {
 		return nil, err
 	}
-	if err := workdir.WriteJSON(p.Dir.Plan(), result, workdir.Private); err != nil {
+	if err := files.WriteJSON(p.Dir.Plan(), result, files.Private); err != nil {
 		return nil, err
 	}
 	p.removeLeftovers(result)

@@ -122,7 +122,7 @@ func TestObjectsWithNoNamespaceAreEachProvidersOwn(t *testing.T) {
 	fixture.Equal(t, prepared(t, two(t, "", more("a", role), more("b", role))).Providers[1].Shared, nil)
 }
 
-func TestRivalsAreRefused(t *testing.T) {
+func TestDuplicateProvidersAreRejected(t *testing.T) {
 	fixture.Fails(t, Failures(attempt(t, two(t, "providers: {a: {type: core}, b: {type: core}}"))), "a and b are both cluster-api in clusterctl's inventory")
 	fixture.Fails(t, Failures(attempt(t, two(t, "providers: {b: {kustomize_folder: ../a/config/default}}"))), "a and b are both Deployment a-system/a")
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -54,7 +54,7 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 			MetricsPort: debug.MetricsPort, RaceDetector: debug.RaceDetector,
 		}
 	}
-	if definition.Components.URL != "" && !download.Cached(definition.Components) {
+	if definition.Components.URL != "" && !release.Cached(definition.Components) {
 		spec.Downloads = []plan.Download{definition.Components}
 	}
 	return cached(p, definition.Name, providerKind, spec, func(j job, last renderedProvider) (renderedProvider, error) {
@@ -189,7 +189,7 @@ func (r *providerRenderer) register(objects []*manifest.Object) ([]*manifest.Obj
 	if r.spec.Config.Version != "" {
 		r.Provider.Version, _ = version.Canonical(r.spec.Config.Version)
 	} else if r.Provider.Type != provider.Other {
-		metadata, err := inventory.ReadMetadata(r.spec.Context, r.spec.Repo, r.Recorder)
+		metadata, err := catalog.ReadMetadata(r.spec.Context, r.spec.Repo, r.Recorder)
 		if err != nil {
 			return nil, err
 		}

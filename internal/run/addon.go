@@ -7,7 +7,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -25,7 +24,7 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
 		if addon.Deferred {
-			if addon.Manifests, err = prepare.RenderDeferred(ctx, s.dir(), addon); err != nil {
+			if addon.Manifests, err = s.RenderAddon(ctx, s.dir(), addon); err != nil {
 				return err
 			}
 		}
@@ -33,7 +32,8 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		if err != nil {
 			return err
 		}
-		if err := deploy.Apply(ctx, client, setOf(addonRecord(name), addon.Manifests, objects)); err != nil {
+		set := deploy.NewSet(deploy.AddonRecord(name), addon.Manifests, objects)
+		if err := deploy.Apply(ctx, client, set); err != nil {
 			return err
 		}
 		isFollowed := func(o *manifest.Object) bool { return o.Ref().IsWorkload() && o.GetName() == addon.Workload }

@@ -9,19 +9,20 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 )
 
-// Delete takes down the workloads and admission webhooks of a provider or an addon, even one that is no longer enabled.
+// Delete takes down the workloads and admission webhooks of a provider or an addon, even one no longer enabled.
 func (s *Session) Delete(ctx context.Context, name string, addon bool) error {
 	// A change of run or label renames the resource, and Tilt deletes the old one while it applies the new.
 	for _, resource := range s.Plan.Resources {
-		if !addon && s.Resource != "" && resource.Name != s.Resource && slices.Equal(resource.Delete, []string{"delete", name}) {
+		deploysIt := slices.Equal(resource.Delete, []string{"delete", name})
+		if !addon && s.Resource != "" && resource.Name != s.Resource && deploysIt {
 			fmt.Fprintf(s.Log, "%s has taken over, so nothing is deleted.\n", resource.Name)
 			return nil
 		}
 	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
 		if addon {
-			return deploy.TakeDown(ctx, client, addonRecord(name))
+			return deploy.TakeDown(ctx, client, deploy.AddonRecord(name))
 		}
-		return deploy.TakeDown(ctx, client, providerRecord(name))
+		return deploy.TakeDown(ctx, client, deploy.ProviderRecord(name))
 	})
 }

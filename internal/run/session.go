@@ -1,4 +1,4 @@
-// Package loop holds the steps that Tilt runs as resources: build, apply, run and delete.
+// Package run acts on a plan. It holds the steps that Tilt runs as resources: build, apply, run and delete.
 package run
 
 import (
@@ -8,7 +8,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -21,8 +20,10 @@ type Session struct {
 	Plan *plan.Plan
 	// Settings is nil if the settings are broken and the plan is the last good one.
 	Settings *settings.Settings
-	// Options prepare the plan again.
-	Options prepare.Options
+	// Prepare returns a fresh plan.
+	Prepare func(context.Context) (*plan.Plan, error)
+	// RenderAddon builds an addon that preparing left for later.
+	RenderAddon func(context.Context, workdir.Dir, plan.Addon) (plan.Manifests, error)
 	// KubeContext is the context that Tilt started with, or "" for the current one.
 	KubeContext string
 	// Resource is the Tilt resource that runs the verb, or "" if a person does.

@@ -121,7 +121,9 @@ func (s *server) runOnce() bool {
 	if _, err := os.Stat(currentPath); err != nil {
 		s.config.Binary = "/" + BinaryFile
 	}
-	process, err := Start(s.config)
+	config := s.config
+	config.Args = withProfilerFlag(config.Binary, config.Args)
+	process, err := Start(config)
 	if err != nil {
 		return s.afterCrash(err, "")
 	}

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
@@ -63,7 +63,7 @@ func measureLoop(b *testing.B, debugPort int) {
 	build := func(more ...string) time.Duration {
 		edit(alone)
 		started := time.Now()
-		alone.Run(slices.Concat([]string{"go", "build", "-C", "examples/ipam-example", "-o", alone.Path("manager")}, gobuild.Flags(current.Provider("ipam-example")), more)...)
+		alone.Run(slices.Concat([]string{"go", "build", "-C", "examples/ipam-example", "-o", alone.Path("manager")}, compile.Flags(current.Provider("ipam-example")), more)...)
 		return time.Since(started)
 	}
 

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 )
 
@@ -37,13 +38,13 @@ func run() error {
 	}
 	defer os.RemoveAll(dir)
 	settings := filepath.Join(dir, "tilt-settings.yaml")
-	if err := workdir.Write(settings, []byte(`provider_repos: [../../examples/ipam-example, ../../examples/other-greeter]
+	if err := files.Write(settings, []byte(`provider_repos: [../../examples/ipam-example, ../../examples/other-greeter]
 enable_providers: [ipam-example, other-greeter]
 enable_core_provider: false
 run: host
 allowed_contexts: [`+apiserver.Context+`]
 debug: {ipam-example: {port: 30001}}
-`), workdir.Public); err != nil {
+`), files.Public); err != nil {
 		return err
 	}
 	fmt.Println("Starting etcd, kube-apiserver and kube-controller-manager on loopback.")

@@ -15,7 +15,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/tailscale/hujson"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -164,9 +164,9 @@ func writeGoLand(dir string, target debugTarget) (string, error) {
 
 // write keeps the file's mode, and a link to it.
 func write(path string, data []byte) error {
-	mode := workdir.Public
+	mode := files.Public
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	return workdir.Write(userfile.RealPath(path), data, mode)
+	return files.Write(userfile.RealPath(path), data, mode)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -105,8 +106,8 @@ func (e *examination) checkPorts(ctx context.Context) {
 			if port == 0 || !ports.Taken("tcp", "127.0.0.1", port) {
 				continue
 			}
-			holder := ports.Holder(ctx, "", port)
-			if strings.HasPrefix(holder, "tilt ") || workdir.Dir(e.plan.Dir).IsLocked("run-"+provider.Name) {
+			holder := ports.FindHolder(ctx, "", port)
+			if holder.Program == "tilt" || files.IsLocked(workdir.Dir(e.plan.Dir).RunLock(provider.Name)) {
 				e.ok("ports", "%d is in use by the running %s", port, provider.Name)
 				continue
 			}

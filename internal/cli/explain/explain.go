@@ -9,11 +9,12 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -45,8 +46,8 @@ func Provider(p *plan.Plan, current *plan.Provider, secrets *redact.Secrets) (Ex
 		Error: current.Error, ManifestInputs: current.Inputs,
 	}
 	if current.Build != nil {
-		e.Build = shellquote.Join(slices.Concat([]string{"go", "build"}, gobuild.Flags(current), []string{current.Build.Main})...)
-		e.BuildInputs = gobuild.Inputs(dir, current)
+		e.Build = shellquote.Join(slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})...)
+		e.BuildInputs = compile.Inputs(dir, current)
 	}
 	if current.Error != "" {
 		return e, nil
@@ -68,7 +69,7 @@ func Provider(p *plan.Plan, current *plan.Provider, secrets *redact.Secrets) (Ex
 	e.Arguments = secrets.HideArgs(controller.Args)
 	if current.OnHost() {
 		e.RunsIn = "the host, in place of " + e.RunsIn
-		workdir.ReadJSON(dir.HostArguments(current.Name), &e.HostArguments)
+		files.ReadJSON(dir.HostArguments(current.Name), &e.HostArguments)
 	}
 	return e, nil
 }

@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -64,7 +64,7 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		return "", err
 	}
 	root := project.Dir.Join("clusterctl")
-	files := map[string][]byte{}
+	contents := map[string][]byte{}
 	clusterctl := config{OverridesFolder: filepath.Join(root, "overrides")}
 	var e2e struct {
 		Providers []e2eProvider `json:"providers"`
@@ -89,17 +89,17 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		}
 		folder := filepath.Join(root, "repository", current.ClusterctlLabel, current.Version)
 		components := filepath.Join(folder, "components.yaml")
-		if files[components], err = prepare.Components(ctx, definition); err != nil {
+		if contents[components], err = prepare.Components(ctx, definition); err != nil {
 			return "", errors.Wrap(err, current.Name)
 		}
-		extra, err := companions(p, current.Name, metadata)
+		extra, err := metadataAndTemplates(p, current.Name, metadata)
 		if err != nil {
 			return "", err
 		}
 		address := (&url.URL{Scheme: "file", Path: components}).String()
 		version := e2eVersion{Name: current.Version, Type: "url", Value: address, Contract: series.Contract}
 		for _, file := range extra {
-			files[filepath.Join(folder, file.name)] = file.data
+			contents[filepath.Join(folder, file.name)] = file.data
 			version.Files = append(version.Files, e2eFile{filepath.Join(folder, file.name)})
 		}
 		clusterctl.Providers = append(clusterctl.Providers, configured{current.ClusterctlName, current.Type, address})
@@ -109,35 +109,35 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		}
 	}
 	configPath := filepath.Join(root, "clusterctl.yaml")
-	files[configPath], _ = yaml.Marshal(clusterctl) // Plain structs always encode.
-	files[filepath.Join(root, "e2e-providers.yaml")], _ = yaml.Marshal(e2e)
+	contents[configPath], _ = yaml.Marshal(clusterctl) // Plain structs always encode.
+	contents[filepath.Join(root, "e2e-providers.yaml")], _ = yaml.Marshal(e2e)
 	// clusterctl would offer a version that is left from before.
 	if err := os.RemoveAll(filepath.Join(root, "repository")); err != nil {
 		return "", err
 	}
-	for path, data := range files {
-		if err := workdir.Write(path, data, workdir.Private); err != nil {
+	for path, data := range contents {
+		if err := files.Write(path, data, files.Private); err != nil {
 			return "", err
 		}
 	}
 	return configPath, nil
 }
 
-func readMetadata(ctx context.Context, project *prepare.Project, d catalog.Definition, log io.Writer) (inventory.Metadata, error) {
+func readMetadata(ctx context.Context, project *prepare.Project, d catalog.Definition, log io.Writer) (catalog.Metadata, error) {
 	dir, repo := d.Context, d.Repo
 	if d.Metadata.Path != "" {
-		if err := download.ClusterAPI(project.Settings).Fetch(ctx, d.Metadata, log); err != nil {
-			return inventory.Metadata{}, err
+		if err := release.ClusterAPI(project.Settings).Fetch(ctx, d.Metadata, log); err != nil {
+			return catalog.Metadata{}, err
 		}
 		dir, repo = filepath.Dir(d.Metadata.Path), filepath.Dir(d.Metadata.Path)
 	}
-	return inventory.ReadMetadata(dir, repo, inputs.NewRecorder(nil))
+	return catalog.ReadMetadata(dir, repo, inputs.NewRecorder(nil))
 }
 
 // seriesOf returns the series of a version, and adds it to the metadata if it is missing, since clusterctl would refuse that version.
-func seriesOf(metadata *inventory.Metadata, version, contract string) inventory.Series {
+func seriesOf(metadata *catalog.Metadata, version, contract string) catalog.Series {
 	metadata.APIVersion, metadata.Kind = inventory.APIVersion, "Metadata"
-	wanted := inventory.Series{Contract: cmp.Or(metadata.Newest().Contract, contract)}
+	wanted := catalog.Series{Contract: cmp.Or(metadata.Newest().Contract, contract)}
 	_, _ = fmt.Sscanf(version, "v%d.%d", &wanted.Major, &wanted.Minor) // The version is canonical.
 	for _, series := range metadata.ReleaseSeries {
 		if series.Major == wanted.Major && series.Minor == wanted.Minor {
@@ -153,20 +153,23 @@ type file struct {
 	data []byte
 }
 
-// companions returns a provider's metadata and templates. A template whose file name is taken goes by its name in the plan.
-func companions(p *plan.Plan, providerName string, metadata inventory.Metadata) ([]file, error) {
+// metadataAndTemplates returns a provider's metadata and templates. A template whose file name is taken goes by its name in the plan.
+func metadataAndTemplates(p *plan.Plan, providerName string, metadata catalog.Metadata) ([]file, error) {
 	data, err := yaml.Marshal(metadata)
-	files := []file{{"metadata.yaml", data}}
+	found := []file{{"metadata.yaml", data}}
 	for _, template := range p.Templates {
 		if template.Provider != providerName || err != nil {
 			continue
 		}
 		name := filepath.Base(template.File)
-		if slices.ContainsFunc(files, func(f file) bool { return f.name == name }) {
-			name = map[bool]string{true: "clusterclass-", false: "cluster-template-"}[template.ClusterClass] + template.Name + ".yaml"
+		if slices.ContainsFunc(found, func(f file) bool { return f.name == name }) {
+			name = "cluster-template-" + template.Name + ".yaml"
+			if template.ClusterClass {
+				name = "clusterclass-" + template.Name + ".yaml"
+			}
 		}
 		data, err = os.ReadFile(template.File)
-		files = append(files, file{name, data})
+		found = append(found, file{name, data})
 	}
-	return files, err
+	return found, err
 }

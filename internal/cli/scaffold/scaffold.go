@@ -13,9 +13,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -42,7 +42,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 		providerFile = filepath.Join(dir, provider.FileBase+".yaml")
 		text, err := guessProviderFile(ctx, dir, log)
 		if err == nil {
-			err = create(providerFile, text, workdir.Public, log)
+			err = create(providerFile, text, files.Public, log)
 		}
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 	if settingsFile == "" {
 		settingsFile = filepath.Join(dir, settings.FileBase+".yaml")
 	}
-	if err := create(settingsFile, starterSettings(options, file.Entries[0].Name), workdir.Private, log); err != nil {
+	if err := create(settingsFile, starterSettings(options, file.Entries[0].Name), files.Private, log); err != nil {
 		return err
 	}
 	tiltfile := filepath.Join(dir, "Tiltfile")
@@ -69,7 +69,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 	if existing, err := os.ReadFile(tiltfile); err == nil && !strings.Contains(string(existing), "tilt_prepare") {
 		fmt.Fprintf(log, "To switch over, replace the content of your Tiltfile with:\n\n%s\n", text)
 	}
-	if err := create(tiltfile, text, workdir.Public, log); err != nil {
+	if err := create(tiltfile, text, files.Public, log); err != nil {
 		return err
 	}
 	fmt.Fprintln(log, "Next: keep tilt-settings.yaml out of git, since it will hold credentials, and run `tilt-prepare cluster up` and `tilt up`.")

@@ -80,7 +80,7 @@ func (c *Cluster) checkPorts(ctx context.Context) error {
 		if port == 0 || network == "sctp" || !ports.Taken(network, address, port) {
 			return
 		}
-		if holder := ports.Holder(ctx, c.engine, port); holder != "the container "+c.registryName() {
+		if holder := ports.FindHolder(ctx, c.engine, port); holder.Container != c.registryName() {
 			taken = append(taken, errors.Errorf("%s: port %d is taken by %s; stop that, or choose another port", c.settings.Where(keys...), port, holder))
 		}
 	}

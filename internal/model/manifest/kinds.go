@@ -35,6 +35,11 @@ func (r Ref) Empty() *Object {
 	return o
 }
 
+// Any reports whether one of the objects passes a test, such as Ref.IsCRD.
+func Any(objects []*Object, test func(Ref) bool) bool {
+	return slices.ContainsFunc(objects, func(o *Object) bool { return test(o.Ref()) })
+}
+
 // IsCRD reports whether the object is a CustomResourceDefinition.
 func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceDefinition") }
 

@@ -21,7 +21,7 @@ var (
 // their quotes and newlines cannot break it or add to it. A value that is a whole scalar and reads as a number or a
 // boolean becomes one, except where Kubernetes wants text.
 func (t *Template) YAML(lookup Lookup) ([]byte, error) {
-	d := document{mark: t.unusedMark()}
+	d := document{mark: t.uniqueTokenPrefix()}
 	text, err := t.Shielded(lookup, d.shield)
 	if err != nil {
 		return nil, err
@@ -41,8 +41,8 @@ func (t *Template) YAML(lookup Lookup) ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// unusedMark returns a word that is not in the text, so that no text can be mistaken for a token.
-func (t *Template) unusedMark() string {
+// uniqueTokenPrefix returns a word that is not in the text, so that no text can be mistaken for a token.
+func (t *Template) uniqueTokenPrefix() string {
 	text, _ := t.Shielded(func(string) (string, bool) { return "", false }, func(string) string { return "" })
 	mark := "tiltvalue"
 	for strings.Contains(text, mark) {

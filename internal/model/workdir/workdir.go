@@ -1,14 +1,11 @@
-// Package workdir knows the layout of .tiltbuild, and writes files there safely.
+// Package workdir knows where files are in .tiltbuild and in the user's cache.
 package workdir
 
 import (
-	"context"
 	"os"
 	"path/filepath"
-	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/pkg/errors"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // Name is the folder that holds all output.
@@ -39,13 +36,21 @@ func (d Dir) State(name string, parts ...string) string {
 // Dockerfile returns the path of a provider's Dockerfile.
 func (d Dir) Dockerfile(name string) string { return d.State(name, "Dockerfile") }
 
-// Binary returns the path of a provider's binary, for the host or for its image.
-func (d Dir) Binary(name string, host bool) string {
-	if host {
-		return d.State(name, "manager")
-	}
-	return filepath.Join(d.ImageContext(name), "manager")
-}
+// ImageBinary returns the path of a provider's binary for its image.
+func (d Dir) ImageBinary(name string) string { return filepath.Join(d.ImageContext(name), "manager") }
+
+// HostBinary returns the path of a provider's binary for this machine.
+func (d Dir) HostBinary(name string) string { return d.State(name, "manager") }
+
+// InstalledFile returns the file that changes with a provider's binary. Tilt watches it and not the binary, whose old
+// copy it would see vanish only when the old process ends, and so restart the controller twice.
+func (d Dir) InstalledFile(name string) string { return d.State(name, "installed") }
+
+// SourcesFile returns the file that lists a provider's Go packages. Tilt watches it, and so learns of a new import.
+func (d Dir) SourcesFile(name string) string { return d.State(name, "sources.json") }
+
+// CA returns the file of the certificate authority for webhooks.
+func (d Dir) CA() string { return d.Join("ca.pem") }
 
 // ReadyFile returns the file that holds the supervisor's process ID while a controller on the host is ready.
 func (d Dir) ReadyFile(name string) string { return d.State(name, "ready") }
@@ -53,33 +58,19 @@ func (d Dir) ReadyFile(name string) string { return d.State(name, "ready") }
 // HostFlags returns the file that lists the flags of a provider's binary for the host. It changes only when they do.
 func (d Dir) HostFlags(name string) string { return d.State(name, "flags.json") }
 
-// HostArguments returns the file that holds the arguments of a controller's last start on the host, with secrets masked.
+// HostArguments returns the file that holds the arguments of a controller's last start on the host, secrets masked.
 func (d Dir) HostArguments(name string) string { return d.State(name, "arguments.json") }
 
 // Create makes .tiltbuild, which ignores itself in git.
 func (d Dir) Create() error {
-	return Write(d.Join(".gitignore"), []byte("*\n"), Public)
+	return files.Write(d.Join(".gitignore"), []byte("*\n"), files.Public)
 }
 
-// Lock waits until no other process holds the named lock. The system frees it if the holder is killed.
-func (d Dir) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	if err := os.MkdirAll(d.Join("locks"), 0o755); err != nil {
-		return nil, err
-	}
-	lock := flock.New(d.Join("locks", name))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return nil, errors.Wrapf(err, "locking %s", lock.Path())
-	}
-	return func() { _ = lock.Unlock() }, nil
-}
+// LockFile returns the path of a named lock.
+func (d Dir) LockFile(name string) string { return d.Join("locks", name) }
 
-// IsLocked reports whether a process holds the named lock.
-func (d Dir) IsLocked(name string) bool {
-	lock := flock.New(d.Join("locks", name))
-	defer lock.Close()
-	free, err := lock.TryLock()
-	return err == nil && !free
-}
+// RunLock returns the lock that a provider's process on the host holds while it runs.
+func (d Dir) RunLock(name string) string { return d.LockFile("run-" + name) }
 
 // UserCache returns a path in the cache of downloads and tools that all working directories share.
 func UserCache(parts ...string) string {

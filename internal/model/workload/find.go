@@ -12,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // Container is one container of a workload.
@@ -43,6 +44,9 @@ func All(objects []*manifest.Object) ([]Container, error) {
 	}
 	return containers, nil
 }
+
+// LocalImagePrefix starts the names of images that have no registry. A push to it cannot leave this machine.
+const LocalImagePrefix = "localhost/"
 
 // Repository returns an image's name without its tag and digest.
 func Repository(image string) string {
@@ -85,6 +89,11 @@ func Find(candidates []Container, image string) (Container, error) {
 	}
 	return Container{}, errors.Errorf("it is ambiguous which container runs the binary; set `image` to an image that only that container has:\n  %s",
 		strings.Join(descriptions, "\n  "))
+}
+
+// ReadController returns the container that the plan names as a provider's controller.
+func ReadController(objects []*manifest.Object, controller *plan.Controller) (Container, error) {
+	return Read(objects, controller.Kind, controller.Name, controller.Container)
 }
 
 // Read returns the named container of a workload.

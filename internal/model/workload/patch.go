@@ -123,7 +123,11 @@ func (c Container) patchPod(options Options) {
 	}
 }
 
-// PatchWebhooks drops the placeholder caBundle that the API server refuses, and gives a paused controller all the time it can get.
+// WaitsForDebugger reports whether a controller is held at its start until a debugger lets it go.
+func WaitsForDebugger(debug plan.Debug) bool { return debug.Port != 0 && !debug.Continue }
+
+// PatchWebhooks drops the placeholder caBundle that the API server refuses. When debugging, it gives admission
+// webhooks the longest timeout, for the sake of a paused controller.
 func PatchWebhooks(objects []*manifest.Object, debugging bool) {
 	for _, o := range objects {
 		for _, webhook := range o.Webhooks() {

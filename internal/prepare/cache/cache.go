@@ -11,9 +11,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // Entry is a result, with what it was made from and the files it wrote.
@@ -70,7 +70,7 @@ func (e Entry[T]) Store(path string) error {
 	if err != nil {
 		return err
 	}
-	return workdir.Write(path, append([]byte(digest.Bytes(body)+"\n"), body...), workdir.Private)
+	return files.Write(path, append([]byte(digest.Bytes(body)+"\n"), body...), files.Private)
 }
 
 // program identifies the running code. A version number would not do for a build from a working tree.

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -67,7 +67,7 @@ func (c *Catalog) addReleases(dir string) {
 	if version == "" {
 		return
 	}
-	source := download.ClusterAPI(c.settings)
+	source := release.ClusterAPI(c.settings)
 	for _, builtIn := range builtIns {
 		if _, taken := c.known[builtIn.name]; !taken && builtIn.released != "" {
 			config := builtIn.config

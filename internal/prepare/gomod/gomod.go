@@ -2,6 +2,7 @@
 package gomod
 
 import (
+	"go/version"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func nearest(dir, name string, record *inputs.Recorder) (string, []byte) {
 	}
 }
 
-// parse is lenient, since the go command reports a malformed file when it builds.
+// parse reads a go.mod. A malformed one is empty here, since the go command reports it when it builds.
 func parse(data []byte) *modfile.File {
 	file, err := modfile.Parse("go.mod", data, nil)
 	if err != nil {
@@ -60,8 +61,7 @@ func Modules(dir string, record *inputs.Recorder) (folders []string, goVersion s
 		record.Exists(filepath.Join(root, "go.work"))
 	}
 	if file.Go != nil {
-		parts := strings.Split(file.Go.Version, ".")
-		goVersion = strings.Join(parts[:min(2, len(parts))], ".")
+		goVersion = strings.TrimPrefix(version.Lang("go"+file.Go.Version), "go")
 	}
 	slices.Sort(folders)
 	return slices.Compact(folders), goVersion

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -134,15 +134,15 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	if current.Build != nil {
 		binary := plan.Resource{
 			Name: BinaryResource(current), Labels: labels, Update: []string{"build", current.Name},
-			Digest: digest.Of(current.Build.Run, gobuild.Flags(current), current.Build.Main, current.Build.Generate),
+			Digest: digest.Of(current.Build.Run, compile.Flags(current), current.Build.Main, current.Build.Generate),
 		}
-		binary.Watch, binary.Ignore = gobuild.Watches(dir, current)
+		binary.Watch, binary.Ignore = buildWatches(dir, current)
 		if !current.OnHost() && current.Controller == nil && current.Error == "" {
 			// The user's own YAML, in tilt.d, deploys this image.
 			binary.Image = imageOf(p, current)
 		}
 		p.Resources = append(p.Resources, binary)
-		p.Watch = append(p.Watch, gobuild.SourcesFile(dir, current.Name))
+		p.Watch = append(p.Watch, dir.SourcesFile(current.Name))
 	}
 	if !isApplied(current) {
 		return
@@ -178,7 +178,7 @@ func hostResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	resource := plan.Resource{
 		Name: controllerResource(current), Labels: []string{current.Label}, After: []string{applyResource(current)},
 		Serve: []string{"run", current.Name}, ReadyFile: dir.ReadyFile(current.Name),
-		Watch: []string{gobuild.InstalledFile(dir, current.Name)}, Digest: digest.Of(current.Error),
+		Watch: []string{dir.InstalledFile(current.Name)}, Digest: digest.Of(current.Error),
 	}
 	if current.Error == "" {
 		resource.Digest, resource.Links = digest.Of(current.Controller, current.Debug, p.Cluster.HostAddress), links(current)
@@ -190,7 +190,7 @@ func imageOf(p *plan.Plan, current *plan.Provider) *plan.Image {
 	dir := workdir.Dir(p.Dir)
 	image := &plan.Image{
 		Ref: current.Build.Image, Context: dir.ImageContext(current.Name), Dockerfile: dir.Dockerfile(current.Name),
-		SyncFrom: dir.Binary(current.Name, false), SyncTo: supervisor.IncomingPath, Reload: supervisor.ReloadCommand,
+		SyncFrom: dir.ImageBinary(current.Name), SyncTo: supervisor.IncomingPath, Reload: supervisor.ReloadCommand,
 	}
 	if p.Cluster.BuildEngine == "podman" {
 		image.Build = []string{"image", current.Name}

@@ -4,6 +4,7 @@ import (
 	_ "embed" // For the Starlark.
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -17,7 +18,7 @@ func WriteStarlark(dir workdir.Dir) (string, error) {
 		return "", err
 	}
 	path := dir.Join("Tiltfile")
-	return path, workdir.Write(path, starlark, workdir.Public)
+	return path, files.Write(path, starlark, files.Public)
 }
 
 // Load is all that one load of the Tiltfile needs. It comes on standard output, because Tilt would watch plan.json

@@ -3,7 +3,7 @@ package tilt
 import (
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -26,7 +26,7 @@ func addTemplates(p *plan.Plan, s *settings.Settings, current *plan.Provider) {
 }
 
 func input(name, placeholder string) plan.Input {
-	return plan.Input{Name: template.InputPrefix + name, Label: name, Placeholder: placeholder}
+	return plan.Input{Name: templatevars.InputPrefix + name, Label: name, Placeholder: placeholder}
 }
 
 func groupResource(name, providerName string, classes bool) plan.Resource {
@@ -43,25 +43,25 @@ func groupResource(name, providerName string, classes bool) plan.Resource {
 func kubeconfigButton(resource string, flags ...string) plan.Button {
 	return plan.Button{
 		Name: resource + ":kubeconfig", Text: "Fetch a kubeconfig", Icon: "key", Command: append([]string{"kubeconfig"}, flags...),
-		Inputs: []plan.Input{input(template.NamespaceVariable, "any"), input(template.ClusterNameVariable, "the newest")},
+		Inputs: []plan.Input{input(templatevars.Namespace, "any"), input(templatevars.ClusterName, "the newest")},
 	}
 }
 
 // templateResource shows where a value would come from but not the value, which may be a secret.
 func templateResource(group string, t plan.Template, s *settings.Settings) plan.Resource {
-	values := template.NewValues(t, s, nil)
-	namespace := input(template.NamespaceVariable, values.Namespace())
+	values := templatevars.New(t, s, nil)
+	namespace := input(templatevars.Namespace, values.Namespace())
 	apply := plan.Button{Name: t.Name + ":apply", Text: "Apply the ClusterClass", Icon: "note_add", Command: []string{"template", "apply", t.Name}, Inputs: []plan.Input{namespace}}
 	remove := plan.Button{Name: t.Name + ":delete", Text: "Delete the ClusterClass", Icon: "delete_forever", Confirm: true, Command: []string{"template", "delete", t.Name}, Inputs: []plan.Input{namespace}}
 	var more []plan.Button
 	if !t.ClusterClass {
 		apply.Text, apply.Icon, remove.Text = "Create a cluster", "add_box", "Delete clusters"
-		apply.Inputs = append(apply.Inputs, input(template.ClusterNameVariable, "a fresh name"))
-		remove.Inputs = []plan.Input{input(template.NamespaceVariable, "all"), input(template.ClusterNameVariable, "all of this flavor")}
+		apply.Inputs = append(apply.Inputs, input(templatevars.ClusterName, "a fresh name"))
+		remove.Inputs = []plan.Input{input(templatevars.Namespace, "all"), input(templatevars.ClusterName, "all of this flavor")}
 		more = append(more, kubeconfigButton(t.Name, "--template="+t.Name))
 	}
 	for _, variable := range t.Variables {
-		if variable.Name != template.NamespaceVariable && (variable.Name != template.ClusterNameVariable || t.ClusterClass) {
+		if variable.Name != templatevars.Namespace && (variable.Name != templatevars.ClusterName || t.ClusterClass) {
 			apply.Inputs = append(apply.Inputs, input(variable.Name, values.Describe(variable)))
 		}
 	}

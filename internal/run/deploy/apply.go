@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 const parallelWrites = 4
@@ -32,11 +33,26 @@ type Set struct {
 	Later []*manifest.Object
 	// Digest and CRDDigest go into the record.
 	Digest, CRDDigest string
+	// LockFile, if it is set, is held while the set is applied. It keeps a provider's build, its apply and its
+	// process from writing one record at once.
+	LockFile string
+}
+
+func (s Set) lock(ctx context.Context) (unlock func(), err error) {
+	if s.LockFile == "" {
+		return func() {}, nil
+	}
+	return files.Lock(ctx, s.LockFile)
 }
 
 // Apply brings the cluster to the set. It sends only what has changed on either side, and prunes what has left the
 // set, CRDs and Namespaces excepted.
 func Apply(ctx context.Context, client *kube.Client, set Set) error {
+	unlock, err := set.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	last, err := ReadRecord(ctx, client, set.Name)
 	if err != nil || len(set.Objects)+len(last.Objects) == 0 {
 		return err
@@ -50,7 +66,7 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 		next.Objects = append(next.Objects, applied...)
 	}
 	for _, gone := range slices.Backward(last.Objects) {
-		if !next.Has(gone.Ref) && !set.spares(gone.Ref) {
+		if !next.Has(gone.Ref) && set.mayPrune(gone.Ref) {
 			if err := deleteOwned(ctx, client, set.Name, gone.Ref); err != nil {
 				return err
 			}
@@ -59,14 +75,21 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 	return next.Write(ctx, client)
 }
 
-func (s Set) spares(ref manifest.Ref) bool {
-	return ref.IsCRD() || ref.IsNamespace() || slices.Contains(s.Shared, ref.Key()) || slices.ContainsFunc(s.Later, func(o *manifest.Object) bool {
-		return ref.Is(o.Group(), o.GetKind()) && ref.Name == o.GetName()
+// mayPrune reports whether an object that has left the set may be deleted.
+func (s Set) mayPrune(ref manifest.Ref) bool {
+	movedLater := manifest.Any(s.Later, func(later manifest.Ref) bool {
+		return ref.Is(later.Group(), later.Kind) && ref.Name == later.Name
 	})
+	return !ref.IsCRD() && !ref.IsNamespace() && !slices.Contains(s.Shared, ref.Key()) && !movedLater
 }
 
 // ApplyCRDs applies only the set's CRDs that have changed.
 func ApplyCRDs(ctx context.Context, client *kube.Client, set Set) error {
+	unlock, err := set.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	record, err := ReadRecord(ctx, client, set.Name)
 	if err != nil {
 		return err
@@ -173,7 +196,7 @@ func Send(ctx context.Context, client *kube.Client, o *manifest.Object) (*metav1
 	normalize(o)
 	live, err := client.Apply(ctx, o)
 	if err != nil {
-		return nil, withCure(err, o.Ref(), client.Name)
+		return nil, withResetCommand(err, o.Ref(), client.Name)
 	}
 	fmt.Fprintf(client.Log, "Applied %s\n", o.Ref())
 	if o.Ref().IsCRD() {
@@ -200,8 +223,8 @@ func normalize(o *manifest.Object) {
 	}
 }
 
-// withCure adds the command that resets an object which cannot be changed in place. It is for the user to run.
-func withCure(err error, ref manifest.Ref, kubeContext string) error {
+// withResetCommand adds the command that resets an object which cannot be changed in place. It is for the user to run.
+func withResetCommand(err error, ref manifest.Ref, kubeContext string) error {
 	if !apierrors.IsInvalid(err) {
 		return err
 	}

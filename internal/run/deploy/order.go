@@ -1,8 +1,6 @@
 package deploy
 
 import (
-	"slices"
-
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
@@ -35,10 +33,10 @@ func stageOf(ref manifest.Ref) stage {
 	return settings
 }
 
-// SplitLate separates the objects that must wait for the controller, because its webhooks may judge them or, for an
+// splitLate separates the objects that must wait for the controller, because its webhooks may judge them or, for an
 // ExtensionConfig, because the core calls it at once.
-func SplitLate(objects []*manifest.Object) (early, late []*manifest.Object) {
-	hasWebhooks := slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Ref().IsAdmissionWebhook() })
+func splitLate(objects []*manifest.Object) (early, late []*manifest.Object) {
+	hasWebhooks := manifest.Any(objects, manifest.Ref.IsAdmissionWebhook)
 	for _, o := range objects {
 		neededToStart := o.Group() == manifest.CertManagerGroup || o.Group() == manifest.InventoryGroup
 		if o.Ref().IsExtensionConfig() || hasWebhooks && o.Ref().IsCustom() && !neededToStart {

@@ -22,7 +22,7 @@ func takeOver(ctx context.Context, client *kube.Client, o *manifest.Object, live
 	ref := o.Ref()
 	switch {
 	case ref.Is(manifest.InventoryGroup, "Provider"):
-		return retireOtherEntries(ctx, client, o)
+		return replaceInventoryEntries(ctx, client, o)
 	case live != nil && (ref.IsWorkload() || ref.IsAdmissionWebhook() || ref.IsCRD() || ref.IsExtensionConfig() || ref.Is("", "Service")):
 		return adoptFields(ctx, client, ref, live.ManagedFields)
 	}
@@ -65,9 +65,9 @@ func adoptFields(ctx context.Context, client *kube.Client, ref manifest.Ref, ent
 	return client.Merge(ctx, ref, patch.Object)
 }
 
-// retireOtherEntries removes an earlier inventory entry of the same provider, and stops its controller if that runs
+// replaceInventoryEntries removes an earlier inventory entry of the same provider, and stops its controller if that runs
 // in another namespace.
-func retireOtherEntries(ctx context.Context, client *kube.Client, o *manifest.Object) error {
+func replaceInventoryEntries(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	entries, err := kube.List[inventory.Entry](ctx, client, inventory.Ref("", ""), "")
 	if err != nil {
 		return err

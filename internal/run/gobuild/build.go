@@ -3,19 +3,19 @@ package gobuild
 
 import (
 	"context"
+	stderrors "errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -38,26 +38,6 @@ func (p Platform) env(cgo bool) []string {
 	return []string{"GOOS=" + p.OS, "GOARCH=" + p.Arch, "CGO_ENABLED=" + enabled}
 }
 
-// Flags returns the flags of `go build` for a provider.
-func Flags(p *plan.Provider) []string {
-	// The tag is upstream's. Stamping the commit would make every commit a new binary.
-	flags := []string{"-tags=" + strings.Join(append([]string{"fieldsv1string"}, p.Build.Tags...), ","), "-buildvcs=false"}
-	// Delve starts sooner if it need not unpack the debug data.
-	ldflags := "-compressdwarf=false " + p.Build.LDFlags
-	if p.Debug.RaceDetector {
-		flags = append(flags, "-race")
-		if !p.OnHost() {
-			ldflags += " -linkmode=external -extldflags=-static"
-		}
-	}
-	if p.Debug.Port != 0 {
-		// A breakpoint needs the symbols and the real paths, whatever ldflags and GOFLAGS say.
-		flags = append(flags, "-gcflags=all=-N -l", "-trimpath=false")
-		ldflags += " -s=false -w=false"
-	}
-	return append(flags, "-ldflags="+strings.TrimSpace(ldflags))
-}
-
 // Builder builds one provider.
 type Builder struct {
 	Dir      workdir.Dir
@@ -66,62 +46,42 @@ type Builder struct {
 	Log      io.Writer
 }
 
+// Run generates and compiles the provider, and calls install to put the binary in its place. It then records the
+// imports, also after a failure, whose fix may be in a package that was not watched.
+func (b Builder) Run(ctx context.Context, install func() error) error {
+	err := b.generate(ctx)
+	if err == nil {
+		err = b.compile(ctx)
+	}
+	if err == nil {
+		err = install()
+	}
+	return stderrors.Join(err, b.recordSources(ctx))
+}
+
+// staged returns where the compiler writes the binary: beside the running one, which a compile error leaves alone.
 func (b Builder) staged() string { return b.Dir.State(b.Provider.Name, "staged") }
 
 func (b Builder) goCommand(args ...string) command.Command {
-	return command.Command{Args: append([]string{"go"}, args...), Dir: b.Provider.Build.Main, Env: b.Platform.env(b.Provider.Debug.RaceDetector)}
+	env := b.Platform.env(b.Provider.Debug.RaceDetector)
+	return command.Command{Args: append([]string{"go"}, args...), Dir: b.Provider.Build.Main, Env: env}
 }
 
-// Compile builds the binary beside the running one, which a compile error therefore leaves alone.
-func (b Builder) Compile(ctx context.Context) error {
-	main := b.Provider.Build.Main
+func (b Builder) compile(ctx context.Context) error {
+	name, main := b.Provider.Name, b.Provider.Build.Main
 	entries, _ := os.ReadDir(main)
 	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".go" }) {
-		return errors.Errorf("%s has no Go files; set go_main in the config of %s to its main package", main, b.Provider.Name)
+		return errors.Errorf("%s has no Go files; set go_main in the config of %s to its main package", main, name)
 	}
 	if b.Provider.Debug.RaceDetector && b.Platform != Host {
-		return errors.Errorf("the race detector needs cgo, which cannot build for %s on %s; set `run: host` for %s, or turn race_detector off", b.Platform, Host, b.Provider.Name)
+		const cure = "set `run: host` for %s, or turn race_detector off"
+		return errors.Errorf("the race detector needs cgo, which cannot build for %s on %s; "+cure, b.Platform, Host, name)
 	}
 	started := time.Now()
-	if err := b.goCommand(slices.Concat([]string{"build", "-o", b.staged()}, Flags(b.Provider), []string{"."})...).Stream(ctx, b.Log); err != nil {
+	args := slices.Concat([]string{"build", "-o", b.staged()}, compile.Flags(b.Provider), []string{"."})
+	if err := b.goCommand(args...).Stream(ctx, b.Log); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
-	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", b.Provider.Name, b.Platform, time.Since(started).Round(10*time.Millisecond))
-	return b.addTools(ctx)
+	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))
+	return nil
 }
-
-// addTools puts the supervisor and Delve where the controller's start needs them.
-func (b Builder) addTools(ctx context.Context) error {
-	name := b.Provider.Name
-	delvePath := filepath.Join(b.Dir.ImageContext(name), supervisor.DelveFile)
-	if b.Provider.OnHost() {
-		delvePath = HostDelve(b.Dir, name)
-	} else {
-		program, err := buildSupervisor(ctx, b.Platform)
-		if err != nil {
-			return err
-		}
-		if err := b.copy(program, filepath.Join(b.Dir.ImageContext(name), supervisor.ProgramFile)); err != nil {
-			return err
-		}
-	}
-	if b.Provider.Debug.Port == 0 {
-		return os.RemoveAll(delvePath)
-	}
-	delve, err := b.findDelve(ctx)
-	if err != nil {
-		return err
-	}
-	if b.Provider.OnHost() {
-		// A copy might not find the libraries or the signature that the installed one has.
-		if current, _ := os.Readlink(delvePath); current == delve {
-			return nil
-		}
-		_ = os.Remove(delvePath)
-		return os.Symlink(delve, delvePath)
-	}
-	return b.copy(delve, delvePath)
-}
-
-// HostDelve returns the link to the Delve that a provider on the host runs under.
-func HostDelve(dir workdir.Dir, name string) string { return dir.State(name, supervisor.DelveFile) }

@@ -1,9 +1,11 @@
 package gobuild
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,23 +14,23 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // maxGenerateRuns ends the loop for a generator that rewrites its own input differently each time.
 const maxGenerateRuns = 3
 
-// Generate runs the provider's generator if the content of its paths has changed since it last ran.
+// generate runs the provider's generator if the content of its paths has changed since it last ran.
 // Its own output triggers another build, which finds the content as it was left, and so there is no loop.
-func (b Builder) Generate(ctx context.Context) error {
+func (b Builder) generate(ctx context.Context) error {
 	generate := b.Provider.Build.Generate
 	if generate == nil {
 		return nil
 	}
 	// Providers in one repo may share a generator and its output.
-	unlock, err := b.Dir.Lock(ctx, "generate")
+	unlock, err := files.Lock(ctx, b.Dir.LockFile("generate"))
 	if err != nil {
 		return err
 	}
@@ -48,13 +50,13 @@ func (b Builder) Generate(ctx context.Context) error {
 		}
 		done, now = now, b.generatorInput()
 	}
-	return workdir.Write(stampPath, []byte(now), workdir.Public)
+	return files.Write(stampPath, []byte(now), files.Public)
 }
 
 // generatorInput returns a digest of the command and its paths, without tests, docs and files marked as generated.
 func (b Builder) generatorInput() string {
 	generate := b.Provider.Build.Generate
-	files := map[string]string{}
+	digests := map[string]string{}
 	for _, root := range generate.Paths {
 		// What cannot be read is left out, and so counts as a change when it can.
 		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -62,19 +64,21 @@ func (b Builder) generatorInput() string {
 			case err != nil:
 			case path != root && strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 				return filepath.SkipDir
-			case entry.IsDir(), strings.HasPrefix(entry.Name(), "."), strings.HasSuffix(path, "_test.go"), strings.HasSuffix(path, ".md"):
+			case entry.IsDir(), strings.HasPrefix(entry.Name(), "."):
+			case strings.HasSuffix(path, "_test.go"), strings.HasSuffix(path, ".md"):
 			default:
 				if data, err := os.ReadFile(path); err == nil && !isGenerated(data) {
-					files[path] = digest.Bytes(data)
+					digests[path] = digest.Bytes(data)
 				}
 			}
 			return nil
 		})
 	}
-	return digest.Of(generate.Command, files)
+	return digest.Of(generate.Command, digests)
 }
 
+// isGenerated reports whether a file is Go source that is marked as generated.
 func isGenerated(source []byte) bool {
-	header, _, _ := bytes.Cut(source, []byte("\npackage "))
-	return bytes.Contains(header, []byte("// Code generated ")) && bytes.Contains(header, []byte(" DO NOT EDIT."))
+	file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.PackageClauseOnly|parser.ParseComments)
+	return err == nil && ast.IsGenerated(file)
 }

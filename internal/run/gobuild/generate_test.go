@@ -24,11 +24,11 @@ func TestGenerateDoesNotLoopOnItsOwnOutput(t *testing.T) {
 			}}}
 			for _, file := range []string{"types_test.go", "README.md"} {
 				fixture.Write(t, dir+"/api/"+file, "")
-				fixture.Check(t, builder.Generate(context.Background()))
+				fixture.Check(t, builder.generate(context.Background()))
 				fixture.Equal(t, fixture.Read(t, dir+"/runs"), test.runs)
 			}
 			fixture.Write(t, dir+"/api/types.go", "two")
-			fixture.Check(t, builder.Generate(context.Background()))
+			fixture.Check(t, builder.generate(context.Background()))
 			fixture.Equal(t, fixture.Read(t, dir+"/runs"), test.runs+test.runs)
 		})
 	}

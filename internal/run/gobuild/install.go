@@ -6,13 +6,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// Install puts the compiled binary where Tilt watches for it, unless it is the same.
-func (b Builder) Install() error {
-	binary := b.Dir.Binary(b.Provider.Name, b.Provider.OnHost())
+// Install moves the compiled binary to a path, unless the same program is there.
+func (b Builder) Install(binary string) error {
 	if same(b.staged(), binary) {
 		fmt.Fprintln(b.Log, "The binary is unchanged, so nothing restarts.")
 		return b.announce(binary)
@@ -23,24 +22,22 @@ func (b Builder) Install() error {
 	if err := b.announce(binary); err != nil {
 		return err
 	}
-	// The go command skips the link if its output is up to date. It then touches that file, so a hard link would wake Tilt.
-	return b.copy(binary, b.staged())
+	// The go command skips the link if its output is up to date. It then touches that file, so a hard link would
+	// wake Tilt.
+	return b.Copy(binary, b.staged())
 }
 
-// InstalledFile returns the file that changes with a provider's binary. Tilt watches it and not the binary, whose old
-// copy it would see vanish only when the old process ends, and so restart the controller twice.
-func InstalledFile(dir workdir.Dir, name string) string { return dir.State(name, "installed") }
-
+// announce writes the file by which Tilt learns that the binary has changed.
 func (b Builder) announce(binary string) error {
 	identity, err := digest.Executable(binary)
 	if err != nil {
 		return err
 	}
-	return workdir.Write(InstalledFile(b.Dir, b.Provider.Name), []byte(binary+" "+identity), workdir.Public)
+	return files.Write(b.Dir.InstalledFile(b.Provider.Name), []byte(binary+" "+identity), files.Public)
 }
 
-// copy replaces to in one step, unless it is the same program.
-func (b Builder) copy(from, to string) error {
+// Copy replaces the program at to with the one at from, in one step, unless they are the same.
+func (b Builder) Copy(from, to string) error {
 	if same(from, to) {
 		return nil
 	}
@@ -69,7 +66,7 @@ func move(from, to string) error {
 		return err
 	}
 	// The image's user is not the owner, and the umask may have shut others out.
-	if err := os.Chmod(from, workdir.Executable); err != nil {
+	if err := os.Chmod(from, files.Executable); err != nil {
 		return err
 	}
 	return os.Rename(from, to)

@@ -74,7 +74,7 @@ func (p *pod) key(ctx context.Context, kind, name, key string, optional *bool) (
 
 // data reads a Secret or a ConfigMap from the cluster.
 func (p *pod) data(ctx context.Context, kind, name string, optional *bool) (map[string][]byte, error) {
-	ref := manifest.CoreRef(kind, p.provider.Controller.Namespace, name)
+	ref := manifest.CoreRef(kind, p.Provider.Controller.Namespace, name)
 	var secret corev1.Secret
 	var configMap corev1.ConfigMap
 	into := map[string]any{"Secret": &secret, "ConfigMap": &configMap}[kind]
@@ -85,7 +85,7 @@ func (p *pod) data(ctx context.Context, kind, name string, optional *bool) (map[
 	data := map[string][]byte{}
 	for key, value := range secret.Data {
 		data[key] = value
-		p.secrets.Add(string(value))
+		p.Secrets.Add(string(value))
 	}
 	for key, value := range configMap.BinaryData {
 		data[key] = value
@@ -102,9 +102,9 @@ func (p *pod) field(path string) string {
 	kind, key, _ := strings.Cut(strings.TrimSuffix(path, "']"), "['")
 	switch kind {
 	case "metadata.name":
-		return p.provider.Controller.Name + "-host"
+		return p.Provider.Controller.Name + "-host"
 	case "metadata.namespace":
-		return p.provider.Controller.Namespace
+		return p.Provider.Controller.Namespace
 	case "metadata.uid":
 		return "00000000-0000-0000-0000-000000000000"
 	case "metadata.labels":

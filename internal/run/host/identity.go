@@ -10,21 +10,21 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // tokenSeconds outlasts a laptop's sleep, during which nothing renews the token.
 const tokenSeconds = 30 * 24 * 60 * 60
 
-func (e *Endpoint) serviceAccount() string {
+func (e *endpoint) serviceAccount() string {
 	return cmp.Or(e.controller.Pod.Spec.ServiceAccountName, e.controller.Pod.Spec.DeprecatedServiceAccount, "default")
 }
 
-func (e *Endpoint) tokenFile() string { return workdir.Dir(e.plan.Dir).State(e.provider.Name, "token") }
+func (e *endpoint) tokenFile() string { return e.dir().State(e.Provider.Name, "token") }
 
-// RenewToken writes a new token of the controller's service account, which client-go picks up by itself.
-func (e *Endpoint) RenewToken(ctx context.Context, client *kube.Client) error {
+// renewToken writes a new token of the controller's service account, which client-go picks up by itself.
+func (e *endpoint) renewToken(ctx context.Context, client *kube.Client) error {
 	var request struct {
 		Spec struct {
 			ExpirationSeconds int `json:"expirationSeconds"`
@@ -34,7 +34,7 @@ func (e *Endpoint) RenewToken(ctx context.Context, client *kube.Client) error {
 		} `json:"status"`
 	}
 	request.Spec.ExpirationSeconds = tokenSeconds
-	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", e.provider.Controller.Namespace, e.serviceAccount())
+	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", e.Provider.Controller.Namespace, e.serviceAccount())
 	err := client.Retry(ctx, func() error {
 		err := client.Post(ctx, path, request, &request)
 		// A new namespace gets its default account a moment later.
@@ -46,12 +46,12 @@ func (e *Endpoint) RenewToken(ctx context.Context, client *kube.Client) error {
 	if err != nil {
 		return errors.Wrapf(err, "getting a token for the service account %s", e.serviceAccount())
 	}
-	return workdir.Write(e.tokenFile(), []byte(request.Status.Token), workdir.Private)
+	return files.Write(e.tokenFile(), []byte(request.Status.Token), files.Private)
 }
 
 // writeKubeconfig gives the controller its own rights rather than the user's, so that a gap in its RBAC shows here too.
-func (e *Endpoint) writeKubeconfig(ctx context.Context, client *kube.Client) (string, error) {
-	if err := e.RenewToken(ctx, client); err != nil {
+func (e *endpoint) writeKubeconfig(ctx context.Context, client *kube.Client) (string, error) {
+	if err := e.renewToken(ctx, client); err != nil {
 		return "", err
 	}
 	const name = "controller"
@@ -59,11 +59,11 @@ func (e *Endpoint) writeKubeconfig(ctx context.Context, client *kube.Client) (st
 		CurrentContext: name,
 		Clusters:       map[string]*clientcmdapi.Cluster{name: client.Cluster},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {TokenFile: e.tokenFile()}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: e.provider.Controller.Namespace}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: e.Provider.Controller.Namespace}},
 	})
 	if err != nil {
 		return "", err
 	}
-	path := workdir.Dir(e.plan.Dir).State(e.provider.Name, "kubeconfig")
-	return path, workdir.Write(path, data, workdir.Private)
+	path := e.dir().State(e.Provider.Name, "kubeconfig")
+	return path, files.Write(path, data, files.Private)
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -13,12 +14,10 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // defaultCertDir is where controller-runtime looks for its certificate, below the temporary folder.
@@ -26,20 +25,31 @@ const defaultCertDir = "/tmp/k8s-webhook-server/serving-certs"
 
 // pod gathers from the cluster what the kubelet would give the controller.
 type pod struct {
-	*Endpoint
-	client  *kube.Client
-	secrets *redact.Secrets
+	*endpoint
+	client *kube.Client
 	// root stands for the container's file system.
 	root string
 	// mounts are the paths in the container that exist below root.
 	mounts []string
 }
 
-// Launch writes the controller's files and returns how to start it. Secrets that it reads are added to secrets.
-func (e *Endpoint) Launch(ctx context.Context, client *kube.Client, objects []*manifest.Object, secrets *redact.Secrets) (supervisor.Config, error) {
-	dir, name := workdir.Dir(e.plan.Dir), e.provider.Name
-	p := &pod{Endpoint: e, client: client, secrets: secrets, root: dir.State(name, "root")}
-	config := supervisor.Config{Binary: dir.Binary(name, true), Dir: p.root, Log: client.Log}
+// start writes the controller's files, and starts it.
+func (e *endpoint) start(ctx context.Context, client *kube.Client, objects []*manifest.Object) (*supervisor.Process, error) {
+	config, err := e.processConfig(ctx, client, objects)
+	if err != nil {
+		return nil, err
+	}
+	shown := e.Secrets.HideArgs(config.Args)
+	if err := files.WriteJSON(e.dir().HostArguments(e.Provider.Name), shown, files.Private); err != nil {
+		return nil, err
+	}
+	return supervisor.Start(config)
+}
+
+func (e *endpoint) processConfig(ctx context.Context, client *kube.Client, objects []*manifest.Object) (supervisor.Config, error) {
+	dir, name := e.dir(), e.Provider.Name
+	p := &pod{endpoint: e, client: client, root: dir.State(name, "root")}
+	config := supervisor.Config{Binary: dir.HostBinary(name), Dir: p.root, Log: e.Log}
 	if err := p.writeVolumes(ctx, workload.CertificateSecrets(objects)); err != nil {
 		return config, err
 	}
@@ -51,7 +61,8 @@ func (e *Endpoint) Launch(ctx context.Context, client *kube.Client, objects []*m
 	if err != nil {
 		return config, err
 	}
-	config.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KUBERNETES_SERVICE_") })
+	meansInCluster := func(entry string) bool { return strings.HasPrefix(entry, "KUBERNETES_SERVICE_") }
+	config.Env = slices.DeleteFunc(os.Environ(), meansInCluster)
 	config.Env = append(config.Env, "TMPDIR="+filepath.Join(p.root, "tmp"))
 	for key, value := range variables {
 		config.Env = append(config.Env, key+"="+p.onHost(value))
@@ -67,11 +78,11 @@ func (e *Endpoint) Launch(ctx context.Context, client *kube.Client, objects []*m
 		probe.Host = loopback(e.Health)
 		config.ReadyURLs = append(config.ReadyURLs, probe.String())
 	}
-	if e.provider.Controller.WebhookPort != 0 {
+	if e.Provider.Controller.WebhookPort != 0 {
 		config.ReadyURLs = append(config.ReadyURLs, "tls://"+loopback(e.Webhook))
 	}
-	if debug := e.provider.Debug; debug.Port != 0 {
-		config.Delve = &supervisor.Delve{Path: gobuild.HostDelve(dir, name), Port: debug.Port, Continue: debug.Continue}
+	if debug := e.Provider.Debug; debug.Port != 0 {
+		config.Delve = &supervisor.Delve{Path: e.delvePath(), Port: debug.Port, Continue: debug.Continue}
 	}
 	return config, nil
 }
@@ -85,7 +96,7 @@ func (p *pod) onHost(text string) string {
 		prefix, path = flag+"=", value
 	}
 	for _, mount := range p.mounts {
-		if strings.HasPrefix(path+"/", strings.TrimSuffix(mount, "/")+"/") {
+		if files.IsWithin(path, mount) {
 			return prefix + filepath.Join(p.root, path)
 		}
 	}
@@ -96,10 +107,8 @@ func (p *pod) onHost(text string) string {
 func (p *pod) withHostFlags(args []string) ([]string, error) {
 	set := func(names []string, value string) bool {
 		// A binary may take an old and a new name, and the manifests say which one counts.
-		name := p.flags.first(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return workload.FlagValue(args, name) == "" }))
-		if name == "" {
-			name = p.flags.first(names)
-		}
+		isUnused := func(name string) bool { return workload.FlagValue(args, name) == "" }
+		name := cmp.Or(p.flags.First(slices.DeleteFunc(slices.Clone(names), isUnused)), p.flags.First(names))
 		if name != "" {
 			args = workload.SetFlag(args, name, value)
 		}
@@ -111,18 +120,23 @@ func (p *pod) withHostFlags(args []string) ([]string, error) {
 	}
 	set(certDirFlags, filepath.Join(p.root, defaultCertDir))
 	set(healthFlags, loopback(p.Health))
-	debug := p.provider.Debug
+	debug := p.Provider.Debug
 	if debug.MetricsPort == 0 {
 		set(workload.MetricsFlags, loopback(p.Metrics))
 	} else if !set(workload.MetricsFlags, loopback(debug.MetricsPort)) {
-		return nil, errors.Errorf("debug.%s.metrics_port is set, but the binary has no flag such as --%s; add one, or remove the port", p.provider.Name, workload.MetricsFlags[0])
+		return nil, p.noFlagFor("metrics_port", workload.MetricsFlags)
 	}
-	if debug.ProfilerPort != 0 && !set(profilerFlags, loopback(debug.ProfilerPort)) {
-		return nil, errors.Errorf("debug.%s.profiler_port is set, but the binary has no flag such as --%s; add one, or remove the port", p.provider.Name, profilerFlags[0])
+	if debug.ProfilerPort != 0 && !set(supervisor.ProfilerFlags, loopback(debug.ProfilerPort)) {
+		return nil, p.noFlagFor("profiler_port", supervisor.ProfilerFlags)
 	}
 	// Some controllers elect a leader unless told not to, and only a pod knows in which namespace.
-	if name := p.flags.first(workload.LeaderElectionFlags); name != "" && workload.FlagValue(args, name) != "false" {
+	if name := p.flags.First(workload.LeaderElectionFlags); name != "" && workload.FlagValue(args, name) != "false" {
 		args = workload.SetFlag(args, name, "false")
 	}
 	return args, nil
+}
+
+func (p *pod) noFlagFor(key string, names []string) error {
+	return errors.Errorf("debug.%s.%s is set, but the binary has no flag such as --%s; add one, or remove the port",
+		p.Provider.Name, key, names[0])
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// files maps a path in a volume to its content.
-type files map[string][]byte
+// volumeContent maps a path in a volume to its content.
+type volumeContent map[string][]byte
 
 // writeVolumes copies the container's volumes below root. Those that cert-manager would fill get the local CA's certificate.
 func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) error {
@@ -22,7 +22,7 @@ func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) err
 	if err != nil {
 		return err
 	}
-	serving := files{"tls.crt": certificate, "tls.key": key, "ca.crt": p.ca.PEM()}
+	serving := volumeContent{"tls.crt": certificate, "tls.key": key, "ca.crt": p.ca.PEM()}
 	if err := os.RemoveAll(p.root); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) err
 			}
 		}
 		if data, isFile := content[mount.SubPath]; isFile {
-			content = files{"": data}
+			content = volumeContent{"": data}
 		}
 		if err := p.writeFiles(mount.MountPath, content); err != nil {
 			return err
@@ -51,7 +51,7 @@ func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) err
 	return p.writeFiles(defaultCertDir, serving)
 }
 
-func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (files, error) {
+func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeContent, error) {
 	var sources []corev1.VolumeProjection
 	switch {
 	case volume.Secret != nil:
@@ -63,9 +63,9 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (files, err
 	case volume.Projected != nil:
 		sources = volume.Projected.Sources
 	}
-	content := files{}
+	content := volumeContent{}
 	for _, source := range sources {
-		var data files
+		var data volumeContent
 		var items []corev1.KeyToPath
 		var err error
 		if from := source.Secret; from != nil {
@@ -92,14 +92,14 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (files, err
 	return content, nil
 }
 
-func (p *pod) writeFiles(mountPath string, content files) error {
+func (p *pod) writeFiles(mountPath string, content volumeContent) error {
 	// Cleaning from the container's root keeps a path with .. inside root.
 	below := func(path string) string { return filepath.Join(p.root, filepath.Join("/", mountPath, path)) }
 	if len(content) == 0 {
 		return os.MkdirAll(below(""), 0o700)
 	}
 	for path, data := range content {
-		if err := workdir.Write(below(path), data, workdir.Private); err != nil {
+		if err := files.Write(below(path), data, files.Private); err != nil {
 			return err
 		}
 	}

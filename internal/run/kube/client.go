@@ -134,8 +134,8 @@ func (c *Client) Place(ctx context.Context, o *manifest.Object, defaultNamespace
 	})
 }
 
-// ifThere sends a request about something that may not exist, and reports whether it does.
-func (c *Client) ifThere(ctx context.Context, ref manifest.Ref, into any, request func() *rest.Request) (found bool, err error) {
+// requestIfExists sends a request about something that may not exist, and reports whether it does.
+func (c *Client) requestIfExists(ctx context.Context, ref manifest.Ref, into any, request func() *rest.Request) (found bool, err error) {
 	err = c.Retry(ctx, func() error {
 		address, err := c.path(ctx, ref)
 		if err == nil {
@@ -151,13 +151,13 @@ func (c *Client) ifThere(ctx context.Context, ref manifest.Ref, into any, reques
 
 // Get reads an object, and reports whether it exists.
 func (c *Client) Get(ctx context.Context, ref manifest.Ref, into any) (bool, error) {
-	return c.ifThere(ctx, ref, into, c.rest.Get)
+	return c.requestIfExists(ctx, ref, into, c.rest.Get)
 }
 
 // Metadata reads an object's metadata alone, and returns nil if it does not exist.
 func (c *Client) Metadata(ctx context.Context, ref manifest.Ref) (*metav1.ObjectMeta, error) {
 	var partial metav1.PartialObjectMetadata
-	found, err := c.ifThere(ctx, ref, &partial, func() *rest.Request {
+	found, err := c.requestIfExists(ctx, ref, &partial, func() *rest.Request {
 		return c.rest.Get().SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
 	})
 	if !found {
@@ -169,7 +169,7 @@ func (c *Client) Metadata(ctx context.Context, ref manifest.Ref) (*metav1.Object
 // List reads the objects of a kind that match a label selector: in one namespace, or all if ref has none.
 func List[T any](ctx context.Context, c *Client, ref manifest.Ref, selector string) ([]T, error) {
 	var list struct{ Items []T }
-	_, err := c.ifThere(ctx, ref, &list, func() *rest.Request { return c.rest.Get().Param("labelSelector", selector) })
+	_, err := c.requestIfExists(ctx, ref, &list, func() *rest.Request { return c.rest.Get().Param("labelSelector", selector) })
 	return list.Items, err
 }
 
@@ -178,7 +178,7 @@ func (c *Client) Delete(ctx context.Context, ref manifest.Ref) (bool, error) {
 	if ref.Name == "" {
 		return false, errors.Errorf("refusing to delete every %s", ref.Kind)
 	}
-	return c.ifThere(ctx, ref, nil, func() *rest.Request { return c.rest.Delete().Param("propagationPolicy", "Background") })
+	return c.requestIfExists(ctx, ref, nil, func() *rest.Request { return c.rest.Delete().Param("propagationPolicy", "Background") })
 }
 
 // Merge applies a JSON merge patch to an object, if it exists.
@@ -187,7 +187,7 @@ func (c *Client) Merge(ctx context.Context, ref manifest.Ref, patch any) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.ifThere(ctx, ref, nil, func() *rest.Request {
+	_, err = c.requestIfExists(ctx, ref, nil, func() *rest.Request {
 		return c.rest.Patch(types.MergePatchType).Param("fieldManager", FieldManager).Body(body)
 	})
 	return err

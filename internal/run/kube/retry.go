@@ -16,12 +16,16 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
+// QuickTimeout bounds a request whose answer the caller can do without.
+const QuickTimeout = 3 * time.Second
+
 const (
-	// requestTimeout is over the 30 seconds that a webhook may take.
+	// requestTimeout bounds one request. It is over the 30 seconds that a webhook may take.
 	requestTimeout = 45 * time.Second
 	reportEvery    = 10 * time.Second
 )
 
+// waiting is the error of a condition that may yet come true.
 type waiting struct{ error }
 
 // Waiting returns an error that makes Retry try again.
@@ -29,6 +33,7 @@ func Waiting(format string, args ...any) error {
 	return waiting{errors.Errorf(format, args...)}
 }
 
+// notServed is the error for a kind that the API server does not have.
 type notServed struct{ ref manifest.Ref }
 
 func (n notServed) Error() string {
@@ -39,21 +44,23 @@ func (n notServed) Error() string {
 	return fmt.Sprintf("the cluster does not serve %s in %s (%s)", n.ref.Kind, n.ref.APIVersion, cure)
 }
 
-// gaveUp keeps an outer Retry from taking up what an inner one has ended.
-type gaveUp struct{ error }
+// timedOut is the error of a Retry whose context has ended. An outer Retry does not try it again.
+type timedOut struct{ error }
 
-func mayPass(err error) bool {
+// isRetryable reports whether a later attempt could succeed.
+func isRetryable(err error) bool {
 	var status apierrors.APIStatus
 	switch {
-	case errors.As(err, new(gaveUp)), errors.As(err, new(*tls.CertificateVerificationError)):
+	case errors.As(err, new(timedOut)), errors.As(err, new(*tls.CertificateVerificationError)):
 		return false
 	case errors.As(err, new(waiting)), errors.As(err, new(notServed)):
 		return true
 	case errors.As(err, &status):
 		code, message := status.Status().Code, status.Status().Message
 		// The server reports an object that does not fit its schema, or its store, as its own fault.
-		for _, lasting := range []string{"failed to create typed patch object", "message larger than max", "request is too large"} {
-			if strings.Contains(message, lasting) {
+		permanent := []string{"failed to create typed patch object", "message larger than max", "request is too large"}
+		for _, text := range permanent {
+			if strings.Contains(message, text) {
 				return false
 			}
 		}
@@ -69,8 +76,8 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 	nextReport := time.Now().Add(2 * time.Second)
 	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, time.Second) {
 		err := try()
-		if ctx.Err() == nil || err == nil || errors.As(err, new(gaveUp)) {
-			if err == nil || !mayPass(err) {
+		if ctx.Err() == nil || err == nil || errors.As(err, new(timedOut)) {
+			if err == nil || !isRetryable(err) {
 				return err
 			}
 			last = err
@@ -84,7 +91,7 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
-			return gaveUp{errors.Errorf("%v: %v", context.Cause(ctx), last)}
+			return timedOut{errors.Errorf("%v: %v", context.Cause(ctx), last)}
 		}
 	}
 }

@@ -1,3 +1,4 @@
+// Package template applies and deletes cluster templates and ClusterClasses.
 package template
 
 import (
@@ -107,7 +108,7 @@ func (r *Rendered) record(ctx context.Context, client *kube.Client, objects []*m
 		if err != nil {
 			return err
 		}
-		if !record.Has(ref) && (live == nil || goesFirst(ref) || inAnyRecord(all, ref)) {
+		if !record.Has(ref) && (live == nil || isClusterOrClass(ref) || inAnyRecord(all, ref)) {
 			record.Objects = append(record.Objects, deploy.Applied{Ref: ref})
 		}
 	}

@@ -29,7 +29,7 @@ func (s Selection) matches(record deploy.Record) bool {
 	return true
 }
 
-func goesFirst(ref manifest.Ref) bool {
+func isClusterOrClass(ref manifest.Ref) bool {
 	return ref.Is(manifest.ClusterGroup, "Cluster", "ClusterClass")
 }
 
@@ -65,7 +65,7 @@ func Delete(ctx context.Context, client *kube.Client, selection Selection) error
 		return slices.ContainsFunc(chosen, func(c deploy.Record) bool { return c.Name == record.Name })
 	})
 	refs = slices.DeleteFunc(refs, func(ref manifest.Ref) bool { return inAnyRecord(others, ref) })
-	if err := deleteAndWait(ctx, client, slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool { return !goesFirst(ref) })); err != nil {
+	if err := deleteAndWait(ctx, client, slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool { return !isClusterOrClass(ref) })); err != nil {
 		return err
 	}
 	for _, ref := range refs {

@@ -6,23 +6,25 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // runBefore runs the flavor's before command, if it has one, with KUBECONFIG set to the management cluster.
 func (r *Rendered) runBefore(ctx context.Context, client *kube.Client, p *plan.Plan) error {
-	if len(r.values.before) == 0 {
+	if len(r.values.Before) == 0 {
 		return nil
 	}
-	return errors.Wrap(r.run(ctx, client, p, r.values.before, ""), "the before command failed, so nothing was applied")
+	return errors.Wrap(r.run(ctx, client, p, r.values.Before, ""), "the before command failed, so nothing was applied")
 }
 
 // runAfter waits for the workload cluster's kubeconfig, and runs the flavor's after command with it, if it has one.
 func (r *Rendered) runAfter(ctx context.Context, client *kube.Client, p *plan.Plan) error {
-	if len(r.values.after) == 0 {
+	if len(r.values.After) == 0 {
 		return nil
 	}
 	var kubeconfig string
@@ -32,7 +34,7 @@ func (r *Rendered) runAfter(ctx context.Context, client *kube.Client, p *plan.Pl
 			return err
 		}
 	}
-	return errors.Wrap(r.run(ctx, client, p, r.values.after, kubeconfig), "the after command failed; the template stays applied")
+	return errors.Wrap(r.run(ctx, client, p, r.values.After, kubeconfig), "the after command failed; the template stays applied")
 }
 
 // run hands the variables over in the environment, so that no value is ever read as a command.
@@ -41,7 +43,7 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 	management := workdir.Dir(p.Dir).Join("kubeconfig", "management")
 	data, err := client.Kubeconfig()
 	if err == nil {
-		err = workdir.Write(management, data, workdir.Private)
+		err = files.Write(management, data, files.Private)
 	}
 	if err != nil {
 		return err
@@ -50,18 +52,18 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 		kubeconfig = management
 	}
 	var env []string
-	for _, variables := range []map[string]string{r.values.settings.KustomizeSubstitutions, r.values.given} {
+	for _, variables := range []map[string]string{r.values.Settings.KustomizeSubstitutions, r.values.Given} {
 		for name, value := range variables {
 			env = append(env, name+"="+value)
 		}
 	}
 	for _, variable := range r.Variables {
-		if value, found := r.values.lookup(variable.Name); found {
+		if value, found := r.values.Lookup(variable.Name); found {
 			env = append(env, variable.Name+"="+value)
 		}
 	}
 	cluster := r.cluster()
-	env = append(env, NamespaceVariable+"="+cluster.Namespace, ClusterNameVariable+"="+cluster.Name, "KUBECONFIG="+kubeconfig, "MANAGEMENT_KUBECONFIG="+management)
+	env = append(env, templatevars.Namespace+"="+cluster.Namespace, templatevars.ClusterName+"="+cluster.Name, "KUBECONFIG="+kubeconfig, "MANAGEMENT_KUBECONFIG="+management)
 	fmt.Fprintf(client.Log, "Running %s\n", args[len(args)-1])
-	return command.Command{Args: args, Dir: r.values.settings.Dir, Env: env}.Stream(ctx, client.Log)
+	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env}.Stream(ctx, client.Log)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -58,7 +59,7 @@ func FetchKubeconfig(ctx context.Context, client *kube.Client, p *plan.Plan, clu
 		return "", errors.Errorf("%s does not hold a kubeconfig", ref)
 	}
 	path := workdir.Dir(p.Dir).Join("kubeconfig", cluster.Namespace+"_"+cluster.Name)
-	return path, workdir.Write(path, data, workdir.Private)
+	return path, files.Write(path, data, files.Private)
 }
 
 // reachable sends a cluster that runs in containers here through the port that its load balancer publishes.

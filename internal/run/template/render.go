@@ -12,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -23,12 +24,12 @@ type Rendered struct {
 	// ClusterName is empty for a ClusterClass.
 	ClusterName string
 
-	values Values
+	values templatevars.Values
 }
 
 // Render substitutes as plain text, as clusterctl does, once every variable has a value. Values that go into a
 // Secret are added to secrets.
-func Render(t plan.Template, values Values, secrets *redact.Secrets) (*Rendered, error) {
+func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets) (*Rendered, error) {
 	data, err := os.ReadFile(t.File)
 	if err != nil {
 		return nil, err
@@ -39,15 +40,15 @@ func Render(t plan.Template, values Values, secrets *redact.Secrets) (*Rendered,
 	}
 	rendered := &Rendered{Template: t, values: values}
 	if !t.ClusterClass {
-		rendered.ClusterName = cmp.Or(values.given[ClusterNameVariable], freshName(t.Flavor))
-		values.given[ClusterNameVariable] = rendered.ClusterName
+		rendered.ClusterName = cmp.Or(values.Given[templatevars.ClusterName], freshName(t.Flavor))
+		values.Given[templatevars.ClusterName] = rendered.ClusterName
 	}
 	if missing := values.Missing(t); len(missing) > 0 {
 		return nil, errors.Errorf("%s needs values for %s; nothing was applied. Set them in the button's inputs, with --set, or in the settings under templates.%s.variables or kustomize_substitutions",
 			t.File, strings.Join(missing, ", "), t.Name)
 	}
 	addSecrets(data, values, secrets)
-	text, err := parsed.Text(values.lookup)
+	text, err := parsed.Text(values.Lookup)
 	if err != nil {
 		return nil, errors.Wrap(err, t.File)
 	}
@@ -59,7 +60,7 @@ func Render(t plan.Template, values Values, secrets *redact.Secrets) (*Rendered,
 	return rendered, nil
 }
 
-func addSecrets(data []byte, values Values, secrets *redact.Secrets) {
+func addSecrets(data []byte, values templatevars.Values, secrets *redact.Secrets) {
 	for _, document := range manifest.Split(data) {
 		parsed, err := subst.Parse(string(document))
 		if err != nil {
@@ -67,8 +68,8 @@ func addSecrets(data []byte, values Values, secrets *redact.Secrets) {
 		}
 		isSecret := bytes.Contains(append([]byte("\n"), document...), []byte("\nkind: Secret"))
 		for _, variable := range parsed.Variables() {
-			isName := variable.Name == NamespaceVariable || strings.HasSuffix(variable.Name, "_NAME") || strings.HasSuffix(variable.Name, "_NAMESPACE")
-			if value, _ := values.own(variable.Name); isSecret && !isName || redact.LooksSecret(variable.Name) {
+			isName := variable.Name == templatevars.Namespace || strings.HasSuffix(variable.Name, "_NAME") || strings.HasSuffix(variable.Name, "_NAMESPACE")
+			if value, _ := values.FromUser(variable.Name); isSecret && !isName || redact.LooksSecret(variable.Name) {
 				secrets.Add(value)
 			}
 		}

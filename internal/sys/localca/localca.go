@@ -14,7 +14,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 const (
@@ -29,16 +29,15 @@ type CA struct {
 	key         *ecdsa.PrivateKey
 }
 
-// Load returns the CA of a working directory, making it if there is none. A renewal keeps the key and the name, so
+// Load returns the CA in the file at path, making it if there is none. A renewal keeps the key and the name, so
 // what was signed or trusted before stays valid.
-func Load(ctx context.Context, dir workdir.Dir, now time.Time) (*CA, error) {
-	unlock, err := dir.Lock(ctx, "ca")
+func Load(ctx context.Context, path string, now time.Time) (*CA, error) {
+	unlock, err := files.Lock(ctx, path+".lock")
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	// One file holds both the certificate and the key, so a kill cannot part them.
-	path := dir.Join("ca.pem")
 	stored, _ := os.ReadFile(path)
 	ca := &CA{}
 	if pair, err := tls.X509KeyPair(stored, stored); err == nil {
@@ -65,7 +64,7 @@ func Load(ctx context.Context, dir workdir.Dir, now time.Time) (*CA, error) {
 	if ca.certificate, err = x509.ParseCertificate(block.Bytes); err != nil {
 		return nil, err
 	}
-	return ca, workdir.Write(path, append(certificate, key...), workdir.Private)
+	return ca, files.Write(path, append(certificate, key...), files.Private)
 }
 
 // PEM returns the certificate that clients must trust.

@@ -4,17 +4,17 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
 func TestKeptAcrossRunsAndRenewedInTime(t *testing.T) {
-	dir, now := workdir.Dir(t.TempDir()), time.Now()
+	path, now := filepath.Join(t.TempDir(), "ca.pem"), time.Now()
 	load := func(at time.Time) *CA {
-		ca, err := Load(context.Background(), dir, at)
+		ca, err := Load(context.Background(), path, at)
 		fixture.Check(t, err)
 		return ca
 	}
@@ -38,7 +38,7 @@ func TestKeptAcrossRunsAndRenewedInTime(t *testing.T) {
 	verify(renewed, first, late)
 	verify(renewed, renewed, late.Add(servingLifetime))
 
-	fixture.Write(t, dir.Join("ca.pem"), "damaged")
+	fixture.Write(t, path, "damaged")
 	healed := load(now)
 	verify(healed, healed, now)
 }

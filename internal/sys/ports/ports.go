@@ -47,17 +47,34 @@ func Taken(network, host string, port int) bool {
 	return err == nil
 }
 
-// Holder names what has taken a port. With an engine, it looks among the containers first.
-func Holder(ctx context.Context, containers engine.Engine, port int) string {
-	if containers != "" {
-		if name := containers.Publisher(ctx, port); name != "" {
-			return "the container " + name
-		}
-	}
-	return cmp.Or(holderInProc(port), holderByLsof(ctx, port), "a program that this user cannot see")
+// Holder is what has taken a port: a container, a process or, if neither can be seen, nothing.
+type Holder struct {
+	Container string
+	Program   string
+	PID       int
 }
 
-func holderInProc(port int) string {
+func (h Holder) String() string {
+	switch {
+	case h.Container != "":
+		return "the container " + h.Container
+	case h.PID != 0:
+		return fmt.Sprintf("%s (process %d)", h.Program, h.PID)
+	}
+	return "a program that this user cannot see"
+}
+
+// FindHolder returns what has taken a port. With an engine, it looks among the containers first.
+func FindHolder(ctx context.Context, containers engine.Engine, port int) Holder {
+	if containers != "" {
+		if name := containers.Publisher(ctx, port); name != "" {
+			return Holder{Container: name}
+		}
+	}
+	return cmp.Or(holderInProc(port), holderByLsof(ctx, port))
+}
+
+func holderInProc(port int) Holder {
 	sockets := map[string]bool{}
 	for _, table := range []string{"tcp", "tcp6", "udp", "udp6"} {
 		data, _ := os.ReadFile("/proc/net/" + table)
@@ -74,16 +91,16 @@ func holderInProc(port int) string {
 		if target, _ := os.Readlink(descriptor); sockets[target] {
 			process := filepath.Dir(filepath.Dir(descriptor))
 			name, _ := os.ReadFile(filepath.Join(process, "comm"))
-			return fmt.Sprintf("%s (process %s)", strings.TrimSpace(string(name)), filepath.Base(process))
+			pid, _ := strconv.Atoi(filepath.Base(process))
+			return Holder{Program: strings.TrimSpace(string(name)), PID: pid}
 		}
 	}
-	return ""
+	return Holder{}
 }
 
-func holderByLsof(ctx context.Context, port int) string {
+func holderByLsof(ctx context.Context, port int) Holder {
 	output, _ := command.New("lsof", "-nP", "-iTCP:"+strconv.Itoa(port), "-sTCP:LISTEN", "-Fpc").Output(ctx)
-	if lines := strings.Split(output, "\n"); len(lines) >= 2 {
-		return fmt.Sprintf("%s (process %s)", strings.TrimPrefix(lines[1], "c"), strings.TrimPrefix(lines[0], "p"))
-	}
-	return ""
+	var holder Holder
+	_, _ = fmt.Sscanf(output, "p%d\nc%s", &holder.PID, &holder.Program) // With no output it stays empty.
+	return holder
 }

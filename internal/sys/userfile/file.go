@@ -45,13 +45,13 @@ func Find(dir, base string) (path string, warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("%s is ignored because %s is there too; delete one of them", candidate, filepath.Base(path)))
 	}
 	if path == "" {
-		warnings = nearMisses(dir, base)
+		warnings = misnamedFiles(dir, base)
 	}
 	return path, warnings
 }
 
-// nearMisses warns of files that were probably meant, such as tilt_settings.yaml or Tilt-Settings.YAML.txt.
-func nearMisses(dir, base string) (warnings []string) {
+// misnamedFiles warns of files that were probably meant, such as tilt_settings.yaml or Tilt-Settings.YAML.txt.
+func misnamedFiles(dir, base string) (warnings []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		name := strings.TrimSuffix(strings.ReplaceAll(strings.ToLower(entry.Name()), "_", "-"), ".txt")

@@ -20,8 +20,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/localca"
 )
 
@@ -111,7 +111,7 @@ func Start(ctx context.Context, dir string) (*Cluster, error) {
 }
 
 func (c *Cluster) writeCredentials(ctx context.Context) error {
-	ca, err := localca.Load(ctx, workdir.Dir(c.dir), time.Now())
+	ca, err := localca.Load(ctx, filepath.Join(c.dir, "ca.pem"), time.Now())
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (c *Cluster) writeCredentials(ctx context.Context) error {
 		return err
 	}
 	for name, data := range map[string][]byte{"tls.crt": certificate, "tls.key": key, "tokens.csv": []byte(c.Token + ",admin,admin,system:masters\n")} {
-		if err := workdir.Write(filepath.Join(c.dir, name), data, workdir.Private); err != nil {
+		if err := files.Write(filepath.Join(c.dir, name), data, files.Private); err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,4 @@
-// Package image describes a controller's image, and builds it where Tilt cannot.
-package pod
+package prepare
 
 import (
 	"cmp"
@@ -13,12 +12,12 @@ import (
 
 const nonRootUser = "65532:65532"
 
-// LiveDirMarker is a file in the image's context that makes the live folder exist in a pod that mounts no volume there.
-const LiveDirMarker = supervisor.LiveDir + "/.keep"
+// liveDirMarker is a file in the image's context that makes the live folder exist in a pod that mounts no volume there.
+const liveDirMarker = supervisor.LiveDir + "/.keep"
 
-// Dockerfile returns the image's recipe. It downloads nothing, unless the provider's own commands do.
+// dockerfile returns the image's recipe. It downloads nothing, unless the provider's own commands do.
 // Those are written for upstream's two stages, which start from the Go image.
-func Dockerfile(config provider.Config, baseImage, goVersion string) []byte {
+func dockerfile(config provider.Config, baseImage, goVersion string) []byte {
 	goImage := "golang:" + cmp.Or(goVersion, "1")
 	helper, build := config.AdditionalDockerHelperCommands, config.AdditionalDockerBuildCommands
 	var lines []string

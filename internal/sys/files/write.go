@@ -1,4 +1,5 @@
-package workdir
+// Package files writes files atomically, and locks them between processes.
+package files
 
 import (
 	"bytes"

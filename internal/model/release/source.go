@@ -1,5 +1,5 @@
-// Package download fetches the files of releases once, into the user's cache.
-package download
+// Package release locates the files of Cluster API's and cert-manager's releases, and keeps them in the user's cache.
+package release
 
 import (
 	"cmp"
@@ -24,12 +24,14 @@ type Source struct {
 
 // ClusterAPI returns the source of Cluster API's releases.
 func ClusterAPI(s *settings.Settings) Source {
-	return Source{cmp.Or(s.CAPIURL, "https://github.com/kubernetes-sigs/cluster-api/releases/download"), s.Dir, "capi_url"}
+	const github = "https://github.com/kubernetes-sigs/cluster-api/releases/download"
+	return Source{cmp.Or(s.CAPIURL, github), s.Dir, "capi_url"}
 }
 
 // CertManager returns the source of cert-manager's releases.
 func CertManager(s *settings.Settings) Source {
-	return Source{cmp.Or(s.CertManagerURL, "https://github.com/cert-manager/cert-manager/releases/download"), s.Dir, "cert_manager_url"}
+	const github = "https://github.com/cert-manager/cert-manager/releases/download"
+	return Source{cmp.Or(s.CertManagerURL, github), s.Dir, "cert_manager_url"}
 }
 
 // Locate says where a file of a release comes from and where it is kept. A local file is used in place, so that

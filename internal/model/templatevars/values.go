@@ -1,5 +1,5 @@
-// Package template applies and deletes cluster templates and ClusterClasses.
-package template
+// Package templatevars decides the value of each variable in a cluster template.
+package templatevars
 
 import (
 	"cmp"
@@ -16,14 +16,17 @@ const (
 	// left empty from hiding the user's own variable of that name.
 	InputPrefix = "TILT_PREPARE_VAR_"
 
-	// NamespaceVariable and ClusterNameVariable are the two variables that clusterctl itself sets.
-	NamespaceVariable   = "NAMESPACE"
-	ClusterNameVariable = "CLUSTER_NAME"
+	// Namespace and ClusterName are the two variables that clusterctl itself sets.
+	Namespace   = "NAMESPACE"
+	ClusterName = "CLUSTER_NAME"
 )
 
 // wellKnown are the defaults that upstream gives every template.
 var wellKnown = map[string]string{
-	NamespaceVariable: "default", "KUBERNETES_VERSION": "v1.36.1", "CONTROL_PLANE_MACHINE_COUNT": "1", "WORKER_MACHINE_COUNT": "1",
+	Namespace:                     "default",
+	"KUBERNETES_VERSION":          "v1.36.1",
+	"CONTROL_PLANE_MACHINE_COUNT": "1",
+	"WORKER_MACHINE_COUNT":        "1",
 }
 
 // Inputs returns the button inputs in the environment that are not empty.
@@ -40,42 +43,45 @@ func Inputs() map[string]string {
 
 // Values are the variables and commands of one template.
 type Values struct {
-	// given holds the flavor's variables and, over them, the inputs.
-	given         map[string]string
-	settings      *settings.Settings
-	before, after []string
+	// Given holds the flavor's variables and, over them, the inputs.
+	Given    map[string]string
+	Settings *settings.Settings
+	// Before and After are the flavor's commands.
+	Before, After []string
 }
 
-// NewValues gathers a template's settings. Inputs win over all else.
-func NewValues(t plan.Template, s *settings.Settings, inputs map[string]string) Values {
-	v := Values{given: map[string]string{}, settings: s}
+// New gathers a template's settings. Inputs win over all else.
+func New(t plan.Template, s *settings.Settings, inputs map[string]string) Values {
+	v := Values{Given: map[string]string{}, Settings: s}
 	for _, key := range t.SettingsKeys() {
 		flavor := s.Templates[key]
-		maps.Copy(v.given, flavor.Variables)
+		maps.Copy(v.Given, flavor.Variables)
 		if len(flavor.Before) > 0 {
-			v.before = flavor.Before
+			v.Before = flavor.Before
 		}
 		if len(flavor.After) > 0 {
-			v.after = flavor.After
+			v.After = flavor.After
 		}
 	}
-	maps.Copy(v.given, inputs)
+	maps.Copy(v.Given, inputs)
 	return v
 }
 
-func (v Values) own(name string) (string, bool) {
-	if value, found := v.given[name]; found {
+// FromUser returns a variable's value if the user has set one: in an input, the settings or the environment.
+func (v Values) FromUser(name string) (string, bool) {
+	if value, found := v.Given[name]; found {
 		return value, true
 	}
 	// A shell's NAMESPACE is rarely meant for this.
-	if _, inSettings := v.settings.KustomizeSubstitutions[name]; name == NamespaceVariable && !inSettings {
+	if _, inSettings := v.Settings.KustomizeSubstitutions[name]; name == Namespace && !inSettings {
 		return "", false
 	}
-	return v.settings.Variable(name)
+	return v.Settings.Variable(name)
 }
 
-func (v Values) lookup(name string) (string, bool) {
-	if value, found := v.own(name); found {
+// Lookup returns the user's value of a variable, or else upstream's default.
+func (v Values) Lookup(name string) (string, bool) {
+	if value, found := v.FromUser(name); found {
 		return value, true
 	}
 	value, found := wellKnown[name]
@@ -84,15 +90,16 @@ func (v Values) lookup(name string) (string, bool) {
 
 // Namespace returns the namespace for objects that name none.
 func (v Values) Namespace() string {
-	namespace, _ := v.lookup(NamespaceVariable)
-	return cmp.Or(namespace, wellKnown[NamespaceVariable])
+	namespace, _ := v.Lookup(Namespace)
+	return cmp.Or(namespace, wellKnown[Namespace])
 }
 
 // Missing returns the variables that the user must still give.
 func (v Values) Missing(t plan.Template) []string {
 	var missing []string
 	for _, variable := range t.Variables {
-		if _, found := v.lookup(variable.Name); !found && variable.Default == "" && (variable.Name != ClusterNameVariable || t.ClusterClass) {
+		generated := variable.Name == ClusterName && !t.ClusterClass
+		if _, found := v.Lookup(variable.Name); !found && variable.Default == "" && !generated {
 			missing = append(missing, variable.Name)
 		}
 	}
@@ -101,7 +108,7 @@ func (v Values) Missing(t plan.Template) []string {
 
 // Describe says what a variable is if its input stays empty, without giving away a value of the user's.
 func (v Values) Describe(variable plan.Variable) string {
-	if _, found := v.own(variable.Name); found {
+	if _, found := v.FromUser(variable.Name); found {
 		return "from the settings or the environment"
 	}
 	return cmp.Or(wellKnown[variable.Name], variable.Default, "required")

@@ -9,10 +9,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
@@ -21,33 +21,6 @@ const (
 	// certManagerVersionAnnotation is how clusterctl knows which cert-manager it would upgrade.
 	certManagerVersionAnnotation = "cert-manager.clusterctl.cluster.x-k8s.io/version"
 )
-
-// ApplyInventoryCRD creates clusterctl's Provider CRD, unless clusterctl has.
-func (s *Session) ApplyInventoryCRD(ctx context.Context) error {
-	objects, err := manifest.Parse(inventory.CRD)
-	if err != nil {
-		return err
-	}
-	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
-		return deploy.CreateIfMissing(ctx, client, objects[0])
-	})
-}
-
-// Download fetches the release files that are not cached yet.
-func (s *Session) Download(ctx context.Context) error {
-	if err := s.NeedSettings(); err != nil {
-		return err
-	}
-	for _, provider := range s.Plan.Providers {
-		for _, file := range provider.Downloads {
-			if err := download.ClusterAPI(s.Settings).Fetch(ctx, file, s.Log); err != nil {
-				return err
-			}
-		}
-	}
-	fmt.Fprintln(s.Log, "The release's files are in the cache.")
-	return nil
-}
 
 // ApplyCertManager installs cert-manager, labelled as clusterctl would, if it is needed and the cluster has none of its own.
 func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
@@ -68,7 +41,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 			fmt.Fprintln(s.Log, "The cluster has its own cert-manager, which is left alone.")
 			return nil
 		}
-		if err := download.CertManager(s.Settings).Fetch(ctx, wanted.Manifest, s.Log); err != nil {
+		if err := release.CertManager(s.Settings).Fetch(ctx, wanted.Manifest, s.Log); err != nil {
 			return err
 		}
 		objects, err := manifest.ReadFiles(wanted.Manifest.Path)
@@ -90,7 +63,8 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 	})
 }
 
-// preload only warns, since the node can still pull an image itself.
+// preload copies the images of workloads into a kind cluster. It only warns of a failure, since
+// the node can still pull an image itself.
 func (s *Session) preload(ctx context.Context, cluster string, objects []*manifest.Object) {
 	containers, _ := workload.All(objects) // Applying reports a malformed one.
 	for _, container := range containers {

@@ -1,0 +1,30 @@
+// Package compile describes what goes into a provider's binary: the flags of `go build`, and the source files.
+package compile
+
+import (
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Flags returns the flags of `go build` for a provider.
+func Flags(p *plan.Provider) []string {
+	// The tag is upstream's. Stamping the commit would make every commit a new binary.
+	tags := append([]string{"fieldsv1string"}, p.Build.Tags...)
+	flags := []string{"-tags=" + strings.Join(tags, ","), "-buildvcs=false"}
+	// Delve starts sooner if it need not unpack the debug data.
+	ldflags := "-compressdwarf=false " + p.Build.LDFlags
+	if p.Debug.RaceDetector {
+		flags = append(flags, "-race")
+		if !p.OnHost() {
+			// The race detector needs cgo, and the image may have no C library.
+			ldflags += " -linkmode=external -extldflags=-static"
+		}
+	}
+	if p.Debug.Port != 0 {
+		// A breakpoint needs the symbols and the real paths, whatever ldflags and GOFLAGS say.
+		flags = append(flags, "-gcflags=all=-N -l", "-trimpath=false")
+		ldflags += " -s=false -w=false"
+	}
+	return append(flags, "-ldflags="+strings.TrimSpace(ldflags))
+}

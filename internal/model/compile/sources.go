@@ -1,0 +1,48 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Sources are the files that the last build found to go into a binary. Preparing reads them instead of running
+// `go list`.
+type Sources struct {
+	// Main is the package that this was found for.
+	Main string `json:"main"`
+	// Packages are folders. They are empty while an import cannot be resolved, since any new file might mend it.
+	Packages []string `json:"packages,omitempty"`
+	// Embedded holds the patterns of go:embed, made absolute.
+	Embedded []string `json:"embedded,omitempty"`
+}
+
+// ReadSources returns what the last build of a provider recorded. It is empty before the first.
+func ReadSources(dir workdir.Dir, p *plan.Provider) Sources {
+	var known Sources
+	if !files.ReadJSON(dir.SourcesFile(p.Name), &known) || known.Main != p.Build.Main {
+		return Sources{}
+	}
+	return known
+}
+
+// ListedPaths returns the paths that the provider file says to watch.
+func ListedPaths(build *plan.Build) []string {
+	if build.Generate == nil {
+		return build.Deps
+	}
+	return slices.Concat(build.Deps, build.Generate.Paths)
+}
+
+// Inputs returns, for people, the folders and files whose change builds a provider.
+func Inputs(dir workdir.Dir, p *plan.Provider) []string {
+	known := ReadSources(dir, p)
+	if len(known.Packages) == 0 {
+		known.Packages = p.Build.Modules
+	}
+	paths := slices.Concat(known.Packages, known.Embedded, ListedPaths(p.Build))
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}

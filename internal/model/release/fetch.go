@@ -1,0 +1,75 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/url"
+	"os"
+
+	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Cached reports whether a file is there and, if it was downloaded, is still what arrived.
+func Cached(file plan.Download) bool {
+	sum, err := digest.File(file.Path)
+	if err != nil || file.URL == "" {
+		return err == nil
+	}
+	stored, _ := os.ReadFile(file.Path + ".sum")
+	return string(stored) == sum
+}
+
+// Fetch downloads a file unless it is cached. Only a whole file of Kubernetes objects enters the cache.
+func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) error {
+	if Cached(file) {
+		return nil
+	}
+	if file.URL == "" {
+		return errors.Errorf("%s does not exist; correct %s in the settings", file.Path, s.key)
+	}
+	var user *url.Userinfo
+	if source, err := url.Parse(s.location); err == nil {
+		user = source.User
+	}
+	data, err := download.Get(ctx, file.URL, user, log)
+	if err == nil {
+		err = checkObjects(data)
+	}
+	if err != nil {
+		const cure = "Check the version and the network (HTTPS_PROXY is honoured), or set %s to a mirror or a folder"
+		return errors.Errorf("downloading %s: %v\n"+cure, file.URL, err, s.key)
+	}
+	if err := files.Write(file.Path+".sum", []byte(digest.Bytes(data)), files.Public); err != nil {
+		return err
+	}
+	return files.Write(file.Path, data, files.Public)
+}
+
+// checkObjects fails unless data is Kubernetes YAML. That refuses what a proxy or a login page may send in a file's place.
+func checkObjects(data []byte) error {
+	objects := 0
+	for _, document := range manifest.Split(data) {
+		var header *struct {
+			Kind string `json:"kind"`
+		}
+		isMetadata := bytes.Contains(document, []byte("releaseSeries"))
+		if err := yaml.Unmarshal(document, &header); err != nil || header != nil && header.Kind == "" && !isMetadata {
+			return errors.New("what arrived is not Kubernetes YAML")
+		}
+		if header != nil {
+			objects++
+		}
+	}
+	if objects == 0 {
+		return errors.New("what arrived is empty")
+	}
+	return nil
+}

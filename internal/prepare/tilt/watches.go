@@ -1,0 +1,48 @@
+package tilt
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// buildWatches returns the folders that Tilt watches for a provider's build, and the patterns that narrow them to what
+// goes into the binary. Tilt watches a folder with all below it, and a main package is often at a repo's root.
+func buildWatches(dir workdir.Dir, p *plan.Provider) (watch, ignore []string) {
+	build, known, extra := p.Build, compile.ReadSources(dir, p), compile.ListedPaths(p.Build)
+	watch = slices.Clone(build.Modules)
+	for _, path := range extra {
+		if !slices.ContainsFunc(watch, func(watched string) bool { return files.IsWithin(path, watched) }) {
+			watch = append(watch, path)
+		}
+	}
+	const tests, output = "/**/*_test.go", "/**/" + workdir.Name
+	// Tilt's matcher cannot take these in a path. Then every save builds, and an unchanged binary still restarts nothing.
+	if strings.ContainsAny(strings.Join(slices.Concat(watch, extra, known.Packages), ""), `\[]*?()+|^{}`) {
+		return watch, []string{tests, output, "/**/.git"}
+	}
+
+	var wanted []string
+	for _, module := range build.Modules {
+		ignore = append(ignore, module+"/**")
+		wanted = append(wanted, module+"/go.mod", module+"/go.sum", module+"/go.work", module+"/vendor/modules.txt")
+		if len(known.Packages) == 0 {
+			wanted = append(wanted, module+"/**/*.go")
+		}
+	}
+	for _, folder := range known.Packages {
+		wanted = append(wanted, folder+"/*.go", folder+"/*.[chs]")
+	}
+	for _, path := range slices.Concat(wanted, extra) {
+		ignore = append(ignore, "!"+path)
+	}
+	ignore = append(ignore, tests, "/**/*.md")
+	for _, pattern := range known.Embedded {
+		ignore = append(ignore, "!"+pattern)
+	}
+	return watch, append(ignore, output)
+}

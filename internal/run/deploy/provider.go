@@ -1,0 +1,43 @@
+package deploy
+
+import (
+	"context"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ProviderRecord returns the name under which a provider is applied.
+func ProviderRecord(name string) string { return "provider/" + name }
+
+// AddonRecord returns the name under which an additional kustomization or an observability tool is applied.
+func AddonRecord(name string) string { return "addon/" + name }
+
+// NewSet returns the set of a provider's or an addon's objects.
+func NewSet(record string, manifests plan.Manifests, objects []*manifest.Object) Set {
+	return Set{
+		Name: record, Objects: objects,
+		Namespace: manifests.Namespace, Shared: manifests.Shared, CRDDigest: manifests.CRDDigest,
+	}
+}
+
+// ProviderSets splits a provider's objects into those that are applied before its controller is ready, and the rest.
+func ProviderSets(dir workdir.Dir, provider *plan.Provider, objects []*manifest.Object) (early, late Set) {
+	before, after := splitLate(objects)
+	early = NewSet(ProviderRecord(provider.Name), provider.Manifests, before)
+	early.Later, early.LockFile = after, dir.LockFile("apply-"+provider.Name)
+	return early, NewSet(early.Name+"/late", provider.Manifests, after)
+}
+
+// ApplyInOrder applies the two sets of ProviderSets, and calls wait between them.
+func ApplyInOrder(ctx context.Context, client *kube.Client, early, late Set, wait func() error) error {
+	if err := Apply(ctx, client, early); err != nil {
+		return err
+	}
+	if err := wait(); err != nil {
+		return err
+	}
+	return Apply(ctx, client, late)
+}

@@ -1,0 +1,83 @@
+// Package host runs a provider's controller on this machine as its pod would, and points the cluster at it.
+package host
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Runner builds, applies and runs one provider.
+type Runner struct {
+	Plan     *plan.Plan
+	Provider *plan.Provider
+	Log      io.Writer
+	// Secrets are masked in Log. Those that the controller is given are added.
+	Secrets *redact.Secrets
+}
+
+func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
+
+// delvePath returns the link to the Delve that the controller runs under.
+func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supervisor.DelveFile) }
+
+// Build compiles the provider for this machine. Changed CRDs are left to Run, which applies them before it starts the
+// new binary.
+func (r *Runner) Build(ctx context.Context) error {
+	builder := gobuild.Builder{Dir: r.dir(), Provider: r.Provider, Platform: gobuild.Host, Log: r.Log}
+	return builder.Run(ctx, func() error {
+		if err := r.linkDelve(ctx, builder); err != nil {
+			return err
+		}
+		if err := builder.Install(r.dir().HostBinary(r.Provider.Name)); err != nil {
+			return err
+		}
+		// Asking for the flags now, while Tilt is still noticing the binary, spares its start the wait.
+		_, err := readFlags(ctx, r.dir(), r.Provider.Name)
+		return err
+	})
+}
+
+// linkDelve points delvePath at the user's own Delve if it suits the binary, else at one that is built here.
+// It is a link because a copy might not find the libraries or the signature that the installed one has.
+func (r *Runner) linkDelve(ctx context.Context, builder gobuild.Builder) error {
+	if r.Provider.Debug.Port == 0 {
+		return os.RemoveAll(r.delvePath())
+	}
+	goMinor, err := builder.GoMinor()
+	if err != nil {
+		return err
+	}
+	delve, _, suits := gobuild.InstalledDelve(ctx, goMinor)
+	if !suits {
+		if delve, err = gobuild.Delve(ctx, gobuild.Host, goMinor); err != nil {
+			return err
+		}
+	}
+	if current, _ := os.Readlink(r.delvePath()); current == delve {
+		return nil
+	}
+	_ = os.Remove(r.delvePath())
+	return os.Symlink(delve, r.delvePath())
+}
+
+// Apply applies the objects that need not wait for the controller, and returns them. Run applies the others.
+func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
+	objects, err := manifest.ReadFiles(r.Provider.Files...)
+	if err != nil {
+		return nil, err
+	}
+	e, err := r.resolve(ctx, client, objects, false)
+	if err != nil {
+		return nil, err
+	}
+	return e.apply(ctx, client, objects)
+}

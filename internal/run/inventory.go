@@ -1,0 +1,21 @@
+package run
+
+import (
+	"context"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+)
+
+// ApplyInventoryCRD creates clusterctl's Provider CRD, unless clusterctl has.
+func (s *Session) ApplyInventoryCRD(ctx context.Context) error {
+	objects, err := manifest.Parse(inventory.CRD)
+	if err != nil {
+		return err
+	}
+	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
+		return deploy.CreateIfMissing(ctx, client, objects[0])
+	})
+}

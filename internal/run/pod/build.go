@@ -1,0 +1,116 @@
+package pod
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Build compiles the provider for the cluster's nodes, and puts it into the image's context with the supervisor and
+// Delve. A changed CRD is applied before the binary arrives there.
+func (r *Runner) Build(ctx context.Context) error {
+	builder := gobuild.Builder{Dir: r.dir(), Provider: r.Provider, Platform: r.nodePlatform(ctx), Log: r.Log}
+	return builder.Run(ctx, func() error {
+		if err := r.addTools(ctx, builder); err != nil {
+			return err
+		}
+		// The first binary has no CRDs to wait for: its apply comes after it.
+		if r.hasBinary() {
+			if err := r.applyChangedCRDs(ctx); err != nil {
+				fmt.Fprintf(r.Log, "Warning: the changed CRDs could not be applied ahead of the binary: %v\n", err)
+			}
+		}
+		return builder.Install(r.dir().ImageBinary(r.Provider.Name))
+	})
+}
+
+func (r *Runner) hasBinary() bool {
+	_, err := os.Stat(r.dir().ImageBinary(r.Provider.Name))
+	return err == nil
+}
+
+// addTools puts the supervisor and, when debugging, Delve into the image's context.
+func (r *Runner) addTools(ctx context.Context, builder gobuild.Builder) error {
+	imageContext := r.dir().ImageContext(r.Provider.Name)
+	program, err := gobuild.Supervisor(ctx, builder.Platform)
+	if err != nil {
+		return err
+	}
+	if err := builder.Copy(program, filepath.Join(imageContext, supervisor.ProgramFile)); err != nil {
+		return err
+	}
+	delvePath := filepath.Join(imageContext, supervisor.DelveFile)
+	if r.Provider.Debug.Port == 0 {
+		return os.RemoveAll(delvePath)
+	}
+	goMinor, err := builder.GoMinor()
+	if err != nil {
+		return err
+	}
+	delve, err := gobuild.Delve(ctx, builder.Platform, goMinor)
+	if err != nil {
+		return err
+	}
+	return builder.Copy(delve, delvePath)
+}
+
+// applyChangedCRDs applies the CRDs that differ from the last apply. It prepares again, because the generator may just
+// have rewritten them.
+func (r *Runner) applyChangedCRDs(ctx context.Context) error {
+	fresh, err := r.Prepare(ctx)
+	if err != nil {
+		return err
+	}
+	provider := fresh.Provider(r.Provider.Name)
+	client, err := r.Connect()
+	if provider == nil || provider.Error != "" || err != nil {
+		return nil // Applying reports these.
+	}
+	if !crdsChanged(ctx, client, provider) {
+		return nil
+	}
+	objects, err := manifest.ReadFiles(provider.Files...)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	early, _ := deploy.ProviderSets(r.dir(), provider, objects)
+	return deploy.ApplyCRDs(ctx, client, early)
+}
+
+// crdsChanged reports whether a provider's CRDs differ from those last applied. It is false for a provider that has
+// not been applied, or a cluster that does not answer.
+func crdsChanged(ctx context.Context, client *kube.Client, provider *plan.Provider) bool {
+	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+	defer cancel()
+	record, _ := deploy.ReadRecord(ctx, client, deploy.ProviderRecord(provider.Name))
+	return len(record.Objects) > 0 && record.CRDDigest != provider.CRDDigest
+}
+
+// nodePlatform returns the platform of the cluster's Linux nodes, or else Linux on this machine's architecture.
+func (r *Runner) nodePlatform(ctx context.Context) gobuild.Platform {
+	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+	defer cancel()
+	var nodes []corev1.Node
+	if client, err := r.Connect(); err == nil {
+		nodes, _ = kube.List[corev1.Node](ctx, client, manifest.CoreRef("Node", "", ""), "")
+	}
+	for _, node := range nodes {
+		if info := node.Status.NodeInfo; info.Architecture != "" && info.OperatingSystem != "windows" {
+			return gobuild.Platform{OS: "linux", Arch: info.Architecture}
+		}
+	}
+	fmt.Fprintf(r.Log, "No node tells its architecture, so this machine's (%s) is used.\n", gobuild.Host.Arch)
+	return gobuild.Platform{OS: "linux", Arch: gobuild.Host.Arch}
+}

@@ -1,0 +1,79 @@
+package run
+
+import (
+	"context"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// runner is one way to run a provider's controller: in a pod, or on this machine.
+type runner interface {
+	// Build compiles the controller, and puts it where its start will find it.
+	Build(ctx context.Context) error
+	// Apply applies the provider's manifests, and returns the objects among which Tilt finds its workloads.
+	Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error)
+}
+
+// runnerOf chooses between the two.
+func (s *Session) runnerOf(provider *plan.Provider, options ApplyOptions) runner {
+	if provider.OnHost() {
+		return &host.Runner{Plan: s.Plan, Provider: provider, Log: s.Log, Secrets: s.Secrets}
+	}
+	return &pod.Runner{
+		Plan: s.Plan, Provider: provider, Log: s.Log, Connect: s.Connect, Prepare: s.Prepare,
+		UnderTilt: s.Resource != "", Image: options.Image, Wait: options.Wait,
+	}
+}
+
+// Build generates, compiles and installs a provider's binary.
+func (s *Session) Build(ctx context.Context, name string) error {
+	provider, err := s.Provider(name)
+	if err != nil {
+		return err
+	}
+	if provider.Build == nil {
+		return errors.Errorf("%s has nothing to build; set `image` in its config", name)
+	}
+	unlock, err := files.Lock(ctx, s.dir().LockFile("build-"+name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.runnerOf(provider, ApplyOptions{}).Build(ctx)
+}
+
+// Run runs a provider's controller on this machine until it or the context ends.
+func (s *Session) Run(ctx context.Context, name string) error {
+	provider, err := s.prepared(name)
+	if err != nil {
+		return err
+	}
+	onHost, isOnHost := s.runnerOf(provider, ApplyOptions{}).(*host.Runner)
+	if !isOnHost || provider.Controller == nil {
+		return errors.Errorf("%s has no controller on the host; set `run: host` for it", name)
+	}
+	client, err := s.Connect()
+	if err != nil {
+		return err
+	}
+	return onHost.Run(ctx, client)
+}
+
+// BuildImage builds a provider's image with podman, and pushes or loads it.
+func (s *Session) BuildImage(ctx context.Context, name, ref string) error {
+	if _, err := s.Provider(name); err != nil {
+		return err
+	}
+	client, err := s.Connect()
+	if err != nil {
+		return err
+	}
+	return pod.BuildWithPodman(ctx, s.Plan, name, ref, client.KindName(), s.Log)
+}
