@@ -72,3 +72,12 @@ func (a *app) providerTable(p *plan.Plan) string {
 	}
 	return table(rows)
 }
+
+// print prints a value as JSON, or its text, with secrets masked.
+func (a *app) print(value any, text string) error {
+	if a.output == "json" {
+		return printJSON(a.out, value)
+	}
+	_, err := fmt.Fprint(a.out, text)
+	return err
+}

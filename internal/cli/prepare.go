@@ -10,7 +10,6 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
@@ -102,24 +101,4 @@ func (a *app) makeTools(ctx context.Context, targets []string) error {
 		}
 	}
 	return nil
-}
-
-func (a *app) tiltfileCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "tiltfile",
-		Short:   "Write this binary's Tiltfile code, and print its path",
-		Example: `  load_dynamic(str(local(["tilt-prepare", "tiltfile"])).strip())["tilt_prepare"]()`,
-		Args:    cobra.NoArgs,
-		RunE: work(func(context.Context, []string) error {
-			dir, err := os.Getwd()
-			if err != nil {
-				return err
-			}
-			path, err := tilt.WriteStarlark(workdir.Dir(dir))
-			if err != nil {
-				return err
-			}
-			return a.printPaths(path)
-		}),
-	}
 }

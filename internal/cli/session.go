@@ -112,3 +112,14 @@ var (
 	completeProvider = completeFromPlan((*plan.Plan).ProviderNames)
 	completeTemplate = completeFromPlan(templateNames)
 )
+
+// providerCommand returns a verb that takes one provider's name.
+func (a *app) providerCommand(verb, short string, step func(*run.Session, context.Context, string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " PROVIDER", Short: short, Example: "  tilt-prepare " + verb + " ipam-example",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeProvider,
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+			return step(session, ctx, args[0])
+		}),
+	}
+}

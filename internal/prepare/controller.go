@@ -10,8 +10,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// patch changes the objects in place, and returns those that will be applied.
-func (r *providerRenderer) patch(objects []*manifest.Object, deployed bool) ([]*manifest.Object, error) {
+// patchController finds the container that runs the binary and changes the objects in place. It returns those that
+// will be applied.
+func (r *providerRenderer) patchController(objects []*manifest.Object, deployed bool) ([]*manifest.Object, error) {
 	controller, found, err := r.findController(objects, deployed)
 	workload.PatchWebhooks(objects, found && r.spec.Debug.Port != 0)
 	if err != nil || !found {
@@ -24,20 +25,17 @@ func (r *providerRenderer) patch(objects []*manifest.Object, deployed bool) ([]*
 		Kind: controller.Object.GetKind(), Namespace: r.Manifests.Namespace, Name: controller.Object.GetName(),
 		Container: controller.Name, Image: controller.Image,
 	}
-	configDigest := digestOf(objects, func(ref manifest.Ref) bool { return ref.Is("", "Secret", "ConfigMap") })
-	for _, warning := range controller.Patch(workload.Options{
-		Host: r.Provider.OnHost(), Image: build.Image, ExtraArgs: r.spec.ExtraArgs, Debug: r.spec.Debug, ConfigDigest: configDigest,
-	}) {
-		r.warn("%s", warning)
-	}
+	applied := r.placement().patch(controller, objects)
 	planned.WebhookServices, planned.WebhookPort = controller.WebhookServices(objects, r.Manifests.Namespace)
 	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()
-	planned.Digest = digest.Of(controller.Pod, configDigest, digestOf(objects, manifest.Ref.IsCustom))
+	planned.Digest = digest.Of(controller.Pod, configDigest(objects), digestOf(objects, manifest.Ref.IsCustom))
 	r.Provider.Controller = planned
-	if r.Provider.OnHost() {
-		return workload.WithoutHostCertificates(objects, controller), nil
-	}
-	return objects, nil
+	return applied, nil
+}
+
+// configDigest changes with the Secrets and ConfigMaps, which a controller reads only at its start.
+func configDigest(objects []*manifest.Object) string {
+	return digestOf(objects, func(ref manifest.Ref) bool { return ref.Is("", "Secret", "ConfigMap") })
 }
 
 func (r *providerRenderer) findController(objects []*manifest.Object, deployed bool) (controller workload.Container, found bool, err error) {

@@ -76,6 +76,12 @@ func (r *providerRenderer) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, r.spec.Name+": "+fmt.Sprintf(format, args...))
 }
 
+func (r *providerRenderer) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		r.warn("%s", warning)
+	}
+}
+
 func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) error {
 	spec, config := r.spec, r.spec.Config
 	r.Manifests.Name = spec.Name
@@ -115,7 +121,7 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	r.summarize(objects, additional)
 	r.classify(objects, deployed)
 
-	applied, err := r.patch(all, deployed)
+	applied, err := r.patchController(all, deployed)
 	if err != nil {
 		return err
 	}

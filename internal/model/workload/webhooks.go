@@ -3,12 +3,30 @@ package workload
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
+
+const maxWebhookTimeoutSec = 30
+
+// PatchWebhooks drops the placeholder caBundle that the API server refuses. When debugging, it gives admission
+// webhooks the longest timeout, for the sake of a paused controller.
+func PatchWebhooks(objects []*manifest.Object, debugging bool) {
+	for _, o := range objects {
+		for _, webhook := range o.Webhooks() {
+			if slices.Contains([]string{"", "Cg==", "XG4="}, strings.TrimSpace(webhook.Text("clientConfig", "caBundle"))) {
+				webhook.Remove("clientConfig", "caBundle")
+			}
+			if debugging && o.Ref().IsAdmissionWebhook() {
+				webhook.Set(maxWebhookTimeoutSec, "timeoutSeconds")
+			}
+		}
+	}
+}
 
 // WebhookServices returns the Services, as NAMESPACE/NAME, that lead webhooks to the container's pod, and the port they lead to.
 func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace string) (services []string, port int) {

@@ -8,6 +8,20 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
+// PatchForHost makes way for the binary on the host: the workload keeps the arguments, and runs no pod. It warns of
+// what it must drop.
+func (c Container) PatchForHost(extraArgs []string) (warnings []string) {
+	warnings = c.flattenArgs(extraArgs)
+	c.Args = withoutLeaderElection(c.Args)
+	if c.Object.GetKind() == "DaemonSet" {
+		c.Pod.Spec.NodeSelector = map[string]string{"tilt-prepare/runs-on-host": "true"}
+	} else {
+		c.Object.Set(0, "spec", "replicas")
+	}
+	c.Save()
+	return warnings
+}
+
 // CertificateSecrets returns the Secrets that cert-manager would fill for the Certificates among the objects.
 func CertificateSecrets(objects []*manifest.Object) []string {
 	var secrets []string
@@ -28,9 +42,11 @@ func WithoutHostCertificates(objects []*manifest.Object, controller Container) [
 	}
 	containers, _ := All(objects) // The controller was found among them, so they can be read.
 	for _, c := range containers {
-		if (c.Object.GetKind() != controller.Object.GetKind() || c.Object.GetName() != controller.Object.GetName()) && slices.ContainsFunc(c.Pod.Spec.Volumes, mountsOne) {
+		isController := c.Object.GetKind() == controller.Object.GetKind() && c.Object.GetName() == controller.Object.GetName()
+		if !isController && slices.ContainsFunc(c.Pod.Spec.Volumes, mountsOne) {
 			return objects
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return o.Group() == manifest.CertManagerGroup })
+	isCertManagers := func(o *manifest.Object) bool { return o.Group() == manifest.CertManagerGroup }
+	return slices.DeleteFunc(slices.Clone(objects), isCertManagers)
 }

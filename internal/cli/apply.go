@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	options := run.ApplyOptions{Workloads: a.raw}
+	var addon, inventoryCRD, certManager bool
+	cmd := &cobra.Command{
+		Use:   "apply PROVIDER",
+		Short: "Apply a provider's manifests, and print its workloads",
+		Example: `  tilt-prepare apply ipam-example
+  tilt-prepare apply ipam-example --image localhost:5000/ipam-example:dev
+  tilt-prepare apply --inventory-crd
+  tilt-prepare apply --cert-manager
+  tilt-prepare apply --addon grafana`,
+		ValidArgsFunction: completeProvider,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if inventoryCRD || certManager {
+				return cobra.NoArgs(cmd, args)
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+			switch {
+			case inventoryCRD:
+				return session.ApplyInventoryCRD(ctx)
+			case certManager:
+				return session.ApplyCertManager(ctx, options.Wait)
+			case addon:
+				return session.ApplyAddon(ctx, args[0], options)
+			}
+			return session.Apply(ctx, args[0], options)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Image, "image", os.Getenv("TILT_IMAGE_0"), "the image with the built binary; Tilt sets $TILT_IMAGE_0")
+	flags.BoolVar(&options.Wait, "wait", true, "wait until the pod is ready and the webhooks answer")
+	flags.BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")
+	flags.BoolVar(&inventoryCRD, "inventory-crd", false, "create clusterctl's Provider CRD instead")
+	flags.BoolVar(&certManager, "cert-manager", false, "install cert-manager instead, if it is needed and missing")
+	cmd.MarkFlagsMutuallyExclusive("addon", "inventory-crd", "cert-manager")
+	return cmd
+}

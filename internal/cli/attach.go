@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/attach"
+)
+
+func (a *app) attachCommand() *cobra.Command {
+	var editor, dir string
+	cmd := &cobra.Command{
+		Use:   "attach-config",
+		Short: "Write VS Code's and GoLand's configurations for the debug ports",
+		Example: `  tilt-prepare attach-config
+  tilt-prepare attach-config --editor vscode --dir ../cluster-api-provider-aws`,
+		Args: cobra.NoArgs,
+		RunE: work(func(ctx context.Context, _ []string) error {
+			if editor != "" && editor != "vscode" && editor != "goland" {
+				return wrongCall{errors.Errorf("--editor cannot be %q; use vscode or goland", editor)}
+			}
+			session, err := a.session(ctx)
+			if err != nil {
+				return err
+			}
+			paths, err := attach.Write(session.Plan, dir, editor != "goland", editor != "vscode")
+			if err != nil {
+				return err
+			}
+			return a.printPaths(paths...)
+		}),
+	}
+	cmd.Flags().StringVar(&editor, "editor", "", "vscode or goland (default: both)")
+	cmd.Flags().StringVar(&dir, "dir", ".", "the folder that the editor has open")
+	return cmd
+}

@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/localrepo"
+)
+
+func (a *app) clusterctlRepoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "clusterctl-repo",
+		Short:   "Write a clusterctl repository of the enabled providers, and print its configuration's path",
+		Example: `  clusterctl --config "$(tilt-prepare clusterctl-repo)" upgrade plan`,
+		Args:    cobra.NoArgs,
+		RunE: work(func(ctx context.Context, _ []string) error {
+			project, result, err := a.prepare(ctx, a.verbOptions())
+			if err != nil {
+				return err
+			}
+			defer quietKustomize(a.log)()
+			path, err := localrepo.Write(ctx, project, result, a.log)
+			if err != nil {
+				return err
+			}
+			return a.printPaths(path)
+		}),
+	}
+}

@@ -1,0 +1,19 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	var addon bool
+	cmd := a.providerCommand("delete", "Delete a provider's workloads and admission webhooks, never its CRDs",
+		func(session *run.Session, ctx context.Context, name string) error {
+			return session.Delete(ctx, name, addon)
+		})
+	cmd.Flags().BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")
+	return cmd
+}

@@ -1,0 +1,16 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+)
+
+func (a *app) downloadCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "download", Short: "Download the Cluster API release into the cache", Example: "  tilt-prepare download", Args: cobra.NoArgs,
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error { return session.Download(ctx) }),
+	}
+}

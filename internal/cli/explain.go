@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/explain"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	return a.providerCommand("explain", "Show where a provider comes from, its type, arguments and watches, and why it was rebuilt",
+		func(session *run.Session, _ context.Context, name string) error {
+			provider, err := session.Provider(name)
+			if err != nil {
+				return err
+			}
+			explanation, err := explain.Provider(session.Plan, provider, session.Secrets)
+			if err != nil {
+				return err
+			}
+			return a.print(explanation, explanation.String())
+		})
+}

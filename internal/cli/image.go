@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+)
+
+func (a *app) imageCommand() *cobra.Command {
+	var ref string
+	const short = "Build a provider's image with podman, and push or load it"
+	cmd := a.providerCommand("image", short, func(session *run.Session, ctx context.Context, name string) error {
+		if ref == "" {
+			return wrongCall{errors.New("--ref is missing")}
+		}
+		return session.BuildImage(ctx, name, ref)
+	})
+	cmd.Example += " --ref localhost:5000/ipam-example:dev"
+	cmd.Flags().StringVar(&ref, "ref", os.Getenv("EXPECTED_REF"), "the image's name and tag; Tilt sets $EXPECTED_REF")
+	return cmd
+}

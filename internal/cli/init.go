@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var options scaffold.Options
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write a Tiltfile, settings and a provider file for this repo, overwriting nothing",
+		Example: `  tilt-prepare init
+  tilt-prepare init --run host --allow-context my-dev-cluster`,
+		Args: cobra.NoArgs,
+		RunE: work(func(ctx context.Context, _ []string) (err error) {
+			if options.Run != provider.RunPod && options.Run != provider.RunHost {
+				return wrongCall{errors.Errorf("--run cannot be %q; use pod or host", options.Run)}
+			}
+			if options.Dir, err = os.Getwd(); err != nil {
+				return err
+			}
+			defer quietKustomize(a.log)()
+			return scaffold.Init(ctx, options, a.log)
+		}),
+	}
+	cmd.Flags().StringVar((*string)(&options.Run), "run", string(provider.RunPod), "where the controller runs: pod or host")
+	cmd.Flags().StringArrayVar(&options.AllowedContexts, "allow-context", nil, "a kube context to allow besides local clusters")
+	return cmd
+}

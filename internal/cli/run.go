@@ -1,0 +1,11 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	return a.providerCommand("run", "Run a provider's controller on this machine", (*run.Session).Run)
+}

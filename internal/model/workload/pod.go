@@ -1,0 +1,82 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ProfilerPort is the profiler's port in a pod.
+const ProfilerPort = 6060
+
+const (
+	liveVolume       = "tilt-prepare-live"
+	configAnnotation = "tilt-prepare/config-digest"
+)
+
+// PodOptions say how the controller is to run in its pod.
+type PodOptions struct {
+	Image     string
+	ExtraArgs []string
+	Debug     plan.Debug
+	// ConfigDigest goes into the pod, so that a changed Secret or ConfigMap restarts it.
+	ConfigDigest string
+}
+
+// PatchForPod makes the container run the built binary under the supervisor, once. It warns of what it must drop.
+func (c Container) PatchForPod(options PodOptions) (warnings []string) {
+	warnings = c.flattenArgs(options.ExtraArgs)
+	if options.Debug.Port != 0 {
+		c.Args = withoutLeaderElection(c.Args)
+	}
+	c.useSupervisor(options)
+	c.keepRootIfPrivileged()
+	if c.Object.GetKind() != "DaemonSet" {
+		c.Object.Set(1, "spec", "replicas")
+	}
+	c.Save()
+	return warnings
+}
+
+func (c Container) useSupervisor(options PodOptions) {
+	debugging := options.Debug.Port != 0
+	c.Command = supervisor.PodCommand(c.ReadyURL(), debugging, options.Debug.Continue)
+	c.Image, c.ImagePullPolicy = options.Image, corev1.PullIfNotPresent
+	c.LivenessProbe, c.StartupProbe = nil, nil
+	if options.Debug.ProfilerPort != 0 {
+		c.Args = SetFlag(c.Args, supervisor.ProfilerFlags[0], fmt.Sprintf("127.0.0.1:%d", ProfilerPort))
+	}
+	if debugging || options.Debug.RaceDetector {
+		c.Resources.Limits = nil
+	}
+	// A paused process fails an HTTP probe, which would take the webhooks' Service away from it.
+	if debugging || c.ReadinessProbe == nil {
+		c.ReadinessProbe = &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: supervisor.ReadyCommand}},
+			PeriodSeconds: 2, TimeoutSeconds: 5,
+		}
+	}
+	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: liveVolume, MountPath: supervisor.LiveDir})
+	c.Pod.Spec.Volumes = append(c.Pod.Spec.Volumes, corev1.Volume{
+		Name: liveVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+	})
+	if c.Pod.Annotations == nil {
+		c.Pod.Annotations = map[string]string{}
+	}
+	c.Pod.Annotations[configAnnotation] = options.ConfigDigest
+}
+
+// keepRootIfPrivileged runs a privileged container that names no user as root, which it expects and the image's own
+// user is not.
+func (c Container) keepRootIfPrivileged() {
+	own := cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
+	pod := cmp.Or(c.Pod.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	namesUser := cmp.Or(own.RunAsUser, pod.RunAsUser) != nil || *cmp.Or(own.RunAsNonRoot, pod.RunAsNonRoot, new(false))
+	if *cmp.Or(own.Privileged, new(false)) && !namesUser {
+		own.RunAsUser = new(int64(0))
+	}
+}

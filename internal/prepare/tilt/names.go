@@ -1,0 +1,56 @@
+package tilt
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// The resources that belong to no provider, and the endings of those that do.
+const (
+	inventoryResource   = "provider_crd"
+	certManagerResource = "cert_manager"
+	releaseResource     = "capi_release"
+
+	binarySuffix     = "_binary"
+	controllerSuffix = "_controller"
+	manifestsSuffix  = "_manifests"
+	templatesSuffix  = ".templates"
+	classesSuffix    = ".clusterclasses"
+)
+
+// IsReserved reports whether a name is, or could become, that of a resource made here.
+func IsReserved(name string) bool {
+	return slices.Contains([]string{inventoryResource, certManagerResource, releaseResource}, name) ||
+		slices.ContainsFunc([]string{binarySuffix, controllerSuffix, manifestsSuffix, templatesSuffix, classesSuffix},
+			func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+// SafeName turns text into what Tilt takes as a label and as a resource's name, with room for an ending.
+func SafeName(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '_' {
+			return r
+		}
+		return '-'
+	}, text)
+	return cmp.Or(strings.Trim(text[:min(len(text), 63-len(classesSuffix))], "-._"), "unnamed")
+}
+
+// binaryResource returns the name of the resource that builds a provider.
+func binaryResource(p *plan.Provider) string { return strings.ToLower(p.Label) + binarySuffix }
+
+func controllerResource(p *plan.Provider) string { return strings.ToLower(p.Label) + controllerSuffix }
+
+// applyResource returns the name of the resource that applies a provider's manifests.
+func applyResource(p *plan.Provider) string {
+	if runsOnHost(p) {
+		return strings.ToLower(p.Label) + manifestsSuffix
+	}
+	return controllerResource(p)
+}
+
+// runsOnHost reports whether a provider has a process on the host. One that failed keeps its resources.
+func runsOnHost(p *plan.Provider) bool { return p.OnHost() && (p.Controller != nil || p.Error != "") }
