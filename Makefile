@@ -7,7 +7,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 CORPUS ?= ../shared/corpus
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Folders are listed too, so that a deleted file counts as a change.
-SOURCES := go.mod go.sum prepare.go $(shell find hack/tools/tilt-prepare internal plan provider settings ! -name '*_test.go' ! -path '*/testdata*')
+SOURCES := go.mod go.sum prepare.go tiltfile.go $(shell find hack/tools/tilt-prepare finding internal plan provider settings ! -name '*_test.go' ! -path '*/testdata*')
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 

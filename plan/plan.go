@@ -5,6 +5,7 @@ package plan
 import (
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -31,8 +32,10 @@ type Plan struct {
 	// Resources are what the Tiltfile declares.
 	Resources []Resource `json:"resources"`
 	// Watch lists the files whose change, or creation, makes this plan stale.
-	Watch    []string `json:"watch"`
-	Warnings []string `json:"warnings,omitempty"`
+	Watch []string `json:"watch"`
+	// Findings are the warnings, and Warnings the same as text. Only the text is stored.
+	Findings []*finding.Finding `json:"-"`
+	Warnings []string           `json:"warnings,omitempty"`
 }
 
 // Cluster holds the settings that govern writes to the cluster.
@@ -50,6 +53,8 @@ type Manifests struct {
 	Name string `json:"name"`
 	// Error says why preparing failed. Applying then fails with it.
 	Error string `json:"error,omitempty"`
+	// Cause is the error that Error is the text of. It is not stored.
+	Cause error `json:"-"`
 	// Files hold the objects.
 	Files []string `json:"files,omitempty"`
 	// Digest changes when the objects do.

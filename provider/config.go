@@ -40,27 +40,27 @@ type Config struct {
 	// GoMain is the main package, or a file in it. Default: found in `.`, `cmd`, `cmd/manager` or the only folder in `cmd`.
 	GoMain string `json:"go_main,omitempty"`
 	// BuildTags are passed to `go build`.
-	BuildTags []string `json:"build_tags,omitempty" form:"names"`
+	BuildTags []string `json:"build_tags,omitzero" form:"names"`
 	// LDFlags are passed to the linker.
 	LDFlags string `json:"ldflags,omitempty" form:"lines"`
 	// LiveReloadDeps are paths that trigger a build, besides all that the binary imports or embeds.
-	LiveReloadDeps []string `json:"live_reload_deps,omitempty"`
+	LiveReloadDeps []string `json:"live_reload_deps,omitzero"`
 	// Generate is a code generator to run before a build.
 	Generate *Generate `json:"generate,omitempty"`
 	// KustomizeFolder holds the provider's kustomization. Default: `config/default`.
 	KustomizeFolder string `json:"kustomize_folder,omitempty"`
 	// KustomizeOptions are flags of `kustomize build`: `--load-restrictor`, `--enable-helm`, `--helm-command`, `--enable-alpha-plugins`, `--enable-exec`, `--reorder`.
-	KustomizeOptions []string `json:"kustomize_options,omitempty" form:"flags"`
+	KustomizeOptions []string `json:"kustomize_options,omitzero" form:"flags"`
 	// Helm takes the manifests from a chart instead of kustomize.
 	Helm *Helm `json:"helm,omitempty"`
 	// ApplyProviderYAML set to false builds the provider but leaves its manifests to you. Default: true.
 	ApplyProviderYAML *bool `json:"apply_provider_yaml,omitempty"`
 	// AdditionalResources are YAML files that are applied with the provider, as they are.
-	AdditionalResources []string `json:"additional_resources,omitempty"`
+	AdditionalResources []string `json:"additional_resources,omitzero"`
 	// AdditionalUncategorizedResources are treated like `additional_resources`.
-	AdditionalUncategorizedResources []string `json:"additional_uncategorized_resources,omitempty"`
+	AdditionalUncategorizedResources []string `json:"additional_uncategorized_resources,omitzero"`
 	// ResourceDeps are Tilt resources that must be ready before the provider is first applied.
-	ResourceDeps []string `json:"resource_deps,omitempty" form:"names"`
+	ResourceDeps []string `json:"resource_deps,omitzero" form:"names"`
 	// AdditionalDockerHelperCommands are Dockerfile lines for the stage `tilt-helper`, which starts from the Go image.
 	AdditionalDockerHelperCommands string `json:"additional_docker_helper_commands,omitempty" form:"lines"`
 	// AdditionalDockerBuildCommands are Dockerfile lines for the final stage, `tilt`. They run as root.
@@ -80,7 +80,7 @@ type Helm struct {
 	// Chart is the chart's folder or archive.
 	Chart string `json:"chart"`
 	// Values are values files, the later winning.
-	Values []string `json:"values,omitempty"`
+	Values []string `json:"values,omitzero"`
 	// Namespace is the release's namespace. Default: the provider's name and `-system`.
 	Namespace string `json:"namespace,omitempty"`
 	// Release is the release's name. Default: the provider's name.

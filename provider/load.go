@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -12,12 +13,14 @@ const FileBase = "tilt-provider"
 
 // File is a tilt-provider file.
 type File struct {
-	Path     string
-	Entries  []Entry
+	Path    string
+	Entries []Entry
+	// Findings are the warnings about the file, and Warnings the same as text.
+	Findings []*finding.Finding
 	Warnings []string
 }
 
-// Load reads a provider file. The error lists every mistake in it, each with its line.
+// Load reads a provider file. The error holds every mistake in it as a *finding.Finding.
 func Load(path string) (*File, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -44,14 +47,14 @@ func Load(path string) (*File, error) {
 		at.Line = max(at.Line, 1)
 		entry.Line = at.Line
 		if entry.Name == "" {
-			source.Report(at, "this provider has no name; add a `name:` beside its `config:`")
+			source.Report(at, "this provider has no name", "add a `name:` beside its `config:`")
 		} else {
 			source.CheckName(at, entry.Name)
 		}
-		for key, problem := range entry.Config.Problems() {
-			source.Report(source.At(userfile.Child(keys, "config", key)...), "%s", problem)
+		for key, mistake := range entry.Config.Mistakes() {
+			source.Report(source.At(userfile.Child(keys, "config", key)...), mistake.Message, mistake.Cure)
 		}
 	}
-	file.Warnings = source.Warnings
+	file.Findings, file.Warnings = source.Warnings, finding.Texts(source.Warnings)
 	return file, source.Err()
 }

@@ -1,10 +1,10 @@
 package provider
 
 import (
+	"fmt"
 	"strings"
 
-	"github.com/pkg/errors"
-
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -51,7 +51,7 @@ func ParseType(text string) (Type, error) {
 		}
 		words = append(words, t.word)
 	}
-	return "", errors.Errorf("type %q is unknown; %s", text, userfile.Suggest(text, words))
+	return "", &finding.Finding{Message: fmt.Sprintf("type %q is unknown", text), Cure: userfile.Suggest(text, words)}
 }
 
 // Word returns the type as a provider file spells it, such as "control-plane".

@@ -2,20 +2,23 @@ package settings
 
 import (
 	"cmp"
-	"os"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
 func (s *Settings) setDefaults() {
+	getenv := func(name string) string {
+		value, _ := s.loader.lookupEnv(name)
+		return value
+	}
 	s.Run = cmp.Or(s.Run, provider.RunPod)
 	s.TriggerMode = cmp.Or(s.TriggerMode, "auto")
 	s.ApplyTimeout = cmp.Or(s.ApplyTimeout, 5*time.Minute)
 	s.CertManagerVersion = cmp.Or(s.CertManagerVersion, "v1.21.1")
-	s.KindClusterName = cmp.Or(s.KindClusterName, os.Getenv("CAPI_KIND_CLUSTER_NAME"), "capi-test")
-	s.CAPIURL = cmp.Or(s.CAPIURL, os.Getenv("TILT_PREPARE_CAPI_URL"))
-	s.CertManagerURL = cmp.Or(s.CertManagerURL, os.Getenv("TILT_PREPARE_CERT_MANAGER_URL"))
+	s.KindClusterName = cmp.Or(s.KindClusterName, getenv("CAPI_KIND_CLUSTER_NAME"), "capi-test")
+	s.CAPIURL = cmp.Or(s.CAPIURL, getenv("TILT_PREPARE_CAPI_URL"))
+	s.CertManagerURL = cmp.Or(s.CertManagerURL, getenv("TILT_PREPARE_CERT_MANAGER_URL"))
 	s.EnableCoreProvider = cmp.Or(s.EnableCoreProvider, new(true))
 	s.DeployCertManager = cmp.Or(s.DeployCertManager, new(true))
 	s.PreloadImages = cmp.Or(s.PreloadImages, new(true))

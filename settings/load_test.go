@@ -3,6 +3,7 @@ package settings_test
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -47,12 +49,14 @@ extra_args:
 `
 
 var variants = map[string]string{
-	"bom.yaml":             "\ufeff" + clean,
-	"crlf.yaml":            strings.ReplaceAll(clean, "\n", "\r\n"),
-	"cr.yaml":              strings.ReplaceAll(clean, "\n", "\r"),
-	"utf16le.yaml":         inUTF16("\ufeff"+clean, binary.LittleEndian),
-	"utf16be.yaml":         inUTF16("\ufeff"+clean, binary.BigEndian),
-	"utf16-no-bom.yaml":    inUTF16(clean, binary.LittleEndian),
+	"bom.yaml":     "\ufeff" + clean,
+	"crlf.yaml":    strings.ReplaceAll(clean, "\n", "\r\n"),
+	"cr.yaml":      strings.ReplaceAll(clean, "\n", "\r"),
+	"utf16le.yaml": inUTF16("\ufeff"+clean, binary.LittleEndian),
+	"utf16be.yaml": inUTF16("\ufeff"+clean, binary.BigEndian),
+	"flow.yaml":    `{"enable_providers": [aws, é], debug: {aws: {port: 30001, continue: no}}, extra_args: {aws: [--v=4, --name=a b]}}`,
+	"json-named-yaml.yaml": "{\n\t\"enable_providers\": [\"aws\", \"é\",],\n\t\"debug\": {\"aws\": {\"port\": 30001, \"continue\": false}},\n" +
+		"\t\"extra_args\": {\"aws\": [\"--v=4\", \"--name=a b\"]},\n}",
 	"markers.yaml":         "%YAML 1.2\n---\n" + clean + "---\n# nothing\n...\n",
 	"yaml-named-json.json": clean,
 	"old-keys.yaml":        clean + "preload_images_for_kind: true\nkubernetes_version: v1.30.0\n",
@@ -104,6 +108,8 @@ func TestMistakesNameLineCauseAndCure(t *testing.T) {
 		{"yaml", "run: pod\n---\nrun: host\n", []string{".yaml:2:", "second document"}},
 		{"yaml", "debug:\n- aws\n", []string{".yaml:2:", "must be a map"}},
 		{"yaml", "run: pod\nbase_image: caf\xe9\n", []string{".yaml:2:", "UTF-8"}},
+		{"yaml", inUTF16(clean, binary.LittleEndian), []string{".yaml:1:", "save the file as UTF-8"}},
+		{"yaml", inUTF16("\ufeffrun: pod\nbase_image: a", binary.LittleEndian) + "b", []string{".yaml:2:", "UTF-8"}},
 		{"yaml", "run: “host”\n", []string{".yaml:1:", "straight quotes"}},
 		{"yaml", "debug:\n\u00a0\u00a0aws: {}\n", []string{".yaml:2:", "no-break space"}},
 		{"yaml", "providers:\n  ../x: {context: .}\n", []string{".yaml:2:", "not allowed"}},
@@ -121,6 +127,10 @@ func TestMistakesNameLineCauseAndCure(t *testing.T) {
 			_, err := load(t, test.ending, test.text)
 			fixture.Fails(t, err, test.want...)
 			fixture.Lacks(t, err.Error(), secret)
+			var first *finding.Finding
+			if !errors.As(err, &first) || first.Position.Line == 0 || first.Cure == "" {
+				t.Errorf("want a finding with a line and a cure, got %#v", first)
+			}
 		})
 	}
 }

@@ -4,6 +4,7 @@ package settings
 import (
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -15,7 +16,7 @@ type Settings struct {
 	// ProviderRepos are folders that hold a provider file or a cluster-api checkout. The working directory always counts.
 	ProviderRepos []string `json:"provider_repos,omitempty"`
 	// EnableProviders are the providers to run besides the core. Default: the first in the working directory's provider file, else `docker` if there is a checkout.
-	EnableProviders []string `json:"enable_providers,omitempty" form:"names"`
+	EnableProviders []string `json:"enable_providers,omitzero" form:"names"`
 	// EnableCoreProvider set to false leaves the core out. Default: true.
 	EnableCoreProvider *bool `json:"enable_core_provider,omitempty"`
 	// Providers are overrides of provider files' keys, by provider name. With a `context`, an entry defines a provider whose repo has no file.
@@ -71,10 +72,12 @@ type Settings struct {
 	Path string `json:"-"`
 	// Dir is where relative paths start.
 	Dir string `json:"-"`
-	// Warnings name the keys that were ignored.
-	Warnings []string `json:"-"`
+	// Findings are the warnings about the file, such as keys that were ignored, and Warnings the same as text.
+	Findings []*finding.Finding `json:"-"`
+	Warnings []string           `json:"-"`
 
 	source *userfile.File
+	loader Loader
 }
 
 // Debug holds one provider's debugging settings. All its ports listen on loopback only.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -19,20 +20,21 @@ func (s *Settings) validate() {
 
 	s.DefaultRegistry = strings.TrimRight(strings.TrimSpace(s.DefaultRegistry), "/")
 	if slices.Contains(strings.Split(s.DefaultRegistry, "/"), protectedRegistryPath) {
-		file.Report(file.At("default_registry"), "default_registry is Cluster API's protected staging registry; name one of your own, or none for kind")
+		file.Report(file.At("default_registry"), "default_registry is Cluster API's protected staging registry",
+			"name one of your own, or none for kind")
 	}
 	for _, word := range []struct{ key, value string }{
 		{"default_registry", s.DefaultRegistry}, {"base_image", s.BaseImage},
 		{"kind_cluster_name", s.KindClusterName}, {"host_address", s.HostAddress},
 	} {
 		if strings.ContainsAny(word.value, " \t\n\"'$\\;") || strings.Contains(word.value, "://") {
-			file.Report(file.At(word.key), "%s must be a bare name, without a scheme, spaces, quotes or variables", word.key)
+			file.Report(file.At(word.key), word.key+" must be a bare name", "remove any scheme, spaces, quotes and variables")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
 		file.CheckName(file.At("providers", name), name)
-		for key, problem := range s.Providers[name].Problems() {
-			file.Report(file.At("providers", name, key), "%s", problem)
+		for key, mistake := range s.Providers[name].Mistakes() {
+			file.Report(file.At("providers", name, key), mistake.Message, mistake.Cure)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
@@ -43,12 +45,14 @@ func (s *Settings) validate() {
 	}
 	for i, mapping := range s.Kind.ExtraPortMappings {
 		if mapping.ContainerPort == 0 {
-			file.Report(file.At("kind", "extra_port_mappings", strconv.Itoa(i)), "this port mapping needs a containerPort")
+			at := file.At("kind", "extra_port_mappings", strconv.Itoa(i))
+			file.Report(at, "this port mapping needs a containerPort", "add the node's port")
 		}
 	}
 	for i, mount := range s.Kind.ExtraMounts {
 		if mount.HostPath == "" || mount.ContainerPath == "" {
-			file.Report(file.At("kind", "extra_mounts", strconv.Itoa(i)), "this mount needs a hostPath and a containerPath")
+			at := file.At("kind", "extra_mounts", strconv.Itoa(i))
+			file.Report(at, "this mount needs a hostPath and a containerPath", "add the missing one")
 		}
 	}
 }
@@ -59,7 +63,7 @@ func (s *Settings) canonicalVersion(key string, value *string) {
 	}
 	canonical, valid := version.Canonical(*value)
 	if !valid {
-		s.source.Report(s.source.At(key), "%s %q is not a version; write it like v1.12.0", key, *value)
+		s.source.Report(s.source.At(key), fmt.Sprintf("%s %q is not a version", key, *value), "write it like v1.12.0")
 	}
 	*value = canonical
 }

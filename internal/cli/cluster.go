@@ -15,12 +15,12 @@ func (a *app) clusterCommand() *cobra.Command {
 		return &cobra.Command{
 			Use: name, Short: short, Example: "  tilt-prepare cluster " + name, Args: cobra.NoArgs,
 			RunE: work(func(ctx context.Context, _ []string) error {
-				s, err := prepare.LoadSettings(a.verbOptions())
+				project, err := prepare.OpenSettings(a.verbOptions())
 				if err != nil {
 					return err
 				}
-				a.warn(s.Warnings)
-				return run(ctx, s)
+				a.warn(project.Settings.Warnings)
+				return run(ctx, project.Settings)
 			}),
 		}
 	}

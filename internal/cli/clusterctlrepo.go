@@ -19,7 +19,6 @@ func (a *app) clusterctlRepoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer quietKustomize(a.log)()
 			path, err := localrepo.Write(ctx, project, result, a.log)
 			if err != nil {
 				return err

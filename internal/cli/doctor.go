@@ -17,20 +17,21 @@ func (a *app) doctorCommand() *cobra.Command {
 		Example: "  tilt-prepare doctor\n  tilt-prepare doctor --output json", Args: cobra.NoArgs,
 		RunE: work(func(ctx context.Context, _ []string) error {
 			_, result, err := a.prepare(ctx, a.verbOptions())
-			findings := doctor.Examine(ctx, result, err, a.kubeContext)
+			results := doctor.Examine(ctx, result, err, a.kubeContext)
 			var text strings.Builder
 			problems := 0
-			for _, finding := range findings {
+			for _, each := range results {
 				const indent = "\n                    "
-				fmt.Fprintf(&text, "%s %-10s %s\n", a.paint(fmt.Sprintf("%-8s", finding.Status)), finding.Check, strings.ReplaceAll(finding.Detail, "\n", indent))
-				if finding.Cure != "" {
-					fmt.Fprintf(&text, "%sCure: %s\n", indent[1:], finding.Cure)
+				status, detail := a.paint(fmt.Sprintf("%-8s", each.Status)), strings.ReplaceAll(each.Detail(), "\n", indent)
+				fmt.Fprintf(&text, "%s %-10s %s\n", status, each.Check, detail)
+				if each.Finding.Cure != "" {
+					fmt.Fprintf(&text, "%sCure: %s\n", indent[1:], each.Finding.Cure)
 				}
-				if finding.Status == doctor.Problem {
+				if each.Status == doctor.Problem {
 					problems++
 				}
 			}
-			if err := a.print(findings, text.String()); err != nil || problems == 0 {
+			if err := a.print(results, text.String()); err != nil || problems == 0 {
 				return err
 			}
 			return errors.Errorf("%d of the checks found a problem", problems)

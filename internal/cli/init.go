@@ -26,7 +26,6 @@ func (a *app) initCommand() *cobra.Command {
 			if options.Dir, err = os.Getwd(); err != nil {
 				return err
 			}
-			defer quietKustomize(a.log)()
 			return scaffold.Init(ctx, options, a.log)
 		}),
 	}

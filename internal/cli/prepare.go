@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
@@ -36,7 +37,7 @@ func (a *app) prepareCommand() *cobra.Command {
 				return a.printLoad(project, result, err)
 			}
 			if err != nil {
-				a.warn(project.Warnings())
+				a.warn(finding.Texts(project.Warnings()))
 				return err
 			}
 			if len(result.Providers) == 0 {
@@ -46,7 +47,7 @@ func (a *app) prepareCommand() *cobra.Command {
 			if err := a.printPlan(result); err != nil {
 				return err
 			}
-			failures := prepare.Failures(result)
+			failures := result.Err()
 			if failures != nil && keepGoing {
 				a.warn([]string{failures.Error()})
 				return nil
@@ -70,7 +71,7 @@ func (a *app) printPlan(result *plan.Plan) error {
 
 // printLoad never fails for a mistake in the input, since the Tiltfile must first learn what to watch for its fix.
 func (a *app) printLoad(project *prepare.Project, result *plan.Plan, err error) error {
-	load := tilt.Load{Watch: project.Watch(), Warnings: project.Warnings()}
+	load := tilt.Load{Watch: project.Watch(), Warnings: finding.Texts(project.Warnings())}
 	// With no context at all there is nothing to guard, and every verb that writes checks again.
 	if err == nil && a.kubeContext != "" {
 		_, err = kube.Guard(a.kubeContext, result.Cluster.AllowedContexts)
@@ -79,7 +80,7 @@ func (a *app) printLoad(project *prepare.Project, result *plan.Plan, err error) 
 		load.Error = a.secrets.Hide(err.Error())
 	} else {
 		load.Plan, load.Watch, load.Warnings, load.Table = result, result.Watch, slices.Clone(result.Warnings), a.providerTable(result)
-		if failures := prepare.Failures(result); failures != nil {
+		if failures := result.Err(); failures != nil {
 			load.Warnings = append(load.Warnings, failures.Error())
 		}
 	}

@@ -29,9 +29,7 @@ func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Pr
 	if err != nil {
 		return project, nil, err
 	}
-	restore := quietKustomize(a.log)
 	result, err := project.Prepare(ctx)
-	restore()
 	if err != nil {
 		return project, nil, err
 	}

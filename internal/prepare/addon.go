@@ -3,14 +3,14 @@ package prepare
 import (
 	"context"
 	stderrors "errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
-	"github.com/pkg/errors"
-
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -32,27 +32,34 @@ func (p *Project) findAddons() ([]plan.Addon, error) {
 	s := p.Settings
 	var addons []plan.Addon
 	var problems []error
-	add := func(addon plan.Addon, where string) {
+	add := func(addon plan.Addon, at finding.Position) {
 		taken := slices.ContainsFunc(addons, func(a plan.Addon) bool { return a.Name == addon.Name })
 		if taken || tilt.IsReserved(addon.Name) {
-			problems = append(problems, errors.Errorf("%s: the name %q is, or could be, that of another Tilt resource; choose another", where, addon.Name))
+			message := fmt.Sprintf("the name %q is, or could be, that of another Tilt resource", addon.Name)
+			problems = append(problems, finding.New(at, message, "choose another"))
 		}
 		addons = append(addons, addon)
 	}
 	for i, name := range s.DeployObservability {
-		where := s.Where("deploy_observability", strconv.Itoa(i))
+		at := s.Position("deploy_observability", strconv.Itoa(i))
 		root := filepath.Join(p.Catalog.Checkout, "hack", "observability")
 		switch _, isDir := p.record.Stat(filepath.Join(root, name)); {
 		case p.Catalog.Checkout == "":
-			problems = append(problems, errors.Errorf("%s: %s comes from a cluster-api checkout; add one to provider_repos", where, name))
+			message := name + " comes from a cluster-api checkout"
+			problems = append(problems, finding.New(at, message, "add one to provider_repos"))
 		case !isDir:
-			problems = append(problems, errors.Errorf("%s: %s has no tool %q; %s", where, root, name, userfile.Suggest(name, subfolders(root))))
+			message := fmt.Sprintf("%s has no tool %q", root, name)
+			problems = append(problems, finding.New(at, message, userfile.Suggest(name, subfolders(root))))
 		case slices.Index(s.DeployObservability, name) == i:
-			add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: filepath.Join(root, name), Deferred: true, Workload: tilt.ObservedWorkload(name)}, where)
+			add(plan.Addon{
+				Manifests: plan.Manifests{Name: name}, Dir: filepath.Join(root, name),
+				Deferred: true, Workload: tilt.ObservedWorkload(name),
+			}, at)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
-		add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: userfile.ResolvePath(s.Dir, s.AdditionalKustomizations[name])}, s.Where("additional_kustomizations", name))
+		dir := userfile.ResolvePath(s.Dir, s.AdditionalKustomizations[name])
+		add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: dir}, s.Position("additional_kustomizations", name))
 	}
 	return addons, stderrors.Join(problems...)
 }
@@ -83,10 +90,13 @@ func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (pla
 	return result.Manifests, err
 }
 
-// renderAddon substitutes nothing, as upstream has it: dashboards and scripts are full of ${...}.
+// renderAddon builds an addon's kustomization. Like upstream it substitutes nothing, since dashboards and scripts are
+// full of ${...}.
 func renderAddon(ctx context.Context, j job, dir workdir.Dir, addon plan.Addon, checkedSchemas []string) (rendered, error) {
 	r := rendered{Manifests: plan.Manifests{Name: addon.Name}}
-	result, err := kustomize.Build(ctx, kustomize.Request{Dir: addon.Dir, Flags: kustomize.AddonFlags, Inputs: j.Recorder, CheckedSchemas: checkedSchemas})
+	result, err := kustomize.Build(ctx, kustomize.Request{
+		Dir: addon.Dir, Flags: kustomize.AddonFlags, Inputs: j.Recorder, CheckedSchemas: checkedSchemas,
+	})
 	if err != nil {
 		return r, err
 	}

@@ -3,13 +3,22 @@ package prepare
 import (
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-func (p *Project) assemble(providers []outcome[renderedProvider], templates []outcome[foundTemplates], addons []plan.Addon, renderedAddons []outcome[rendered]) *plan.Plan {
+// outcomes are the results of all work. The first two are in the order of the enabled providers.
+type outcomes struct {
+	providers []outcome[renderedProvider]
+	templates []outcome[foundTemplates]
+	addons    []outcome[rendered]
+}
+
+// assemble joins the outcomes into a plan, and decides what depends on several of them.
+func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	s := p.Settings
 	result := &plan.Plan{
 		FormatVersion: plan.FormatVersion,
@@ -21,30 +30,33 @@ func (p *Project) assemble(providers []outcome[renderedProvider], templates []ou
 		},
 		Providers: []plan.Provider{},
 		Watch:     p.Watch(),
-		Warnings:  p.Warnings(),
+		Findings:  p.Warnings(),
 	}
 	var objects [][]summary
-	for i, prepared := range providers {
-		provider := prepared.result.Provider
+	for i, prepared := range done.providers {
+		provider, templates := prepared.result.Provider, done.templates[i]
 		provider.Manifests = prepared.manifests(prepared.result.rendered)
-		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].DefinedIn, prepared.watch
+		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].Source(), prepared.watch
 		result.Providers = append(result.Providers, provider)
-		result.Templates = append(result.Templates, templates[i].result.Templates...)
-		result.Watch = slices.Concat(result.Watch, prepared.watch, templates[i].watch)
-		result.Warnings = slices.Concat(result.Warnings, prepared.result.Warnings, templates[i].result.Warnings)
+		result.Templates = append(result.Templates, templates.result.Templates...)
+		result.Watch = slices.Concat(result.Watch, prepared.watch, templates.watch)
+		result.Findings = slices.Concat(result.Findings, prepared.result.Warnings, templates.result.Warnings)
 		objects = append(objects, prepared.result.Summaries)
 	}
 	for i, addon := range addons {
-		addon.Manifests = renderedAddons[i].manifests(renderedAddons[i].result)
+		prepared := done.addons[i]
+		addon.Manifests = prepared.manifests(prepared.result)
 		result.Addons = append(result.Addons, addon)
-		result.Watch = append(result.Watch, renderedAddons[i].watch...)
-		objects = append(objects, renderedAddons[i].result.Summaries)
+		result.Watch = append(result.Watch, prepared.watch...)
+		objects = append(objects, prepared.result.Summaries)
 	}
 	rejectDuplicateProviders(result)
-	share(result, objects)
+	assignSharedObjects(result, objects)
 	makeNamesUnique(result)
-	result.Warnings = append(result.Warnings, p.unusedTemplateSettings(result)...)
-	if *s.DeployCertManager && slices.ContainsFunc(result.AllManifests(), func(m *plan.Manifests) bool { return m.NeedsCertManager }) {
+	result.Findings = append(result.Findings, p.unusedTemplateSettings(result)...)
+	result.Warnings = finding.Texts(result.Findings)
+	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
+	if *s.DeployCertManager && slices.ContainsFunc(result.AllManifests(), needsIt) {
 		result.CertManager = &plan.CertManager{
 			Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
 			Manifest: release.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),

@@ -1,7 +1,6 @@
 package prepare
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +17,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -92,7 +92,7 @@ func TestOnlyWhatChangedIsRebuilt(t *testing.T) {
 	}
 
 	fixture.Write(t, dir+"/a/config/default/kustomization.yml", "")
-	fixture.Fails(t, Failures(attempt(t, dir)), "multiple kustomization files")
+	fixture.Fails(t, attempt(t, dir).Err(), "multiple kustomization files")
 }
 
 func TestALinkThatIsPointedElsewhereCounts(t *testing.T) {
@@ -110,23 +110,43 @@ func TestLeftoversAreRemoved(t *testing.T) {
 	fixture.Write(t, dir+"/.tiltbuild/yaml/.writing-123", "what a killed run left")
 	edit(t, dir, "tilt-settings.yaml", "enable_providers: [a, b]", "enable_providers: [a]")
 	prepared(t, dir)
-	files, err := filepath.Glob(dir + "/.tiltbuild/[cy]a*/*")
+	left, err := filepath.Glob(dir + "/.tiltbuild/[cy]a*/*")
 	fixture.Check(t, err)
-	fixture.Equal(t, strings.ReplaceAll(strings.Join(files, " "), dir+"/.tiltbuild/", ""), "cache/a.provider cache/a.templates yaml/a.provider.yaml yaml/clusterctl.crd.yaml")
+	fixture.Equal(t, strings.ReplaceAll(strings.Join(left, " "), dir+"/.tiltbuild/", ""), "cache/a.provider cache/a.templates yaml/a.provider.yaml yaml/clusterctl.crd.yaml")
 }
 
+// Each run is held in the middle of its rendering, where it asks for a variable. No other may get that far meanwhile.
 func TestRunsAtOnce(t *testing.T) {
-	dir := two(t, "")
+	dir := one(t, "", more("a", `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: "${HELD:=x}"}}`))
+	const runs = 3
+	arrived, resume := make(chan struct{}, runs), make(chan struct{})
+	lookup := func(name string) (string, bool) {
+		if name == "HELD" {
+			arrived <- struct{}{}
+			<-resume
+		}
+		return "", false
+	}
 	var group sync.WaitGroup
-	for i := range 8 {
+	for range runs {
 		group.Go(func() {
-			if p, err := Run(context.Background(), Options{Dir: dir, NoCache: i%2 == 0}); err != nil || Failures(p) != nil {
-				t.Errorf("run %d: %v", i, err)
+			if p, err := Run(t.Context(), Options{Dir: dir, NoCache: true, LookupEnv: lookup}); err != nil || p.Err() != nil {
+				t.Errorf("a run failed: %v", err)
 			}
 		})
 	}
+	<-arrived
+	if !files.IsLocked(workdir.Dir(dir).LockFile("prepare")) {
+		t.Error("a run renders without the lock")
+	}
+	select {
+	case <-arrived:
+		t.Error("two runs render at once")
+	case <-time.After(200 * time.Millisecond):
+	}
+	close(resume)
 	group.Wait()
-	fixture.Equal(t, cachedNames(prepared(t, dir)), []string{"a", "b"})
+	fixture.Equal(t, cachedNames(prepared(t, dir)), []string{"a"})
 }
 
 func TestCachedOutputEqualsUncached(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"io/fs"
 
+	"github.com/pkg/errors"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
@@ -39,9 +41,17 @@ type outcome[T any] struct {
 	watch  []string
 }
 
+// failedManifests returns the manifests of a provider or an addon that could not be prepared.
+func failedManifests(name string, cause error) plan.Manifests {
+	if public := redact.URLs(cause.Error()); public != cause.Error() {
+		cause = errors.New(public)
+	}
+	return plan.Manifests{Name: name, Error: cause.Error(), Cause: cause}
+}
+
 func (o outcome[T]) manifests(r rendered) plan.Manifests {
 	if o.err != nil {
-		return plan.Manifests{Name: r.Manifests.Name, Error: redact.URLs(o.err.Error())}
+		return failedManifests(r.Manifests.Name, o.err)
 	}
 	r.Manifests.Cached = o.cached
 	return r.Manifests
@@ -70,7 +80,9 @@ func cached[T any](p *Project, name, kind string, key any, work func(j job, last
 	}
 	j := job{inputs.NewRecorder(p.Settings.Variable), map[string]string{}}
 	result, err := work(j, entry.Result)
-	entry = cache.Entry[T]{Key: keyDigest, Inputs: j.Inputs(), Volatile: j.Volatile, Outputs: j.outputs, Result: result, Reason: reason}
+	entry = cache.Entry[T]{
+		Key: keyDigest, Inputs: j.Inputs(), Volatile: j.Volatile, Outputs: j.outputs, Result: result, Reason: reason,
+	}
 	if err == nil {
 		err = entry.Store(path)
 	}

@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// rejectDuplicateProviders fails a provider that would fight an earlier one for its workload or its place in the inventory.
+// rejectDuplicateProviders fails a provider that has an earlier one's workload, or its place in the inventory.
 func rejectDuplicateProviders(p *plan.Plan) {
 	owners := map[string]string{}
 	for i := range p.Providers {
 		current := &p.Providers[i]
 		claim := func(what, cure string) {
 			if owner, taken := owners[what]; current.Error == "" && taken {
-				current.Manifests = plan.Manifests{Name: current.Name, Error: fmt.Sprintf("%s and %s are both %s; %s", owner, current.Name, what, cure)}
+				message := fmt.Sprintf("%s and %s are both %s", owner, current.Name, what)
+				current.Manifests = failedManifests(current.Name, &finding.Finding{Message: message, Cure: cure})
 				current.Controller = nil
 			} else if current.Error == "" {
 				owners[what] = current.Name
@@ -26,13 +28,15 @@ func rejectDuplicateProviders(p *plan.Plan) {
 			claim(fmt.Sprintf("%s %s/%s", c.Kind, c.Namespace, c.Name), "enable only one of them")
 		}
 		if current.Type != provider.Other && current.Version != "" && len(current.Downloads) == 0 {
-			claim(current.ClusterctlLabel+" in clusterctl's inventory", "enable only one, or give one another `type` or provider label")
+			claim(current.ClusterctlLabel+" in clusterctl's inventory",
+				"enable only one, or give one another `type` or provider label")
 		}
 	}
 }
 
-// share gives each object that several providers ship to the first of them. objects is in the order of AllManifests.
-func share(p *plan.Plan, objects [][]summary) {
+// assignSharedObjects gives each object that several providers ship to the first of them. objects is in the order of
+// AllManifests.
+func assignSharedObjects(p *plan.Plan, objects [][]summary) {
 	type owned struct {
 		by     *plan.Manifests
 		digest string
@@ -54,16 +58,22 @@ func share(p *plan.Plan, objects [][]summary) {
 				continue
 			}
 			current.Shared = append(slices.Clip(current.Shared), object.Ref.Key())
-			if owner.digest != object.Digest && (!object.Ref.IsCRD() || exactDigest(owner.by, object.Ref) != exactDigest(current, object.Ref)) {
-				p.Warnings = append(p.Warnings, fmt.Sprintf("%s and %s both ship %s, and theirs differ; that of %s is applied, so list the one that should win first in enable_providers",
-					owner.by.Name, current.Name, object.Ref, owner.by.Name))
+			// A CRD's summary also depends on how its schema's text is laid out.
+			if owner.digest == object.Digest ||
+				object.Ref.IsCRD() && crdDigest(owner.by, object.Ref) == crdDigest(current, object.Ref) {
+				continue
 			}
+			p.Findings = append(p.Findings, &finding.Finding{
+				Message: fmt.Sprintf("%s and %s both ship %s, and theirs differ", owner.by.Name, current.Name, object.Ref),
+				Cure: fmt.Sprintf("that of %s is applied, so list the one that should win first in enable_providers",
+					owner.by.Name),
+			})
 		}
 	}
 }
 
-// exactDigest parses a whole CRD, because a summary's digest also depends on how the schema's text is laid out.
-func exactDigest(manifests *plan.Manifests, crd manifest.Ref) string {
+// crdDigest returns the digest of a whole CRD, parsed.
+func crdDigest(manifests *plan.Manifests, crd manifest.Ref) string {
 	objects, _ := manifest.ReadNamed(crd.Name, manifests.Files...) // They were just written or checked.
 	for _, o := range objects {
 		if o.Ref().IsCRD() {

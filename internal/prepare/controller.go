@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -43,10 +44,12 @@ func (r *providerRenderer) findController(objects []*manifest.Object, deployed b
 	image := r.spec.Config.Image
 	if err != nil || r.Provider.Build == nil {
 		if r.spec.Debug.Port != 0 || len(r.spec.ExtraArgs) > 0 {
-			r.warn("debug and extra_args are ignored, since it is not built from source")
+			r.warn("debug and extra_args are ignored, since it is not built from source",
+				"remove them, or give it a `context` and an `image`")
 		}
 		if len(containers) > 0 && r.spec.Context != "" && r.findMain() != "" {
-			r.warn("it has no `image`, so its Go code is not built and %s runs as released; set `image` to build it", containers[0].Describe())
+			r.warn("it has no `image`, so its Go code is not built and "+containers[0].Describe()+" runs as released",
+				"set `image` to build it")
 		}
 		return controller, false, err
 	}
@@ -55,7 +58,8 @@ func (r *providerRenderer) findController(objects []*manifest.Object, deployed b
 	}
 	if len(containers) == 0 {
 		if deployed {
-			r.warn("its manifests have no workload, so the binary is built but does not run; remove `image` if it has no controller")
+			r.warn("its manifests have no workload, so the binary is built but does not run",
+				"remove `image` if it has no controller")
 		}
 		return controller, false, nil
 	}
@@ -64,11 +68,13 @@ func (r *providerRenderer) findController(objects []*manifest.Object, deployed b
 		return controller, false, err
 	}
 	if image != "" && !controller.Runs(image) {
-		r.warn("no container has the image %s, so the built binary runs in %s; correct `image` if that is the wrong one", image, controller.Describe())
+		r.warn(fmt.Sprintf("no container has the image %s, so the built binary runs in %s", image, controller.Describe()),
+			"correct `image` if that is the wrong one")
 	}
 	for _, other := range containers {
 		if other.Container != controller.Container && other.Runs(controller.Image) {
-			r.warn("%s is not patched, and runs that image instead of your code", other.Describe())
+			r.warn(other.Describe()+" is not patched, and runs that image instead of your code",
+				"make sure that the cluster can pull it, or leave that workload out")
 		}
 	}
 	return controller, true, nil

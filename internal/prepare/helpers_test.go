@@ -39,7 +39,7 @@ func attempt(t *testing.T, dir string) *plan.Plan {
 func prepared(t *testing.T, dir string) *plan.Plan {
 	t.Helper()
 	result := attempt(t, dir)
-	fixture.Check(t, Failures(result))
+	fixture.Check(t, result.Err())
 	return result
 }
 

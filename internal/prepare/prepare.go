@@ -12,6 +12,7 @@ import (
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -31,6 +32,10 @@ type Options struct {
 	Dir string
 	// SettingsFile is relative to Dir, or "" for the one that is found there.
 	SettingsFile string
+	// Settings, if it is set, is used instead of any file. Its relative paths start at its Dir, or else at this Dir.
+	Settings *settings.Settings
+	// LookupEnv, if it is set, stands in for the process's environment.
+	LookupEnv func(name string) (string, bool)
 	// NoCache does all the work again.
 	NoCache bool
 	// TrustRemotes takes unpinned remotes as the last load found them, so that a save does not wait for the network.
@@ -45,38 +50,58 @@ type Project struct {
 
 	options Options
 	record  *inputs.Recorder
-}
-
-// LoadSettings reads the settings alone, for verbs that need no provider.
-func LoadSettings(options Options) (*settings.Settings, error) {
-	if options.SettingsFile == "" {
-		return settings.LoadDir(options.Dir)
-	}
-	return settings.Load(userfile.ResolvePath(options.Dir, options.SettingsFile))
+	// environment holds the caller's variables, if the caller gave settings or variables that no file has.
+	environment *recordedEnvironment
 }
 
 // Open reads the settings and the provider files. Even with an error, the project knows what to watch for a fix.
 func Open(options Options) (*Project, error) {
-	dir, err := filepath.Abs(options.Dir)
-	options.Dir = userfile.RealPath(dir)
-	project := &Project{Dir: workdir.Dir(options.Dir), options: options, record: inputs.NewRecorder(nil)}
-	if err != nil {
-		return project, err
-	}
-	candidates := userfile.Candidates(options.Dir, settings.FileBase)
-	if options.SettingsFile != "" {
-		candidates = []string{userfile.ResolvePath(options.Dir, options.SettingsFile)}
-	}
-	for _, path := range candidates {
-		project.record.Watch(path)
-	}
-	project.Settings, err = LoadSettings(options)
+	project, err := OpenSettings(options)
 	if project.Settings == nil {
 		return project, err
 	}
 	var catalogErr error
-	project.Catalog, catalogErr = catalog.Load(options.Dir, project.Settings, project.record)
+	project.Catalog, catalogErr = catalog.Load(string(project.Dir), project.Settings, project.record)
 	return project, stderrors.Join(err, catalogErr)
+}
+
+// OpenSettings is Open for verbs that need no provider: it reads the settings alone.
+func OpenSettings(options Options) (*Project, error) {
+	dir, err := filepath.Abs(options.Dir)
+	options.Dir = userfile.RealPath(dir)
+	p := &Project{Dir: workdir.Dir(options.Dir), options: options, record: inputs.NewRecorder(nil)}
+	if err == nil {
+		p.Settings, err = p.loadSettings()
+	}
+	return p, err
+}
+
+func (p *Project) loadSettings() (*settings.Settings, error) {
+	options := p.options
+	var loader settings.Loader
+	if options.Settings != nil || options.LookupEnv != nil {
+		p.environment = &recordedEnvironment{source: options.LookupEnv, answers: map[string]*string{}}
+		loader.LookupEnv = p.environment.lookup
+	}
+	switch {
+	case options.Settings != nil && options.SettingsFile != "":
+		return nil, errors.New("both settings and a settings file are given; pass one of them")
+	case options.Settings != nil:
+		given := *options.Settings
+		given.Dir = userfile.ResolvePath(options.Dir, given.Dir)
+		return loader.Complete(&given)
+	case options.SettingsFile == "":
+		for _, path := range userfile.Candidates(options.Dir, settings.FileBase) {
+			p.record.Watch(path)
+		}
+		return loader.LoadDir(options.Dir)
+	}
+	path := userfile.ResolvePath(options.Dir, options.SettingsFile)
+	p.record.Watch(path)
+	if userfile.RealPath(path) == p.Dir.Snapshot() {
+		return loadSnapshot(p.Dir.Snapshot())
+	}
+	return loader.Load(path)
 }
 
 // Watch returns the settings and provider files that were read or looked for.
@@ -85,31 +110,20 @@ func (p *Project) Watch() []string {
 }
 
 // Warnings returns those of the settings and provider files.
-func (p *Project) Warnings() []string {
+func (p *Project) Warnings() []*finding.Finding {
 	if p.Catalog == nil {
 		return nil
 	}
-	return slices.Concat(p.Settings.Warnings, p.Catalog.Warnings)
+	return slices.Concat(p.Settings.Findings, p.Catalog.Warnings)
 }
 
-// Run prepares a working directory. A provider that fails is in the plan with its error; see Failures.
+// Run prepares a working directory. A provider that fails is in the plan with its error.
 func Run(ctx context.Context, options Options) (*plan.Plan, error) {
 	project, err := Open(options)
 	if err != nil {
 		return nil, err
 	}
 	return project.Prepare(ctx)
-}
-
-// Failures returns the errors of the providers and addons that failed, or nil.
-func Failures(p *plan.Plan) error {
-	var failures []error
-	for _, manifests := range p.AllManifests() {
-		if manifests.Error != "" {
-			failures = append(failures, errors.Errorf("%s: %s", manifests.Name, manifests.Error))
-		}
-	}
-	return stderrors.Join(failures...)
 }
 
 // Prepare renders what is stale, and writes the plan.
@@ -127,29 +141,17 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 	defer unlock()
 
-	definitions := p.Catalog.Enabled
-	providers := make([]outcome[renderedProvider], len(definitions))
-	templates := make([]outcome[foundTemplates], len(definitions))
-	renderedAddons := make([]outcome[rendered], len(addons))
-	var group errgroup.Group
-	// One more than there are cores, because a build waits while another loads kustomize's schema.
-	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
-	for i, definition := range definitions {
-		group.Go(func() error {
-			providers[i], templates[i] = p.prepareProvider(ctx, definition), p.findTemplates(definition)
-			return ctx.Err()
-		})
-	}
-	for i, addon := range addons {
-		group.Go(func() error {
-			renderedAddons[i] = p.prepareAddon(ctx, addon)
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
+	done, err := p.renderAll(ctx, addons)
+	if err != nil {
 		return nil, err
 	}
-	result := p.assemble(providers, templates, addons, renderedAddons)
+	result := p.assemble(done, addons)
+	if p.environment != nil {
+		result.SettingsFile = p.Dir.Snapshot()
+		if err := p.writeSnapshot(); err != nil {
+			return nil, err
+		}
+	}
 	if err := files.Write(p.Dir.YAML("clusterctl", "crd"), inventory.CRD, files.Public); err != nil {
 		return nil, err
 	}
@@ -160,7 +162,33 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	return result, nil
 }
 
-// removeLeftovers keeps the cache bounded, and leaves no manifests, which may hold secrets, of what is no longer enabled.
+// renderAll renders the providers and the addons, several at a time.
+func (p *Project) renderAll(ctx context.Context, addons []plan.Addon) (outcomes, error) {
+	definitions := p.Catalog.Enabled
+	done := outcomes{
+		providers: make([]outcome[renderedProvider], len(definitions)),
+		templates: make([]outcome[foundTemplates], len(definitions)),
+		addons:    make([]outcome[rendered], len(addons)),
+	}
+	var group errgroup.Group
+	// One more than there are cores, because a build waits while another loads kustomize's schema.
+	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
+	for i, definition := range definitions {
+		group.Go(func() error {
+			done.providers[i], done.templates[i] = p.prepareProvider(ctx, definition), p.findTemplates(definition)
+			return ctx.Err()
+		})
+	}
+	for i, addon := range addons {
+		group.Go(func() error {
+			done.addons[i] = p.prepareAddon(ctx, addon)
+			return ctx.Err()
+		})
+	}
+	return done, group.Wait()
+}
+
+// removeLeftovers deletes the files of what is no longer enabled. That bounds the cache, and manifests may hold secrets.
 func (p *Project) removeLeftovers(result *plan.Plan) {
 	keep := []string{p.Dir.YAML("clusterctl", "crd")}
 	for _, provider := range result.Providers {

@@ -123,8 +123,8 @@ func TestObjectsWithNoNamespaceAreEachProvidersOwn(t *testing.T) {
 }
 
 func TestDuplicateProvidersAreRejected(t *testing.T) {
-	fixture.Fails(t, Failures(attempt(t, two(t, "providers: {a: {type: core}, b: {type: core}}"))), "a and b are both cluster-api in clusterctl's inventory")
-	fixture.Fails(t, Failures(attempt(t, two(t, "providers: {b: {kustomize_folder: ../a/config/default}}"))), "a and b are both Deployment a-system/a")
+	fixture.Fails(t, attempt(t, two(t, "providers: {a: {type: core}, b: {type: core}}")).Err(), "a and b are both cluster-api in clusterctl's inventory")
+	fixture.Fails(t, attempt(t, two(t, "providers: {b: {kustomize_folder: ../a/config/default}}")).Err(), "a and b are both Deployment a-system/a")
 }
 
 func TestAddonMistakes(t *testing.T) {

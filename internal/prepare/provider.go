@@ -9,9 +9,11 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
@@ -24,9 +26,10 @@ type rendered struct {
 	Manifests      plan.Manifests
 	Summaries      []summary
 	CheckedSchemas []string
-	Warnings       []string
+	Warnings       []*finding.Finding
 }
 
+// renderedProvider is what is kept of a provider.
 type renderedProvider struct {
 	rendered
 	Provider plan.Provider
@@ -45,9 +48,12 @@ type providerSpec struct {
 
 func (p *Project) prepareProvider(ctx context.Context, definition catalog.Definition) outcome[renderedProvider] {
 	s := p.Settings
-	spec := providerSpec{Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run), ExtraArgs: s.ExtraArgs[definition.Name], BaseImage: s.BaseImage}
+	spec := providerSpec{
+		Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run),
+		ExtraArgs: s.ExtraArgs[definition.Name], BaseImage: s.BaseImage,
+	}
 	// The line moves with any edit above it, and changes no output.
-	spec.DefinedIn = ""
+	spec.DefinedIn = finding.Position{}
 	if debug, found := s.Debug[definition.Name]; found {
 		spec.Debug = plan.Debug{
 			Port: debug.Port, Continue: *debug.Continue, ProfilerPort: debug.ProfilerPort,
@@ -72,20 +78,30 @@ type providerRenderer struct {
 	dir  workdir.Dir
 }
 
-func (r *providerRenderer) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, r.spec.Name+": "+fmt.Sprintf(format, args...))
+func (r *providerRenderer) warn(message, cure string) {
+	r.Warnings = append(r.Warnings, &finding.Finding{Message: r.spec.Name + ": " + message, Cure: cure})
 }
 
-func (r *providerRenderer) warnAll(warnings []string) {
+func (r *providerRenderer) warnAll(warnings []*finding.Finding) {
 	for _, warning := range warnings {
-		r.warn("%s", warning)
+		r.warn(warning.Message, warning.Cure)
+	}
+}
+
+// UnsetVariable returns the warning about a variable of a provider that has neither a value nor a default.
+func UnsetVariable(providerName, name string) *finding.Finding {
+	return &finding.Finding{
+		Message: fmt.Sprintf("%s: ${%s} has no value and no default, so it is empty", providerName, name),
+		Cure:    "set it under kustomize_substitutions in the settings, or in the environment",
 	}
 }
 
 func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) error {
 	spec, config := r.spec, r.spec.Config
 	r.Manifests.Name = spec.Name
-	r.Provider = plan.Provider{Label: cmp.Or(config.Label, spec.Name), Context: spec.Context, Debug: spec.Debug, Downloads: spec.Downloads}
+	r.Provider = plan.Provider{
+		Label: cmp.Or(config.Label, spec.Name), Context: spec.Context, Debug: spec.Debug, Downloads: spec.Downloads,
+	}
 	if err := r.planBuild(); err != nil {
 		return err
 	}
@@ -110,7 +126,7 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	r.CheckedSchemas = loaded.Schemas.Names()
 	r.Provider.UnsetVariables, r.Provider.SecretVariables = used.unset, used.inSecrets
 	for _, name := range used.unset {
-		r.warn("${%s} has no value and no default, so it is empty; set it under kustomize_substitutions in the settings, or in the environment", name)
+		r.Warnings = append(r.Warnings, UnsetVariable(spec.Name, name))
 	}
 	additional, err := r.readAdditional()
 	if err != nil {
@@ -130,7 +146,8 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 		if objects, err = r.register(objects); err != nil {
 			return err
 		}
-		if err := r.writeObjects(r.job, r.dir.YAML(spec.Name, providerKind), objects, loaded.Schemas.Substituted()); err != nil {
+		path := r.dir.YAML(spec.Name, providerKind)
+		if err := r.writeObjects(r.job, path, objects, loaded.Schemas.Map(subst.Unescape)); err != nil {
 			return err
 		}
 	}
@@ -143,10 +160,12 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 func (r *providerRenderer) readAdditional() ([]*manifest.Object, error) {
 	var objects []*manifest.Object
 	config := r.spec.Config
-	for _, path := range r.spec.Paths(slices.Concat(config.AdditionalUncategorizedResources, config.AdditionalResources), r.Recorder) {
+	listed := slices.Concat(config.AdditionalUncategorizedResources, config.AdditionalResources)
+	for _, path := range r.spec.Paths(listed, r.Recorder) {
 		data, err := r.ReadFile(path)
 		if err != nil {
-			return nil, errors.Errorf("the additional resource %s cannot be read; generate it, or correct the path in the provider's config", path)
+			return nil, finding.New(finding.Position{File: path}, "this additional resource cannot be read",
+				"generate it, or correct the path in the provider's config")
 		}
 		parsed, err := manifest.Parse(data)
 		if err != nil {
@@ -157,7 +176,8 @@ func (r *providerRenderer) readAdditional() ([]*manifest.Object, error) {
 	return objects, nil
 }
 
-// namespaceOf prefers a workload's namespace, since manifests may hold several Namespaces or none.
+// namespaceOf returns the main namespace of some objects. It prefers a workload's, since manifests may hold several
+// Namespaces or none.
 func namespaceOf(objects []*manifest.Object) string {
 	var ofWorkload, declared, ofAny string
 	for _, o := range objects {
@@ -188,7 +208,8 @@ func (r *providerRenderer) classify(objects []*manifest.Object, deployed bool) {
 		}
 		choices = strings.Join(words, ", ") + " or other"
 	}
-	r.warn("its type is other (%s), so it stays out of clusterctl's inventory; set `type` in its config to %s", class.Reason, choices)
+	r.warn(fmt.Sprintf("its type is other (%s), so it stays out of clusterctl's inventory", class.Reason),
+		"set `type` in its config to "+choices)
 }
 
 func (r *providerRenderer) register(objects []*manifest.Object) ([]*manifest.Object, error) {

@@ -69,7 +69,7 @@ func TestAnImageThatDiffersIsNeverRunInSilence(t *testing.T) {
 	fixture.Contains(t, warnings(p), "no container has the image controller")
 
 	edit(t, dir, manager, "      - name: manager\n", "      - {name: first, image: b, args: [--leader-elect]}\n      - name: second\n")
-	fixture.Fails(t, Failures(attempt(t, dir)), "ambiguous", "container first", "container second")
+	fixture.Fails(t, attempt(t, dir).Err(), "ambiguous", "container first", "container second")
 }
 
 func TestTwoWorkloadsOfOneImage(t *testing.T) {
@@ -180,7 +180,7 @@ func TestAFailedProviderKeepsItsResourcesAndWatches(t *testing.T) {
 	edit(t, dir, "a/config/default/kustomization.yaml", "more.yaml", "generated.yaml")
 	p := attempt(t, dir)
 	missing := dir + "/a/config/default/generated.yaml"
-	fixture.Fails(t, Failures(p), "kustomization.yaml:3: "+missing+" does not exist", "make generate")
+	fixture.Fails(t, p.Err(), "kustomization.yaml:3: "+missing+" does not exist", "make generate")
 	fixture.Equal(t, p.Provider("b").Objects, 2)
 	fixture.Equal(t, resourceNames(p), "provider_crd a_binary a_controller b_binary b_controller")
 	fixture.Contains(t, strings.Join(p.Watch, "\n"), missing)

@@ -1,13 +1,13 @@
 package prepare
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -27,7 +27,10 @@ func loadSource(ctx context.Context, d catalog.Definition, record *inputs.Record
 	switch {
 	case d.Components.Path != "":
 		data, err := record.ReadFile(d.Components.Path)
-		return source{Result: kustomize.Result{Documents: manifest.Split(data)}}, errors.Wrap(err, "reading the release; check capi_url and capi_version")
+		if err != nil {
+			return source{}, &finding.Finding{Message: "reading the release: " + err.Error(), Cure: "check capi_url and capi_version"}
+		}
+		return source{Result: kustomize.Result{Documents: manifest.Split(data)}}, nil
 	case d.Config.Helm != nil:
 		chart := *d.Config.Helm
 		chart.Chart, chart.Values = d.Path(chart.Chart, record), d.Paths(chart.Values, record)
@@ -58,7 +61,7 @@ func Components(ctx context.Context, d catalog.Definition) ([]byte, error) {
 	loaded, err := loadSource(ctx, d, inputs.NewRecorder(nil), nil)
 	stream := loaded.Schemas.Restore(manifest.Join(loaded.Documents))
 	if loaded.literal {
-		stream = bytes.ReplaceAll(stream, []byte("$"), []byte("$$"))
+		stream = subst.Escape(stream)
 	}
 	return stream, err
 }
@@ -102,25 +105,18 @@ func (s source) substituteDocument(document []byte, record *inputs.Recorder, use
 	switch {
 	case s.literal:
 		return manifest.Parse(document)
-	case !bytes.Contains(document, []byte("${")):
-		return manifest.Parse(bytes.ReplaceAll(document, []byte("$$"), []byte("$")))
+	case !subst.MayHaveVariables(document):
+		return manifest.Parse(subst.Unescape(document))
 	}
-	template, err := subst.Parse(string(document))
+	template, err := subst.Parse("", string(document))
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	data, err := template.YAML(func(name string) (string, bool) {
-		names = append(names, name)
-		return record.Variable(name)
-	})
+	data, err := template.YAML(record.Variable)
 	if err != nil {
 		return nil, err
 	}
 	used.unset = append(used.unset, template.Missing(record.Variable)...)
-	objects, err := manifest.FromJSON(data)
-	if slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Ref().Is("", "Secret") }) {
-		used.inSecrets = append(used.inSecrets, names...)
-	}
-	return objects, err
+	used.inSecrets = append(used.inSecrets, template.SecretVariables()...)
+	return manifest.FromJSON(data)
 }

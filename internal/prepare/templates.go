@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -15,7 +16,7 @@ import (
 
 type foundTemplates struct {
 	Templates []plan.Template
-	Warnings  []string
+	Warnings  []*finding.Finding
 }
 
 func (p *Project) findTemplates(d catalog.Definition) outcome[foundTemplates] {
@@ -29,18 +30,20 @@ func (p *Project) findTemplates(d catalog.Definition) outcome[foundTemplates] {
 	if !configured && d.Context != "" {
 		dirs = []string{filepath.Join(d.Context, "templates")}
 	}
-	where := p.Settings.Where("template_dirs", d.Name)
-	if !configured {
-		where = ""
+	var at finding.Position
+	if configured {
+		at = p.Settings.Position("template_dirs", d.Name)
 	}
-	return cached(p, d.Name, templatesKind, []any{dirs, where}, func(j job, _ foundTemplates) (found foundTemplates, _ error) {
+	key := []any{dirs, configured, at}
+	return cached(p, d.Name, templatesKind, key, func(j job, _ foundTemplates) (found foundTemplates, _ error) {
 		for _, dir := range dirs {
 			before := len(found.Templates)
 			for _, entry := range j.List(dir) {
 				found.add(j, d.Name, filepath.Join(dir, entry.Name()))
 			}
 			if configured && len(found.Templates) == before {
-				found.Warnings = append(found.Warnings, fmt.Sprintf("%s: %s has no cluster-template*.yaml or clusterclass-*.yaml; correct the path", where, dir))
+				message := dir + " has no cluster-template*.yaml or clusterclass-*.yaml"
+				found.Warnings = append(found.Warnings, finding.New(at, message, "correct the path"))
 			}
 		}
 		return found, nil
@@ -65,8 +68,8 @@ func (f *foundTemplates) add(j job, providerName, path string) {
 	if err != nil {
 		return // A folder of that name.
 	}
-	if parsed, err := subst.Parse(string(data)); err != nil {
-		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: %v", path, err))
+	if parsed, err := subst.Parse(path, string(data)); err != nil {
+		f.Warnings = append(f.Warnings, finding.All(err)...)
 	} else {
 		for _, variable := range parsed.Variables() {
 			template.Variables = append(template.Variables, plan.Variable(variable))
@@ -75,14 +78,17 @@ func (f *foundTemplates) add(j job, providerName, path string) {
 	f.Templates = append(f.Templates, template)
 }
 
-func (p *Project) unusedTemplateSettings(result *plan.Plan) []string {
-	var known, warnings []string
+// unusedTemplateSettings warns of keys under `templates` that are nearly, but not quite, a template's.
+func (p *Project) unusedTemplateSettings(result *plan.Plan) (warnings []*finding.Finding) {
+	var known []string
 	for _, template := range result.Templates {
 		known = append(known, template.SettingsKeys()...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Settings.Templates)) {
-		if cure := userfile.Suggest(key, known); !slices.Contains(known, key) && strings.HasPrefix(cure, "did you mean") {
-			warnings = append(warnings, fmt.Sprintf("%s: templates.%s is ignored, since no template has that name; %s", p.Settings.Where("templates", key), key, cure))
+		if !slices.Contains(known, key) && userfile.Nearest(key, known) != "" {
+			at := p.Settings.Position("templates", key)
+			message := fmt.Sprintf("templates.%s is ignored, since no template has that name", key)
+			warnings = append(warnings, finding.New(at, message, userfile.Suggest(key, known)))
 		}
 	}
 	return warnings

@@ -21,7 +21,7 @@ import (
 func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 	client, err := kube.Connect(kubeContext, e.plan.Cluster.AllowedContexts, io.Discard)
 	if err != nil {
-		e.foundError("context", err)
+		e.foundError("context", err, "correct the kubeconfig")
 		return
 	}
 	e.ok("context", "%s is allowed", client.Name)
@@ -33,7 +33,7 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 	}
 	e.checkInventory(ctx, client)
 	e.checkImageRoute(ctx, client)
-	if !e.any((*plan.Provider).OnHost) {
+	if !e.anyProvider((*plan.Provider).OnHost) {
 		return
 	}
 	address, err := host.Address(ctx, client, e.plan.Cluster)
@@ -49,7 +49,7 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 
 // checkImageRoute finds out whether a built image has a way into the cluster.
 func (e *examination) checkImageRoute(ctx context.Context, client *kube.Client) {
-	if e.plan.Cluster.DefaultRegistry != "" || !e.any(buildsImage) {
+	if e.plan.Cluster.DefaultRegistry != "" || !e.anyProvider(buildsImage) {
 		return
 	}
 	if announced, _ := client.Metadata(ctx, kind.RegistryAnnouncement); announced != nil {
@@ -76,7 +76,7 @@ func (e *examination) checkInventory(ctx context.Context, client *kube.Client) {
 		e.found(Warning, "inventory", err.Error(), "check your rights in this cluster")
 		return
 	}
-	before, cores := len(e.findings), 0
+	before, cores := len(e.results), 0
 	seen := map[string]string{}
 	for _, entry := range entries {
 		remove := fmt.Sprintf("run: kubectl --context %s delete providers.clusterctl.cluster.x-k8s.io %s --namespace %s", client.Name, entry.Name, entry.Namespace)
@@ -92,7 +92,7 @@ func (e *examination) checkInventory(ctx context.Context, client *kube.Client) {
 	if len(entries) > 0 && cores == 0 {
 		e.found(Warning, "inventory", "it lists no core, so clusterctl cannot upgrade or move", "enable the core if you need clusterctl")
 	}
-	if len(e.findings) == before {
+	if len(e.results) == before {
 		e.ok("inventory", "%d entries, none that clusterctl would refuse", len(entries))
 	}
 }

@@ -59,7 +59,7 @@ func (e *examination) checkEngine(ctx context.Context) {
 	switch {
 	case err == nil:
 		e.ok("engine", "%s answers", containers)
-	case e.any(buildsImage):
+	case e.anyProvider(buildsImage):
 		e.found(Problem, "engine", err.Error(), fmt.Sprintf("install or start %s, set build_engine, or set `run: host`, which builds no image", containers))
 	default:
 		e.found(Warning, "engine", err.Error(), fmt.Sprintf("install or start %s if you want `cluster up` or `run: pod`", containers))

@@ -60,7 +60,7 @@ type e2eFile struct {
 
 // Write writes the repository under .tiltbuild, and returns the path of its clusterctl configuration.
 func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.Writer) (string, error) {
-	if err := prepare.Failures(p); err != nil {
+	if err := p.Err(); err != nil {
 		return "", err
 	}
 	root := project.Dir.Join("clusterctl")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -27,12 +28,6 @@ type Options struct {
 	Run             provider.RunMode
 	AllowedContexts []string
 }
-
-const tiltfileFormat = `# Runs this repo's provider with tilt-prepare, which refuses any kube context that is neither local nor allowed.
-allow_k8s_contexts(k8s_context())
-binary = os.getenv("TILT_PREPARE", %s)
-load_dynamic(str(local([binary, "tiltfile"], quiet = True, echo_off = True)).strip())["tilt_prepare"](binary)
-`
 
 // Init writes those of the provider file, the settings and the Tiltfile that are missing.
 func Init(ctx context.Context, options Options, log io.Writer) error {
@@ -65,7 +60,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 		return err
 	}
 	tiltfile := filepath.Join(dir, "Tiltfile")
-	text := fmt.Sprintf(tiltfileFormat, quote(binaryName(log)))
+	text := tilt.Loader{Binary: binaryName(log)}.Tiltfile()
 	if existing, err := os.ReadFile(tiltfile); err == nil && !strings.Contains(string(existing), "tilt_prepare") {
 		fmt.Fprintf(log, "To switch over, replace the content of your Tiltfile with:\n\n%s\n", text)
 	}
@@ -76,7 +71,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 	return nil
 }
 
-// quote suits both YAML and Starlark.
+// quote returns a string, or a list of them, as YAML.
 func quote(value any) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -85,7 +80,8 @@ func quote(value any) string {
 	return strings.TrimSpace(text.String())
 }
 
-// binaryName is the bare name if the PATH has it, so that the Tiltfile can be committed.
+// binaryName returns what the Tiltfile calls this program: its bare name if the PATH has it, so that the Tiltfile can
+// be committed.
 func binaryName(log io.Writer) string {
 	const name = "tilt-prepare"
 	own, err := os.Executable()

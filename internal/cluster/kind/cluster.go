@@ -16,6 +16,7 @@ import (
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
 	kindlog "sigs.k8s.io/kind/pkg/log"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
@@ -81,7 +82,8 @@ func (c *Cluster) checkPorts(ctx context.Context) error {
 			return
 		}
 		if holder := ports.FindHolder(ctx, c.engine, port); holder.Container != c.registryName() {
-			taken = append(taken, errors.Errorf("%s: port %d is taken by %s; stop that, or choose another port", c.settings.Where(keys...), port, holder))
+			message := fmt.Sprintf("port %d is taken by %s", port, holder)
+			taken = append(taken, finding.New(c.settings.Position(keys...), message, "stop that, or choose another port"))
 		}
 	}
 	for i, mapping := range c.settings.Kind.ExtraPortMappings {

@@ -2,6 +2,8 @@
 package subst
 
 import (
+	"bytes"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,6 +14,8 @@ import (
 	"github.com/drone/envsubst/v2"
 	"github.com/drone/envsubst/v2/parse"
 	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
 // Lookup returns a variable's value, and whether it has one.
@@ -31,19 +35,35 @@ type Template struct {
 
 var spacedVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{\s*([A-Za-z0-9_$]+)\s*\}`) })
 
-// Parse parses text. Like clusterctl, it reads `${ VAR }` as `${VAR}`.
-func Parse(text string) (*Template, error) {
+// MayHaveVariables reports, without parsing it, whether a text could use a variable.
+func MayHaveVariables(text []byte) bool { return bytes.Contains(text, []byte("${")) }
+
+// Unescape is substitution for a text with no variables: it turns $$ into $.
+func Unescape(text []byte) []byte {
+	if !bytes.Contains(text, []byte("$$")) {
+		return text // Schemas are large, and seldom need the copy.
+	}
+	return bytes.ReplaceAll(text, []byte("$$"), []byte("$"))
+}
+
+// Escape returns what substitution turns into the text.
+func Escape(text []byte) []byte { return bytes.ReplaceAll(text, []byte("$"), []byte("$$")) }
+
+// Parse parses the text of the file at path, which is "" for none. Like clusterctl, it reads `${ VAR }` as `${VAR}`.
+func Parse(path, text string) (*Template, error) {
 	text = spacedVariable().ReplaceAllString(text, "$${$1}")
 	nodes, err := parseNodes(text)
 	if err == nil {
 		return &Template{nodes}, nil
 	}
+	at, message := finding.Position{File: path}, "a ${...} is not a variable"
 	for i, line := range strings.Split(text, "\n") {
-		if _, err := parseNodes(line); err != nil {
-			return nil, errors.Errorf("line %d has a ${...} that is not a variable (%v); close it, or write $${ for a literal ${", i+1, err)
+		if _, lineErr := parseNodes(line); lineErr != nil {
+			at.Line, message, err = i+1, fmt.Sprintf("line %d has a ${...} that is not a variable", i+1), lineErr
+			break
 		}
 	}
-	return nil, errors.Errorf("a ${...} is not a variable (%v); close it, or write $${ for a literal ${", err)
+	return nil, finding.New(at, fmt.Sprintf("%s (%v)", message, err), "close it, or write $${ for a literal ${")
 }
 
 func parseNodes(text string) (nodes []parse.Node, err error) {
@@ -190,7 +210,7 @@ func call(function, value string, args []string) (result string, err error) {
 	return envsubst.Eval("${"+expression+"}", func(name string) string { return values[name] })
 }
 
-// recoverAsError is for the library, which panics on such input as a negative length.
+// recoverAsError turns a panic into an error. The library panics on such input as a negative length.
 func recoverAsError(err *error) {
 	if recover() != nil {
 		*err = errors.New("the expression is malformed or out of range")

@@ -20,7 +20,7 @@ func lookupIn(values map[string]string) Lookup {
 
 func mustParse(t *testing.T, text string) *Template {
 	t.Helper()
-	template, err := Parse(text)
+	template, err := Parse("", text)
 	fixture.Check(t, err)
 	return template
 }
@@ -48,7 +48,7 @@ func TestMissing(t *testing.T) {
 }
 
 func TestMalformedExpressions(t *testing.T) {
-	_, err := Parse("a\nb ${not closed\n")
+	_, err := Parse("", "a\nb ${not closed\n")
 	fixture.Fails(t, err, "line 2", "$${")
 	_, err = mustParse(t, "${V:1:-9}").Text(lookupIn(map[string]string{"V": "abc"}))
 	fixture.Fails(t, err, "${V}", "out of range")
@@ -72,25 +72,56 @@ func TestYAML(t *testing.T) {
 	}
 }
 
-// FuzzText compares with the library's own evaluation, which is what clusterctl runs.
+func TestSecretVariables(t *testing.T) {
+	for text, want := range map[string][]string{
+		"kind: Secret\nmetadata: {name: '${NAME}'}\ndata:\n  a: ${A:=${B}}\nstringData: {b: 'x ${C^^} y'}": {"A", "B", "C"},
+		"{kind: List, items: [{kind: Secret, data: {a: '${A}'}}, {kind: ConfigMap, data: {b: '${B}'}}]}":   {"A"},
+		"kind: Identity\ndata: {a: '${A}'}\nspec: {ref: {kind: Secret, name: '${B}'}}":                     nil,
+		"kind: Secret\n${WHOLE_LINES}\ndata: {a: '${A}'}":                                                  {"A", "WHOLE_LINES"},
+	} {
+		fixture.Equal(t, mustParse(t, text).SecretVariables(), want)
+	}
+}
+
+// libraryText is the library's own evaluation, which is what clusterctl runs.
+func libraryText(text string, values map[string]string) (_ string, err error) {
+	defer recoverAsError(&err)
+	return envsubst.Eval(spacedVariable().ReplaceAllString(text, "$${$1}"), func(name string) string { return values[name] })
+}
+
+// FuzzText checks that a text is refused if and only if the library refuses it, and otherwise gives the same.
 func FuzzText(f *testing.F) {
 	for text := range dialect {
 		f.Add(text, "arn:a")
 	}
+	for _, text := range []string{"${not closed", "${V:1:-9}", "${}", "$$ and $$$, with no variable"} {
+		f.Add(text, "abc")
+	}
 	f.Fuzz(func(t *testing.T, text, value string) {
 		values := map[string]string{"V": value, "E": ""}
-		template, err := Parse(text)
+		var got string
+		template, err := Parse("", text)
+		if err == nil {
+			_, _ = template.YAML(lookupIn(values)) // It may fail, but not panic.
+			_ = template.SecretVariables()
+			got, err = template.Text(lookupIn(values))
+		}
+		// The library would drop all that follows a zero byte.
+		if strings.ContainsRune(text, 0) {
+			fixture.Fails(t, err)
+			return
+		}
+		want, wantErr := libraryText(text, values)
+		if (err != nil) != (wantErr != nil) {
+			t.Fatalf("here: %v\nin the library: %v", err, wantErr)
+		}
 		if err != nil {
 			return
 		}
-		_, _ = template.YAML(lookupIn(values)) // It may fail, but not panic.
-		got, err := template.Text(lookupIn(values))
-		if err != nil {
-			return
-		}
-		want, err := envsubst.Eval(spacedVariable().ReplaceAllString(text, "$${$1}"), func(name string) string { return values[name] })
-		fixture.Check(t, err)
 		fixture.Equal(t, got, want)
+		if !MayHaveVariables([]byte(text)) {
+			fixture.Equal(t, string(Unescape([]byte(text))), want)
+		}
 	})
 }
 
@@ -99,7 +130,7 @@ func FuzzValuesStayText(f *testing.F) {
 	for _, value := range []string{"", "1", "null", "a\nb: c", `"'\`, "${V}", "tiltvalue0z", "- a", "*a", " # a"} {
 		f.Add(value)
 	}
-	template, err := Parse("stringData:\n  plain: ${V}\n  single: '${V}'\n  double: \"${V:=}\"\n  block: |-\n    ${V}\n")
+	template, err := Parse("", "stringData:\n  plain: ${V}\n  single: '${V}'\n  double: \"${V:=}\"\n  block: |-\n    ${V}\n")
 	fixture.Check(f, err)
 	f.Fuzz(func(t *testing.T, value string) {
 		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {

@@ -14,7 +14,10 @@ import (
 // The keys that hold text, and those that hold maps or lists of it, in the kinds that providers ship.
 var (
 	textKeys           = []string{"name", "namespace", "image"}
-	textCollectionKeys = []string{"data", "stringData", "binaryData", "labels", "annotations", "matchLabels", "nodeSelector", "args", "command", "env"}
+	textCollectionKeys = []string{
+		"data", "stringData", "binaryData", "labels", "annotations", "matchLabels", "nodeSelector",
+		"args", "command", "env",
+	}
 )
 
 // YAML substitutes in one YAML document and returns it as JSON. Values are put in after the document is parsed, so
@@ -51,7 +54,7 @@ func (t *Template) uniqueTokenPrefix() string {
 	return mark
 }
 
-// document stands a plain token in for each value while the text is parsed.
+// document is a YAML document under substitution. A plain token stands in for each value while it is parsed.
 type document struct {
 	mark     string
 	pairs    []string

@@ -22,6 +22,9 @@ func (d Dir) Join(parts ...string) string {
 // Plan returns the path of plan.json.
 func (d Dir) Plan() string { return d.Join("plan.json") }
 
+// Snapshot returns the file that holds the settings and variables which a library's caller gave.
+func (d Dir) Snapshot() string { return d.Join("settings-snapshot.json") }
+
 // YAML returns the path of a file of manifests, such as NAME.provider.yaml.
 func (d Dir) YAML(name, kind string) string { return d.Join("yaml", name+"."+kind+".yaml") }
 

@@ -5,12 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
 // PatchForHost makes way for the binary on the host: the workload keeps the arguments, and runs no pod. It warns of
 // what it must drop.
-func (c Container) PatchForHost(extraArgs []string) (warnings []string) {
+func (c Container) PatchForHost(extraArgs []string) (warnings []*finding.Finding) {
 	warnings = c.flattenArgs(extraArgs)
 	c.Args = withoutLeaderElection(c.Args)
 	if c.Object.GetKind() == "DaemonSet" {

@@ -9,17 +9,22 @@ import (
 	"github.com/kballard/go-shellquote"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // flattenArgs leaves the container with the binary as its command, and all else, extraArgs too, as its arguments.
 // It warns of what it must drop.
-func (c Container) flattenArgs(extraArgs []string) (warnings []string) {
+func (c Container) flattenArgs(extraArgs []string) (warnings []*finding.Finding) {
 	if err := c.Object.GetAll(&corev1.PodTemplateSpec{}, "spec", "template"); err != nil {
-		warnings = append(warnings, fmt.Sprintf("%s has a field in its pod that Kubernetes does not know, which is dropped (%v); correct or remove it", c.Object.Ref(), err))
+		const format = "%s has a field in its pod that Kubernetes does not know, which is dropped (%v)"
+		warnings = append(warnings, &finding.Finding{Message: fmt.Sprintf(format, c.Object.Ref(), err), Cure: "correct or remove it"})
 	}
 	if !c.unwrapShell() {
-		warnings = append(warnings, c.Describe()+" starts through a shell script, which is dropped; give the binary its arguments with extra_args")
+		warnings = append(warnings, &finding.Finding{
+			Message: c.Describe() + " starts through a shell script, which is dropped",
+			Cure:    "give the binary its arguments with extra_args",
+		})
 	}
 	c.Args = slices.Concat(c.Command[min(1, len(c.Command)):], c.Args)
 	c.Command = c.Command[:min(1, len(c.Command))]

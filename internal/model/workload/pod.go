@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -28,7 +29,7 @@ type PodOptions struct {
 }
 
 // PatchForPod makes the container run the built binary under the supervisor, once. It warns of what it must drop.
-func (c Container) PatchForPod(options PodOptions) (warnings []string) {
+func (c Container) PatchForPod(options PodOptions) (warnings []*finding.Finding) {
 	warnings = c.flattenArgs(options.ExtraArgs)
 	if options.Debug.Port != 0 {
 		c.Args = withoutLeaderElection(c.Args)

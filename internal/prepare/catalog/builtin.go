@@ -15,7 +15,7 @@ import (
 // CoreName is the core's name in the settings.
 const CoreName = "core"
 
-// builtIns stands in for the provider file that cluster-api does not have.
+// builtIns are Cluster API's own providers. The table stands in for the provider file that cluster-api does not have.
 var builtIns = []struct {
 	name string
 	// folders are where it is in a checkout, newest layout first.
@@ -26,11 +26,14 @@ var builtIns = []struct {
 }{
 	{CoreName, []string{"core", "."}, "core-components.yaml", provider.Config{Label: "CAPI"}},
 	{"kubeadm-bootstrap", []string{"bootstrap/kubeadm"}, "bootstrap-components.yaml", provider.Config{Label: "CABPK"}},
-	{"kubeadm-control-plane", []string{"controlplane/kubeadm"}, "control-plane-components.yaml", provider.Config{Label: "KCP"}},
-	{"docker", []string{"test/infrastructure/docker"}, "infrastructure-components-development.yaml", provider.Config{Label: "CAPD"}},
+	{"kubeadm-control-plane", []string{"controlplane/kubeadm"}, "control-plane-components.yaml",
+		provider.Config{Label: "KCP"}},
+	{"docker", []string{"test/infrastructure/docker"}, "infrastructure-components-development.yaml",
+		provider.Config{Label: "CAPD"}},
 	{"in-memory", []string{"test/infrastructure/inmemory"}, "", provider.Config{Label: "CAPIM"}},
 	{"test-extension", []string{"test/extension"}, "", provider.Config{
-		Label: "test-extension", AdditionalResources: []string{"config/tilt/extensionconfig.yaml"}, ResourceDeps: []string{"capi_controller"},
+		Label: "test-extension", ResourceDeps: []string{"capi_controller"},
+		AdditionalResources: []string{"config/tilt/extensionconfig.yaml"},
 	}},
 }
 
@@ -50,7 +53,7 @@ func (c *Catalog) addBuiltIns() {
 			context := filepath.Join(c.Checkout, folder)
 			if c.record.Exists(filepath.Join(context, "config", "default", "kustomization.yaml")) {
 				c.known[builtIn.name] = Definition{
-					Name: builtIn.name, DefinedIn: "the cluster-api checkout " + c.Checkout,
+					Name: builtIn.name, Origin: "the cluster-api checkout " + c.Checkout,
 					Repo: c.Checkout, Context: context, Config: builtIn.config, BuiltIn: true,
 				}
 			}
@@ -73,14 +76,15 @@ func (c *Catalog) addReleases(dir string) {
 			config := builtIn.config
 			config.Version = version
 			c.known[builtIn.name] = Definition{
-				Name: builtIn.name, DefinedIn: "the Cluster API release " + version, Config: config,
+				Name: builtIn.name, Origin: "the Cluster API release " + version, Config: config,
 				Components: source.Locate(version, builtIn.released), Metadata: source.Locate(version, "metadata.yaml"),
 			}
 		}
 	}
 }
 
-// releaseInGoMod asks the working directory's module first, then those of the enabled providers, then the others.
+// releaseInGoMod returns the Cluster API release that a go.mod requires. It asks the working directory's module
+// first, then those of the enabled providers, then the others.
 func (c *Catalog) releaseInGoMod(dir string) string {
 	folders := []string{dir}
 	for _, name := range slices.Concat(c.settings.EnableProviders, slices.Sorted(maps.Keys(c.known))) {

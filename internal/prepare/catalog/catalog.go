@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"cmp"
 	stderrors "errors"
 	"fmt"
 	"maps"
@@ -11,8 +12,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/pkg/errors"
-
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -22,8 +22,10 @@ import (
 
 // Definition is all that is known of a provider before its manifests are read.
 type Definition struct {
-	Name      string
-	DefinedIn string
+	Name string
+	// DefinedIn is the place in a provider file or the settings. Origin describes a source that is neither.
+	DefinedIn finding.Position
+	Origin    string
 	// Repo is the folder of the provider's file, and Context the provider's own. Both are empty for a release.
 	Repo, Context string
 	Config        provider.Config
@@ -33,13 +35,16 @@ type Definition struct {
 	Components, Metadata plan.Download
 }
 
+// Source says, for people, where the provider comes from.
+func (d Definition) Source() string { return cmp.Or(d.Origin, d.DefinedIn.String(), "the settings") }
+
 // Catalog holds the providers of a working directory and its settings.
 type Catalog struct {
 	// Enabled are the providers to run, the core first.
 	Enabled []Definition
 	// Checkout is the folder of a cluster-api checkout, or "".
 	Checkout string
-	Warnings []string
+	Warnings []*finding.Finding
 
 	settings *settings.Settings
 	record   *inputs.Recorder
@@ -62,13 +67,14 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 			continue
 		}
 		repos = append(repos, repo)
-		where := s.Where("provider_repos", strconv.Itoa(i))
+		where := s.Position("provider_repos", strconv.Itoa(i))
 		if _, isDir := record.Stat(repo); !isDir {
 			c.incomplete = true
-			c.report(where, "the folder %s does not exist; correct the path, which starts at the settings file's folder, and list one folder an item", repo)
+			c.report(where, fmt.Sprintf("the folder %s does not exist", repo), pathCure+", and list one folder an item")
 		} else if !c.addRepo(repo, false) && !c.definedInSettings(repo) {
 			c.incomplete = true
-			c.report(where, "%s has no tilt-provider.yaml or .json; run `tilt-prepare init` there, or define its provider under `providers` with a `context`", repo)
+			c.report(where, repo+" has no tilt-provider.yaml or .json",
+				"run `tilt-prepare init` there, or define its provider under `providers` with a `context`")
 		}
 	}
 	c.addBuiltIns()
@@ -79,17 +85,24 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 	return c, stderrors.Join(c.problems...)
 }
 
-func (c *Catalog) report(where, format string, args ...any) {
+const pathCure = "correct the path, which starts at the settings file's folder"
+
+func (c *Catalog) report(at finding.Position, message, cure string) {
 	if len(c.problems) < userfile.MaxMessages {
-		c.problems = append(c.problems, errors.Errorf("%s: %s", where, fmt.Sprintf(format, args...)))
+		c.problems = append(c.problems, finding.New(at, message, cure))
 	}
 }
 
-// addRepo reports whether the folder has a provider file or is a cluster-api checkout.
+func (c *Catalog) warn(at finding.Position, message, cure string) {
+	c.Warnings = append(c.Warnings, finding.New(at, message, cure))
+}
+
+// addRepo adds a folder's providers, and reports whether it has a provider file or is a cluster-api checkout.
 func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 	isCheckout := c.isCheckout(repo)
 	if isCheckout && c.Checkout != "" {
-		c.report(c.settings.Where("provider_repos"), "%s and %s are both cluster-api checkouts; keep one", c.Checkout, repo)
+		message := fmt.Sprintf("%s and %s are both cluster-api checkouts", c.Checkout, repo)
+		c.report(c.settings.Position("provider_repos"), message, "keep one")
 	} else if isCheckout {
 		c.Checkout = repo
 	}
@@ -106,15 +119,17 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 		c.problems, c.incomplete = append(c.problems, err), true
 		return true
 	}
-	c.Warnings = append(c.Warnings, file.Warnings...)
+	c.Warnings = append(c.Warnings, file.Findings...)
 	if len(file.Entries) == 0 {
-		c.Warnings = append(c.Warnings, path+" defines no provider; give it a `name` and a `config`")
+		c.warn(finding.Position{File: path}, "the file defines no provider", "give it a `name` and a `config`")
 	}
 	for _, entry := range file.Entries {
-		definition := Definition{Name: entry.Name, DefinedIn: fmt.Sprintf("%s:%d", path, entry.Line), Repo: repo, Context: repo, Config: entry.Config}
+		at := finding.Position{File: path, Line: entry.Line}
+		definition := Definition{Name: entry.Name, DefinedIn: at, Repo: repo, Context: repo, Config: entry.Config}
 		definition.Context = userfile.RealPath(definition.Path(entry.Config.Context, c.record))
 		if first, taken := c.known[entry.Name]; taken {
-			c.report(definition.DefinedIn, "the provider %q is also defined in %s; rename one, or drop one repo from provider_repos", entry.Name, first.DefinedIn)
+			message := fmt.Sprintf("the provider %q is also defined in %s", entry.Name, first.Source())
+			c.report(at, message, "rename one, or drop one repo from provider_repos")
 			continue
 		}
 		c.known[entry.Name] = definition
@@ -143,11 +158,12 @@ func (c *Catalog) addDefinedInSettings() {
 		}
 		context := c.contextOf(config)
 		if _, err := os.Stat(context); err != nil {
-			c.report(c.settings.Where("providers", name, "context"), "the folder %s does not exist; correct the path, which starts at the settings file's folder", context)
+			at := c.settings.Position("providers", name, "context")
+			c.report(at, fmt.Sprintf("the folder %s does not exist", context), pathCure)
 		}
 		definition, known := c.known[name]
 		if !known {
-			definition = Definition{Name: name, DefinedIn: c.settings.Where("providers", name), Repo: context}
+			definition = Definition{Name: name, DefinedIn: c.settings.Position("providers", name), Repo: context}
 		}
 		definition.Context = context
 		c.known[name] = definition

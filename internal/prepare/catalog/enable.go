@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -19,11 +20,11 @@ func (c *Catalog) enable() {
 		names = []string{"docker"}
 	}
 	if *s.EnableCoreProvider {
-		c.enableOne(CoreName, s.Where("enable_core_provider"))
+		c.enableOne(CoreName, s.Position("enable_core_provider"))
 	}
 	for i, name := range names {
 		if name = strings.TrimSpace(name); name != CoreName {
-			c.enableOne(name, s.Where("enable_providers", strconv.Itoa(i)))
+			c.enableOne(name, s.Position("enable_providers", strconv.Itoa(i)))
 		}
 	}
 	c.checkPorts()
@@ -33,7 +34,7 @@ func (c *Catalog) enable() {
 	c.warnOfTypos("providers", slices.Sorted(maps.Keys(s.Providers)))
 }
 
-func (c *Catalog) enableOne(name, where string) {
+func (c *Catalog) enableOne(name string, at finding.Position) {
 	definition, known := c.known[name]
 	switch {
 	case slices.ContainsFunc(c.Enabled, func(d Definition) bool { return d.Name == name }):
@@ -41,17 +42,22 @@ func (c *Catalog) enableOne(name, where string) {
 		c.Enabled = append(c.Enabled, definition)
 	case c.incomplete:
 	case isBuiltIn(name) && c.Checkout != "":
-		c.report(where, "the cluster-api checkout %s has no provider %q; remove it here, or check out a version that has it", c.Checkout, name)
+		c.report(at, fmt.Sprintf("the cluster-api checkout %s has no provider %q", c.Checkout, name),
+			"remove it here, or check out a version that has it")
 	case name == CoreName:
-		c.report(where, "there is no source for the core; set capi_version, add a cluster-api checkout to provider_repos, or set enable_core_provider: false")
+		c.report(at, "there is no source for the core",
+			"set capi_version, add a cluster-api checkout to provider_repos, or set enable_core_provider: false")
 	case isBuiltIn(name):
-		c.report(where, "the provider %q is Cluster API's; add a cluster-api checkout to provider_repos or, if it is released, set capi_version", name)
+		c.report(at, fmt.Sprintf("the provider %q is Cluster API's", name),
+			"add a cluster-api checkout to provider_repos or, if it is released, set capi_version")
 	default:
-		c.report(where, "the provider %q is unknown: no repo in provider_repos defines it; %s", name, userfile.Suggest(name, slices.Sorted(maps.Keys(c.known))))
+		c.report(at, fmt.Sprintf("the provider %q is unknown: no repo in provider_repos defines it", name),
+			userfile.Suggest(name, slices.Sorted(maps.Keys(c.known))))
 	}
 }
 
-// warnOfTypos is silent about a provider that is merely not enabled or not checked out.
+// warnOfTypos warns of settings under a name that is nearly an enabled provider's. It is silent about a provider that
+// is merely not enabled or not checked out.
 func (c *Catalog) warnOfTypos(key string, names []string) {
 	var enabled []string
 	for _, definition := range c.Enabled {
@@ -61,8 +67,9 @@ func (c *Catalog) warnOfTypos(key string, names []string) {
 		if _, known := c.known[name]; known || isBuiltIn(name) || c.incomplete {
 			continue
 		}
-		if cure := userfile.Suggest(name, enabled); strings.HasPrefix(cure, "did you mean") || key == "providers" {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("%s: %s.%s is ignored, since no provider has that name; %s", c.settings.Where(key, name), key, name, cure))
+		if userfile.Nearest(name, enabled) != "" || key == "providers" {
+			message := fmt.Sprintf("%s.%s is ignored, since no provider has that name", key, name)
+			c.warn(c.settings.Position(key, name), message, userfile.Suggest(name, enabled))
 		}
 	}
 }
@@ -77,7 +84,8 @@ func (c *Catalog) checkPorts() {
 		}{{"port", debug.Port}, {"profiler_port", debug.ProfilerPort}, {"metrics_port", debug.MetricsPort}} {
 			user := fmt.Sprintf("debug.%s.%s", definition.Name, use.key)
 			if first, taken := users[use.port]; taken && use.port != 0 {
-				c.report(c.settings.Where("debug", definition.Name, use.key), "%s and %s are both %d; give each its own port", first, user, use.port)
+				message := fmt.Sprintf("%s and %s are both %d", first, user, use.port)
+				c.report(c.settings.Position("debug", definition.Name, use.key), message, "give each its own port")
 			}
 			users[use.port] = user
 		}

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/pkg/errors"
 	"sigs.k8s.io/yaml"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 )
 
@@ -32,7 +32,11 @@ func ReadMetadata(dir, repo string, record *inputs.Recorder) (Metadata, error) {
 	for ; dir != ""; dir = filepath.Dir(dir) {
 		path := filepath.Join(dir, "metadata.yaml")
 		if data, err := record.ReadFile(path); err == nil {
-			return metadata, errors.Wrapf(yaml.Unmarshal(data, &metadata), "%s is not clusterctl's metadata; correct it, or set `version`", path)
+			if err := yaml.Unmarshal(data, &metadata); err != nil {
+				message := fmt.Sprintf("this is not clusterctl's metadata (%v)", err)
+				return metadata, finding.New(finding.Position{File: path}, message, "correct it, or set `version`")
+			}
+			break
 		}
 		if len(dir) <= len(repo) {
 			break
@@ -48,7 +52,7 @@ func (m Metadata) Newest() Series {
 	})
 }
 
-// DevVersion is newer than any release of the series, so that clusterctl offers no upgrade over a local build.
+// DevVersion returns a version after any release of the series, so that clusterctl offers no upgrade over a build.
 func (s Series) DevVersion() string {
 	return fmt.Sprintf("v%d.%d.99", s.Major, s.Minor)
 }

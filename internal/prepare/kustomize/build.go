@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // buildTimeout bounds the wait for a remote, since kustomize's HTTP client has no limit.
@@ -63,13 +62,14 @@ func Build(ctx context.Context, request Request) (Result, error) {
 		documents, err := files.runUntil(ctx, options)
 		switch {
 		case ctx.Err() != nil:
-			return Result{}, errors.Wrapf(ctx.Err(), "kustomize did not finish in %s; check that its remotes can be reached", request.Dir)
+			const cure = "check that its remotes can be reached"
+			return Result{}, errors.Wrapf(ctx.Err(), "kustomize did not finish in %s; %s", request.Dir, cure)
 		case files.wantsOwnSchema:
 			cut, ownSchema = false, true
 		case files.cutter.mayHaveChanged(documents, err):
 			cut = false
 		case err != nil:
-			return Result{}, errors.New(redact.URLs(files.explain(err)))
+			return Result{}, files.explain(err)
 		default:
 			files.recordCharts(options)
 			return Result{Documents: documents, Schemas: files.cutter.schemas}, nil
@@ -77,7 +77,7 @@ func Build(ctx context.Context, request Request) (Result, error) {
 	}
 }
 
-// runUntil gives up on kustomize, which cannot be cancelled, when the context ends.
+// runUntil runs kustomize, and stops waiting for it when the context ends, since it cannot be cancelled.
 func (f *fileSystem) runUntil(ctx context.Context, options *krusty.Options) ([][]byte, error) {
 	type outcome struct {
 		documents [][]byte
@@ -103,6 +103,7 @@ func (f *fileSystem) run(options *krusty.Options) (documents [][]byte, err error
 			err = errors.Errorf("kustomize crashed: %v", cause)
 		}
 	}()
+	defer f.notices.release()
 	if f.ownSchema {
 		schemaState.Lock()
 		defer schemaState.Unlock()

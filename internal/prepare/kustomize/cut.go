@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 )
 
@@ -53,7 +54,7 @@ func (c *cutter) cut(data []byte, isResource bool) []byte {
 		schema := indentedBlock(data, indentOf(line))
 		// A schema with variables must go through substitution.
 		if string(bytes.TrimLeft(line, " ")) != schemaKey+":\n" || !bytes.HasSuffix(schema, []byte("\n")) ||
-			len(bytes.TrimSpace(firstLine(schema))) == 0 || bytes.Contains(schema, []byte("${")) {
+			len(bytes.TrimSpace(firstLine(schema))) == 0 || subst.MayHaveVariables(schema) {
 			c.unsafe = true
 			continue
 		}

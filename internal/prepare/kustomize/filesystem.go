@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +13,9 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -23,6 +26,7 @@ type fileSystem struct {
 	// record is the run's own, and joins inputs when it ends, because a run that is given up on keeps writing to it.
 	record, inputs *inputs.Recorder
 	cutter         *cutter
+	notices        noticeFilter
 	clonePrefix    string
 
 	ownSchema, wantsOwnSchema bool
@@ -30,7 +34,7 @@ type fileSystem struct {
 	resources, generated map[string]bool
 	remotes, chartHomes  []string
 	// missing says which listed resources do not exist, and where they are listed.
-	missing []string
+	missing []error
 }
 
 func newFileSystem(request Request, cut, ownSchema bool) *fileSystem {
@@ -47,13 +51,14 @@ func newFileSystem(request Request, cut, ownSchema bool) *fileSystem {
 	}
 }
 
-// recorder leaves out the temporary clones of remote bases, for which their reference stands, and the URLs that
-// kustomize tries as paths, which may hold a password.
+// recorder returns where a look at a path is recorded. Nothing is kept of the temporary clones of remote bases, for
+// which their reference stands, nor of the URLs that kustomize tries as paths, which may hold a password.
 func (f *fileSystem) recorder(path string) *inputs.Recorder {
 	if len(f.remotes) == 0 {
 		return f.record
 	}
-	inClone := strings.HasPrefix(filepath.Join(userfile.RealPath(filepath.Dir(path)), filepath.Base(path)), f.clonePrefix)
+	real := filepath.Join(userfile.RealPath(filepath.Dir(path)), filepath.Base(path))
+	inClone := strings.HasPrefix(real, f.clonePrefix)
 	if inClone && !strings.HasPrefix(f.dir, f.clonePrefix) || strings.Contains(path, ":/") {
 		return inputs.NewRecorder(nil)
 	}
@@ -100,24 +105,30 @@ func (f *fileSystem) recordCharts(options *krusty.Options) {
 	}
 }
 
-// explain puts the likely cause and its cure before kustomize's nested message.
-func (f *fileSystem) explain(err error) string {
-	message := err.Error()
+// explain returns the likely cause of kustomize's nested error, with its cure.
+func (f *fileSystem) explain(err error) error {
+	said := redact.URLs(err.Error())
 	for _, remote := range f.remotes {
-		if strings.Contains(message, remote) {
-			return fmt.Sprintf("kustomize could not load the remote %s; check the network, or list a local copy instead\n%s", remote, message)
+		if strings.Contains(err.Error(), remote) {
+			return &finding.Finding{
+				Message: fmt.Sprintf("kustomize could not load the remote %s: %s", redact.URLs(remote), said),
+				Cure:    "check the network, or list a local copy instead",
+			}
 		}
 	}
 	if len(f.missing) > 0 {
-		return strings.Join(f.missing, "\n")
+		return stderrors.Join(f.missing...)
 	}
 	if _, err := os.Stat(f.dir); err != nil {
-		return fmt.Sprintf("the kustomize folder %s does not exist; set kustomize_folder to the one that holds kustomization.yaml", f.dir)
+		return &finding.Finding{
+			Message: fmt.Sprintf("the kustomize folder %s does not exist", f.dir),
+			Cure:    "set kustomize_folder to the one that holds kustomization.yaml",
+		}
 	}
-	if strings.Contains(message, "no such file or directory") {
-		return fmt.Sprintf("kustomize needs a file that is missing; %s\n%s", generateCure, message)
+	if strings.Contains(said, "no such file or directory") {
+		return &finding.Finding{Message: "kustomize needs a file that is missing: " + said, Cure: generateCure}
 	}
-	return fmt.Sprintf("kustomize failed in %s: %s", f.dir, message)
+	return &finding.Finding{Message: fmt.Sprintf("kustomize failed in %s: %s", f.dir, said)}
 }
 
 const generateCure = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"

@@ -3,7 +3,6 @@ package kustomize
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
@@ -23,6 +23,7 @@ func (f *fileSystem) inspect(path string, data []byte) {
 	if k.Unmarshal(data) != nil {
 		return
 	}
+	f.notices.holdFor(k)
 	k.FixKustomization()
 	dir := filepath.Dir(path)
 	local := func(entry string) string { return userfile.RealPath(userfile.ResolvePath(dir, entry)) }
@@ -41,8 +42,8 @@ func (f *fileSystem) inspect(path string, data []byte) {
 			f.addRemote(entry)
 		default:
 			before, _, _ := bytes.Cut(data, []byte(entry))
-			at := userfile.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
-			f.missing = append(f.missing, fmt.Sprintf("%s: %s does not exist; %s", at, local(entry), generateCure))
+			at := finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
+			f.missing = append(f.missing, finding.New(at, local(entry)+" does not exist", generateCure))
 		}
 	}
 	sources := generatorSources(k)

@@ -19,16 +19,13 @@ func (s Schemas) Names() []string {
 	return slices.Sorted(maps.Keys(s))
 }
 
-// Substituted returns the schemas as substitution leaves them. None holds a variable, so it only turns $$ into $.
-func (s Schemas) Substituted() Schemas {
-	substituted := Schemas{}
+// Map returns the schemas with a change made to the text of each.
+func (s Schemas) Map(change func([]byte) []byte) Schemas {
+	changed := Schemas{}
 	for name, schema := range s {
-		if bytes.Contains(schema, []byte("$$")) {
-			schema = bytes.ReplaceAll(schema, []byte("$$"), []byte("$"))
-		}
-		substituted[name] = schema
+		changed[name] = change(schema)
 	}
-	return substituted
+	return changed
 }
 
 // Restore puts the schemas back into printed YAML.

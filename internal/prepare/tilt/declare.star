@@ -1,21 +1,22 @@
 # -*- mode: Python -*-
 # Declares the resources of tilt-prepare's plan. All is decided in Go: this parses no settings and knows no provider.
 
-def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = []):
-    """Prepares the providers of the main Tiltfile's folder, declares their resources, and returns the plan."""
+def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = ""):
+    """Prepares the providers of dir, or of the main Tiltfile's folder, declares their resources, and returns the plan."""
+    dir = dir or config.main_dir
     version_settings(constraint = ">=0.33.10")
 
     # Tilt refuses local() until the context is allowed. The binary then judges it, before any resource or include.
     allow_k8s_contexts(k8s_context())
     flags = ["--kube-context=" + k8s_context()] + (["--tilt-settings-file=" + settings_file] if settings_file else [])
     prepare = [binary, "--keep-going", "--output=tilt"] + flags
-    loaded = _load(prepare + ["--tools=" + tool for tool in tools])
+    loaded = _load(prepare + ["--tools=" + tool for tool in tools], dir)
     print(loaded["table"])
     os.putenv("CAPI_KIND_CLUSTER_NAME", loaded["plan"]["cluster"]["kind_name"])
 
-    if _include_user_files():
+    if _include_user_files(dir):
         # They may have set variables with os.putenv.
-        loaded = _load(prepare)
+        loaded = _load(prepare, dir)
     for warning in loaded.get("warnings", []):
         warn(warning)
 
@@ -30,11 +31,11 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = []):
     )
     program = [loaded["binary"]] + flags
     for resource in plan["resources"]:
-        _declare(program, resource)
+        _declare(program, dir, resource)
     return plan
 
-def _load(command):
-    loaded = decode_json(local(command, dir = config.main_dir, quiet = True, echo_off = True))
+def _load(command, dir):
+    loaded = decode_json(local(command, dir = dir, quiet = True, echo_off = True))
     for path in loaded.get("watch", []) + [loaded["binary"]]:
         watch_file(path)
     if loaded.get("error"):
@@ -43,8 +44,8 @@ def _load(command):
         fail(loaded["error"])
     return loaded
 
-def _include_user_files():
-    folder = os.path.join(config.main_dir, "tilt.d")
+def _include_user_files(dir):
+    folder = os.path.join(dir, "tilt.d")
     watch_file(folder)
     paths = sorted(listdir(folder)) if os.path.exists(folder) else []
     paths = [path for path in paths if not os.path.basename(path).startswith(".") and not path.endswith("~")]
@@ -52,7 +53,7 @@ def _include_user_files():
         include(path)
     return paths
 
-def _declare(program, resource):
+def _declare(program, dir, resource):
     name = resource["name"]
     env = {"TILT_PREPARE_RESOURCE": name, "TILT_PREPARE_DIGEST": resource.get("digest", "")}
     common = dict(
@@ -64,16 +65,16 @@ def _declare(program, resource):
     )
     image = resource.get("image")
     if image:
-        _declare_image(program, image)
+        _declare_image(program, dir, image)
 
     if "delete" in resource:
         k8s_custom_deploy(
             name,
             apply_cmd = program + resource["update"],
-            apply_dir = config.main_dir,
+            apply_dir = dir,
             apply_env = env,
             delete_cmd = program + resource["delete"],
-            delete_dir = config.main_dir,
+            delete_dir = dir,
             delete_env = env,
             deps = resource.get("watch", []),
             image_deps = [image["ref"]] if image else [],
@@ -93,24 +94,24 @@ def _declare(program, resource):
             alive = exec_action(["sh", "-c", '{ read -r pid <"$0" && kill -0 "$pid"; } 2>/dev/null', resource["ready_file"]])
             common.update(
                 serve_cmd = program + resource["serve"],
-                serve_dir = config.main_dir,
+                serve_dir = dir,
                 serve_env = env,
                 readiness_probe = probe(period_secs = 1, exec = alive),
             )
         else:
-            common.update(cmd = program + resource["update"], dir = config.main_dir, env = env)
+            common.update(cmd = program + resource["update"], dir = dir, env = env)
         local_resource(name, **common)
 
     for button in resource.get("buttons", []):
-        _declare_button(program, name, button)
+        _declare_button(program, dir, name, button)
 
-def _declare_image(program, image):
+def _declare_image(program, dir, image):
     live_update = [sync(image["sync_from"], image["sync_to"]), run(image["reload"])]
     if "build" in image:
         custom_build(
             image["ref"],
             program + image["build"],
-            dir = config.main_dir,
+            dir = dir,
             deps = [image["context"], image["dockerfile"]],
             skips_local_docker = True,
             live_update = live_update,
@@ -119,7 +120,7 @@ def _declare_image(program, image):
         proxies = {name: os.getenv(name) for name in ["http_proxy", "https_proxy", "no_proxy"] if os.getenv(name)}
         docker_build(image["ref"], image["context"], dockerfile = image["dockerfile"], build_args = proxies, live_update = live_update)
 
-def _declare_button(program, resource_name, button):
+def _declare_button(program, dir, resource_name, button):
     v1alpha1.ui_button(
         name = button["name"],
         location = {"component_type": "Resource", "component_id": resource_name},
@@ -139,6 +140,6 @@ def _declare_button(program, resource_name, button):
         name = "button-" + button["name"],
         annotations = {"tilt.dev/resource": resource_name, "tilt.dev/log-span-id": "button:" + button["name"]},
         args = program + button["command"],
-        dir = config.main_dir,
+        dir = dir,
         start_on = v1alpha1.start_on_spec(ui_buttons = [button["name"]]),
     )

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/tilt-dev/clusterid"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
 // Context is a kube context that may be written to.
@@ -45,16 +48,25 @@ func Guard(name string, allowed []string) (*Context, error) {
 	}
 	name = cmp.Or(name, config.CurrentContext)
 	if name == "" {
-		return nil, errors.New("there is no kube context; create a cluster with `tilt-prepare cluster up`, or pick one with `kubectl config use-context`")
+		return nil, &finding.Finding{
+			Message: "there is no kube context",
+			Cure:    "create a cluster with `tilt-prepare cluster up`, or pick one with `kubectl config use-context`",
+		}
 	}
 	entry := config.Contexts[name]
 	if entry == nil || config.Clusters[entry.Cluster] == nil {
-		return nil, errors.Errorf("the kube context %q or its cluster is not in the kubeconfig; create the cluster again, and restart Tilt", name)
+		return nil, &finding.Finding{
+			Message: fmt.Sprintf("the kube context %q or its cluster is not in the kubeconfig", name),
+			Cure:    "create the cluster again, and restart Tilt",
+		}
 	}
 	cluster := config.Clusters[entry.Cluster]
 	product := clusterid.ProductFromContext(entry, cluster)
 	if !product.IsDevCluster() && !slices.Contains(allowed, name) {
-		return nil, errors.Errorf("the kube context %q is not a local cluster, so nothing is written to it; switch with `kubectl config use-context`, or add it to allowed_contexts in the settings", name)
+		return nil, &finding.Finding{
+			Message: fmt.Sprintf("the kube context %q is not a local cluster, so nothing is written to it", name),
+			Cure:    "switch with `kubectl config use-context`, or add it to allowed_contexts in the settings",
+		}
 	}
 	return &Context{Name: name, ClusterName: entry.Cluster, Cluster: cluster, Product: product, config: config}, nil
 }

@@ -1,7 +1,6 @@
 package template
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"os"
@@ -34,9 +33,9 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := subst.Parse(string(data))
+	parsed, err := subst.Parse(t.File, string(data))
 	if err != nil {
-		return nil, errors.Wrap(err, t.File)
+		return nil, err
 	}
 	rendered := &Rendered{Template: t, values: values}
 	if !t.ClusterClass {
@@ -44,7 +43,8 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 		values.Given[templatevars.ClusterName] = rendered.ClusterName
 	}
 	if missing := values.Missing(t); len(missing) > 0 {
-		return nil, errors.Errorf("%s needs values for %s; nothing was applied. Set them in the button's inputs, with --set, or in the settings under templates.%s.variables or kustomize_substitutions",
+		return nil, errors.Errorf("%s needs values for %s; nothing was applied. Set them in the button's inputs, "+
+			"with --set, or in the settings under templates.%s.variables or kustomize_substitutions",
 			t.File, strings.Join(missing, ", "), t.Name)
 	}
 	addSecrets(data, values, secrets)
@@ -55,28 +55,36 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	if rendered.Objects, err = manifest.Parse([]byte(text)); err != nil {
 		// The parser quotes what it stumbles on, which may be part of a secret.
 		cause := regexp.MustCompile("'.{2,}'|`.*`|map\\[.*").ReplaceAllString(err.Error(), redact.Mask)
-		return nil, errors.Errorf("%s, with its variables filled in, is not valid: %s; values go in as plain text, so one with YAML's special characters needs quotes around its variable", t.File, cause)
+		return nil, errors.Errorf("%s, with its variables filled in, is not valid: %s; values go in as plain text, "+
+			"so one with YAML's special characters needs quotes around its variable", t.File, cause)
 	}
 	return rendered, nil
 }
 
+// addSecrets masks the values that go into a Secret, or whose name suggests a credential. The cluster's own name
+// and namespace stay readable, though many Secrets hold them.
 func addSecrets(data []byte, values templatevars.Values, secrets *redact.Secrets) {
 	for _, document := range manifest.Split(data) {
-		parsed, err := subst.Parse(string(document))
+		parsed, err := subst.Parse("", string(document))
 		if err != nil {
 			continue
 		}
-		isSecret := bytes.Contains(append([]byte("\n"), document...), []byte("\nkind: Secret"))
+		names := parsed.SecretVariables()
 		for _, variable := range parsed.Variables() {
-			isName := variable.Name == templatevars.Namespace || strings.HasSuffix(variable.Name, "_NAME") || strings.HasSuffix(variable.Name, "_NAMESPACE")
-			if value, _ := values.FromUser(variable.Name); isSecret && !isName || redact.LooksSecret(variable.Name) {
+			if redact.LooksSecret(variable.Name) {
+				names = append(names, variable.Name)
+			}
+		}
+		for _, name := range names {
+			if value, _ := values.FromUser(name); name != templatevars.Namespace && name != templatevars.ClusterName {
 				secrets.Add(value)
 			}
 		}
 	}
 }
 
-// freshName is short, because providers build the names of machines and load balancers from it.
+// freshName returns a new name for a cluster of a flavor. It is short, because providers build the names of machines
+// and load balancers from it.
 func freshName(flavor string) string {
 	stem := strings.NewReplacer("_", "-", ".", "-", " ", "-").Replace(strings.ToLower(flavor))
 	return cmp.Or(strings.Trim(stem[:min(len(stem), 16)], "-"), "cluster") + "-" + strings.ToLower(rand.Text()[:5])

@@ -1,6 +1,7 @@
 package userfile
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -38,18 +39,19 @@ func (f *File) decode(node *yaml.Node, into reflect.Value, path []string, field 
 	}
 }
 
-func (f *File) expected(node *yaml.Node, path []string, what string) {
+// expected reports a value of the wrong form.
+func (f *File) expected(node *yaml.Node, path []string, what, cure string) {
 	name := "the file"
 	if len(path) > 0 {
 		name = strings.Join(path, ".")
 	}
-	f.Report(f.line(node.Line), "%s must be %s", name, what)
+	f.Report(f.line(node.Line), name+" must be "+what, cure)
 }
 
 // eachPair visits a mapping's pairs and records their lines.
 func (f *File) eachPair(node *yaml.Node, path []string, visit func(key string, value *yaml.Node, path []string)) {
 	if node.Kind != yaml.MappingNode {
-		f.expected(node, path, "a map: write `key: value` lines, with a space after the colon and no dash")
+		f.expected(node, path, "a map", "write `key: value` lines, with a space after the colon and no dash")
 		return
 	}
 	for i := 0; i < len(node.Content); i += 2 {
@@ -75,7 +77,7 @@ func (f *File) decodeStruct(node *yaml.Node, into reflect.Value, path []string) 
 		for _, field := range fields {
 			known = append(known, field.Key)
 		}
-		f.Warn(f.At(path...), "unknown key %q is ignored; %s", key, Suggest(key, known))
+		f.Warn(f.At(path...), fmt.Sprintf("unknown key %q is ignored", key), Suggest(key, known))
 	})
 }
 
@@ -133,7 +135,7 @@ func (f *File) items(node *yaml.Node, path []string, form string) []*yaml.Node {
 	case form == FormFlags:
 		words, err := shellquote.Split(node.Value)
 		if err != nil {
-			f.expected(node, path, "a list, or a string of flags whose quotes are closed")
+			f.expected(node, path, "a list, or a string of flags", "close its quotes")
 		}
 		return scalars(node.Line, words...)
 	}
@@ -183,11 +185,11 @@ func (f *File) decodeScalar(node *yaml.Node, into reflect.Value, path []string, 
 		return
 	}
 	if node.Kind != yaml.ScalarNode {
-		f.expected(node, path, "a single value, not a list or a map; if it is text, put it in quotes")
+		f.expected(node, path, "a single value, not a list or a map", "if it is text, put it in quotes")
 		return
 	}
 	if node.Style == 0 && strings.IndexAny(node.Value, "“‘") == 0 {
-		f.expected(node, path, "in straight quotes: YAML takes curly ones as part of the value")
+		f.expected(node, path, "in straight quotes", "replace the curly ones, which YAML takes as part of the value")
 		return
 	}
 	word := strings.ToLower(strings.TrimSpace(node.Value))
@@ -195,7 +197,7 @@ func (f *File) decodeScalar(node *yaml.Node, into reflect.Value, path []string, 
 	case into.Kind() == reflect.Bool:
 		yes := slices.Contains([]string{"true", "yes", "y", "on", "1"}, word)
 		if !yes && !slices.Contains([]string{"false", "no", "n", "off", "0"}, word) {
-			f.expected(node, path, "true or false")
+			f.expected(node, path, "a boolean", "write true or false")
 		}
 		into.SetBool(yes)
 	case into.Type() == reflect.TypeFor[time.Duration]():
@@ -204,20 +206,21 @@ func (f *File) decodeScalar(node *yaml.Node, into reflect.Value, path []string, 
 		}
 		duration, err := time.ParseDuration(word)
 		if err != nil || duration <= 0 {
-			f.expected(node, path, "a time such as 90s or 5m")
+			f.expected(node, path, "a time", "write one such as 90s or 5m")
 		}
 		into.SetInt(int64(duration))
 	case field.Form == FormPort:
 		port, err := strconv.ParseUint(strings.TrimSuffix(word, ".0"), 10, 16)
 		if err != nil {
-			f.expected(node, path, "a port from 1 to 65535, not "+strconv.Quote(node.Value))
+			f.expected(node, path, "a port, not "+strconv.Quote(node.Value), "write a number from 1 to 65535")
 			return
 		}
 		into.SetInt(int64(port))
 	case len(field.Choices) > 0 && word != "":
 		i := slices.IndexFunc(field.Choices, func(choice string) bool { return strings.EqualFold(choice, word) })
 		if i < 0 {
-			f.Report(f.line(node.Line), "%s cannot be %q; %s", strings.Join(path, "."), node.Value, Suggest(node.Value, field.Choices))
+			message := fmt.Sprintf("%s cannot be %q", strings.Join(path, "."), node.Value)
+			f.Report(f.line(node.Line), message, Suggest(node.Value, field.Choices))
 			return
 		}
 		into.SetString(field.Choices[i])

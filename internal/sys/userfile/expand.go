@@ -1,6 +1,7 @@
 package userfile
 
 import (
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -24,13 +25,15 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 		return nil, e.file.tooManyValues(node.Line)
 	}
 	if e.bytes += len(node.Value); e.bytes > 4*maxBytes {
-		return nil, e.file.line(node.Line).Errorf("the file is over the limit of 4 MiB of text, with aliases expanded; use fewer aliases")
+		const message = "the file is over the limit of 4 MiB of text, with aliases expanded"
+		return nil, e.file.errorAt(node.Line, message, "use fewer aliases")
 	}
 	if strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
-		e.file.Report(e.file.line(node.Line), "YAML reads a leading ! as a tag and drops it; put the value in quotes")
+		e.file.Report(e.file.line(node.Line), "YAML reads a leading ! as a tag and drops it", "put the value in quotes")
 	}
 	if node.Anchor != "" && isNull(node) {
-		e.file.Report(e.file.line(node.Line), "YAML reads a leading & as an anchor, which leaves no value; put the value in quotes")
+		const message = "YAML reads a leading & as an anchor, which leaves no value"
+		e.file.Report(e.file.line(node.Line), message, "put the value in quotes")
 	}
 	expanded := *node
 	expanded.Content = nil
@@ -57,13 +60,14 @@ func (e *expander) merge(pairs []*yaml.Node) []*yaml.Node {
 		line, seen := firstLine[key.Value]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			e.file.Report(at, "a key must be plain text; put it in quotes")
+			e.file.Report(at, "a key must be plain text", "put it in quotes")
 		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 			sources = append(sources, value.Content...)
 		case key.Tag == "!!merge":
 			sources = append(sources, value)
 		case seen:
-			e.file.Report(at, "the key %q is set twice, on lines %d and %d; keep one", key.Value, line, key.Line)
+			message := fmt.Sprintf("the key %q is set twice, on lines %d and %d", key.Value, line, key.Line)
+			e.file.Report(at, message, "keep one")
 		default:
 			firstLine[key.Value] = key.Line
 			own = append(own, key, value)
@@ -71,7 +75,7 @@ func (e *expander) merge(pairs []*yaml.Node) []*yaml.Node {
 	}
 	for _, source := range sources {
 		if source.Kind != yaml.MappingNode {
-			e.file.Report(e.file.line(source.Line), "<< can only merge a map; point it at an anchor on a map")
+			e.file.Report(e.file.line(source.Line), "<< can only merge a map", "point it at an anchor on a map")
 			continue
 		}
 		for i := 0; i < len(source.Content); i += 2 {

@@ -3,14 +3,14 @@ package userfile
 
 import (
 	stderrors "errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
 const (
@@ -25,47 +25,11 @@ const MaxMessages = 50
 // File is a parsed file, with the line of each value and what was found wrong so far.
 type File struct {
 	Path     string
-	Warnings []string
+	Warnings []*finding.Finding
 
 	root     *yaml.Node
 	lines    map[string]int
 	problems []error
-}
-
-// Find returns the first of base.yaml, base.yml and base.json in dir, or "", and warns of files that it passes over.
-func Find(dir, base string) (path string, warnings []string) {
-	for _, candidate := range Candidates(dir, base) {
-		if _, err := os.Stat(candidate); err != nil {
-			continue
-		}
-		if path == "" {
-			path = candidate
-			continue
-		}
-		warnings = append(warnings, fmt.Sprintf("%s is ignored because %s is there too; delete one of them", candidate, filepath.Base(path)))
-	}
-	if path == "" {
-		warnings = misnamedFiles(dir, base)
-	}
-	return path, warnings
-}
-
-// misnamedFiles warns of files that were probably meant, such as tilt_settings.yaml or Tilt-Settings.YAML.txt.
-func misnamedFiles(dir, base string) (warnings []string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		name := strings.TrimSuffix(strings.ReplaceAll(strings.ToLower(entry.Name()), "_", "-"), ".txt")
-		if name != entry.Name() && slices.Contains(Candidates("", base), name) {
-			warnings = append(warnings, fmt.Sprintf("%s is not read; rename it to %s", filepath.Join(dir, entry.Name()), name))
-		}
-	}
-	return warnings
-}
-
-// Candidates lists the names that Find tries, in order.
-func Candidates(dir, base string) []string {
-	stem := filepath.Join(dir, base)
-	return []string{stem + ".yaml", stem + ".yml", stem + ".json"}
 }
 
 // Read parses the file at path.
@@ -82,11 +46,20 @@ func Read(path string) (*File, error) {
 	return Parse(path, data)
 }
 
+// ParseValue parses the JSON of a value that was built in code, so that it is checked like a file. Its findings
+// have no position.
+func ParseValue(data []byte) (*File, error) {
+	f := &File{lines: map[string]int{}}
+	var err error
+	f.root, err = f.parseJSON(string(data))
+	return f, err
+}
+
 // Parse parses data as the content of the file at path.
 func Parse(path string, data []byte) (*File, error) {
 	f := &File{Path: path, lines: map[string]int{}}
 	if len(data) > maxBytes {
-		return nil, f.line(0).Errorf("the file is over the limit of 1 MiB; check that it is the right file")
+		return nil, f.errorAt(0, "the file is over the limit of 1 MiB", "check that it is the right file")
 	}
 	text, err := f.decodeText(data)
 	if err != nil {
@@ -112,9 +85,9 @@ func (f *File) IsEmpty() bool {
 }
 
 // At returns the position of the value at a path of keys and list indexes, or of its nearest parent.
-func (f *File) At(path ...string) Position {
+func (f *File) At(path ...string) finding.Position {
 	if f == nil {
-		return Position{}
+		return finding.Position{}
 	}
 	for end := len(path); end > 0; end-- {
 		if line, found := f.lines[lineKey(path[:end])]; found {
@@ -125,16 +98,16 @@ func (f *File) At(path ...string) Position {
 }
 
 // Report records a problem, to be returned by Err with all the others.
-func (f *File) Report(at Position, format string, args ...any) {
+func (f *File) Report(at finding.Position, message, cure string) {
 	if len(f.problems) < MaxMessages {
-		f.problems = append(f.problems, at.Errorf(format, args...))
+		f.problems = append(f.problems, finding.New(at, message, cure))
 	}
 }
 
 // Warn records a warning.
-func (f *File) Warn(at Position, format string, args ...any) {
+func (f *File) Warn(at finding.Position, message, cure string) {
 	if len(f.Warnings) < MaxMessages {
-		f.Warnings = append(f.Warnings, at.Errorf(format, args...).Error())
+		f.Warnings = append(f.Warnings, finding.New(at, message, cure))
 	}
 }
 
@@ -143,8 +116,16 @@ func (f *File) Err() error {
 	return stderrors.Join(f.problems...)
 }
 
-func (f *File) line(line int) Position {
-	return Position{File: f.Path, Line: line}
+func (f *File) line(line int) finding.Position {
+	if f.Path == "" {
+		return finding.Position{}
+	}
+	return finding.Position{File: f.Path, Line: line}
+}
+
+// errorAt returns a mistake after which the file cannot be read further.
+func (f *File) errorAt(line int, message, cure string) error {
+	return finding.New(f.line(line), message, cure)
 }
 
 func lineKey(path []string) string {

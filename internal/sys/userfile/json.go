@@ -1,6 +1,7 @@
 package userfile
 
 import (
+	"fmt"
 	"regexp"
 	"sort"
 	"strconv"
@@ -28,7 +29,8 @@ func (f *File) parseJSON(text string) (*yaml.Node, error) {
 		}
 		// The parser quotes a bad literal, which may be a secret.
 		cause, _, _ = strings.Cut(cause, ":")
-		return nil, f.line(line).Errorf("this is not valid JSON (%s); check the commas, brackets and double quotes here", cause)
+		const cure = "check the commas, brackets and double quotes here"
+		return nil, f.errorAt(line, fmt.Sprintf("this is not valid JSON (%s)", cause), cure)
 	}
 	var lineEnds []int
 	for offset := range len(text) {

@@ -1,6 +1,7 @@
 package userfile
 
 import (
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -13,28 +14,25 @@ import (
 // parse returns the file's one document, or nil if it has none.
 func (f *File) parse(text string) (*yaml.Node, error) {
 	// Both parsers need some hundred bytes for each value, so the count is bounded before they run.
-	if strings.Count(text, ",")+strings.Count(text, "\n")+strings.Count(text, "- ")+strings.Count(text, "[") > 2*maxValues {
+	values := 0
+	for _, separator := range []string{",", "\n", "- ", "["} {
+		values += strings.Count(text, separator)
+	}
+	if values > 2*maxValues {
 		return nil, f.tooManyValues(0)
 	}
-	if !looksLikeJSON(text) {
-		return f.parseYAML(text)
+	if f.isJSON(text) {
+		return f.parseJSON(text)
 	}
-	root, jsonErr := f.parseJSON(text)
-	if jsonErr == nil {
-		return root, nil
-	}
-	// YAML's flow style looks the same, but would read a JSON comment as part of a key.
-	if !strings.HasSuffix(f.Path, ".json") && !strings.Contains(text, "/*") && !strings.Contains(strings.ReplaceAll(text, "://", ""), "//") {
-		if root, err := f.parseYAML(text); err == nil {
-			return root, nil
-		}
-	}
-	return nil, jsonErr
+	return f.parseYAML(text)
 }
 
-func looksLikeJSON(text string) bool {
-	text = strings.TrimSpace(text)
-	return text != "" && strings.ContainsAny(text[:1], "{[/")
+// isJSON chooses the reader. A file is JSON if it starts like JSON, and is either named .json or has a comment of
+// JSON's kind. All else is YAML, which includes JSON without comments.
+func (f *File) isJSON(text string) bool {
+	startsLikeJSON := strings.IndexAny(strings.TrimSpace(text), "{[/") == 0
+	hasComment := strings.Contains(text, "/*") || strings.Contains(strings.ReplaceAll(text, "://", ""), "//")
+	return startsLikeJSON && (hasComment || strings.HasSuffix(f.Path, ".json"))
 }
 
 func (f *File) parseYAML(text string) (*yaml.Node, error) {
@@ -50,7 +48,8 @@ func (f *File) parseYAML(text string) (*yaml.Node, error) {
 			return nil, f.explainYAMLError(text, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
-			return nil, f.line(document.Line).Errorf("a second document starts here; remove the --- and make one document of the two")
+			const cure = "remove the --- and make one document of the two"
+			return nil, f.errorAt(document.Line, "a second document starts here", cure)
 		default:
 			root = document.Content[0]
 		}
@@ -80,23 +79,27 @@ func (f *File) explainYAMLError(text string, err error) error {
 		_, name, _ := strings.Cut(cause, "'")
 		name, _, _ = strings.Cut(name, "'")
 		before, _, _ := strings.Cut(text, "*"+name)
-		return f.line(strings.Count(before, "\n") + 1).Errorf("this alias has no anchor before it; if the * is part of the value, put the value in quotes")
+		return f.errorAt(strings.Count(before, "\n")+1, "this alias has no anchor before it",
+			"if the * is part of the value, put the value in quotes")
 	}
 	for i := max(line-1, 0); i < len(lines); i++ {
 		content := strings.TrimLeft(lines[i], " \t")
 		if strings.Contains(lines[i][:len(lines[i])-len(content)], "\t") {
-			return f.line(i + 1).Errorf("this line is indented with a tab, which YAML forbids; indent with spaces")
+			return f.errorAt(i+1, "this line is indented with a tab, which YAML forbids", "indent with spaces")
 		}
 	}
-	return f.line(max(line, 1)).Errorf("this is not valid YAML (%s); check the indentation and the quotes from here on", cause)
+	const cure = "check the indentation and the quotes from here on"
+	return f.errorAt(max(line, 1), fmt.Sprintf("this is not valid YAML (%s)", cause), cure)
 }
 
 func (f *File) tooDeep(line int) error {
-	return f.line(line).Errorf("nesting is over the limit of %d levels; flatten it, or remove an alias that contains itself", maxDepth)
+	message := fmt.Sprintf("nesting is over the limit of %d levels", maxDepth)
+	return f.errorAt(line, message, "flatten it, or remove an alias that contains itself")
 }
 
 func (f *File) tooManyValues(line int) error {
-	return f.line(line).Errorf("the file is over the limit of %d values, with aliases expanded; use fewer values or aliases", maxValues)
+	message := fmt.Sprintf("the file is over the limit of %d values, with aliases expanded", maxValues)
+	return f.errorAt(line, message, "use fewer values or aliases")
 }
 
 func isNull(node *yaml.Node) bool {

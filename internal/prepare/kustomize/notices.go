@@ -1,0 +1,99 @@
+package kustomize
+
+import (
+	"bufio"
+	"io"
+	"log"
+	"os"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/types"
+)
+
+// kustomize writes notices about deprecated fields, which most providers have, straight to os.Stderr and to the
+// standard logger, and has no option to stop that. So while a kustomization that draws a notice is built, both go
+// through a filter, which passes on all else that the program writes.
+var filter struct {
+	sync.Mutex
+	users   int
+	restore func()
+}
+
+// noticeFilter is one run's hold on the filter.
+type noticeFilter struct{ held bool }
+
+// holdFor starts the filter if a kustomization will draw a notice.
+func (n *noticeFilter) holdFor(k types.Kustomization) {
+	if n.held || len(*k.CheckDeprecatedFields()) == 0 && k.SortOptions == nil {
+		return
+	}
+	n.held = true
+	filter.Lock()
+	defer filter.Unlock()
+	if filter.users++; filter.users == 1 {
+		filter.restore = startFilter()
+	}
+}
+
+func (n *noticeFilter) release() {
+	if !n.held {
+		return
+	}
+	filter.Lock()
+	defer filter.Unlock()
+	if filter.users--; filter.users == 0 {
+		filter.restore()
+	}
+}
+
+// endMark follows the last text that must be passed on before os.Stderr is put back.
+const endMark = "\x00tilt-prepare: end of the filter\n"
+
+func startFilter() (restore func()) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return func() {}
+	}
+	stderr, logOutput := os.Stderr, log.Writer()
+	drained := make(chan struct{})
+	// This lasts until the pipe is collected, since other code may have kept it as its os.Stderr.
+	go func() {
+		defer reader.Close()
+		for lines := bufio.NewReader(reader); ; {
+			line, err := lines.ReadString('\n')
+			text, isEnd := strings.CutSuffix(line, endMark)
+			text, _, _ = strings.Cut(text, "# Warning: '")
+			_, _ = io.WriteString(stderr, text)
+			if isEnd {
+				close(drained)
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	os.Stderr = writer
+	log.SetOutput(logFilter{logOutput})
+	return func() {
+		os.Stderr = stderr
+		log.SetOutput(logOutput)
+		if _, err := io.WriteString(writer, endMark); err == nil {
+			<-drained
+		}
+	}
+}
+
+// logFilter drops the notices that kustomize gives to the standard logger.
+type logFilter struct{ to io.Writer }
+
+func (f logFilter) Write(entry []byte) (int, error) {
+	for _, notice := range []string{
+		"well-defined vars that were never replaced", "MakePrimitiveReplacer:", "Sorting order is set both in",
+	} {
+		if strings.Contains(string(entry), notice) {
+			return len(entry), nil
+		}
+	}
+	return f.to.Write(entry)
+}

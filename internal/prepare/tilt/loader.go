@@ -1,0 +1,32 @@
+package tilt
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// Loader describes a Tiltfile that asks the binary for its Starlark, and calls that.
+type Loader struct {
+	Binary string
+	// Dir is the working directory, or "" for the Tiltfile's folder.
+	Dir string
+	// SettingsFile is "" for the one that is found there.
+	SettingsFile string
+}
+
+const loaderFormat = `# Runs providers with tilt-prepare, which refuses any kube context that is neither local nor allowed.
+allow_k8s_contexts(k8s_context())
+binary = os.getenv("TILT_PREPARE", %s)
+load_dynamic(str(local([binary, "tiltfile"]%s, quiet = True, echo_off = True)).strip())["tilt_prepare"](binary%s%[2]s)
+`
+
+// Tiltfile returns the Tiltfile's text. Starlark reads the strings that Go quotes.
+func (l Loader) Tiltfile() string {
+	argument := func(name, value string) string {
+		if value == "" {
+			return ""
+		}
+		return fmt.Sprintf(", %s = %q", name, value)
+	}
+	return fmt.Sprintf(loaderFormat, strconv.Quote(l.Binary), argument("dir", l.Dir), argument("settings_file", l.SettingsFile))
+}
