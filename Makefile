@@ -40,9 +40,9 @@ lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 generate: ## Write the JSON Schemas and the reference tables from the Go types
 	CGO_ENABLED=0 go test ./internal/testutil/reference -update
 
-tools: ## Install Tilt, Delve, Kubernetes and the other test tools into .tools (needs micromamba)
+tools: ## Install Tilt, Delve and the other test tools into .tools (needs micromamba)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge \
-		tilt=0.36 delve=1.26 etcd kubernetes-server=1.34 kubernetes-client kubernetes-helm kustomize=5.8 golangci-lint=2.12
+		tilt=0.36 delve=1.26 kubernetes-client kubernetes-helm kustomize=5.8 golangci-lint=2.12
 
 e2e: build ## Test with the real Tilt, Delve and API server (needs the tools)
 	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=40m -v ./test/e2e $(TESTFLAGS)
@@ -53,8 +53,8 @@ e2e-kind: build ## Test pods on a kind cluster (needs the tools, and docker or p
 corpus: ## Test on the public providers in CORPUS (needs kustomize)
 	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags corpus -count=1 ./test/corpus $(TESTFLAGS)
 
-demo: build ## Run `tilt up` on the examples with no container engine (needs the tools)
-	CGO_ENABLED=0 go run ./test/demo
+demo: build ## Run the examples on an embedded cluster (needs Tilt)
+	$(BINARY) up --cluster embedded --tilt-settings-file tilt-settings.example.yaml -- $(TILTFLAGS)
 
 bench: build ## Measure against kustomize's CLI and go build (needs the tools and CORPUS)
 	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags bench -run='^$$' -bench=. -benchtime=1x -timeout=30m ./test/bench $(TESTFLAGS)

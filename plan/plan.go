@@ -38,8 +38,13 @@ type Plan struct {
 	Warnings []string           `json:"warnings,omitempty"`
 }
 
+// EmbeddedContext is the name of the embedded cluster's context, in that cluster's own kubeconfig.
+const EmbeddedContext = "tilt-prepare-embedded"
+
 // Cluster holds the settings that govern writes to the cluster.
 type Cluster struct {
+	// Embedded is set if the management cluster is the working directory's embedded one, which has no nodes.
+	Embedded        bool          `json:"embedded,omitempty"`
 	AllowedContexts []string      `json:"allowed_contexts,omitempty"`
 	KindName        string        `json:"kind_name"`
 	DefaultRegistry string        `json:"default_registry,omitempty"`

@@ -14,14 +14,13 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
 const loopRounds = 7
 
 func BenchmarkLoop(b *testing.B) {
-	for _, debugPort := range []int{0, apiserver.FreePort()} {
+	for _, debugPort := range []int{0, harness.FreePort()} {
 		b.Run(fmt.Sprint("debugger=", debugPort != 0), func(b *testing.B) { measureLoop(b, debugPort) })
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -81,7 +80,7 @@ func copyCheckout(b *testing.B, to, mark string) {
 }
 
 func BenchmarkPrepare(b *testing.B) {
-	fixture.Check(b, apiserver.Need("kustomize", "time"))
+	harness.Need(b, "kustomize", "time")
 	four := fixture.Dir(b, "-- tilt-settings.yaml --\nenable_providers: [kubeadm-bootstrap, kubeadm-control-plane, docker]")
 	copyCheckout(b, four, "")
 	forty := fixture.Dir(b)

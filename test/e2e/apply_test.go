@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
 // alone returns a project with one provider, on a cluster that other subtests share.
-func alone(t *testing.T, cluster *apiserver.Cluster, name, settings, objects string) *harness.Project {
+func alone(t *testing.T, cluster *harness.Cluster, name, settings, objects string) *harness.Project {
 	p := harness.New(t, fixture.Provider(name), fixture.Settings(harness.AllowLoopback+settings, name))
 	p.Env = append(p.Env, "KUBECONFIG="+cluster.Kubeconfig, "TILT_IMAGE_0=localhost/built:1")
 	p.Write(name+"/config/default/more.yaml", objects)
@@ -26,7 +26,7 @@ func alone(t *testing.T, cluster *apiserver.Cluster, name, settings, objects str
 
 // poseAsKind names the cluster's context as kind would, and has a script stand in for docker.
 func poseAsKind(p *harness.Project, docker string) {
-	p.Write("kind.kubeconfig", strings.ReplaceAll(p.Run("kubectl", "config", "view", "--raw"), apiserver.Context, "kind-posing"))
+	p.Write("kind.kubeconfig", strings.ReplaceAll(p.Run("kubectl", "config", "view", "--raw"), embedded.Context, "kind-posing"))
 	p.Write("bin/docker", "#!/bin/sh\n"+docker+"\n")
 	p.Run("chmod", "+x", "bin/docker")
 	p.Env = append(p.Env, "KUBECONFIG="+p.Path("kind.kubeconfig"), "CAPI_KIND_CLUSTER_NAME=posing", "PATH="+p.Path("bin")+":"+os.Getenv("PATH"))
@@ -237,7 +237,7 @@ spec: {selector: {matchLabels: {a: NAME}}, template: {metadata: {labels: {a: NAM
 }
 
 func TestDoctorAndClusterDown(t *testing.T) {
-	port := apiserver.FreePort()
+	port := harness.FreePort()
 	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+fmt.Sprintf("run: host\ndebug: {other-a: {port: %d}}", port), "other-a"))
 	p.StartCluster()
 	fixture.Contains(t, p.Run("tilt-prepare", "doctor"), "the API server reaches this machine at 127.0.0.1", "suits Go", "is allowed")

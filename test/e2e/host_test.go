@@ -10,12 +10,11 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
 func TestHostLoop(t *testing.T) {
-	port := apiserver.FreePort()
+	port := harness.FreePort()
 	p := harness.New(t, harness.ExampleSettings(port, harness.AllowLoopback+"run: host")).WithExamples()
 	p.StartCluster()
 	tilt := p.Up()
@@ -146,7 +145,7 @@ const Word = "unrelated-one"
 }
 
 func TestSettingsChangeWhileTiltRuns(t *testing.T) {
-	port := apiserver.FreePort()
+	port := harness.FreePort()
 	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+"providers: {other-a: {apply_provider_yaml: false}}", "other-a"))
 	p.StartCluster()
 	tilt := p.Up()
@@ -228,7 +227,7 @@ spec: {clientConfig: {service: {name: hooks, namespace: other-a-system, port: 44
 }
 
 func TestWaitingForADebuggerOnHost(t *testing.T) {
-	port := apiserver.FreePort()
+	port := harness.FreePort()
 	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+fmt.Sprintf("run: host\ndebug: {other-a: {port: %d, continue: false}}\n", port)+
 		"providers: {other-a: {ldflags: -s -w}}", "other-a"))
 	p.Env = append(p.Env, "GOFLAGS=-trimpath")

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -31,7 +31,7 @@ func TestInitWithARelease(t *testing.T) {
 	p.Write("go.mod", "module tiny\n\ngo 1.22\n\nrequire sigs.k8s.io/cluster-api v1.99.3\n\nreplace sigs.k8s.io/cluster-api => ./stub\n")
 	p.Write("stub/go.mod", "module sigs.k8s.io/cluster-api\n")
 	p.Env = append(p.Env, "TILT_PREPARE_CAPI_URL="+server.URL)
-	p.Run("tilt-prepare", "init", "--run=host", "--allow-context="+apiserver.Context)
+	p.Run("tilt-prepare", "init", "--run=host", "--allow-context="+embedded.Context)
 	fixture.Equal(t, strings.Count(fixture.Read(t, p.Path("Tiltfile")), "\n") <= 5, true)
 
 	for _, when := range []string{"online", "offline, in a new cluster, with no .tiltbuild"} {
@@ -49,7 +49,7 @@ func TestInitWithARelease(t *testing.T) {
 }
 
 func TestHelmProvider(t *testing.T) {
-	fixture.Check(t, apiserver.Need("helm"))
+	harness.Need(t, "helm")
 	p := harness.New(t, tiny("charted"), fixture.Provider("infrastructure-internal"), fixture.Settings(harness.AllowLoopback+"run: host", "charted", "infrastructure-internal"), `
 -- infrastructure-internal/tilt-provider.yaml --
 name: infrastructure-internal

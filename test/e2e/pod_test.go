@@ -21,7 +21,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -193,7 +192,7 @@ func TestSupervisorInTheImage(t *testing.T) {
 	}
 	for _, debug := range []string{"", "debug: {other-a: {port: 30001}}"} {
 		t.Run("settings "+debug, func(t *testing.T) {
-			health := apiserver.FreePort()
+			health := harness.FreePort()
 			p := harness.New(t, tiny("other-a"), fixture.Settings(fmt.Sprintf("extra_args: {other-a: '--health-addr=127.0.0.1:%d'}\n%s", health, debug), "other-a"))
 			p.Replace("other-a/config/default/manager.yaml", "9440", fmt.Sprint(health))
 			c, running := startContainer(p)

@@ -8,13 +8,12 @@ import (
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
 func TestPodLoop(t *testing.T) {
-	port := apiserver.FreePort()
-	p := harness.New(t, harness.ExampleSettings(port, fmt.Sprintf("kind_cluster_name: tilt-prepare-e2e\nkind: {registry_port: %d}", apiserver.FreePort()))).WithExamples()
+	port := harness.FreePort()
+	p := harness.New(t, harness.ExampleSettings(port, fmt.Sprintf("kind_cluster_name: tilt-prepare-e2e\nkind: {registry_port: %d}", harness.FreePort()))).WithExamples()
 	t.Cleanup(func() { p.Run("tilt-prepare", "cluster", "down", "--force") })
 	p.Run("tilt-prepare", "cluster", "up")
 	node := p.Get("nodes", "{.items[0].metadata.uid}")

@@ -17,6 +17,7 @@ import (
 	kindlog "sigs.k8s.io/kind/pkg/log"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	management "github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
@@ -101,7 +102,8 @@ func (c *Cluster) Down(ctx context.Context, force bool) error {
 		return nil
 	}
 	if !force {
-		err = stderrors.Join(c.checkNoClusters(ctx), err)
+		connect := func() (*kube.Client, error) { return kube.Connect(c.kubeContext(), nil, c.log) }
+		err = stderrors.Join(management.CheckNoClusters(ctx, c.name(), connect), err)
 	}
 	if err != nil {
 		return err
@@ -113,24 +115,4 @@ func (c *Cluster) Down(ctx context.Context, force bool) error {
 		_, err = c.engine.Run(ctx, "rm", "--force", "--volumes", c.registryName())
 	}
 	return err
-}
-
-func (c *Cluster) checkNoClusters(ctx context.Context) error {
-	const unknown = "cannot tell whether %s still manages clusters; pass --force to delete it anyway"
-	client, err := kube.Connect(c.kubeContext(), nil, c.log)
-	if err != nil {
-		return errors.Wrapf(err, unknown, c.name())
-	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	clusters, err := client.Clusters(ctx, "", "")
-	if err != nil || len(clusters) == 0 {
-		return errors.Wrapf(err, unknown, c.name())
-	}
-	var names []string
-	for _, found := range clusters {
-		names = append(names, found.Namespace+"/"+found.Name)
-	}
-	return errors.Errorf("%s still manages %s, whose machines would be left running; delete them first (`tilt-prepare template delete --all`), or pass --force",
-		c.name(), strings.Join(names, ", "))
 }

@@ -2,9 +2,11 @@
 package workdir
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
@@ -74,6 +76,23 @@ func (d Dir) LockFile(name string) string { return d.Join("locks", name) }
 
 // RunLock returns the lock that a provider's process on the host holds while it runs.
 func (d Dir) RunLock(name string) string { return d.LockFile("run-" + name) }
+
+// UpFile returns the file that holds the choices of `tilt-prepare up`.
+func (d Dir) UpFile() string { return d.Join("up", "choices.json") }
+
+// UpLock returns the lock that `tilt-prepare up` holds while it runs.
+func (d Dir) UpLock() string { return d.LockFile("up") }
+
+// EmbeddedCluster returns the folder of the working directory's embedded cluster. It is in the user's state folder,
+// out of reach of `git clean` and of cache cleaners, since it may hold the only record of cloud machines.
+func (d Dir) EmbeddedCluster() string {
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, _ := os.UserHomeDir()
+		state = filepath.Join(cmp.Or(home, d.Join()), ".local", "state")
+	}
+	return filepath.Join(state, "tilt-prepare", "clusters", filepath.Base(string(d))+"-"+digest.Of(d)[:8])
+}
 
 // UserCache returns a path in the cache of downloads and tools that all working directories share.
 func UserCache(parts ...string) string {

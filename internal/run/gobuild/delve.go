@@ -26,10 +26,10 @@ func (b Builder) GoMinor() (int, error) {
 // Delve returns the path of a Delve that is built for a platform. Its minor version follows Go's.
 func Delve(ctx context.Context, platform Platform, goMinor int) (string, error) {
 	const main = "github.com/go-delve/delve/cmd/dlv"
-	path, err := tool{name: fmt.Sprintf("delve-1.%d", goMinor), platform: platform, steps: [][]string{
+	path, err := Tool{Name: fmt.Sprintf("delve-1.%d", goMinor), Platform: platform, Steps: [][]string{
 		{"go", "get", fmt.Sprintf("%s@v1.%d", main, goMinor)},
 		{"go", "build", "-ldflags=-s -w", "-o", "program", main},
-	}}.build(ctx)
+	}}.Build(ctx)
 	const cure = "check the network, or remove the debug port"
 	return path, errors.Wrap(err, "Delve is built once and needs the Go module proxy for that; "+cure)
 }

@@ -1,12 +1,15 @@
 package gobuild
 
 import (
+	"cmp"
 	"context"
 	"debug/buildinfo"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -31,48 +34,65 @@ func main() { os.Exit(supervisor.Main(os.Args[1:])) }
 `
 )
 
-// tool is a static program that is built once for each platform, in a module of its own, into the user's cache.
-type tool struct {
-	name     string
-	platform Platform
-	// source maps the module's paths to their content.
-	source map[string][]byte
-	// steps are the commands that leave the file "program" in the module.
-	steps [][]string
+// Tool is a static program that is built once for each platform, in a module of its own, into the user's cache.
+type Tool struct {
+	// Name is its folder in the cache, and must change with all that goes into it.
+	Name     string
+	Platform Platform
+	// Source maps the module's paths to their content. It need not have a go.mod.
+	Source map[string][]byte
+	// Steps are the commands that leave the file "program" in the module.
+	Steps [][]string
+	// Log, if it is set, is told of the progress.
+	Log io.Writer
 }
 
-// build returns the program's path, building it if it is not in the cache.
-func (t tool) build(ctx context.Context) (string, error) {
-	program := workdir.UserCache("tools", t.name, t.platform.OS+"-"+t.platform.Arch)
-	unlock, err := files.Lock(ctx, program+".lock")
+// Path returns where the program is, or will be.
+func (t Tool) Path() string {
+	return workdir.UserCache("tools", t.Name, t.Platform.OS+"-"+t.Platform.Arch)
+}
+
+// IsBuilt reports whether the program is in the cache.
+func (t Tool) IsBuilt() bool {
+	_, err := buildinfo.ReadFile(t.Path())
+	return err == nil
+}
+
+// Build returns the program's path, building it if it is not in the cache.
+func (t Tool) Build(ctx context.Context) (string, error) {
+	program, log := t.Path(), cmp.Or(t.Log, io.Discard)
+	unlock, err := files.LockOrSay(ctx, program+".lock", log, "another build of "+t.Name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if _, err := buildinfo.ReadFile(program); err == nil {
+	if t.IsBuilt() {
 		return program, nil
 	}
-	module, err := os.MkdirTemp(filepath.Dir(program), "module")
-	if err != nil {
+	module := program + ".module"
+	if err := os.RemoveAll(module); err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(module)
 	source := map[string][]byte{"go.mod": []byte(toolModule)}
-	maps.Copy(source, t.source)
+	maps.Copy(source, t.Source)
 	for path, data := range source {
 		if err := files.Write(filepath.Join(module, path), data, files.Public); err != nil {
 			return "", err
 		}
 	}
-	// The user's GOFLAGS are for their own module.
-	env := append(t.platform.env(false), "GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false")
-	for _, step := range t.steps {
-		if _, err := (command.Command{Args: step, Dir: module, Env: env}).Output(ctx); err != nil {
-			return "", errors.Wrapf(err, "building %s for %s", t.name, t.platform)
+	for _, step := range t.Steps {
+		var output strings.Builder
+		cmd := command.Command{Args: step, Dir: module, Env: append(t.Platform.env(false), ownModuleEnv...)}
+		if err := withProgress(ctx, cmd, t.Name, log, &output); err != nil {
+			return "", errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}
 	}
 	return program, os.Rename(filepath.Join(module, "program"), program)
 }
+
+// ownModuleEnv is for a go command in a module that is not the user's, whose workspace and GOFLAGS do not apply.
+var ownModuleEnv = []string{"GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false"}
 
 // Supervisor returns the path of the supervisor's program for a platform.
 func Supervisor(ctx context.Context, platform Platform) (string, error) {
@@ -81,8 +101,8 @@ func Supervisor(ctx context.Context, platform Platform) (string, error) {
 	for _, name := range names {
 		source["supervisor/"+name], _ = supervisor.Source.ReadFile(name) // Embedded files can always be read.
 	}
-	return tool{
-		name: "supervisor-" + digest.Of(source)[:12], platform: platform, source: source,
-		steps: [][]string{{"go", "build", "-ldflags=-s -w", "-o", "program", "."}},
-	}.build(ctx)
+	return Tool{
+		Name: "supervisor-" + digest.Of(source)[:12], Platform: platform, Source: source,
+		Steps: [][]string{{"go", "build", "-ldflags=-s -w", "-o", "program", "."}},
+	}.Build(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -62,11 +63,7 @@ func (r *Runner) linkDelve(ctx context.Context, builder gobuild.Builder) error {
 			return err
 		}
 	}
-	if current, _ := os.Readlink(r.delvePath()); current == delve {
-		return nil
-	}
-	_ = os.Remove(r.delvePath())
-	return os.Symlink(delve, r.delvePath())
+	return files.Link(delve, r.delvePath())
 }
 
 // Apply applies the objects that need not wait for the controller, and returns them. Run applies the others.

@@ -51,13 +51,14 @@ func Connect(name string, allowed []string, log io.Writer) (*Client, error) {
 	return guarded.connect(log)
 }
 
-// ConnectTo returns a client for a context of a kubeconfig that the caller has written itself.
+// ConnectTo returns a client for a kubeconfig that the caller has written itself, with one name for the context and
+// its cluster.
 func ConnectTo(kubeconfig, name string, log io.Writer) (*Client, error) {
 	config, err := clientcmd.LoadFromFile(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	return (&Context{Name: name, config: config}).connect(log)
+	return (&Context{Name: name, ClusterName: name, Cluster: config.Clusters[name], config: config}).connect(log)
 }
 
 func (c *Context) connect(log io.Writer) (*Client, error) {

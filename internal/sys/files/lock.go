@@ -2,6 +2,8 @@ package files
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -22,10 +24,19 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
+// LockOrSay is Lock for a wait that may be long. If the lock is held, it first says what it waits for.
+func LockOrSay(ctx context.Context, path string, log io.Writer, what string) (unlock func(), err error) {
+	if IsLocked(path) {
+		fmt.Fprintf(log, "Waiting for %s.\n", what)
+	}
+	return Lock(ctx, path)
+}
+
 // IsLocked reports whether a process holds the lock at path.
 func IsLocked(path string) bool {
-	lock := flock.New(path)
+	// A shared lock does not look like a holder to another who only asks.
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	free, err := lock.TryLock()
+	free, err := lock.TryRLock()
 	return err == nil && !free
 }

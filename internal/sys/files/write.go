@@ -3,6 +3,7 @@ package files
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"io/fs"
 	"os"
@@ -21,7 +22,7 @@ const (
 // tempPattern matches the files that a killed Write leaves behind.
 const tempPattern = ".writing-*"
 
-// Write replaces a file atomically. It does not touch a file that has this content, since Tilt would take that as a change.
+// Write replaces a file atomically. It leaves a file that has this content alone, since Tilt would see a change.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	if info, err := os.Stat(path); err == nil && info.Size() == int64(len(data)) && info.Mode().Perm() == mode {
 		if current, err := os.ReadFile(path); err == nil && bytes.Equal(current, data) {
@@ -29,6 +30,21 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 		}
 	}
 	return errors.Wrapf(replace(path, data, mode), "writing %s", path)
+}
+
+// Link makes path a symbolic link to target, atomically, unless it is one already.
+func Link(target, path string) error {
+	if current, _ := os.Readlink(path); current == target {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	temp := path + "." + rand.Text()
+	if err := os.Symlink(target, temp); err != nil {
+		return err
+	}
+	return os.Rename(temp, path)
 }
 
 // WriteJSON is Write for a value, as indented JSON.

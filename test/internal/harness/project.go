@@ -14,7 +14,6 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 )
 
 // Checkout returns the root of this repo.
@@ -37,7 +36,7 @@ type Project struct {
 // Its commands see no cluster, and none of the user's own state.
 func New(t testing.TB, archives ...string) *Project {
 	t.Helper()
-	fixture.Check(t, apiserver.Need("tilt", "kubectl"))
+	Need(t, "tilt", "kubectl")
 	state := t.TempDir()
 	tiltfile := fmt.Sprintf("-- Tiltfile --\nload(%q, \"tilt_prepare\")\ntilt_prepare()\n", filepath.Join(Checkout(), "Tiltfile"))
 	return &Project{T: t, Dir: fixture.Dir(t, append([]string{tiltfile}, archives...)...), Env: []string{
@@ -52,19 +51,6 @@ func (p *Project) WithExamples() *Project {
 	p.T.Helper()
 	fixture.Check(p.T, os.CopyFS(p.Path("examples"), os.DirFS(filepath.Join(Checkout(), "examples"))))
 	return p
-}
-
-// AllowLoopback is the line of the settings that permits the cluster of StartCluster.
-const AllowLoopback = "allowed_contexts: [" + apiserver.Context + "]\n"
-
-// StartCluster starts a cluster on loopback, and makes it the project's.
-func (p *Project) StartCluster() *apiserver.Cluster {
-	p.T.Helper()
-	cluster, err := apiserver.Start(context.Background(), p.T.TempDir())
-	p.T.Cleanup(cluster.Stop)
-	fixture.Check(p.T, err)
-	p.Env = append(p.Env, "KUBECONFIG="+cluster.Kubeconfig)
-	return cluster
 }
 
 // For returns the project for use in a subtest.

@@ -11,12 +11,12 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 )
 
 // Proxy puts a server between the project and its cluster. A request goes through unless intercept answers it.
-func (p *Project) Proxy(cluster *apiserver.Cluster, intercept func(http.ResponseWriter, *http.Request) bool) {
+func (p *Project) Proxy(cluster *Cluster, intercept func(http.ResponseWriter, *http.Request) bool) {
 	p.T.Helper()
 	target, err := url.Parse(cluster.Server)
 	fixture.Check(p.T, err)
@@ -32,7 +32,7 @@ func (p *Project) Proxy(cluster *apiserver.Cluster, intercept func(http.Response
 
 	config, err := clientcmd.LoadFromFile(cluster.Kubeconfig)
 	fixture.Check(p.T, err)
-	through := config.Clusters[apiserver.Context]
+	through := config.Clusters[embedded.Context]
 	through.Server, through.CertificateAuthorityData, through.InsecureSkipTLSVerify = server.URL, nil, true
 	fixture.Check(p.T, clientcmd.WriteToFile(*config, p.Path("proxy.kubeconfig")))
 	p.Env = append(p.Env, "KUBECONFIG="+p.Path("proxy.kubeconfig"))

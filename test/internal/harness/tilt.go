@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 )
 
 // Tilt is a running `tilt up`.
@@ -20,7 +19,7 @@ type Tilt struct {
 // Up starts Tilt.
 func (p *Project) Up() *Tilt {
 	own := p.For(p.T)
-	own.Env = append(own.Env, "TILT_PORT="+strconv.Itoa(apiserver.FreePort()))
+	own.Env = append(own.Env, "TILT_PORT="+strconv.Itoa(FreePort()))
 	return &Tilt{Background: own.Start("tilt", "up", "--stream"), project: own}
 }
 

@@ -1,0 +1,185 @@
+// Package embedded runs a management cluster with no container engine: the real etcd, kube-apiserver and
+// kube-controller-manager, as processes of this machine. It has no nodes.
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Context is the name of the cluster's context in its own kubeconfig.
+const Context = plan.EmbeddedContext
+
+const startTimeout = 2 * time.Minute
+
+// Cluster is the embedded cluster whose files are in a folder, whether or not it exists.
+type Cluster struct {
+	// Dir holds the data, the credentials and the logs. Only the user can enter it.
+	Dir string
+	// Project is the working directory that the cluster belongs to.
+	Project string
+	Log     io.Writer
+
+	// APIServerFlags and ControllerManagerFlags are added to the programs' own, and Hosts to the serving
+	// certificate. They are for tests that give the cluster a node.
+	APIServerFlags, ControllerManagerFlags, Hosts []string
+}
+
+// Of returns a working directory's cluster.
+func Of(dir workdir.Dir, log io.Writer) *Cluster {
+	return &Cluster{Dir: dir.EmbeddedCluster(), Project: string(dir), Log: log}
+}
+
+func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
+
+// Kubeconfig returns the path of the cluster's kubeconfig.
+func (c *Cluster) Kubeconfig() string { return c.path("kubeconfig") }
+
+// keepFile exists while the cluster is to outlast `tilt-prepare up`.
+func (c *Cluster) keepFile() string { return c.path("keep-running") }
+
+// Exists reports whether the cluster has been created.
+func (c *Cluster) Exists() bool {
+	_, err := os.Stat(c.path(stateFile))
+	return err == nil
+}
+
+// Running reports whether all of its programs run.
+func (c *Cluster) Running() bool {
+	return !slices.ContainsFunc(programNames, func(name string) bool { return !c.process(name).running() })
+}
+
+// Connect returns a client, if the cluster runs.
+func (c *Cluster) Connect() (*kube.Client, error) {
+	if !c.Running() {
+		return nil, &finding.Finding{
+			Message: "the embedded cluster is not running",
+			Cure:    "start it with `tilt-prepare up` or `tilt-prepare cluster up`",
+		}
+	}
+	return kube.ConnectTo(c.Kubeconfig(), Context, c.Log)
+}
+
+// locked runs work while no other process starts, stops or deletes the cluster.
+func (c *Cluster) locked(ctx context.Context, work func() error) error {
+	unlock, err := files.LockOrSay(ctx, c.Dir+".lock", c.Log, "another command that starts or stops the cluster")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return work()
+}
+
+// Up starts the cluster, creating it if it is missing, and leaves it running until Stop.
+func (c *Cluster) Up(ctx context.Context) error {
+	return c.locked(ctx, func() error {
+		if err := c.start(ctx); err != nil {
+			return err
+		}
+		return files.Write(c.keepFile(), nil, files.Private)
+	})
+}
+
+// Borrow starts the cluster for one run of Tilt. release stops it again, unless Up has asked for it to stay.
+func (c *Cluster) Borrow(ctx context.Context) (release func() error, err error) {
+	release = func() error {
+		if _, err := os.Stat(c.keepFile()); err == nil {
+			return nil
+		}
+		return c.Stop(context.WithoutCancel(ctx))
+	}
+	return release, c.locked(ctx, func() error { return c.start(ctx) })
+}
+
+// Stop ends the cluster's programs, and keeps its data.
+func (c *Cluster) Stop(ctx context.Context) error {
+	return c.locked(ctx, c.stop)
+}
+
+func (c *Cluster) stop() error {
+	_ = os.Remove(c.keepFile())
+	for _, name := range slices.Backward(programNames) {
+		if err := c.process(name).stop(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Down deletes the cluster with all its data. Unless forced, it first makes sure that it manages no Cluster, and
+// starts it for that if it must.
+func (c *Cluster) Down(ctx context.Context, force bool) error {
+	return c.locked(ctx, func() error {
+		if !c.Exists() {
+			fmt.Fprintln(c.Log, "This folder has no embedded cluster.")
+			return nil
+		}
+		if !force {
+			if err := c.checkNoClusters(ctx); err != nil {
+				return err
+			}
+		}
+		if err := c.stop(); err != nil {
+			return err
+		}
+		fmt.Fprintf(c.Log, "Deleting the embedded cluster in %s.\n", c.Dir)
+		return os.RemoveAll(c.Dir)
+	})
+}
+
+func (c *Cluster) checkNoClusters(ctx context.Context) error {
+	if !c.Running() {
+		defer c.stop() //nolint:errcheck // Deleting stops it again, and reports that.
+	}
+	return cluster.CheckNoClusters(ctx, "the embedded cluster", func() (*kube.Client, error) {
+		if err := c.start(ctx); err != nil {
+			return nil, err
+		}
+		return c.Connect()
+	})
+}
+
+// start makes sure that all three programs run and the API answers. After a failure, none runs.
+func (c *Cluster) start(ctx context.Context) error {
+	if c.Running() {
+		return c.waitFor(ctx, apiServerIsReady)
+	}
+	// One may be left after another was killed.
+	if err := c.stop(); err != nil {
+		return err
+	}
+	current, err := c.loadState()
+	if err != nil {
+		return err
+	}
+	programs, err := c.findPrograms(ctx, &current)
+	if err != nil {
+		return err
+	}
+	if err := c.choosePort(ctx, &current); err != nil {
+		return err
+	}
+	if err := c.writeFiles(ctx, current); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.Log, "Starting the embedded cluster on %s.\n", current.server())
+	if err := c.startPrograms(ctx, programs, current); err != nil {
+		_ = c.stop() // The first error says more.
+		return errors.Wrap(err, "starting the embedded cluster")
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package embedded
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+// stopGrace is how long a program gets to end before it is killed. etcd loses nothing either way.
+const stopGrace = 2 * time.Second
+
+// process is one of the cluster's programs. It outlives the command that starts it, and holds a lock on the file
+// with its ID for as long as it lives. So an ID that is left after a crash or a reboot is never taken for it.
+type process struct {
+	name, dir string
+}
+
+func (c *Cluster) process(name string) process { return process{name, c.Dir} }
+
+func (p process) pidFile() string { return filepath.Join(p.dir, p.name+".pid") }
+func (p process) logFile() string { return filepath.Join(p.dir, p.name+".log") }
+
+func (p process) running() bool { return files.IsLocked(p.pidFile()) }
+
+// hasCrashed reports whether the program was started, and has ended without being stopped.
+func (p process) hasCrashed() bool {
+	_, err := os.Stat(p.pidFile())
+	return err == nil && !p.running()
+}
+
+func (p process) logTail() string {
+	data, _ := os.ReadFile(p.logFile())
+	return strings.TrimSpace(string(data[max(0, len(data)-1500):]))
+}
+
+func (p process) start(program string, flags []string) error {
+	const create = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	log, err := os.OpenFile(p.logFile(), create, files.Private)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	pidFile, err := os.OpenFile(p.pidFile(), create, files.Private)
+	if err != nil {
+		return err
+	}
+	defer pidFile.Close()
+	if err := syscall.Flock(int(pidFile.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	// The shell writes its own ID before it becomes the program, so no kill of this process can lose it.
+	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$0" "$@"`, program}, flags...)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = p.dir, log, log, []*os.File{pidFile}
+	// etcd refuses to start if one of the user's ETCD_ variables repeats a flag. The old ones need this one on Arm.
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
+	// In a session of its own, it gets no Ctrl-C, and so is there until Tilt has stopped.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }()
+	return nil
+}
+
+func (p process) stop() error {
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		if !p.running() {
+			break
+		}
+		text, _ := os.ReadFile(p.pidFile())
+		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 1 {
+			_ = syscall.Kill(pid, signal) // It may just have ended.
+		}
+		for deadline := time.Now().Add(stopGrace); p.running() && time.Now().Before(deadline); {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	if p.running() {
+		return errors.Errorf("%s does not end; its process ID is in %s", p.name, p.pidFile())
+	}
+	return os.RemoveAll(p.pidFile())
+}

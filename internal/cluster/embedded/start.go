@@ -1,0 +1,118 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+)
+
+// etcd listens on Unix sockets in the cluster's folder, which no other user can enter. It takes them in the form
+// HOST:PORT, and they are relative because the system allows a socket only a short path.
+const etcdClientURL, etcdPeerURL = "unix://etcd-client:0", "unix://etcd-peer:0"
+
+func etcdFlags() []string {
+	return []string{
+		"--data-dir=etcd", "--enable-grpc-gateway=false",
+		"--listen-client-urls=" + etcdClientURL, "--advertise-client-urls=" + etcdClientURL,
+		"--listen-peer-urls=" + etcdPeerURL, "--initial-advertise-peer-urls=" + etcdPeerURL,
+		"--initial-cluster=default=" + etcdPeerURL,
+		// Some providers' CRDs are over the default limit.
+		"--max-request-bytes=4194304",
+	}
+}
+
+func apiServerFlags(current state) []string {
+	return []string{
+		"--etcd-servers=" + etcdClientURL,
+		// The watch cache needs a newer etcd than many machines have, and a cluster for one person gains little by it.
+		"--watch-cache=false",
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", current.Port),
+		"--tls-cert-file=" + servingCertFile, "--tls-private-key-file=" + servingKeyFile,
+		"--anonymous-auth=false", "--token-auth-file=" + tokensFile, "--authorization-mode=RBAC", "--allow-privileged",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
+		// Nothing routes to a Service's address. With these, the API server never dials one.
+		"--service-cluster-ip-range=192.0.2.0/24", "--endpoint-reconciler-type=none", "--enable-aggregator-routing",
+	}
+}
+
+func controllerManagerFlags() []string {
+	return []string{
+		"--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
+		"--service-account-private-key-file=" + signingKeyFile,
+		"--controllers=clusterrole-aggregation,garbagecollector,namespace,serviceaccount,serviceaccount-token," +
+			"deployment,replicaset",
+	}
+}
+
+func (c *Cluster) startPrograms(ctx context.Context, programs map[string]string, current state) error {
+	if err := c.process(etcd).start(programs[etcd], etcdFlags()); err != nil {
+		return err
+	}
+	// The API server would wait a second or more before it tried etcd again.
+	if err := c.waitFor(ctx, c.etcdListens); err != nil {
+		return err
+	}
+	flags := append(apiServerFlags(current), c.APIServerFlags...)
+	if err := c.process(apiServer).start(programs[apiServer], flags); err != nil {
+		return err
+	}
+	if err := c.waitFor(ctx, apiServerIsReady); err != nil {
+		return err
+	}
+	flags = append(controllerManagerFlags(), c.ControllerManagerFlags...)
+	if err := c.process(controllerManager).start(programs[controllerManager], flags); err != nil {
+		return err
+	}
+	return c.waitFor(ctx, hasDefaultAccount)
+}
+
+// waitFor waits until a check passes. It fails at once, with the log, if a program that was started has ended.
+func (c *Cluster) waitFor(ctx context.Context, check func(context.Context, *kube.Client) error) error {
+	client, err := kube.ConnectTo(c.Kubeconfig(), Context, io.Discard)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for nextReport := time.Now().Add(10 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+		for _, name := range programNames {
+			if p := c.process(name); p.hasCrashed() {
+				return errors.Errorf("%s has ended. Its log, %s, ends with:\n%s", name, p.logFile(), p.logTail())
+			}
+		}
+		err := check(ctx, client)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return errors.Wrapf(err, "it is not ready; see the logs in %s", c.Dir)
+		case time.Now().After(nextReport):
+			fmt.Fprintf(c.Log, "Waiting for the embedded cluster: %v\n", err)
+			nextReport = time.Now().Add(10 * time.Second)
+		}
+	}
+}
+
+func (c *Cluster) etcdListens(context.Context, *kube.Client) error {
+	_, err := os.Stat(c.path(strings.TrimPrefix(etcdClientURL, "unix://")))
+	return errors.Wrap(err, "etcd does not listen yet")
+}
+
+func apiServerIsReady(ctx context.Context, client *kube.Client) error {
+	_, err := client.Raw(ctx, "/readyz?timeout=5s")
+	return errors.Wrap(err, "the API server is not ready")
+}
+
+// hasDefaultAccount passes once the controller manager has done its first work in a new cluster.
+func hasDefaultAccount(ctx context.Context, client *kube.Client) error {
+	_, err := client.Raw(ctx, "/api/v1/namespaces/default/serviceaccounts/default")
+	return errors.Wrap(err, "the controller manager has not started")
+}

@@ -1,0 +1,82 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+)
+
+const (
+	stateFile = "cluster.json"
+	// stateFormat is the version of the cluster's folder as a whole.
+	stateFormat = 1
+)
+
+// The API server's port is one of these: below the controllers', the in-memory backend's and the system's own.
+const firstPort, portCount = 16443, 2500
+
+// state is what is kept of a cluster beside etcd's data.
+type state struct {
+	Format  int    `json:"format"`
+	Project string `json:"project"`
+	Port    int    `json:"port"`
+	// Kubernetes is the version of the programs that were built for it, or "" if it runs on installed ones.
+	Kubernetes string `json:"kubernetes,omitempty"`
+}
+
+func (s state) server() string { return fmt.Sprint("https://127.0.0.1:", s.Port) }
+
+// loadState returns the stored state, or that of a new cluster.
+func (c *Cluster) loadState() (state, error) {
+	current := state{Format: stateFormat}
+	if !c.Exists() {
+		c.mentionOrphans()
+	} else if at := (finding.Position{File: c.path(stateFile)}); !files.ReadJSON(at.File, &current) {
+		return current, finding.New(at, "this file is damaged", "delete it; the cluster's objects are kept")
+	} else if current.Format > stateFormat {
+		message := fmt.Sprintf("the cluster has format %d, newer than this program's %d", current.Format, stateFormat)
+		return current, finding.New(at, message, "upgrade tilt-prepare")
+	}
+	current.Project = c.Project
+	return current, nil
+}
+
+// mentionOrphans names the clusters whose working directory has gone. One may be this folder's, from before a move.
+func (c *Cluster) mentionOrphans() {
+	siblings, _ := os.ReadDir(filepath.Dir(c.Dir))
+	for _, sibling := range siblings {
+		var other state
+		dir := filepath.Join(filepath.Dir(c.Dir), sibling.Name())
+		if !files.ReadJSON(filepath.Join(dir, stateFile), &other) || other.Project == "" {
+			continue
+		}
+		if _, err := os.Stat(other.Project); errors.Is(err, fs.ErrNotExist) {
+			fmt.Fprintf(c.Log, "Note: %s holds the cluster of %s, which has gone. To use it here, run "+
+				"`tilt-prepare cluster down` and rename it to %s. Otherwise you may delete it.\n", dir, other.Project, c.Dir)
+		}
+	}
+}
+
+// choosePort keeps the cluster's port if it is free, and otherwise picks another.
+func (c *Cluster) choosePort(ctx context.Context, current *state) error {
+	old := current.Port
+	if old != 0 && !ports.Taken("tcp", "127.0.0.1", old) {
+		return nil
+	}
+	if current.Port = ports.Free(firstPort, portCount, c.Dir, nil); current.Port == 0 {
+		return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount-1)
+	}
+	if old != 0 {
+		fmt.Fprintf(c.Log, "Port %d is taken by %s, so the cluster moves to %d. Its kubeconfig follows.\n",
+			old, ports.FindHolder(ctx, "", old), current.Port)
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package ports
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	psnet "github.com/shirou/gopsutil/v4/net"
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+)
+
+// Holder is what has taken a port: a container, a process or, if neither can be seen, nothing.
+type Holder struct {
+	Container string
+	Program   string
+	PID       int
+}
+
+func (h Holder) String() string {
+	switch {
+	case h.Container != "":
+		return "the container " + h.Container
+	case h.PID != 0:
+		return fmt.Sprintf("%s (process %d)", h.Program, h.PID)
+	}
+	return "a program that this user cannot see"
+}
+
+// FindHolder returns what has taken a port. With an engine, it looks among the containers first.
+func FindHolder(ctx context.Context, containers engine.Engine, port int) Holder {
+	if containers != "" {
+		if name := containers.Publisher(ctx, port); name != "" {
+			return Holder{Container: name}
+		}
+	}
+	sockets, _ := psnet.ConnectionsWithContext(ctx, "inet")
+	for _, socket := range sockets {
+		if int(socket.Laddr.Port) == port && socket.Raddr.Port == 0 && socket.Pid != 0 {
+			name, _ := (&process.Process{Pid: socket.Pid}).NameWithContext(ctx)
+			return Holder{Program: name, PID: int(socket.Pid)}
+		}
+	}
+	return Holder{}
+}
+
+// Listening returns the TCP addresses on which a process listens, in the order of their ports.
+func Listening(ctx context.Context, pid int) []netip.AddrPort {
+	sockets, _ := psnet.ConnectionsPidWithContext(ctx, "tcp", int32(pid))
+	var addresses []netip.AddrPort
+	for _, socket := range sockets {
+		if socket.Status == "LISTEN" {
+			ip, _ := netip.ParseAddr(socket.Laddr.IP)
+			addresses = append(addresses, netip.AddrPortFrom(ip, uint16(socket.Laddr.Port)))
+		}
+	}
+	slices.SortFunc(addresses, func(a, b netip.AddrPort) int { return cmp.Compare(a.Port(), b.Port()) })
+	return addresses
+}
