@@ -17,6 +17,7 @@ debug:
     # metrics_port: 40002
     # race_detector: false
 
+# management_cluster: embedded
 # run: host
 # host_address: 192.0.2.10
 # providers:

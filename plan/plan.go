@@ -95,6 +95,10 @@ type Provider struct {
 	Version string `json:"version,omitempty"`
 	// Downloads are the files of a release that are not in the cache yet.
 	Downloads []Download `json:"downloads,omitempty"`
+	// Module is set for one of Cluster API's own providers that comes from its Go module.
+	Module *Module `json:"module,omitempty"`
+	// CAPIVersion is the Cluster API release that its go.mod requires, or "".
+	CAPIVersion string `json:"capi_version,omitempty"`
 	// Build is set if the provider has a binary to build.
 	Build *Build `json:"build,omitempty"`
 	// Controller is set if the manifests run that binary.
@@ -124,6 +128,15 @@ type Build struct {
 	Image string `json:"image,omitempty"`
 }
 
+// Module says where a provider is in Cluster API's Go modules. It cannot change, so it is built once and not watched.
+type Module struct {
+	// Path is the module that holds it, and Package its main package.
+	Path    string `json:"path"`
+	Package string `json:"package"`
+	// Sources maps each module that its build needs to what stands for it, as PATH@VERSION.
+	Sources map[string]string `json:"sources"`
+}
+
 // Controller is the container that runs a provider's binary.
 type Controller struct {
 	Kind      string `json:"kind"`
@@ -138,6 +151,8 @@ type Controller struct {
 	// MetricsPort is the container's port for metrics, and MetricsScheme is http or https.
 	MetricsPort   int    `json:"metrics_port"`
 	MetricsScheme string `json:"metrics_scheme"`
+	// UserFlags are the names of the flags that extra_args sets.
+	UserFlags []string `json:"user_flags,omitempty"`
 	// Digest changes when anything does that the process reads at its start.
 	Digest string `json:"digest"`
 }
@@ -171,7 +186,7 @@ type CertManager struct {
 
 // Download is a file of a release.
 type Download struct {
-	// URL is where the file comes from, without any password. It is "" for a local file.
+	// URL is where the file comes from, without any password. It is "" for a local file, and PATH@VERSION for a Go module.
 	URL  string `json:"url,omitempty"`
 	Path string `json:"path"`
 }

@@ -12,6 +12,9 @@ func (s *Settings) setDefaults() {
 		value, _ := s.loader.lookupEnv(name)
 		return value
 	}
+	if s.ManagementCluster == ClusterEmbedded {
+		s.Run = cmp.Or(s.Run, provider.RunHost)
+	}
 	s.Run = cmp.Or(s.Run, provider.RunPod)
 	s.TriggerMode = cmp.Or(s.TriggerMode, "auto")
 	s.ApplyTimeout = cmp.Or(s.ApplyTimeout, 5*time.Minute)

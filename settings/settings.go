@@ -21,7 +21,9 @@ type Settings struct {
 	EnableCoreProvider *bool `json:"enable_core_provider,omitempty"`
 	// Providers are overrides of provider files' keys, by provider name. With a `context`, an entry defines a provider whose repo has no file.
 	Providers map[string]provider.Config `json:"providers,omitempty"`
-	// Run is where controllers run, unless a provider says otherwise. Default: `pod`.
+	// ManagementCluster is the cluster that `up` and `cluster` work on. Default: `kind`, but `embedded` for `up` in a folder with no settings.
+	ManagementCluster string `json:"management_cluster,omitempty" enum:"kind embedded"`
+	// Run is where controllers run, unless a provider says otherwise. Default: `pod`, but `host` on an embedded cluster.
 	Run provider.RunMode `json:"run,omitempty" enum:"pod host"`
 	// HostAddress is where the cluster reaches this machine, for `run: host`. Default: worked out from the kind of cluster.
 	HostAddress string `json:"host_address,omitempty"`
@@ -45,7 +47,7 @@ type Settings struct {
 	BaseImage string `json:"base_image,omitempty"`
 	// PreloadImages pulls cert-manager's images once on this machine and loads them into kind. Default: true.
 	PreloadImages *bool `json:"preload_images,omitempty"`
-	// CAPIVersion is the Cluster API release to run instead of a checkout. Default, with no checkout: the one in the provider's go.mod.
+	// CAPIVersion is the version of Cluster API to run instead of a checkout. Default, with no checkout: the one in the provider's go.mod.
 	CAPIVersion string `json:"capi_version,omitempty"`
 	// CAPIURL is a mirror or folder that holds `VERSION/core-components.yaml` and the release's other files. Default: `$TILT_PREPARE_CAPI_URL`, else GitHub.
 	CAPIURL string `json:"capi_url,omitempty"`
@@ -79,6 +81,12 @@ type Settings struct {
 	source *userfile.File
 	loader Loader
 }
+
+// The values of ManagementCluster.
+const (
+	ClusterKind     = "kind"
+	ClusterEmbedded = "embedded"
+)
 
 // Debug holds one provider's debugging settings. All its ports listen on loopback only.
 type Debug struct {

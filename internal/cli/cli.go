@@ -14,9 +14,11 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // The exit codes.
@@ -28,7 +30,7 @@ const (
 
 // app holds what all verbs share.
 type app struct {
-	settingsFile, kubeContext, output string
+	settingsFile, kubeContext, cluster, output string
 
 	secrets redact.Secrets
 	// out and log mask secrets. raw is standard output for data that must stay whole.
@@ -40,6 +42,7 @@ type app struct {
 // failure is an error of the work. Any other error is one of the call.
 type failure struct{ error }
 
+// wrongCall is an error of the call that is only found once the work has begun.
 type wrongCall struct{ error }
 
 // Main runs the command line, and returns the exit code.
@@ -49,13 +52,24 @@ func Main() int {
 	// A second Ctrl-C then ends the process at once.
 	context.AfterFunc(ctx, stop)
 
+	// A Tilt that is killed cannot end the commands of its resources.
+	if os.Getenv("TILT_PREPARE_RESOURCE") != "" {
+		var cancel context.CancelFunc
+		ctx, cancel = command.UntilParentEnds(ctx)
+		defer cancel()
+		// Their output then leads nowhere, which must not kill them before they have cleaned up.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	}
+
 	// kustomize makes much short-lived garbage. This takes a sixth off a rebuild, for about 15 MiB.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
 	}
 
-	a := &app{raw: os.Stdout, colour: isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
-	a.out, a.log = &redact.Writer{Secrets: &a.secrets, To: os.Stdout}, &redact.Writer{Secrets: &a.secrets, To: os.Stderr}
+	a := &app{raw: os.Stdout}
+	a.colour = isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	a.out = &redact.Writer{Secrets: &a.secrets, To: os.Stdout}
+	a.log = &redact.Writer{Secrets: &a.secrets, To: os.Stderr}
 	defer a.log.Flush()
 	defer a.out.Flush()
 
@@ -77,36 +91,48 @@ func Main() int {
 func (a *app) rootCommand() *cobra.Command {
 	root := a.prepareCommand()
 	root.Use, root.Version = "tilt-prepare", version.Own()
-	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\nWith no verb it prepares."
+	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\n" +
+		"With no verb it prepares."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Args = rejectUnknownVerb
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.settingsFile, "tilt-settings-file", "", "settings file (default: tilt-settings.yaml, .yml or .json here)")
+	flags.StringVar(&a.settingsFile, "tilt-settings-file", "",
+		"settings file (default: tilt-settings.yaml, .yml or .json here)")
 	flags.StringVar(&a.kubeContext, "kube-context", "", "kube context (default: the current one)")
+	flags.StringVar(&a.cluster, "cluster", "", "kind or embedded (default: management_cluster in the settings)")
 	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if a.output != "text" && a.output != "json" && (a.output != "tilt" || cmd != root) {
 			return errors.Errorf("--output cannot be %q; use text or json", a.output)
 		}
+		if a.cluster != "" && a.cluster != settings.ClusterKind && a.cluster != settings.ClusterEmbedded {
+			return errors.Errorf("--cluster cannot be %q; use kind or embedded", a.cluster)
+		}
 		return nil
 	}
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	for name, values := range map[string][]string{"output": {"text", "json"}, "cluster": {"kind", "embedded"}} {
+		_ = root.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	}
 
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Setting up:", []*cobra.Command{a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand()}},
+		{"Running:", []*cobra.Command{a.upCommand()}},
+		{"Setting up:", []*cobra.Command{
+			a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand(),
+		}},
 		{"Workload clusters:", []*cobra.Command{a.templateCommand(), a.kubeconfigCommand()}},
 		{"Finding out:", []*cobra.Command{a.doctorCommand(), a.explainCommand(), a.versionCommand()}},
 		{"Run by Tilt:", []*cobra.Command{
-			a.prepareCommand(), a.tiltfileCommand(), a.downloadCommand(), a.buildCommand(), a.imageCommand(), a.applyCommand(), a.runCommand(), a.deleteCommand(),
+			a.prepareCommand(), a.tiltfileCommand(), a.downloadCommand(), a.buildCommand(),
+			a.imageCommand(), a.applyCommand(), a.runCommand(), a.deleteCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
-			root.AddCommand(command)
+		for _, verb := range group.commands {
+			verb.GroupID = group.title
+			root.AddCommand(verb)
 		}
 	}
 	return root
@@ -126,7 +152,8 @@ func rejectUnknownVerb(cmd *cobra.Command, args []string) error {
 
 // parent returns a command that only holds verbs.
 func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: rejectUnknownVerb, RunE: func(*cobra.Command, []string) error { return errors.New("a verb is missing") }}
+	cmd := &cobra.Command{Use: use, Short: short, Args: rejectUnknownVerb}
+	cmd.RunE = func(*cobra.Command, []string) error { return errors.New("a verb is missing") }
 	for _, verb := range verbs {
 		cmd.AddCommand(verb)
 		cmd.Example += verb.Example + "\n"

@@ -17,6 +17,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a Tiltfile, settings and a provider file for this repo, overwriting nothing",
 		Example: `  tilt-prepare init
+  tilt-prepare init --cluster embedded
   tilt-prepare init --run host --allow-context my-dev-cluster`,
 		Args: cobra.NoArgs,
 		RunE: work(func(ctx context.Context, _ []string) (err error) {
@@ -26,10 +27,13 @@ func (a *app) initCommand() *cobra.Command {
 			if options.Dir, err = os.Getwd(); err != nil {
 				return err
 			}
+			// A folder that `up` has given an embedded cluster keeps it.
+			options.Cluster = a.options().Choices.Cluster
 			return scaffold.Init(ctx, options, a.log)
 		}),
 	}
-	cmd.Flags().StringVar((*string)(&options.Run), "run", string(provider.RunPod), "where the controller runs: pod or host")
-	cmd.Flags().StringArrayVar(&options.AllowedContexts, "allow-context", nil, "a kube context to allow besides local clusters")
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&options.Run), "run", string(provider.RunPod), "where the controller runs: pod or host")
+	flags.StringArrayVar(&options.AllowedContexts, "allow-context", nil, "a kube context to allow besides local ones")
 	return cmd
 }

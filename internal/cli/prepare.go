@@ -32,7 +32,9 @@ func (a *app) prepareCommand() *cobra.Command {
 			if err := a.makeTools(ctx, tools); err != nil {
 				return err
 			}
-			project, result, err := a.prepare(ctx, prepare.Options{SettingsFile: a.settingsFile, NoCache: noCache})
+			options := a.options()
+			options.NoCache = noCache
+			project, result, err := a.prepare(ctx, options)
 			if a.output == "tilt" && ctx.Err() == nil {
 				return a.printLoad(project, result, err)
 			}
@@ -69,17 +71,34 @@ func (a *app) printPlan(result *plan.Plan) error {
 	return err
 }
 
-// printLoad never fails for a mistake in the input, since the Tiltfile must first learn what to watch for its fix.
+// checkContext fails unless Tilt runs on a cluster that the plan may be applied to.
+func (a *app) checkContext(result *plan.Plan) error {
+	if result.Cluster.Embedded && a.kubeContext != plan.EmbeddedContext {
+		return &finding.Finding{
+			Message: "management_cluster is embedded, but Tilt was not started on that cluster",
+			Cure:    "run `tilt-prepare up` in place of `tilt up`",
+		}
+	}
+	// With no context at all there is nothing to guard, and every verb that writes checks again.
+	if result.Cluster.Embedded || a.kubeContext == "" {
+		return nil
+	}
+	_, err := kube.Guard(a.kubeContext, result.Cluster.AllowedContexts)
+	return err
+}
+
+// printLoad prints what the Tiltfile needs. A mistake in the input is part of that and no error, since the Tiltfile
+// must first learn what to watch for its fix.
 func (a *app) printLoad(project *prepare.Project, result *plan.Plan, err error) error {
 	load := tilt.Load{Watch: project.Watch(), Warnings: finding.Texts(project.Warnings())}
-	// With no context at all there is nothing to guard, and every verb that writes checks again.
-	if err == nil && a.kubeContext != "" {
-		_, err = kube.Guard(a.kubeContext, result.Cluster.AllowedContexts)
+	if err == nil {
+		err = a.checkContext(result)
 	}
 	if err != nil {
 		load.Error = a.secrets.Hide(err.Error())
 	} else {
-		load.Plan, load.Watch, load.Warnings, load.Table = result, result.Watch, slices.Clone(result.Warnings), a.providerTable(result)
+		load.Plan, load.Table = result, a.providerTable(result)
+		load.Watch, load.Warnings = result.Watch, slices.Clone(result.Warnings)
 		if failures := result.Err(); failures != nil {
 			load.Warnings = append(load.Warnings, failures.Error())
 		}
@@ -96,7 +115,7 @@ func (a *app) makeTools(ctx context.Context, targets []string) error {
 		_, err := command.New("make", "--", target).Output(ctx)
 		noTarget := err != nil && strings.Contains(err.Error(), "No rule to make target")
 		if noTarget && slices.Contains([]string{"kustomize", "clusterctl", "envsubst"}, target) {
-			a.warn([]string{fmt.Sprintf("--tools: there is no make target %s, and tilt-prepare does not need it", target)})
+			a.warn([]string{"--tools: there is no make target " + target + ", and tilt-prepare does not need it"})
 		} else if err != nil {
 			return errors.Wrapf(err, "--tools %s", target)
 		}

@@ -11,12 +11,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
-	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-// prepare returns the project even with an error, and learns which values to mask.
+// prepare prepares, and learns which values to mask. It returns the project even with an error.
 func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Project, *plan.Plan, error) {
 	project, err := prepare.Open(options)
 	if project.Settings != nil {
@@ -46,20 +44,8 @@ func (a *app) maskSecrets(p *plan.Plan, lookup func(string) (string, bool)) {
 	}
 }
 
-// verbOptions find the settings that the last run used, unless the flag or the folder names some.
-func (a *app) verbOptions() prepare.Options {
-	options := prepare.Options{SettingsFile: a.settingsFile, TrustRemotes: true}
-	if found, _ := userfile.Find(".", settings.FileBase); found == "" && a.settingsFile == "" {
-		if last, err := plan.Read(workdir.Dir(".").Plan()); err == nil {
-			if _, err := os.Stat(last.SettingsFile); err == nil {
-				options.SettingsFile = last.SettingsFile
-			}
-		}
-	}
-	return options
-}
-
-// session prepares, which takes milliseconds if nothing has changed, so that no verb acts on a stale plan.
+// session returns what a verb works with. It prepares first, which takes milliseconds if nothing has changed, so that
+// no verb acts on a stale plan.
 func (a *app) session(ctx context.Context) (*run.Session, error) {
 	options := a.verbOptions()
 	session := &run.Session{
@@ -84,8 +70,11 @@ func (a *app) session(ctx context.Context) (*run.Session, error) {
 	return nil, err
 }
 
-// withSession is work for a verb that needs the plan.
-func (a *app) withSession(verb func(ctx context.Context, session *run.Session, args []string) error) func(*cobra.Command, []string) error {
+// sessionVerb is the work of a verb that needs the plan.
+type sessionVerb func(ctx context.Context, session *run.Session, args []string) error
+
+// withSession is work for such a verb.
+func (a *app) withSession(verb sessionVerb) func(*cobra.Command, []string) error {
 	return work(func(ctx context.Context, args []string) error {
 		session, err := a.session(ctx)
 		if err != nil {
@@ -112,7 +101,9 @@ var (
 )
 
 // providerCommand returns a verb that takes one provider's name.
-func (a *app) providerCommand(verb, short string, step func(*run.Session, context.Context, string) error) *cobra.Command {
+func (a *app) providerCommand(
+	verb, short string, step func(*run.Session, context.Context, string) error,
+) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " PROVIDER", Short: short, Example: "  tilt-prepare " + verb + " ipam-example",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeProvider,

@@ -32,9 +32,15 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 		Watch:     p.Watch(),
 		Findings:  p.Warnings(),
 	}
+	if result.Cluster.Embedded = p.embedded(); p.embedded() {
+		result.Findings = append(result.Findings, p.ignoredOnEmbedded()...)
+	}
 	var objects [][]summary
 	for i, prepared := range done.providers {
 		provider, templates := prepared.result.Provider, done.templates[i]
+		if provider.Module != nil && len(provider.Downloads) == 0 {
+			prepared.watch, templates.watch = nil, nil
+		}
 		provider.Manifests = prepared.manifests(prepared.result.rendered)
 		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].Source(), prepared.watch
 		result.Providers = append(result.Providers, provider)
@@ -53,10 +59,10 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	rejectDuplicateProviders(result)
 	assignSharedObjects(result, objects)
 	makeNamesUnique(result)
-	result.Findings = append(result.Findings, p.unusedTemplateSettings(result)...)
+	result.Findings = slices.Concat(result.Findings, p.unusedTemplateSettings(result), p.coreMismatches(result))
 	result.Warnings = finding.Texts(result.Findings)
 	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
-	if *s.DeployCertManager && slices.ContainsFunc(result.AllManifests(), needsIt) {
+	if *s.DeployCertManager && !p.embedded() && slices.ContainsFunc(result.AllManifests(), needsIt) {
 		result.CertManager = &plan.CertManager{
 			Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
 			Manifest: release.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),

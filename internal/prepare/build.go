@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -18,17 +19,35 @@ func (r *providerRenderer) planBuild() error {
 	if config.Image == "" && !spec.BuiltIn {
 		return nil
 	}
+	if spec.Module != nil {
+		r.Provider.Build = moduleBuild(spec)
+		return nil
+	}
 	build := &plan.Build{
 		Run: spec.Run, Main: cmp.Or(r.findMain(), spec.Context), Tags: config.BuildTags, LDFlags: config.LDFlags,
 		Deps: spec.Paths(config.LiveReloadDeps, r.Recorder), Image: workload.Repository(config.Image),
 	}
 	var goVersion string
 	build.Modules, goVersion = gomod.Modules(build.Main, r.Recorder)
+	// A provider that replaces Cluster API by a folder, as those in its own repo do, has no version to compare.
+	if use := gomod.ClusterAPIOf(build.Main, r.Recorder); use.LocalDir == "" {
+		r.Provider.CAPIVersion = use.Release()
+	}
 	if generate := config.Generate; generate != nil {
 		build.Generate = &provider.Generate{Command: generate.Command, Paths: spec.Paths(generate.Paths, r.Recorder)}
 	}
 	r.Provider.Build = build
 	return r.placement().writeBuildFiles(goVersion)
+}
+
+// moduleBuild returns the build of a provider from Cluster API's Go module, with its version stamped in. Without a
+// debugger it needs no symbols, which halves its size.
+func moduleBuild(spec providerSpec) *plan.Build {
+	stamp := "-X " + release.ClusterAPIModule + "/version.gitVersion=" + spec.Config.Version
+	return &plan.Build{
+		Run: provider.RunHost, Main: spec.Context, Tags: spec.Config.BuildTags,
+		LDFlags: strings.TrimSpace("-s -w " + stamp + " " + spec.Config.LDFlags),
+	}
 }
 
 // findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.

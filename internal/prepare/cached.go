@@ -73,12 +73,12 @@ func cached[T any](p *Project, name, kind string, key any, work func(j job, last
 		entry.Volatile = ""
 	}
 	if reason == "" {
-		reason = entry.Stale(keyDigest, p.Settings.Variable)
+		reason = entry.Stale(keyDigest, p.variable)
 	}
 	if reason == "" {
 		return outcome[T]{result: entry.Result, cached: true, watch: inputs.Paths(entry.Inputs)}
 	}
-	j := job{inputs.NewRecorder(p.Settings.Variable), map[string]string{}}
+	j := job{inputs.NewRecorder(p.variable), map[string]string{}}
 	result, err := work(j, entry.Result)
 	entry = cache.Entry[T]{
 		Key: keyDigest, Inputs: j.Inputs(), Volatile: j.Volatile, Outputs: j.outputs, Result: result, Reason: reason,

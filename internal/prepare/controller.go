@@ -26,6 +26,14 @@ func (r *providerRenderer) patchController(objects []*manifest.Object, deployed 
 		Kind: controller.Object.GetKind(), Namespace: r.Manifests.Namespace, Name: controller.Object.GetName(),
 		Container: controller.Name, Image: controller.Image,
 	}
+	for _, arg := range r.spec.ExtraArgs {
+		if arg == "--" {
+			break
+		}
+		if name := workload.FlagName(arg); name != "" {
+			planned.UserFlags = append(planned.UserFlags, name)
+		}
+	}
 	applied := r.placement().patch(controller, objects)
 	planned.WebhookServices, planned.WebhookPort = controller.WebhookServices(objects, r.Manifests.Namespace)
 	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()

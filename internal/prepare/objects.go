@@ -54,7 +54,7 @@ func needsCertManager(objects []*manifest.Object) bool {
 	bringsItsOwn := slices.ContainsFunc(objects, func(o *manifest.Object) bool {
 		return o.Ref() == manifest.CertificateCRD()
 	})
-	return !bringsItsOwn && slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Group() == manifest.CertManagerGroup })
+	return !bringsItsOwn && manifest.Any(objects, manifest.Ref.IsCertManagers)
 }
 
 func (r *rendered) writeObjects(j job, path string, objects []*manifest.Object, schemas kustomize.Schemas) error {

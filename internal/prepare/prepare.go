@@ -36,6 +36,8 @@ type Options struct {
 	Settings *settings.Settings
 	// LookupEnv, if it is set, stands in for the process's environment.
 	LookupEnv func(name string) (string, bool)
+	// Choices change the settings that are read.
+	Choices Choices
 	// NoCache does all the work again.
 	NoCache bool
 	// TrustRemotes takes unpinned remotes as the last load found them, so that a save does not wait for the network.
@@ -72,6 +74,9 @@ func OpenSettings(options Options) (*Project, error) {
 	p := &Project{Dir: workdir.Dir(options.Dir), options: options, record: inputs.NewRecorder(nil)}
 	if err == nil {
 		p.Settings, err = p.loadSettings()
+	}
+	if p.Settings != nil && p.environment == nil {
+		options.Choices.applyTo(p.Settings)
 	}
 	return p, err
 }
@@ -188,7 +193,7 @@ func (p *Project) renderAll(ctx context.Context, addons []plan.Addon) (outcomes,
 	return done, group.Wait()
 }
 
-// removeLeftovers deletes the files of what is no longer enabled. That bounds the cache, and manifests may hold secrets.
+// removeLeftovers deletes the files of what is no longer enabled. That bounds the cache, and they may hold secrets.
 func (p *Project) removeLeftovers(result *plan.Plan) {
 	keep := []string{p.Dir.YAML("clusterctl", "crd")}
 	for _, provider := range result.Providers {

@@ -12,7 +12,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -42,6 +41,8 @@ type providerSpec struct {
 	Debug     plan.Debug
 	ExtraArgs []string
 	BaseImage string
+	// Embedded is set if the cluster has no nodes.
+	Embedded bool
 	// Downloads are the files of its release that are not there yet.
 	Downloads []plan.Download
 }
@@ -50,7 +51,7 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 	s := p.Settings
 	spec := providerSpec{
 		Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run),
-		ExtraArgs: s.ExtraArgs[definition.Name], BaseImage: s.BaseImage,
+		ExtraArgs: s.ExtraArgs[definition.Name], BaseImage: s.BaseImage, Embedded: p.embedded(),
 	}
 	// The line moves with any edit above it, and changes no output.
 	spec.DefinedIn = finding.Position{}
@@ -60,8 +61,11 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 			MetricsPort: debug.MetricsPort, RaceDetector: debug.RaceDetector,
 		}
 	}
-	if definition.Components.URL != "" && !release.Cached(definition.Components) {
-		spec.Downloads = []plan.Download{definition.Components}
+	if spec.Embedded {
+		spec.Run = provider.RunHost
+	}
+	if definition.AwaitsDownload() {
+		spec.Downloads = []plan.Download{definition.Download()}
 	}
 	return cached(p, definition.Name, providerKind, spec, func(j job, last renderedProvider) (renderedProvider, error) {
 		r := &providerRenderer{job: j, spec: spec, dir: p.Dir}
@@ -101,13 +105,14 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	r.Manifests.Name = spec.Name
 	r.Provider = plan.Provider{
 		Label: cmp.Or(config.Label, spec.Name), Context: spec.Context, Debug: spec.Debug, Downloads: spec.Downloads,
+		Module: spec.Module,
 	}
 	if err := r.planBuild(); err != nil {
 		return err
 	}
 	if len(spec.Downloads) > 0 {
-		r.Watch(spec.Components.Path)
-		r.Manifests.NeedsCertManager = true
+		r.Watch(spec.Downloads[0].Path)
+		r.Manifests.NeedsCertManager = spec.Module == nil
 		return nil
 	}
 
@@ -142,6 +147,14 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 		return err
 	}
 	r.Manifests.NeedsCertManager = needsCertManager(applied)
+	if spec.Embedded {
+		r.warnAll(withoutNodes(all, r.Provider.Controller))
+		// There is no cert-manager, and no pod to wait for. The host's runner sees to a controller's Certificates.
+		r.Manifests.HasWorkloads = false
+		if r.Provider.Controller == nil {
+			objects = manifest.Without(objects, manifest.Ref.IsCertManagers)
+		}
+	}
 	if deployed {
 		if objects, err = r.register(objects); err != nil {
 			return err

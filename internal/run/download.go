@@ -4,21 +4,45 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
-// Download fetches the release files that are not cached yet.
+// Download fetches the release files and Go modules that are not cached yet.
 func (s *Session) Download(ctx context.Context) error {
 	if err := s.NeedSettings(); err != nil {
 		return err
 	}
 	for _, provider := range s.Plan.Providers {
 		for _, file := range provider.Downloads {
-			if err := release.ClusterAPI(s.Settings).Fetch(ctx, file, s.Log); err != nil {
+			var err error
+			if provider.Module != nil {
+				err = s.downloadModule(ctx, file.URL)
+			} else {
+				err = release.ClusterAPI(s.Settings).Fetch(ctx, file, s.Log)
+			}
+			if err != nil {
 				return err
 			}
 		}
 	}
 	fmt.Fprintln(s.Log, "The release's files are in the cache.")
 	return nil
+}
+
+func (s *Session) downloadModule(ctx context.Context, query string) error {
+	if release.ModuleDir(query) != "" {
+		return nil // An earlier provider is in the same module.
+	}
+	fmt.Fprintf(s.Log, "Downloading the Go module %s\n", query)
+	module, err := gobuild.Download(ctx, query)
+	if err != nil {
+		return &finding.Finding{
+			Message: fmt.Sprintf("Cluster API's Go module cannot be had: %s", redact.URLs(err.Error())),
+			Cure:    "check the network and GOPROXY, or set capi_version in the settings to a version that can",
+		}
+	}
+	return release.NoteModule(query, module.Dir)
 }

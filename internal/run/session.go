@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -35,8 +36,11 @@ type Session struct {
 
 func (s *Session) dir() workdir.Dir { return workdir.Dir(s.Plan.Dir) }
 
-// Connect returns a client for the session's context, if the settings permit it.
+// Connect returns a client for the embedded cluster, or else for the session's context if the settings permit it.
 func (s *Session) Connect() (*kube.Client, error) {
+	if s.Plan.Cluster.Embedded {
+		return embedded.Of(s.dir(), s.Log).Connect()
+	}
 	return kube.Connect(s.KubeContext, s.Plan.Cluster.AllowedContexts, s.Log)
 }
 

@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -30,6 +31,8 @@ type Config struct {
 	Log io.Writer
 	// ReadyURLs must all answer: http and https ones with success, tls ones with a handshake.
 	ReadyURLs []string
+	// Check, if it is set, decides instead whether the controller with a process ID is ready.
+	Check func(ctx context.Context, pid int) error
 	// Delve is set to run under the debugger.
 	Delve *Delve
 }

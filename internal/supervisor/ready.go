@@ -32,18 +32,22 @@ func (p *Process) WaitReady(ctx context.Context) error {
 }
 
 func (p *Process) check(ctx context.Context) error {
-	if len(p.config.ReadyURLs) == 0 && time.Since(p.started) < settleTime {
+	if len(p.config.ReadyURLs) == 0 && p.config.Check == nil && time.Since(p.started) < settleTime {
 		return errors.New("it has only just started")
 	}
+	if p.config.Check != nil {
+		return p.config.Check(ctx, p.pid())
+	}
 	for _, address := range p.config.ReadyURLs {
-		if err := probe(ctx, address); err != nil {
+		if err := Probe(ctx, address); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func probe(ctx context.Context, address string) error {
+// Probe fails unless one of Config.ReadyURLs answers.
+func Probe(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	// Like the kubelet's probes, these ask whether the server is up, not who it is.

@@ -9,22 +9,57 @@ import (
 
 	"github.com/tilt-dev/clusterid"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
+// connect returns a client for the management cluster, or nil if there is none to check further.
+func (e *examination) connect(kubeContext string) *kube.Client {
+	if e.plan.Cluster.Embedded {
+		own := embedded.Of(workdir.Dir(e.plan.Dir), io.Discard)
+		client, err := own.Connect()
+		if err != nil {
+			e.ok("cluster", "embedded, and not running; `tilt-prepare up` starts it with %s", own.Programs())
+			return nil
+		}
+		e.ok("cluster", "embedded, and running; its kubeconfig is %s", own.Kubeconfig())
+		return client
+	}
 	client, err := kube.Connect(kubeContext, e.plan.Cluster.AllowedContexts, io.Discard)
 	if err != nil {
 		e.foundError("context", err, "correct the kubeconfig")
-		return
+		return nil
 	}
 	e.ok("context", "%s is allowed", client.Name)
+	return client
+}
+
+// checkCoreInCluster finds a provider that needs a core which is neither enabled nor in the cluster.
+func (e *examination) checkCoreInCluster(ctx context.Context, client *kube.Client) {
+	isCore := func(p *plan.Provider) bool { return p.Name == catalog.CoreName || p.Type == provider.Core }
+	if e.anyProvider(isCore) || !e.anyProvider(func(p *plan.Provider) bool { return p.CAPIVersion != "" }) {
+		return
+	}
+	if crd, err := client.Metadata(ctx, manifest.CRDRef("clusters."+manifest.ClusterGroup)); crd == nil && err == nil {
+		e.found(Problem, "core", "a provider is built with Cluster API, but the core is neither enabled nor in the cluster",
+			"remove enable_core_provider from the settings, or install the core")
+	}
+}
+
+func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
+	client := e.connect(kubeContext)
+	if client == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	if _, err := client.Raw(ctx, "/version?timeout=5s"); err != nil {
@@ -32,6 +67,7 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 		return
 	}
 	e.checkInventory(ctx, client)
+	e.checkCoreInCluster(ctx, client)
 	e.checkImageRoute(ctx, client)
 	if !e.anyProvider((*plan.Provider).OnHost) {
 		return

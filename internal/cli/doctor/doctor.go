@@ -97,7 +97,9 @@ func Examine(ctx context.Context, p *plan.Plan, prepareErr error, kubeContext st
 	}
 	goMinor := e.checkGo(ctx)
 	e.checkTilt(ctx)
-	e.checkEngine(ctx)
+	if !e.plan.Cluster.Embedded {
+		e.checkEngine(ctx)
+	}
 	e.checkDelve(ctx, goMinor)
 	if prepareErr == nil {
 		e.checkPorts(ctx)

@@ -7,6 +7,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 )
@@ -19,7 +20,17 @@ func (e *examination) checkProviders() {
 			e.results[i].Finding.Message = failure.Name + ": " + e.results[i].Finding.Message
 		}
 	}
-	if e.plan.Err() == nil {
+	for _, provider := range e.plan.Providers {
+		for _, download := range provider.Downloads {
+			verb := "download"
+			if e.plan.Cluster.Embedded {
+				verb = "up"
+			}
+			e.found(Problem, "providers", fmt.Sprintf("%s is not there yet: it needs %s", provider.Name, download.URL),
+				"run `tilt-prepare "+verb+"`, which fetches it; if that fails, set capi_version")
+		}
+	}
+	if len(e.results) == 0 {
 		e.ok("providers", "%d prepared", len(e.plan.Providers))
 	}
 	unset := map[finding.Finding]bool{}
@@ -42,6 +53,9 @@ func (e *examination) checkProviders() {
 
 func (e *examination) checkPorts(ctx context.Context) {
 	before := len(e.results)
+	for _, clash := range host.Clashes(e.plan) {
+		e.results = append(e.results, Result{"ports", Problem, *clash})
+	}
 	for _, provider := range e.plan.Providers {
 		for _, port := range []int{provider.Debug.Port, provider.Debug.MetricsPort, provider.Debug.ProfilerPort} {
 			if port == 0 || !ports.Taken("tcp", "127.0.0.1", port) {

@@ -26,7 +26,7 @@ func (e *examination) checkGo(ctx context.Context) (goMinor int) {
 	}
 	e.ok("go", "%s", version)
 	for _, provider := range e.plan.Providers {
-		if provider.Build == nil {
+		if provider.Build == nil || provider.Module != nil {
 			continue
 		}
 		// This fails if the module needs a newer Go that cannot be had.

@@ -3,18 +3,14 @@ package scaffold
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -24,7 +20,9 @@ import (
 
 // Options say what goes into the starter settings.
 type Options struct {
-	Dir             string
+	Dir string
+	// Cluster is the management cluster, or "" for the default.
+	Cluster         string
 	Run             provider.RunMode
 	AllowedContexts []string
 }
@@ -32,52 +30,44 @@ type Options struct {
 // Init writes those of the provider file, the settings and the Tiltfile that are missing.
 func Init(ctx context.Context, options Options, log io.Writer) error {
 	dir := options.Dir
-	providerFile, _ := userfile.Find(dir, provider.FileBase)
-	if providerFile == "" {
-		providerFile = filepath.Join(dir, provider.FileBase+".yaml")
-		text, err := guessProviderFile(ctx, dir, log)
-		if err == nil {
-			err = create(providerFile, text, files.Public, log)
-		}
-		if err != nil {
+	settingsFile, _ := userfile.Find(dir, settings.FileBase)
+	entries, guessed, err := findProviders(ctx, dir, log)
+	switch {
+	case errors.Is(err, errNoManifests) && settingsFile != "":
+		// The folder only gathers providers from other repos, by its settings.
+	case err != nil:
+		return err
+	case guessed:
+		path := filepath.Join(dir, provider.FileBase+".yaml")
+		if err := create(path, providerFileText(entries), files.Public, log); err != nil {
 			return err
 		}
+	default:
+		path, _ := userfile.Find(dir, provider.FileBase)
+		fmt.Fprintf(log, "Kept %s\n", filepath.Base(path))
+	}
+	if settingsFile != "" {
+		fmt.Fprintf(log, "Kept %s\n", filepath.Base(settingsFile))
 	} else {
-		fmt.Fprintf(log, "Kept %s\n", filepath.Base(providerFile))
+		path := filepath.Join(dir, settings.FileBase+".yaml")
+		if err := create(path, settingsText(ctx, options, entries), files.Private, log); err != nil {
+			return err
+		}
 	}
-	file, err := provider.Load(providerFile)
-	if err != nil {
+	if err := writeTiltfile(dir, log); err != nil {
 		return err
 	}
-	if len(file.Entries) == 0 {
-		return errors.Errorf("%s defines no provider; fill it in, or delete it and run init again", providerFile)
-	}
-	settingsFile, _ := userfile.Find(dir, settings.FileBase)
-	if settingsFile == "" {
-		settingsFile = filepath.Join(dir, settings.FileBase+".yaml")
-	}
-	if err := create(settingsFile, starterSettings(options, file.Entries[0].Name), files.Private, log); err != nil {
-		return err
-	}
-	tiltfile := filepath.Join(dir, "Tiltfile")
-	text := tilt.Loader{Binary: binaryName(log)}.Tiltfile()
-	if existing, err := os.ReadFile(tiltfile); err == nil && !strings.Contains(string(existing), "tilt_prepare") {
-		fmt.Fprintf(log, "To switch over, replace the content of your Tiltfile with:\n\n%s\n", text)
-	}
-	if err := create(tiltfile, text, files.Public, log); err != nil {
-		return err
-	}
-	fmt.Fprintln(log, "Next: keep tilt-settings.yaml out of git, since it will hold credentials, and run `tilt-prepare cluster up` and `tilt up`.")
+	fmt.Fprintln(log, "Next: keep the settings out of git, since they will hold credentials, and run `tilt-prepare up`.")
 	return nil
 }
 
-// quote returns a string, or a list of them, as YAML.
-func quote(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Strings and lists of them always encode.
-	return strings.TrimSpace(text.String())
+func writeTiltfile(dir string, log io.Writer) error {
+	path, text := filepath.Join(dir, "Tiltfile"), tilt.Loader{Binary: binaryName(log)}.Tiltfile()
+	if existing, err := os.ReadFile(path); err == nil && !tilt.LoadsOurs(existing) {
+		fmt.Fprintf(log, "`tilt-prepare up` does not use the repo's Tiltfile. For `tilt up` to do the same, "+
+			"replace the content of your Tiltfile with:\n\n%s\n", text)
+	}
+	return create(path, text, files.Public, log)
 }
 
 // binaryName returns what the Tiltfile calls this program: its bare name if the PATH has it, so that the Tiltfile can
@@ -88,27 +78,11 @@ func binaryName(log io.Writer) string {
 	if _, notFound := exec.LookPath(name); notFound == nil || err != nil {
 		return name
 	}
-	fmt.Fprintf(log, "%s is not on the PATH, so the Tiltfile names this binary's path; change that before you commit it.\n", name)
+	fmt.Fprintln(log, name, "is not on the PATH, so the Tiltfile names its path; change that before you commit it.")
 	return own
 }
 
-func starterSettings(options Options, name string) string {
-	lines := []string{"enable_providers:", "- " + quote(name)}
-	if release := gomod.ClusterAPIRelease(options.Dir, inputs.NewRecorder(nil)); release != "" {
-		lines = append(lines, "# To create workload clusters with kubeadm:", "# - kubeadm-bootstrap", "# - kubeadm-control-plane", "",
-			"# The core comes from the Cluster API release in go.mod, unless you name another.", "# capi_version: "+release)
-	} else {
-		lines = append(lines, "", "# go.mod names no Cluster API release. To run the core, remove this line and set capi_version.", "enable_core_provider: false")
-	}
-	lines = append(lines, "", "# pod, or host to run the controller on this machine.", "run: "+string(options.Run))
-	if len(options.AllowedContexts) > 0 {
-		lines = append(lines, "allowed_contexts: "+quote(options.AllowedContexts))
-	}
-	lines = append(lines, "", "# For `tilt-prepare cluster up`. With a registry, Tilt does not need kind's own CLI.", "kind:", "  registry_port: 5001")
-	lines = append(lines, "", "# debug:", "#   "+name+":", "#     port: 30000", "# kustomize_substitutions:", "#   VARIABLE: value")
-	return strings.Join(lines, "\n") + "\n"
-}
-
+// create writes a file, unless it is there.
 func create(path, text string, mode os.FileMode, log io.Writer) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, os.ErrExist) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
@@ -108,6 +110,9 @@ func (c *Cluster) etcdListens(context.Context, *kube.Client) error {
 
 func apiServerIsReady(ctx context.Context, client *kube.Client) error {
 	_, err := client.Raw(ctx, "/readyz?timeout=5s")
+	if apierrors.IsInternalError(err) {
+		return errors.New("the API server is still starting") // Its answer lists some forty checks.
+	}
 	return errors.Wrap(err, "the API server is not ready")
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
+// WebhookPackage is controller-runtime's webhook server.
+const WebhookPackage = "sigs.k8s.io/controller-runtime/pkg/webhook"
+
 // Sources are the files that the last build found to go into a binary. Preparing reads them instead of running
 // `go list`.
 type Sources struct {
@@ -17,6 +20,8 @@ type Sources struct {
 	Packages []string `json:"packages,omitempty"`
 	// Embedded holds the patterns of go:embed, made absolute.
 	Embedded []string `json:"embedded,omitempty"`
+	// HasWebhookServer is set if WebhookPackage goes into the binary.
+	HasWebhookServer bool `json:"has_webhook_server,omitempty"`
 }
 
 // ReadSources returns what the last build of a provider recorded. It is empty before the first.
@@ -38,6 +43,9 @@ func ListedPaths(build *plan.Build) []string {
 
 // Inputs returns, for people, the folders and files whose change builds a provider.
 func Inputs(dir workdir.Dir, p *plan.Provider) []string {
+	if p.Module != nil {
+		return nil
+	}
 	known := ReadSources(dir, p)
 	if len(known.Packages) == 0 {
 		known.Packages = p.Build.Modules

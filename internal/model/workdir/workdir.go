@@ -77,6 +77,9 @@ func (d Dir) LockFile(name string) string { return d.Join("locks", name) }
 // RunLock returns the lock that a provider's process on the host holds while it runs.
 func (d Dir) RunLock(name string) string { return d.LockFile("run-" + name) }
 
+// BuildLock returns the lock that a provider's build holds.
+func (d Dir) BuildLock(name string) string { return d.LockFile("build-" + name) }
+
 // UpFile returns the file that holds the choices of `tilt-prepare up`.
 func (d Dir) UpFile() string { return d.Join("up", "choices.json") }
 

@@ -13,7 +13,9 @@ import (
 // what it must drop.
 func (c Container) PatchForHost(extraArgs []string) (warnings []*finding.Finding) {
 	warnings = c.flattenArgs(extraArgs)
-	c.Args = withoutLeaderElection(c.Args)
+	// The user's own flag wins.
+	own := len(c.Args) - len(extraArgs)
+	c.Args = append(withoutLeaderElection(c.Args[:own]), c.Args[own:]...)
 	if c.Object.GetKind() == "DaemonSet" {
 		c.Pod.Spec.NodeSelector = map[string]string{"tilt-prepare/runs-on-host": "true"}
 	} else {
@@ -48,6 +50,5 @@ func WithoutHostCertificates(objects []*manifest.Object, controller Container) [
 			return objects
 		}
 	}
-	isCertManagers := func(o *manifest.Object) bool { return o.Group() == manifest.CertManagerGroup }
-	return slices.DeleteFunc(slices.Clone(objects), isCertManagers)
+	return manifest.Without(objects, manifest.Ref.IsCertManagers)
 }

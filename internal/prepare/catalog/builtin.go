@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -9,21 +10,26 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/provider"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // CoreName is the core's name in the settings.
 const CoreName = "core"
 
-// builtIns are Cluster API's own providers. The table stands in for the provider file that cluster-api does not have.
-var builtIns = []struct {
+// builtIn is one of Cluster API's own providers.
+type builtIn struct {
 	name string
 	// folders are where it is in a checkout, newest layout first.
 	folders []string
 	// released is its file in a release, or "".
 	released string
 	config   provider.Config
-}{
+}
+
+// builtIns stands in for the provider file that cluster-api does not have.
+var builtIns = []builtIn{
 	{CoreName, []string{"core", "."}, "core-components.yaml", provider.Config{Label: "CAPI"}},
 	{"kubeadm-bootstrap", []string{"bootstrap/kubeadm"}, "bootstrap-components.yaml", provider.Config{Label: "CABPK"}},
 	{"kubeadm-control-plane", []string{"controlplane/kubeadm"}, "control-plane-components.yaml",
@@ -37,9 +43,10 @@ var builtIns = []struct {
 	}},
 }
 
-func (c *Catalog) isCheckout(dir string) bool {
-	data, _ := c.record.ReadFile(filepath.Join(dir, "go.mod"))
-	return modfile.ModulePath(data) == gomod.ClusterAPI
+// IsCheckout reports whether a folder is a checkout of cluster-api.
+func IsCheckout(dir string, record *inputs.Recorder) bool {
+	data, _ := record.ReadFile(filepath.Join(dir, "go.mod"))
+	return modfile.ModulePath(data) == release.ClusterAPIModule
 }
 
 // addBuiltIns adds the checkout's providers, except where a provider file has taken the name or a release is asked for.
@@ -61,18 +68,21 @@ func (c *Catalog) addBuiltIns() {
 	}
 }
 
-// addReleases adds the built-in providers that no checkout gave.
-func (c *Catalog) addReleases(dir string) {
-	version := c.settings.CAPIVersion
-	if version == "" && c.Checkout == "" {
-		version = c.releaseInGoMod(dir)
-	}
-	if version == "" {
+// addPublished adds the built-in providers that no checkout gave: from the Go module those that run on the host,
+// and the others from the release.
+func (c *Catalog) addPublished(use gomod.ClusterAPIUse) {
+	if c.settings.CAPIVersion != "" {
+		use = gomod.ClusterAPIUse{Version: c.settings.CAPIVersion}
+	} else if c.Checkout != "" {
 		return
 	}
-	source := release.ClusterAPI(c.settings)
+	source, version := release.ClusterAPI(c.settings), use.Release()
 	for _, builtIn := range builtIns {
-		if _, taken := c.known[builtIn.name]; !taken && builtIn.released != "" {
+		switch _, taken := c.known[builtIn.name]; {
+		case taken:
+		case use.Version != "" && c.wantsOnHost(builtIn.name):
+			c.addFromModule(builtIn, use)
+		case version != "" && builtIn.released != "":
 			config := builtIn.config
 			config.Version = version
 			c.known[builtIn.name] = Definition{
@@ -83,9 +93,17 @@ func (c *Catalog) addReleases(dir string) {
 	}
 }
 
-// releaseInGoMod returns the Cluster API release that a go.mod requires. It asks the working directory's module
-// first, then those of the enabled providers, then the others.
-func (c *Catalog) releaseInGoMod(dir string) string {
+// wantsOnHost reports whether a built-in provider is to run on the host, as a release cannot. The others follow the
+// core, unless they say otherwise.
+func (c *Catalog) wantsOnHost(name string) bool {
+	s := c.settings
+	run := cmp.Or(s.Providers[name].Run, s.Providers[CoreName].Run)
+	return run == provider.RunHost || s.ManagementCluster == settings.ClusterEmbedded
+}
+
+// clusterAPIInGoMod returns how the providers depend on Cluster API. It asks the working directory's module first,
+// then those of the enabled providers, then the others.
+func (c *Catalog) clusterAPIInGoMod(dir string) gomod.ClusterAPIUse {
 	folders := []string{dir}
 	for _, name := range slices.Concat(c.settings.EnableProviders, slices.Sorted(maps.Keys(c.known))) {
 		if definition, known := c.known[name]; known {
@@ -93,11 +111,11 @@ func (c *Catalog) releaseInGoMod(dir string) string {
 		}
 	}
 	for _, folder := range folders {
-		if version := gomod.ClusterAPIRelease(folder, c.record); version != "" {
-			return version
+		if use := gomod.ClusterAPIOf(folder, c.record); use.Version != "" || use.LocalDir != "" {
+			return use
 		}
 	}
-	return ""
+	return gomod.ClusterAPIUse{}
 }
 
 func isBuiltIn(name string) bool {

@@ -33,6 +33,8 @@ type Definition struct {
 	BuiltIn bool
 	// Components and Metadata are set for a provider that comes from a release.
 	Components, Metadata plan.Download
+	// Module is set for one that comes from Cluster API's Go module.
+	Module *plan.Module
 }
 
 // Source says, for people, where the provider comes from.
@@ -79,7 +81,13 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 	}
 	c.addBuiltIns()
 	c.addDefinedInSettings()
-	c.addReleases(dir)
+	use := c.clusterAPIInGoMod(dir)
+	// The code that go.mod puts in Cluster API's place is what the provider is written for.
+	if c.Checkout == "" && use.LocalDir != "" && c.wantsOnHost(CoreName) && IsCheckout(use.LocalDir, c.record) {
+		c.Checkout = use.LocalDir
+		c.addBuiltIns()
+	}
+	c.addPublished(use)
 	c.applyOverrides()
 	c.enable()
 	return c, stderrors.Join(c.problems...)
@@ -99,7 +107,7 @@ func (c *Catalog) warn(at finding.Position, message, cure string) {
 
 // addRepo adds a folder's providers, and reports whether it has a provider file or is a cluster-api checkout.
 func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
-	isCheckout := c.isCheckout(repo)
+	isCheckout := IsCheckout(repo, c.record)
 	if isCheckout && c.Checkout != "" {
 		message := fmt.Sprintf("%s and %s are both cluster-api checkouts", c.Checkout, repo)
 		c.report(c.settings.Position("provider_repos"), message, "keep one")

@@ -8,14 +8,10 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
-	"golang.org/x/mod/module"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
-
-// ClusterAPI is the path of Cluster API's module.
-const ClusterAPI = "sigs.k8s.io/cluster-api"
 
 // nearest returns the folder of the closest file of that name from dir upwards, or "", and its content.
 func nearest(dir, name string, record *inputs.Recorder) (string, []byte) {
@@ -77,32 +73,6 @@ func localReplacements(root string, replacements []*modfile.Replace) []string {
 	return folders
 }
 
-// ClusterAPIRelease returns the release of Cluster API that the module holding dir builds with, or "".
-// For a commit between releases it is the release before.
-func ClusterAPIRelease(dir string, record *inputs.Recorder) string {
-	_, data := nearest(dir, "go.mod", record)
-	file := parse(data)
-	for _, path := range []string{ClusterAPI, ClusterAPI + "/api"} {
-		i := slices.IndexFunc(file.Require, func(r *modfile.Require) bool { return r.Mod.Path == path })
-		if i < 0 {
-			continue
-		}
-		version := file.Require[i].Mod.Version
-		for _, replacement := range file.Replace {
-			if replacement.Old.Path == path && replacement.New.Path == path {
-				version = replacement.New.Version
-			}
-		}
-		if module.IsPseudoVersion(version) {
-			version, _ = module.PseudoVersionBase(version)
-		}
-		if version != "" && version != "v0.0.0" {
-			return version
-		}
-	}
-	return ""
-}
-
 // FindMain returns the folder of the main package in the usual places under dir, or "" if there is no single one.
 func FindMain(dir string, record *inputs.Recorder) string {
 	for _, folder := range []string{".", "cmd", "cmd/manager"} {
@@ -112,7 +82,8 @@ func FindMain(dir string, record *inputs.Recorder) string {
 	}
 	var found []string
 	for _, entry := range record.List(filepath.Join(dir, "cmd")) {
-		if folder := filepath.Join(dir, "cmd", entry.Name()); entry.IsDir() && record.Exists(filepath.Join(folder, "main.go")) {
+		folder := filepath.Join(dir, "cmd", entry.Name())
+		if entry.IsDir() && record.Exists(filepath.Join(folder, "main.go")) {
 			found = append(found, folder)
 		}
 	}

@@ -2,6 +2,7 @@ package tilt
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 )
 
@@ -14,7 +15,12 @@ type Loader struct {
 	SettingsFile string
 }
 
-const loaderFormat = `# Runs providers with tilt-prepare, which refuses any kube context that is neither local nor allowed.
+// LoadsOurs reports whether a Tiltfile names the function that declares a plan, outside a comment.
+func LoadsOurs(tiltfile []byte) bool {
+	return regexp.MustCompile(`(?m)^[^#\n]*\btilt_prepare["'(]`).Match(tiltfile)
+}
+
+const loaderFormat = `# Runs tilt-prepare, which refuses any kube context that is neither local nor allowed.
 allow_k8s_contexts(k8s_context())
 binary = os.getenv("TILT_PREPARE", %s)
 load_dynamic(str(local([binary, "tiltfile"]%s, quiet = True, echo_off = True)).strip())["tilt_prepare"](binary%s%[2]s)
@@ -28,5 +34,6 @@ func (l Loader) Tiltfile() string {
 		}
 		return fmt.Sprintf(", %s = %q", name, value)
 	}
-	return fmt.Sprintf(loaderFormat, strconv.Quote(l.Binary), argument("dir", l.Dir), argument("settings_file", l.SettingsFile))
+	dir, settingsFile := argument("dir", l.Dir), argument("settings_file", l.SettingsFile)
+	return fmt.Sprintf(loaderFormat, strconv.Quote(l.Binary), dir, settingsFile)
 }

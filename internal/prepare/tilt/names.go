@@ -52,5 +52,8 @@ func applyResource(p *plan.Provider) string {
 	return controllerResource(p)
 }
 
-// runsOnHost reports whether a provider has a process on the host. One that failed keeps its resources.
-func runsOnHost(p *plan.Provider) bool { return p.OnHost() && (p.Controller != nil || p.Error != "") }
+// runsOnHost reports whether a provider has a process on the host. One that failed, or is not downloaded yet, is
+// taken to have one, so that its resources stay as they are.
+func runsOnHost(p *plan.Provider) bool {
+	return p.OnHost() && (p.Controller != nil || p.Error != "" || len(p.Downloads) > 0)
+}

@@ -26,7 +26,7 @@ func AddResources(p *plan.Plan, s *settings.Settings, definitions []catalog.Defi
 		current := &p.Providers[i]
 		after := slices.Concat([]string{inventoryResource}, afterCertManager(p, current.Manifests),
 			afterCore(p, current, definitions), definition.Config.ResourceDeps)
-		if definition.Components.URL != "" {
+		if definition.Download().URL != "" {
 			after = append(after, releaseResource)
 		}
 		addProvider(p, current, after)
@@ -36,6 +36,7 @@ func AddResources(p *plan.Plan, s *settings.Settings, definitions []catalog.Defi
 		p.Resources = append(p.Resources, addonResource(p, addon))
 	}
 	for i := range p.Resources {
+		p.Resources[i].WaitForPods = p.Resources[i].WaitForPods && !p.Cluster.Embedded
 		p.Resources[i].Manual = s.TriggerMode == "manual" || p.Resources[i].OnDemand
 	}
 }
@@ -43,11 +44,12 @@ func AddResources(p *plan.Plan, s *settings.Settings, definitions []catalog.Defi
 // addSetup adds the resources that come before all providers.
 func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	labels := []string{"setup"}
-	p.Resources = []plan.Resource{{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}}
+	inventory := plan.Resource{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}
+	p.Resources = []plan.Resource{inventory}
 	var released []plan.Download
 	for _, definition := range definitions {
-		if definition.Components.URL != "" {
-			released = append(released, definition.Components)
+		if download := definition.Download(); download.URL != "" {
+			released = append(released, download)
 		}
 	}
 	var afterRelease []string
@@ -97,20 +99,29 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 			Name: binaryResource(current), Labels: labels, Update: []string{"build", current.Name},
 			Digest: digest.Of(current.Build.Run, compile.Flags(current), current.Build.Main, current.Build.Generate),
 		}
-		binary.Watch, binary.Ignore = buildWatches(dir, current)
+		switch {
+		case current.Module != nil:
+			binary.After, binary.Digest = []string{releaseResource}, digest.Of(current.Module, compile.Flags(current))
+		case current.OnHost() && current.Controller != nil && current.Controller.WebhookPort != 0:
+			// The build moves that port, if the code fixes it.
+			binary.Digest = digest.Of(binary.Digest, current.Controller.WebhookPort)
+			fallthrough
+		default:
+			binary.Watch, binary.Ignore = buildWatches(dir, current)
+			p.Watch = append(p.Watch, dir.SourcesFile(current.Name))
+		}
 		if current.Controller == nil && current.Error == "" && !current.OnHost() {
 			// The user's own YAML, in tilt.d, deploys this image.
 			binary.Image = imageOf(p, current)
 		}
 		p.Resources = append(p.Resources, binary)
-		p.Watch = append(p.Watch, dir.SourcesFile(current.Name))
 	}
 	if !isApplied(current) {
 		return
 	}
 	apply := manifestsResource(applyResource(current), current.Manifests)
 	apply.Labels, apply.After = labels, after
-	if current.Controller != nil && current.Error == "" {
+	if current.Error == "" && (current.Controller != nil || current.Module != nil) {
 		apply.After = append(apply.After, binaryResource(current))
 	}
 	switch {

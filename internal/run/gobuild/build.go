@@ -44,11 +44,19 @@ type Builder struct {
 	Provider *plan.Provider
 	Platform Platform
 	Log      io.Writer
+	// Overlay, if it is set, returns the files that the compiler is to read in place of those on disk, by path.
+	Overlay func(compile.Sources) (map[string][]byte, error)
 }
 
 // Run generates and compiles the provider, and calls install to put the binary in its place. It then records the
 // imports, also after a failure, whose fix may be in a package that was not watched.
 func (b Builder) Run(ctx context.Context, install func() error) error {
+	if b.Provider.Module != nil {
+		if err := b.compileModule(ctx); err != nil {
+			return err
+		}
+		return install()
+	}
 	err := b.generate(ctx)
 	if err == nil {
 		err = b.compile(ctx)
@@ -75,11 +83,20 @@ func (b Builder) compile(ctx context.Context) error {
 	}
 	if b.Provider.Debug.RaceDetector && b.Platform != Host {
 		const cure = "set `run: host` for %s, or turn race_detector off"
-		return errors.Errorf("the race detector needs cgo, which cannot build for %s on %s; "+cure, b.Platform, Host, name)
+		const cause = "the race detector needs cgo, which cannot build for %s on %s; "
+		return errors.Errorf(cause+cure, b.Platform, Host, name)
 	}
 	started := time.Now()
-	args := slices.Concat([]string{"build", "-o", b.staged()}, compile.Flags(b.Provider), []string{"."})
-	if err := b.goCommand(args...).Stream(ctx, b.Log); err != nil {
+	overlay, err := b.overlayFlags(ctx)
+	if err != nil {
+		return err
+	}
+	// After a switch from the module, the go command would write through the link into the shared cache.
+	if _, err := os.Readlink(b.staged()); err == nil {
+		_ = os.Remove(b.staged())
+	}
+	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, compile.Flags(b.Provider), overlay, []string{"."})
+	if err := withProgress(ctx, b.goCommand(args...), name, b.Log, b.Log); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))

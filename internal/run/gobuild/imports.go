@@ -14,7 +14,7 @@ import (
 
 // recordSources asks the go command for the import graph, and stores the part that Tilt must watch.
 func (b Builder) recordSources(ctx context.Context) error {
-	list := []string{"list", "-e", "-deps", "-json=Dir,Standard,Module,EmbedPatterns"}
+	list := []string{"list", "-e", "-deps", "-json=ImportPath,Dir,Standard,Module,EmbedPatterns"}
 	output, err := b.goCommand(slices.Concat(list, compile.Flags(b.Provider), []string{"."})...).Bytes(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -22,15 +22,16 @@ func (b Builder) recordSources(ctx context.Context) error {
 	found, complete := compile.Sources{Main: b.Provider.Build.Main}, err == nil
 	for decoder := json.NewDecoder(bytes.NewReader(output)); decoder.More(); {
 		var listed struct {
-			Dir           string
-			Standard      bool
-			Module        *struct{ Path string }
-			EmbedPatterns []string
+			ImportPath, Dir string
+			Standard        bool
+			Module          *struct{ Path string }
+			EmbedPatterns   []string
 		}
 		if err := decoder.Decode(&listed); err != nil {
 			return err
 		}
 		complete = complete && listed.Dir != "" && (listed.Standard || listed.Module != nil)
+		found.HasWebhookServer = found.HasWebhookServer || listed.ImportPath == compile.WebhookPackage
 		holdsPackage := func(module string) bool { return files.IsWithin(listed.Dir, module) }
 		if slices.ContainsFunc(b.Provider.Build.Modules, holdsPackage) {
 			found.Packages = append(found.Packages, listed.Dir)

@@ -19,7 +19,7 @@ func (b Builder) Install(binary string) error {
 	if err := move(b.staged(), binary); err != nil {
 		return err
 	}
-	if err := b.announce(binary); err != nil {
+	if err := b.announce(binary); err != nil || b.Provider.Module != nil {
 		return err
 	}
 	// The go command skips the link if its output is up to date. It then touches that file, so a hard link would

@@ -14,7 +14,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/localca"
 )
 
@@ -25,44 +24,52 @@ type endpoint struct {
 	controller workload.Container
 	flags      supervisor.Flags
 	ca         *localca.CA
+	// serving is the certificate that the last start gave the controller.
+	serving volumeContent
 }
 
-// resolve settles the provider's endpoint. When starting, its ports must be free, and any that can move do so.
-func (r *Runner) resolve(ctx context.Context, client *kube.Client, objects []*manifest.Object, starting bool) (*endpoint, error) {
-	dir, name := r.dir(), r.Provider.Name
-	e := &endpoint{Runner: r}
-	var err error
-	if e.controller, err = workload.ReadController(objects, r.Provider.Controller); err != nil {
-		return nil, err
+// readEndpoint returns the provider's endpoint with only its container, or nil if it has no controller on the host.
+func (r *Runner) readEndpoint() (*endpoint, error) {
+	planned := r.Provider.Controller
+	if planned == nil || !r.Provider.OnHost() || r.Provider.Error != "" {
+		return nil, nil
 	}
-	if e.flags, err = readFlags(ctx, dir, name); err != nil {
-		return nil, err
-	}
-	if e.ca, err = localca.Load(ctx, dir.CA(), time.Now()); err != nil {
-		return nil, err
-	}
-	unlock, err := files.Lock(ctx, dir.LockFile("ports"))
+	objects, err := manifest.ReadNamed(planned.Name, r.Provider.Files...)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
-	files.ReadJSON(portsFile(dir, name), &e.listeners)
-	// Asking the engine is slow, so a restart trusts the answer that the last apply got.
-	if cluster := digest.Of(client.Name, client.Cluster.Server, r.Plan.Cluster); !starting || e.AddressFor != cluster {
-		if e.Address, err = Address(ctx, client, r.Plan.Cluster); err != nil {
-			return nil, err
-		}
-		e.AddressFor = cluster
-	}
-	if err := e.choosePorts(ctx, starting); err != nil {
+	controller, err := workload.ReadController(objects, planned)
+	return &endpoint{Runner: r, controller: controller}, err
+}
+
+// resolve settles the provider's endpoint. When starting, its ports must be free, and any that can move do so.
+func (r *Runner) resolve(ctx context.Context, client *kube.Client, starting bool) (*endpoint, error) {
+	e, err := r.readEndpoint()
+	if err != nil {
 		return nil, err
 	}
-	return e, files.WriteJSON(portsFile(dir, name), e.listeners, files.Public)
+	if e.flags, err = readFlags(ctx, r.dir(), r.Provider.Name); err != nil {
+		return nil, err
+	}
+	if e.ca, err = localca.Load(ctx, r.dir().CA(), time.Now()); err != nil {
+		return nil, err
+	}
+	return e, e.updateListeners(ctx, func() (err error) {
+		// Asking the engine is slow, so a restart trusts the answer that the last apply got.
+		cluster := digest.Of(client.Name, client.Cluster.Server, r.Plan.Cluster)
+		if !starting || e.AddressFor != cluster {
+			if e.Address, err = Address(ctx, client, r.Plan.Cluster); err != nil {
+				return err
+			}
+			e.AddressFor = cluster
+		}
+		return e.choosePorts(ctx, starting)
+	})
 }
 
 // digest changes with the provider's objects, and with where its webhooks must point.
 func (e *endpoint) digest() string {
-	return digest.Of(e.Provider.Digest, e.Provider.Shared, digest.Of(e.Address, e.Webhook, e.ca.PEM()))
+	return digest.Of(e.Provider.Digest, e.Provider.Shared, digest.Of(e.Address, e.InUse[webhooks], e.ca.PEM()))
 }
 
 // apply applies the objects that need not wait for the controller, with their webhooks pointed at the endpoint.
@@ -95,13 +102,16 @@ func (e *endpoint) redirectWebhooks(objects []*manifest.Object) []*manifest.Obje
 				continue
 			}
 			webhook.Set(manifest.ClientConfig{
-				URL:      "https://" + net.JoinHostPort(e.Address, strconv.Itoa(e.Webhook)) + service.Path,
+				URL:      "https://" + net.JoinHostPort(e.Address, strconv.Itoa(e.InUse[webhooks])) + service.Path,
 				CABundle: base64.StdEncoding.EncodeToString(e.ca.PEM()),
 			}, "clientConfig")
 			for _, key := range manifest.InjectCAAnnotations {
 				o.Remove("metadata", "annotations", key)
 			}
 		}
+	}
+	if e.Plan.Cluster.Embedded {
+		return manifest.Without(objects, manifest.Ref.IsCertManagers)
 	}
 	return workload.WithoutHostCertificates(objects, e.controller)
 }

@@ -1,17 +1,12 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -27,29 +22,14 @@ const defaultCertDir = "/tmp/k8s-webhook-server/serving-certs"
 type pod struct {
 	*endpoint
 	client *kube.Client
-	// root stands for the container's file system.
-	root string
 	// mounts are the paths in the container that exist below root.
 	mounts []string
 }
 
-// start writes the controller's files, and starts it.
-func (e *endpoint) start(ctx context.Context, client *kube.Client, objects []*manifest.Object) (*supervisor.Process, error) {
-	config, err := e.processConfig(ctx, client, objects)
-	if err != nil {
-		return nil, err
-	}
-	shown := e.Secrets.HideArgs(config.Args)
-	if err := files.WriteJSON(e.dir().HostArguments(e.Provider.Name), shown, files.Private); err != nil {
-		return nil, err
-	}
-	return supervisor.Start(config)
-}
-
-func (e *endpoint) processConfig(ctx context.Context, client *kube.Client, objects []*manifest.Object) (supervisor.Config, error) {
-	dir, name := e.dir(), e.Provider.Name
-	p := &pod{endpoint: e, client: client, root: dir.State(name, "root")}
-	config := supervisor.Config{Binary: dir.HostBinary(name), Dir: p.root, Log: e.Log}
+// processConfig writes the controller's files, and returns how to start it.
+func (p *pod) processConfig(ctx context.Context, objects []*manifest.Object) (supervisor.Config, error) {
+	e, client := p.endpoint, p.client
+	config := supervisor.Config{Binary: e.dir().HostBinary(e.Provider.Name), Dir: e.root()}
 	if err := p.writeVolumes(ctx, workload.CertificateSecrets(objects)); err != nil {
 		return config, err
 	}
@@ -63,7 +43,7 @@ func (e *endpoint) processConfig(ctx context.Context, client *kube.Client, objec
 	}
 	meansInCluster := func(entry string) bool { return strings.HasPrefix(entry, "KUBERNETES_SERVICE_") }
 	config.Env = slices.DeleteFunc(os.Environ(), meansInCluster)
-	config.Env = append(config.Env, "TMPDIR="+filepath.Join(p.root, "tmp"))
+	config.Env = append(config.Env, "TMPDIR="+filepath.Join(p.root(), "tmp"))
 	for key, value := range variables {
 		config.Env = append(config.Env, key+"="+p.onHost(value))
 	}
@@ -74,17 +54,11 @@ func (e *endpoint) processConfig(ctx context.Context, client *kube.Client, objec
 	if config.Args, err = p.withHostFlags(config.Args); err != nil {
 		return config, err
 	}
-	if probe, err := url.Parse(e.controller.ReadyURL()); err == nil && probe.Host != "" {
-		probe.Host = loopback(e.Health)
-		config.ReadyURLs = append(config.ReadyURLs, probe.String())
-	}
-	if e.Provider.Controller.WebhookPort != 0 {
-		config.ReadyURLs = append(config.ReadyURLs, "tls://"+loopback(e.Webhook))
-	}
 	if debug := e.Provider.Debug; debug.Port != 0 {
 		config.Delve = &supervisor.Delve{Path: e.delvePath(), Port: debug.Port, Continue: debug.Continue}
 	}
-	return config, nil
+	shown := e.Secrets.HideArgs(config.Args)
+	return config, files.WriteJSON(e.dir().HostArguments(e.Provider.Name), shown, files.Private)
 }
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
@@ -97,46 +71,8 @@ func (p *pod) onHost(text string) string {
 	}
 	for _, mount := range p.mounts {
 		if files.IsWithin(path, mount) {
-			return prefix + filepath.Join(p.root, path)
+			return prefix + filepath.Join(p.root(), path)
 		}
 	}
 	return text
-}
-
-// withHostFlags sets the ports and the certificate folder by the flags that the binary shows.
-func (p *pod) withHostFlags(args []string) ([]string, error) {
-	set := func(names []string, value string) bool {
-		// A binary may take an old and a new name, and the manifests say which one counts.
-		isUnused := func(name string) bool { return workload.FlagValue(args, name) == "" }
-		name := cmp.Or(p.flags.First(slices.DeleteFunc(slices.Clone(names), isUnused)), p.flags.First(names))
-		if name != "" {
-			args = workload.SetFlag(args, name, value)
-		}
-		return name != ""
-	}
-	// A port of 0 turns the webhook server off.
-	if workload.FlagValue(args, webhookPortFlags...) != "0" {
-		set(webhookPortFlags, strconv.Itoa(p.Webhook))
-	}
-	set(certDirFlags, filepath.Join(p.root, defaultCertDir))
-	set(healthFlags, loopback(p.Health))
-	debug := p.Provider.Debug
-	if debug.MetricsPort == 0 {
-		set(workload.MetricsFlags, loopback(p.Metrics))
-	} else if !set(workload.MetricsFlags, loopback(debug.MetricsPort)) {
-		return nil, p.noFlagFor("metrics_port", workload.MetricsFlags)
-	}
-	if debug.ProfilerPort != 0 && !set(supervisor.ProfilerFlags, loopback(debug.ProfilerPort)) {
-		return nil, p.noFlagFor("profiler_port", supervisor.ProfilerFlags)
-	}
-	// Some controllers elect a leader unless told not to, and only a pod knows in which namespace.
-	if name := p.flags.First(workload.LeaderElectionFlags); name != "" && workload.FlagValue(args, name) != "false" {
-		args = workload.SetFlag(args, name, "false")
-	}
-	return args, nil
-}
-
-func (p *pod) noFlagFor(key string, names []string) error {
-	return errors.Errorf("debug.%s.%s is set, but the binary has no flag such as --%s; add one, or remove the port",
-		p.Provider.Name, key, names[0])
 }

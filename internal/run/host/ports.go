@@ -1,38 +1,80 @@
 package host
 
 import (
+	"cmp"
 	"context"
-	"hash/crc32"
+	"fmt"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// The ports that are handed out. They are below those that systems give to outgoing connections, and below
-// Kubernetes' node ports.
-const firstPort, portCount = 20000, 9000
+// The ports that are handed out. They are above those that Cluster API's in-memory backend takes without asking,
+// from 20000 up, and below the usual debug ports and those that systems give to outgoing connections.
+const firstPort, portCount = 25000, 5000
+
+// purpose is what a controller listens for. It is also the word that a flag for that port has in its name.
+type purpose string
+
+const (
+	webhooks purpose = "webhook"
+	health   purpose = "health"
+	metrics  purpose = "metrics"
+)
+
+var purposes = []purpose{webhooks, health, metrics}
+
+// flags returns the names under which controllers take the port.
+func (p purpose) flags() []string {
+	return map[purpose][]string{webhooks: webhookPortFlags, health: healthFlags, metrics: workload.MetricsFlags}[p]
+}
 
 // listeners are a controller's address and ports. They are kept between runs, since the cluster's webhooks name them.
 type listeners struct {
 	// Address was worked out for the cluster that AddressFor stands for.
 	Address    string `json:"address"`
 	AddressFor string `json:"address_for"`
-	Webhook    int    `json:"webhook,omitempty"`
-	Health     int    `json:"health,omitempty"`
-	Metrics    int    `json:"metrics,omitempty"`
-	// Fixed are those of the ports that the binary has no flag for.
-	Fixed []int `json:"fixed,omitempty"`
+	// Assigned are the ports that were picked for it. Those in Compiled are in its binary, and the others go by flag.
+	Assigned map[purpose]int `json:"assigned"`
+	Compiled []purpose       `json:"compiled,omitempty"`
+	// Learned is the port on which its webhooks were found, if that was not the expected one.
+	Learned int `json:"learned,omitempty"`
+	// InUse are the ports that it is taken to listen on.
+	InUse map[purpose]int `json:"in_use"`
 }
 
-func (l listeners) ports() []int { return []int{l.Webhook, l.Health, l.Metrics} }
-
 func portsFile(dir workdir.Dir, name string) string { return dir.State(name, "ports.json") }
+
+func readListeners(dir workdir.Dir, name string) listeners {
+	known := listeners{Assigned: map[purpose]int{}, InUse: map[purpose]int{}}
+	files.ReadJSON(portsFile(dir, name), &known)
+	return known
+}
+
+// updateListeners loads the provider's listeners, calls change and stores them, while no other provider picks a port.
+func (e *endpoint) updateListeners(ctx context.Context, change func() error) error {
+	unlock, err := files.Lock(ctx, e.dir().LockFile("ports"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e.listeners = readListeners(e.dir(), e.Provider.Name)
+	if err := change(); err != nil {
+		return err
+	}
+	return files.WriteJSON(portsFile(e.dir(), e.Provider.Name), e.listeners, files.Public)
+}
 
 func debugPorts(debug plan.Debug) []int {
 	return []int{debug.Port, debug.MetricsPort, debug.ProfilerPort}
@@ -42,69 +84,89 @@ func debugPorts(debug plan.Debug) []int {
 func (e *endpoint) portsOfOthers() map[int]string {
 	used := map[int]string{}
 	for _, other := range e.Plan.Providers {
-		var theirs listeners
+		theirs := debugPorts(other.Debug)
 		if other.Name != e.Provider.Name && other.OnHost() {
-			files.ReadJSON(portsFile(e.dir(), other.Name), &theirs)
+			known := readListeners(e.dir(), other.Name)
+			theirs = slices.AppendSeq(slices.AppendSeq(theirs, maps.Values(known.Assigned)), maps.Values(known.InUse))
 		}
-		for _, port := range append(theirs.ports(), debugPorts(other.Debug)...) {
+		for _, port := range theirs {
 			used[port] = other.Name
 		}
 	}
+	delete(used, 0)
 	return used
 }
 
-// choosePorts keeps each port that is still usable, and picks a free one for the others.
-func (e *endpoint) choosePorts(ctx context.Context, starting bool) error {
-	name, used, wasFixed := e.Provider.Name, e.portsOfOthers(), e.Fixed
-	e.Fixed = nil
-	for _, use := range []struct {
-		port    *int
-		flags   []string
-		inPod   int
-		purpose string
-	}{
-		{&e.Webhook, webhookPortFlags, e.Provider.Controller.WebhookPort, "webhooks"},
-		{&e.Health, healthFlags, e.controller.ReadyPort(), "health checks"},
-		{&e.Metrics, workload.MetricsFlags, 0, "metrics"},
-	} {
-		if e.flags.First(use.flags) == "" {
-			if *use.port = use.inPod; use.inPod == 0 {
-				continue
-			}
-			if owner, taken := used[use.inPod]; taken {
-				return errors.Errorf("%s and %s both need port %d, and %[2]s has no flag to move its %[4]s; "+
-					"give its binary a --%s flag, or set `run: pod` for one of them",
-					owner, name, use.inPod, use.purpose, use.flags[0])
-			}
-			e.Fixed = append(e.Fixed, use.inPod)
-			continue
-		}
-		port := *use.port
-		if port != 0 && used[port] == "" && !slices.Contains(wasFixed, port) && (!starting || !ports.Taken("tcp", "", port)) {
-			continue
-		}
-		if *use.port = e.freePort(used); *use.port == 0 {
-			return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount)
-		}
+// inPod returns the port that the controller has in its pod, or 0 if nothing calls it there.
+func (e *endpoint) inPod(p purpose) int {
+	return map[purpose]int{webhooks: e.Provider.Controller.WebhookPort, health: e.controller.ReadyPort()}[p]
+}
+
+// userFlag returns the first of names that the user's extra_args set, or "".
+func (e *endpoint) userFlag(names []string) string {
+	return supervisor.Flags(e.Provider.Controller.UserFlags).First(names)
+}
+
+// userPort returns the port in the user's own flag, and whether there is such a flag.
+func (e *endpoint) userPort(p purpose) (port int, isSet bool) {
+	name := e.userFlag(p.flags())
+	value := workload.FlagValue(e.controller.Args, name)
+	port, _ = strconv.Atoi(value[strings.LastIndex(value, ":")+1:])
+	return max(port, 0), name != ""
+}
+
+// assign makes sure that the provider has a port of its own for a purpose. With mustBeFree, a taken one is replaced.
+func (e *endpoint) assign(p purpose, mustBeFree bool) error {
+	used := e.portsOfOthers()
+	if port := e.Assigned[p]; port != 0 && used[port] == "" && (!mustBeFree || !ports.Taken("tcp", "", port)) {
+		return nil
 	}
-	for _, port := range append(debugPorts(e.Provider.Debug), e.Fixed...) {
-		if starting && port != 0 && ports.Taken("tcp", "", port) {
-			return errors.Errorf("%s needs port %d, which is taken by %s; stop that, or change the port",
-				name, port, ports.FindHolder(ctx, "", port))
+	reserved := slices.AppendSeq(slices.Collect(maps.Keys(used)), maps.Values(e.Assigned))
+	if e.Assigned[p] = ports.Free(firstPort, portCount, e.Plan.Dir+e.Provider.Name, reserved); e.Assigned[p] == 0 {
+		return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount-1)
+	}
+	return nil
+}
+
+// choosePorts decides which ports are in use: the user's, else those that a flag or the build can give, else the pod's.
+// When starting, they must be free.
+func (e *endpoint) choosePorts(ctx context.Context, starting bool) error {
+	for _, p := range purposes {
+		port, isUsers := e.userPort(p)
+		cure := "stop that, or change the port"
+		switch {
+		case isUsers:
+		case e.flags.First(p.flags()) != "":
+			if err := e.assign(p, starting); err != nil {
+				return err
+			}
+			port = e.Assigned[p]
+		case slices.Contains(e.Compiled, p):
+			port, cure = e.Assigned[p], "stop that, or build it again, which picks another port"
+		default:
+			port = e.inPod(p)
+		}
+		if owner := e.portsOfOthers()[port]; owner != "" {
+			return clash(owner, e.Provider.Name, port, p, isUsers)
+		}
+		if err := e.checkFree(ctx, starting, port, cure); err != nil {
+			return err
+		}
+		e.InUse[p] = port
+	}
+	e.InUse[webhooks] = cmp.Or(e.Learned, e.InUse[webhooks])
+	for _, port := range debugPorts(e.Provider.Debug) {
+		if err := e.checkFree(ctx, starting, port, "stop that, or change the port"); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// freePort returns a port that nothing uses, or 0. The search starts at a place that depends on the folder and the
-// provider, so that two projects seldom try the same.
-func (e *endpoint) freePort(used map[int]string) int {
-	start := int(crc32.ChecksumIEEE([]byte(e.Plan.Dir + e.Provider.Name)))
-	for i := range portCount {
-		port := firstPort + (start+1+i)%portCount
-		if used[port] == "" && !slices.Contains(e.ports(), port) && !ports.Taken("tcp", "", port) {
-			return port
-		}
+func (e *endpoint) checkFree(ctx context.Context, starting bool, port int, cure string) error {
+	if !starting || port == 0 || !ports.Taken("tcp", "", port) {
+		return nil
 	}
-	return 0
+	holder := ports.FindHolder(ctx, "", port)
+	return &finding.Finding{Message: fmt.Sprintf("%s needs port %d, which is taken by %s", e.Provider.Name, port, holder), Cure: cure}
 }

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -35,14 +37,52 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	_ = os.Remove(readyFile)
 	defer os.Remove(readyFile)
 
-	err = r.run(ctx, client)
-	if ctx.Err() != nil {
-		return nil // Tilt itself has ended it.
+	for {
+		awaited := r.unappliedProviders(ctx, client)
+		lacking := &needs{name: name, log: r.Log}
+		err = r.run(ctx, client, lacking)
+		switch {
+		case ctx.Err() != nil:
+			return nil // Tilt itself has ended it.
+		case len(awaited) == 0 || len(lacking.missingGroups()) == 0:
+			return err
+		}
+		// It ended for want of a CRD, which a provider that was still being built may bring.
+		_ = os.Remove(readyFile)
+		if r.waitForOneOf(ctx, client, awaited) != nil {
+			return nil // Only the context's end ends that wait.
+		}
 	}
-	return err
 }
 
-func (r *Runner) run(ctx context.Context, client *kube.Client) error {
+// unappliedProviders returns the other providers that have CRDs and have not been applied yet.
+func (r *Runner) unappliedProviders(ctx context.Context, client *kube.Client) (names []string) {
+	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+	defer cancel()
+	for _, other := range r.Plan.Providers {
+		if other.Name == r.Provider.Name || other.CRDs == 0 {
+			continue
+		}
+		record, err := deploy.ReadRecord(ctx, client, deploy.ProviderRecord(other.Name))
+		if err == nil && record.CRDDigest != other.CRDDigest {
+			names = append(names, other.Name)
+		}
+	}
+	return names
+}
+
+// waitForOneOf waits until one of the providers has been applied, which may take as long as its first build.
+func (r *Runner) waitForOneOf(ctx context.Context, client *kube.Client, names []string) error {
+	return client.Retry(ctx, func() error {
+		if len(r.unappliedProviders(ctx, client)) < len(names) {
+			return nil
+		}
+		return kube.Waiting("%s starts again once the CRDs of %s are applied", r.Provider.Name, strings.Join(names, ", "))
+	})
+}
+
+// run starts the controller once, and returns when it has ended. Its log goes through lacking.
+func (r *Runner) run(ctx context.Context, client *kube.Client, lacking *needs) error {
 	name := r.Provider.Name
 	startCtx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
@@ -50,20 +90,34 @@ func (r *Runner) run(ctx context.Context, client *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	e, err := r.resolve(startCtx, client, objects, true)
+	e, err := r.resolve(startCtx, client, true)
 	if err != nil {
 		return err
 	}
 	if err := e.applyIfStale(startCtx, client); err != nil {
 		return err
 	}
-	process, err := e.start(startCtx, client, objects)
+	config, err := (&pod{endpoint: e, client: client}).processConfig(startCtx, objects)
+	if err != nil {
+		return err
+	}
+	config.Log = lacking
+	if e.inPod(webhooks) != 0 || e.inPod(health) != 0 {
+		config.Check = e.newReadiness().check
+	}
+	process, err := supervisor.Start(config)
 	if err != nil {
 		return err
 	}
 	defer process.Stop(syscall.SIGTERM)
+	expected := e.InUse[webhooks]
 	if err := process.WaitReady(startCtx); err != nil {
-		return err
+		return lacking.explain(ctx, err, r.Provider.UnsetVariables)
+	}
+	if e.InUse[webhooks] != expected {
+		if err := cmp.Or(e.rememberWebhookPort(startCtx), e.applyIfStale(startCtx, client)); err != nil {
+			return err
+		}
 	}
 	if workload.WaitsForDebugger(r.Provider.Debug) {
 		fmt.Fprintf(r.Log, "%s waits for a debugger on 127.0.0.1:%d.\n", name, r.Provider.Debug.Port)
@@ -78,7 +132,7 @@ func (r *Runner) run(ctx context.Context, client *kube.Client) error {
 		return err
 	}
 	fmt.Fprintf(r.Log, "%s is ready.\n", name)
-	return e.supervise(ctx, client, process)
+	return lacking.explain(ctx, e.supervise(ctx, client, process), r.Provider.UnsetVariables)
 }
 
 // supervise passes signals on to the controller and renews its token, until it or the context ends.

@@ -3,9 +3,11 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
@@ -27,6 +29,9 @@ type Runner struct {
 
 func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
 
+// root returns the folder that stands for the container's file system.
+func (r *Runner) root() string { return r.dir().State(r.Provider.Name, "root") }
+
 // delvePath returns the link to the Delve that the controller runs under.
 func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supervisor.DelveFile) }
 
@@ -34,6 +39,19 @@ func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supe
 // new binary.
 func (r *Runner) Build(ctx context.Context) error {
 	builder := gobuild.Builder{Dir: r.dir(), Provider: r.Provider, Platform: gobuild.Host, Log: r.Log}
+	e, err := r.readEndpoint()
+	if err != nil {
+		return err
+	}
+	if e != nil {
+		builder.Overlay = func(recorded compile.Sources) (map[string][]byte, error) { return e.overlay(ctx, recorded) }
+	}
+	// The first compile takes minutes, and the user can use them.
+	if _, err := os.Stat(r.dir().HostBinary(r.Provider.Name)); err != nil && r.Provider.Module == nil {
+		for _, found := range Clashes(r.Plan) {
+			fmt.Fprintln(r.Log, "Warning:", found)
+		}
+	}
 	return builder.Run(ctx, func() error {
 		if err := r.linkDelve(ctx, builder); err != nil {
 			return err
@@ -72,7 +90,7 @@ func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 	if err != nil {
 		return nil, err
 	}
-	e, err := r.resolve(ctx, client, objects, false)
+	e, err := r.resolve(ctx, client, false)
 	if err != nil {
 		return nil, err
 	}

@@ -16,14 +16,15 @@ import (
 // volumeContent maps a path in a volume to its content.
 type volumeContent map[string][]byte
 
-// writeVolumes copies the container's volumes below root. Those that cert-manager would fill get the local CA's certificate.
+// writeVolumes copies the container's volumes below root. Those that cert-manager would fill get a certificate from
+// the local CA.
 func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) error {
 	certificate, key, err := p.ca.Issue(time.Now(), p.Address, "localhost", "127.0.0.1")
 	if err != nil {
 		return err
 	}
-	serving := volumeContent{"tls.crt": certificate, "tls.key": key, "ca.crt": p.ca.PEM()}
-	if err := os.RemoveAll(p.root); err != nil {
+	p.serving = volumeContent{"tls.crt": certificate, "tls.key": key, "ca.crt": p.ca.PEM()}
+	if err := os.RemoveAll(p.root()); err != nil {
 		return err
 	}
 	for _, mount := range p.controller.VolumeMounts {
@@ -33,8 +34,9 @@ func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) err
 			continue
 		}
 		volume := p.controller.Pod.Spec.Volumes[i]
-		content := serving
-		isCertificate := filepath.Clean(mount.MountPath) == defaultCertDir || volume.Secret != nil && slices.Contains(certificateSecrets, volume.Secret.SecretName)
+		content := p.serving
+		isCertificate := filepath.Clean(mount.MountPath) == defaultCertDir ||
+			volume.Secret != nil && slices.Contains(certificateSecrets, volume.Secret.SecretName)
 		if !isCertificate {
 			if content, err = p.volumeFiles(ctx, volume); err != nil {
 				return errors.Wrapf(err, "the volume %s", volume.Name)
@@ -48,7 +50,7 @@ func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) err
 		}
 		p.mounts = append(p.mounts, mount.MountPath)
 	}
-	return p.writeFiles(defaultCertDir, serving)
+	return p.writeFiles(defaultCertDir, p.serving)
 }
 
 func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeContent, error) {
@@ -56,10 +58,14 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeCont
 	switch {
 	case volume.Secret != nil:
 		name := corev1.LocalObjectReference{Name: volume.Secret.SecretName}
-		sources = append(sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: name, Items: volume.Secret.Items, Optional: volume.Secret.Optional}})
+		sources = append(sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
+			LocalObjectReference: name, Items: volume.Secret.Items, Optional: volume.Secret.Optional,
+		}})
 	case volume.ConfigMap != nil:
 		from := volume.ConfigMap
-		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{LocalObjectReference: from.LocalObjectReference, Items: from.Items, Optional: from.Optional}})
+		sources = append(sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
+			LocalObjectReference: from.LocalObjectReference, Items: from.Items, Optional: from.Optional,
+		}})
 	case volume.Projected != nil:
 		sources = volume.Projected.Sources
 	}
@@ -94,7 +100,7 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeCont
 
 func (p *pod) writeFiles(mountPath string, content volumeContent) error {
 	// Cleaning from the container's root keeps a path with .. inside root.
-	below := func(path string) string { return filepath.Join(p.root, filepath.Join("/", mountPath, path)) }
+	below := func(path string) string { return filepath.Join(p.root(), filepath.Join("/", mountPath, path)) }
 	if len(content) == 0 {
 		return os.MkdirAll(below(""), 0o700)
 	}

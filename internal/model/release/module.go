@@ -1,0 +1,36 @@
+package release
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ClusterAPIModule is the path of Cluster API's Go module.
+const ClusterAPIModule = "sigs.k8s.io/cluster-api"
+
+// Module says where a Go module, given as PATH@VERSION, comes from and where its download is noted. The note holds
+// the module's folder, so preparing finds that without running the go command, and Tilt can watch for it.
+func Module(query string) plan.Download {
+	return plan.Download{URL: query, Path: workdir.UserCache("modules", digest.Of(query)[:12])}
+}
+
+// ModuleDir returns the folder of a module that was downloaded and is still there, or "".
+func ModuleDir(query string) string {
+	dir, _ := os.ReadFile(Module(query).Path)
+	if _, err := os.Stat(filepath.Join(string(dir), "go.mod")); err != nil || len(dir) == 0 {
+		return ""
+	}
+	return string(dir)
+}
+
+// NoteModule records where a module was downloaded to.
+func NoteModule(query, dir string) error {
+	// A note that is left from before Go's cache was cleaned has the same content, and Tilt must see a change.
+	_ = os.Remove(Module(query).Path)
+	return files.Write(Module(query).Path, []byte(dir), files.Public)
+}

@@ -1,0 +1,62 @@
+package prepare
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+func (p *Project) embedded() bool { return p.Settings.ManagementCluster == settings.ClusterEmbedded }
+
+const kindCure = "set `management_cluster: kind` if you need it"
+
+// withoutNodes warns of the workloads, other than the controller's, that an embedded cluster cannot run.
+func withoutNodes(objects []*manifest.Object, controller *plan.Controller) (warnings []*finding.Finding) {
+	for _, o := range objects {
+		isController := controller != nil && o.GetKind() == controller.Kind && o.GetName() == controller.Name
+		if o.Ref().IsWorkload() && !isController {
+			message := fmt.Sprintf("%s will not run, since the embedded cluster has no nodes", o.Ref())
+			warnings = append(warnings, &finding.Finding{Message: message, Cure: kindCure})
+		}
+	}
+	return warnings
+}
+
+// ignoredOnEmbedded warns of the settings that ask for pods.
+func (p *Project) ignoredOnEmbedded() (warnings []*finding.Finding) {
+	s := p.Settings
+	warn := func(at finding.Position, what string) {
+		message := what + ", since the embedded cluster has no nodes"
+		warnings = append(warnings, finding.New(at, message, kindCure))
+	}
+	// Without the key, the default is that of the settings' own cluster.
+	if at := s.Position("run"); s.Run == provider.RunPod && at.Line != 0 {
+		warn(at, "`run: pod` is ignored and controllers run on the host")
+	}
+	for _, definition := range p.Catalog.Enabled {
+		if definition.Config.Run == provider.RunPod {
+			warn(definition.DefinedIn, definition.Name+" runs on the host in spite of its `run: pod`")
+		}
+	}
+	if len(s.DeployObservability) > 0 {
+		warn(s.Position("deploy_observability"), "the observability tools will not run")
+	}
+	return warnings
+}
+
+// variable returns the value of a ${VARIABLE} in manifests. ClusterClasses are on by default where the core runs on
+// the host from its module or on an embedded cluster, because the in-memory template needs them.
+func (p *Project) variable(name string) (string, bool) {
+	value, found := p.Settings.Variable(name)
+	fromModule := func(d catalog.Definition) bool { return d.Module != nil }
+	if !found && name == "CLUSTER_TOPOLOGY" && (p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, fromModule)) {
+		return "true", true
+	}
+	return value, found
+}
