@@ -165,6 +165,9 @@ func (a *app) templateApplyCommand() *cobra.Command {
 				return err
 			}
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
+				if err := rendered.ApplyMissingClass(ctx, client, session.Plan, session.Secrets); err != nil {
+					return err
+				}
 				return rendered.Run(ctx, client, session.Plan)
 			})
 		}),

@@ -251,7 +251,10 @@ func TestFixedPortsAreNamed(t *testing.T) {
 	p.StartCluster()
 	for _, name := range []string{"other-a", "other-b"} {
 		p.Replace(name+"/main.go", `"health-addr"`, `"unusual-name"`)
-		p.Run("tilt-prepare", "build", name)
+	}
+	p.Fails("tilt-prepare doctor", "other-a and other-b both need port 9440")
+	for _, name := range []string{"other-a", "other-b"} {
+		fixture.Contains(t, p.Run("tilt-prepare", "build", name), "both need port 9440")
 	}
 	p.Run("tilt-prepare", "apply", "other-a")
 	p.Fails("tilt-prepare apply other-b", "other-a and other-b both need port 9440", "--health-addr")

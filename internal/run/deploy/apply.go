@@ -57,6 +57,11 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 	if err != nil || len(set.Objects)+len(last.Objects) == 0 {
 		return err
 	}
+	if last.CRDDigest != set.CRDDigest {
+		if err := checkStoredVersions(ctx, client, set); err != nil {
+			return err
+		}
+	}
 	next := Record{Name: set.Name, Digest: set.Digest, CRDDigest: set.CRDDigest}
 	for current := range stages {
 		applied, err := applyStage(ctx, client, set, &last, current)

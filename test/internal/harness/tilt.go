@@ -17,10 +17,13 @@ type Tilt struct {
 }
 
 // Up starts Tilt.
-func (p *Project) Up() *Tilt {
+func (p *Project) Up() *Tilt { return p.StartTilt("tilt", "up", "--stream") }
+
+// StartTilt starts a command that runs Tilt, on a port of its own.
+func (p *Project) StartTilt(args ...string) *Tilt {
 	own := p.For(p.T)
 	own.Env = append(own.Env, "TILT_PORT="+strconv.Itoa(FreePort()))
-	return &Tilt{Background: own.Start("tilt", "up", "--stream"), project: own}
+	return &Tilt{Background: own.Start(args...), project: own}
 }
 
 // Run runs a command of Tilt's CLI against this Tilt.

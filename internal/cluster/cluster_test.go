@@ -1,0 +1,25 @@
+package cluster
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+)
+
+func TestAClusterThatManagesOthersIsNotDeleted(t *testing.T) {
+	api := fakeapi.Start(t)
+	connect := func() (*kube.Client, error) { return api.Client(), nil }
+	fixture.Check(t, CheckNoClusters(t.Context(), "mine", connect))
+
+	api.Create(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2"))
+	fixture.Check(t, CheckNoClusters(t.Context(), "mine", connect))
+
+	api.Create("{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: costly, namespace: team}}")
+	fixture.Fails(t, CheckNoClusters(t.Context(), "mine", connect), "mine still manages team/costly", "--force")
+
+	broken := func() (*kube.Client, error) { return nil, errors.New("no answer") }
+	fixture.Fails(t, CheckNoClusters(t.Context(), "mine", broken), "cannot tell", "no answer")
+}

@@ -1,0 +1,79 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+)
+
+// withBrokenPrograms returns a cluster whose etcd waits, and whose API server ends at once.
+func withBrokenPrograms(t *testing.T) (*Cluster, *strings.Builder) {
+	t.Setenv("KUBEBUILDER_ASSETS", "")
+	fixture.Program(t, etcd, ": >etcd-client:0; exec sleep 600")
+	fixture.Program(t, apiServer, "echo 'unknown flag'; exit 1")
+	fixture.Program(t, controllerManager, "exit 1")
+	var log strings.Builder
+	c := &Cluster{Dir: filepath.Join(t.TempDir(), "cluster"), Project: t.TempDir(), Log: &log}
+	t.Cleanup(func() { fixture.Check(t, c.Stop(context.Background())) })
+	return c, &log
+}
+
+func TestAFailedStartShowsTheLogAndLeavesNothingRunning(t *testing.T) {
+	c, _ := withBrokenPrograms(t)
+	fixture.Fails(t, c.Up(t.Context()), "kube-apiserver has ended", "unknown flag")
+	fixture.Equal(t, c.process(etcd).running(), false)
+	_, err := c.Connect()
+	fixture.Fails(t, err, "not running", "tilt-prepare up")
+	info, err := os.Stat(c.Dir)
+	fixture.Check(t, err)
+	fixture.Equal(t, info.Mode().Perm(), 0o700)
+}
+
+func TestDownKeepsTheDataUnlessItCanTellOrIsForced(t *testing.T) {
+	c, _ := withBrokenPrograms(t)
+	fixture.Fails(t, c.Up(t.Context()))
+	fixture.Fails(t, c.Down(t.Context(), false), "cannot tell whether", "--force")
+	fixture.Equal(t, c.Exists(), true)
+	fixture.Check(t, c.Down(t.Context(), true))
+	_, err := os.Stat(c.Dir)
+	fixture.Fails(t, err, "no such file")
+}
+
+func TestAProcessIDFromBeforeARebootIsNotKilled(t *testing.T) {
+	c, _ := withBrokenPrograms(t)
+	stranger := exec.Command("sleep", "600")
+	fixture.Check(t, stranger.Start())
+	fixture.Write(t, c.process(etcd).pidFile(), fmt.Sprint(stranger.Process.Pid))
+	fixture.Check(t, c.Stop(t.Context()))
+	fixture.Check(t, stranger.Process.Signal(syscall.SIGUSR1))
+	fixture.Fails(t, stranger.Wait(), "user defined signal 1")
+}
+
+// A stored cluster must open in every later release, so this file is never written again.
+func TestFormat1OpensAndANewerOneIsRefused(t *testing.T) {
+	c, _ := withBrokenPrograms(t)
+	stored := fixture.Read(t, "testdata/format-1.json")
+	fixture.Write(t, c.path(stateFile), stored)
+	current, err := c.loadState()
+	fixture.Check(t, err)
+	fixture.Equal(t, current, state{Format: 1, Project: c.Project, Port: 16852, Kubernetes: "v1.36.3"})
+	fixture.Contains(t, c.Programs(), "Kubernetes v1.36.3")
+
+	fixture.Replace(t, c.path(stateFile), `"format": 1`, `"format": 2`)
+	fixture.Fails(t, c.Up(t.Context()), "format 2", "upgrade")
+}
+
+func TestANewClusterNamesOneWhoseFolderHasGone(t *testing.T) {
+	c, log := withBrokenPrograms(t)
+	fixture.Write(t, filepath.Join(c.Dir, "..", "moved", stateFile), fixture.Read(t, "testdata/format-1.json"))
+	_, err := c.loadState()
+	fixture.Check(t, err)
+	fixture.Contains(t, log.String(), "the cluster of /home/user/cluster-api-provider-acme, which has gone")
+}

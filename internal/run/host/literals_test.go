@@ -1,0 +1,93 @@
+package host
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+func TestOnlyTheServersOwnPortIsMoved(t *testing.T) {
+	for _, test := range []struct {
+		file, code string
+		moved      bool
+	}{
+		{"main.go", `var o = webhook.Options{Port: 9443}`, true},
+		{"main.go", `const port = 9443`, true},
+		{"main.go", `var _ = serve(":9443")`, true},
+		{"main.go", `var _ = flag.Int("webhook-listen", 9443, "")`, true},
+		{"main.go", `var _ = flag.Int("webhook-port", 9443, "")`, false},
+		{"main.go", `var _ = flags.Int32VarP(&p, "balancer-port", "b", 9443, "")`, false},
+		{"main.go", `var _, _ = 19443, "example.com:9443" // 9443`, false},
+		{"app/app.go", `var o = ctrlwebhook.Options{Port: 9443}`, true},
+		{"app/app.go", `var o = cloud.Listener{Port: 9443}`, false},
+	} {
+		dir := fixture.Dir(t, "-- "+test.file+" --\npackage main\n"+test.code)
+		found := readSource(&plan.Build{Main: dir, Modules: []string{dir}}, compile.Sources{}).portLiterals(webhooks, 9443)
+		if (len(found) == 1) != test.moved {
+			t.Errorf("in %s, %s: found %v", test.file, test.code, found)
+		}
+	}
+}
+
+// twoOnHost prepares two providers whose readiness probes have one port.
+func twoOnHost(t *testing.T, settings, code string) *plan.Plan {
+	dir := fixture.Dir(t, fixture.Provider("a"), fixture.Provider("b"), fixture.Settings("run: host\n"+settings, "a", "b"),
+		"-- a/main.go --\npackage main\n"+code+"\n-- b/main.go --\npackage main\n"+code)
+	p, err := prepare.Run(t.Context(), prepare.Options{Dir: dir})
+	fixture.Check(t, err)
+	return p
+}
+
+func TestAClashIsKnownBeforeAnyBuild(t *testing.T) {
+	const withFlag = `var _ = flag.String("health-addr", ":9440", "")`
+	for _, test := range []struct{ settings, code, want string }{
+		{"", withFlag, ""},
+		{"", `var _ = serve(":9440")`, ""},
+		{"", `var _ = serve(address())`, "a and b both need port 9440, and b has no flag to move its health port; " +
+			"give its binary a --health-addr flag, or run one of them in a pod"},
+		{"extra_args: {a: --webhook-port=7000, b: [--health-addr, ':7000']}", withFlag,
+			"a and b both need port 7000; change or remove that flag in extra_args.b"},
+	} {
+		fixture.Equal(t, strings.Join(finding.Texts(Clashes(twoOnHost(t, test.settings, test.code))), "\n"), test.want)
+	}
+}
+
+func TestTheOverlayMovesNoLineAndChangesNoFile(t *testing.T) {
+	const code = "var _, _ = serve(\":9440\"), serve(`127.0.0.1:9440`)\nvar certs = \"/tmp/k8s-webhook-server/serving-certs/\""
+	p := twoOnHost(t, "", code)
+	seen := map[int]bool{}
+	for i, provider := range p.Providers {
+		var log strings.Builder
+		e, err := (&Runner{Plan: p, Provider: &p.Providers[i], Log: &log}).readEndpoint()
+		fixture.Check(t, err)
+		overlay, err := e.overlay(t.Context(), compile.Sources{})
+		fixture.Check(t, err)
+		path, port := provider.Context+"/main.go", e.Assigned[health]
+		fixture.Equal(t, string(overlay[path]), fmt.Sprintf("package main\nvar _, _ = serve(\":%d\"), serve(`127.0.0.1:%[1]d`)\nvar certs = %q\n",
+			port, e.root()+defaultCertDir))
+		fixture.Equal(t, fixture.Read(t, path), "package main\n"+code+"\n")
+		fixture.Contains(t, log.String(), "main.go:2 is")
+		seen[port] = true
+	}
+	fixture.Equal(t, len(seen), 2)
+}
+
+func TestAUsersFlagWins(t *testing.T) {
+	p := twoOnHost(t, "extra_args: {a: --webhook-port=7000 --leader-elect}", "")
+	e, err := (&Runner{Plan: p, Provider: &p.Providers[0], Log: io.Discard}).readEndpoint()
+	fixture.Check(t, err)
+	e.flags = supervisor.Flags{"webhook-port", "health-addr", "leader-elect"}
+	fixture.Check(t, e.updateListeners(t.Context(), func() error { return e.choosePorts(t.Context(), false) }))
+	args, err := e.withHostFlags(e.controller.Args)
+	fixture.Check(t, err)
+	fixture.Equal(t, args, []string{"--leader-elect=false", "--webhook-port=7000", "--leader-elect", "--health-addr=" + loopback(e.InUse[health])})
+	fixture.Equal(t, e.InUse[webhooks], 7000)
+}

@@ -1,0 +1,65 @@
+package template
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ApplyMissingClass applies the ClusterClass that the template's Cluster names, if the cluster lacks it and one of
+// the plan's templates is named after it. A Cluster without its class would wait for ever.
+func (r *Rendered) ApplyMissingClass(ctx context.Context, client *kube.Client, p *plan.Plan, secrets *redact.Secrets) error {
+	ref, hasClass := r.class()
+	if !hasClass {
+		return nil
+	}
+	if live, err := client.Metadata(ctx, ref); live != nil || err != nil {
+		return err
+	}
+	var found *plan.Template
+	for i, t := range p.Templates {
+		if t.ClusterClass && t.Flavor == ref.Name && (found == nil || t.Provider == r.Provider) {
+			found = &p.Templates[i]
+		}
+	}
+	var class *Rendered
+	err := fmt.Errorf("no provider has a clusterclass-%s.yaml", ref.Name)
+	if found != nil {
+		inputs := maps.Clone(r.values.Given)
+		inputs[templatevars.Namespace] = ref.Namespace
+		class, err = Render(*found, templatevars.New(*found, r.values.Settings, inputs), secrets)
+	}
+	if err != nil {
+		fmt.Fprintf(client.Log, "Warning: the Cluster will wait until you apply %s: %v\n", ref, err)
+		return nil
+	}
+	return class.Run(ctx, client, p)
+}
+
+// class returns the ClusterClass that the template's Cluster names, unless the template holds that itself.
+func (r *Rendered) class() (ref manifest.Ref, found bool) {
+	for _, o := range r.Objects {
+		if !o.Ref().Is(manifest.ClusterGroup, "Cluster") {
+			continue
+		}
+		var topology struct {
+			ClassRef struct{ Name, Namespace string }
+			// Class and ClassNamespace are the same before v1beta2.
+			Class, ClassNamespace string
+		}
+		_ = o.Get(&topology, "spec", "topology") // The API server reports a malformed one.
+		ref = manifest.Ref{
+			APIVersion: o.GetAPIVersion(), Kind: "ClusterClass", Name: cmp.Or(topology.ClassRef.Name, topology.Class),
+			Namespace: cmp.Or(topology.ClassRef.Namespace, topology.ClassNamespace, o.GetNamespace(), r.values.Namespace()),
+		}
+	}
+	isThatClass := func(own manifest.Ref) bool { return own.Is(manifest.ClusterGroup, ref.Kind) && own.Name == ref.Name }
+	return ref, ref.Name != "" && !manifest.Any(r.Objects, isThatClass)
+}

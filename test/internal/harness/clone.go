@@ -1,0 +1,49 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+)
+
+// CAPIVersion is the release of Cluster API that the tests run.
+const CAPIVersion = "v1.13.4"
+
+// NewClone returns a provider's repo as `git clone` leaves it: the two examples, with a go.mod that requires Cluster
+// API, no settings and no Tiltfile. Its programs come from the user's cache.
+func NewClone(t testing.TB) *Project {
+	t.Helper()
+	p := New(t)
+	p.Dir = p.Path("clone")
+	fixture.Check(t, os.CopyFS(p.Dir, os.DirFS(filepath.Join(Checkout(), "examples"))))
+	p.Write("tilt-provider.yaml", `- {name: ipam-example, config: {context: ipam-example, image: ipam-example}}
+- {name: other-greeter, config: {context: other-greeter, image: other-greeter}}
+`)
+	p.Run("go", "get", "sigs.k8s.io/cluster-api@"+CAPIVersion)
+	p.Run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
+	cache := t.TempDir()
+	fixture.Check(t, os.MkdirAll(workdir.UserCache("tools"), 0o755))
+	fixture.Check(t, os.Symlink(workdir.UserCache("tools"), filepath.Join(cache, "tools")))
+	p.Env = append(p.Env, "TILT_PREPARE_CACHE="+cache)
+	t.Cleanup(func() { _, _ = p.Try("tilt-prepare", "cluster", "stop") })
+	return p
+}
+
+// PrefetchClusterAPI builds Kubernetes and Cluster API's providers into the user's cache, and fetches a clone's modules.
+func PrefetchClusterAPI(t testing.TB, providers ...string) {
+	t.Helper()
+	_, err := embedded.Build(t.Context(), t.Output())
+	fixture.Check(t, err)
+	p := NewClone(t)
+	p.Run("go", "list", "-deps", "./...")
+	p.Write("tilt-settings.yaml", "management_cluster: embedded\nenable_providers: "+strings.Join(providers, ", "))
+	p.Run("tilt-prepare", "download")
+	for _, name := range append(providers, "core") {
+		t.Log(p.Run("tilt-prepare", "build", name))
+	}
+}
