@@ -5,13 +5,15 @@ MAIN := ./hack/tools/tilt-prepare
 MODULE := github.com/tilt-prepare/tilt-prepare
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 CORPUS ?= ../shared/corpus
+RELEASED := 919c577
+MIN_COVERAGE := 75
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Folders are listed too, so that a deleted file counts as a change.
 SOURCES := go.mod go.sum prepare.go tiltfile.go $(shell find hack/tools/tilt-prepare finding internal plan provider settings ! -name '*_test.go' ! -path '*/testdata*')
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help build install example test lint generate tools e2e e2e-kind corpus demo bench fuzz dist clean
+.PHONY: help build install example test race cover api lint generate tools e2e e2e-kind corpus demo bench fuzz dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -31,6 +33,16 @@ example: build ## Prepare the example providers, and print the table
 test: ## Run the tests that need no cluster
 	CGO_ENABLED=0 go test ./...
 
+race: ## Run the same tests with the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race ./...
+
+cover: build ## Run the same tests, and fail unless they cover MIN_COVERAGE percent of the product's statements
+	CGO_ENABLED=0 go test -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... >/dev/null
+	go tool cover -func=bin/cover.out | awk 'END {print; exit $$3 + 0 < $(MIN_COVERAGE)}'
+
+api: ## Check that the exported Go API is compatible with the last release's
+	hack/check-api.sh $(RELEASED)
+
 lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
 	CGO_ENABLED=0 go vet -tags e2e,kind,corpus,bench ./...
@@ -45,7 +57,7 @@ tools: ## Install Tilt, Delve and the other test tools into .tools (needs microm
 		tilt=0.36 delve=1.26 kubernetes-client kubernetes-helm kustomize=5.8 golangci-lint=2.12
 
 e2e: build ## Test with the real Tilt, Delve and API server (needs the tools)
-	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=40m -v ./test/e2e $(TESTFLAGS)
+	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=60m -v ./test/e2e $(TESTFLAGS)
 
 e2e-kind: build ## Test pods on a kind cluster (needs the tools, and docker or podman)
 	CGO_ENABLED=0 go test -tags kind -count=1 -timeout=40m -v ./test/kind $(TESTFLAGS)

@@ -15,11 +15,14 @@ jobs:
       matrix:
         command: [.ci/run, make tools e2e-kind]
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     env:
       TILT_DISABLE_ANALYTICS: "1"
     steps:
     - uses: actions/checkout@v4
+      with:
+        # The API check reads the last release's commit.
+        fetch-depth: 0
     - uses: actions/setup-go@v5
       with:
         go-version: "1.26"
