@@ -13,7 +13,7 @@ SOURCES := go.mod go.sum prepare.go tiltfile.go $(shell find hack/tools/tilt-pre
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help build install example test race cover api lint generate tools e2e e2e-kind corpus demo bench fuzz dist clean
+.PHONY: help build install example test race cover api lint generate tools e2e e2e-pod e2e-kind corpus demo bench fuzz dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -58,6 +58,9 @@ tools: ## Install Tilt, Delve and the other test tools into .tools (needs microm
 
 e2e: build ## Test with the real Tilt, Delve and API server (needs the tools)
 	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=60m -v ./test/e2e $(TESTFLAGS)
+
+e2e-pod: build ## Test pods on a stand-in node (needs the tools, Linux, root or sudo, podman, busybox-static, iproute2)
+	CGO_ENABLED=0 go test -tags pod -count=1 -timeout=40m -v ./test/pod $(TESTFLAGS)
 
 e2e-kind: build ## Test pods on a kind cluster (needs the tools, and docker or podman)
 	CGO_ENABLED=0 go test -tags kind -count=1 -timeout=40m -v ./test/kind $(TESTFLAGS)
