@@ -2,8 +2,10 @@ package settings
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -25,7 +27,10 @@ func (s *Settings) setDefaults() {
 	s.EnableCoreProvider = cmp.Or(s.EnableCoreProvider, new(true))
 	s.DeployCertManager = cmp.Or(s.DeployCertManager, new(true))
 	s.PreloadImages = cmp.Or(s.PreloadImages, new(true))
-	s.Kind.DockerSocket = cmp.Or(s.Kind.DockerSocket, new(true))
+	if s.Kind.DockerSocket == nil {
+		// Docker always has a socket. podman has one only if the user has enabled it.
+		s.Kind.DockerSocket = new(slices.Contains(s.EnableProviders, "docker") || engine.Choose(s.BuildEngine) != "podman")
+	}
 	for name, debug := range s.Debug {
 		debug.Continue = cmp.Or(debug.Continue, new(true))
 		s.Debug[name] = debug

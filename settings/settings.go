@@ -120,7 +120,8 @@ type Kind struct {
 	IPFamily string `json:"ip_family,omitempty" enum:"ipv4 ipv6 dual"`
 	// RegistryPort starts a local registry on this port, which Tilt finds by itself. Default: no registry.
 	RegistryPort int `json:"registry_port,omitempty" form:"port"`
-	// DockerSocket set to false keeps the engine's socket, which the docker provider needs, out of the node. Default: true.
+	// DockerSocket mounts the engine's socket, which the docker provider needs, in the node. Default: true, but with
+	// podman only if that provider is enabled.
 	DockerSocket *bool `json:"docker_socket,omitempty"`
 	// ExtraPortMappings are ports of the node to publish, in kind's own fields.
 	ExtraPortMappings []PortMapping `json:"extra_port_mappings,omitempty"`

@@ -6,6 +6,8 @@ import (
 	stderrors "errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,7 +61,7 @@ func (c *Cluster) exists() (bool, error) {
 func (c *Cluster) Up(ctx context.Context) error {
 	exists, err := c.exists()
 	if !exists {
-		if err = stderrors.Join(c.checkPorts(ctx), err); err != nil {
+		if err = stderrors.Join(c.checkPorts(ctx), c.checkSocket(), err); err != nil {
 			return err
 		}
 		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(Config(c.settings)), cluster.CreateWithWaitForReady(5*time.Minute))
@@ -78,20 +80,43 @@ func (c *Cluster) Up(ctx context.Context) error {
 // checkPorts names every taken port at once. kind would fail on the first, after minutes, without saying what holds it.
 func (c *Cluster) checkPorts(ctx context.Context) error {
 	var taken []error
-	check := func(network, address string, port int, keys ...string) {
-		if port == 0 || network == "sctp" || !ports.Taken(network, address, port) {
-			return
-		}
-		if holder := ports.FindHolder(ctx, c.engine, port); holder.Container != c.registryName() {
-			message := fmt.Sprintf("port %d is taken by %s", port, holder)
-			taken = append(taken, finding.New(c.settings.Position(keys...), message, "stop that, or choose another port"))
-		}
-	}
 	for i, mapping := range c.settings.Kind.ExtraPortMappings {
-		check(strings.ToLower(cmp.Or(mapping.Protocol, "tcp")), mapping.ListenAddress, mapping.HostPort, "kind", "extra_port_mappings", strconv.Itoa(i))
+		network, keys := strings.ToLower(cmp.Or(mapping.Protocol, "tcp")), []string{"kind", "extra_port_mappings", strconv.Itoa(i)}
+		taken = append(taken, c.checkPort(ctx, network, mapping.ListenAddress, mapping.HostPort, keys...))
 	}
-	check("tcp", "127.0.0.1", c.settings.Kind.RegistryPort, "kind", "registry_port")
-	return stderrors.Join(taken...)
+	return stderrors.Join(append(taken, c.checkRegistryPort(ctx))...)
+}
+
+// checkPort fails if anything but the cluster's own registry holds the port that the settings give at keys.
+func (c *Cluster) checkPort(ctx context.Context, network, address string, port int, keys ...string) error {
+	if port == 0 || network == "sctp" || !ports.Taken(network, address, port) {
+		return nil
+	}
+	holder := ports.FindHolder(ctx, c.engine, port)
+	if holder.Container == c.registryName() {
+		return nil
+	}
+	message := fmt.Sprintf("port %d is taken by %s", port, holder)
+	return finding.New(c.settings.Position(keys...), message, "stop that, or choose another port")
+}
+
+// checkSocket makes sure that podman's socket is there, if it is to be mounted. podman has one only on request, and
+// would refuse the mount after the node's image has been pulled.
+func (c *Cluster) checkSocket() error {
+	if c.engine != "podman" || runtime.GOOS != "linux" || !mountsSocket(c.settings) {
+		return nil
+	}
+	path := socket(c.engine)
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	enable := "systemctl --user enable --now podman.socket"
+	if os.Geteuid() == 0 {
+		enable = "systemctl enable --now podman.socket"
+	}
+	return finding.New(c.settings.Position("kind", "docker_socket"),
+		"podman's socket "+path+", which the docker provider needs in the node, is not there",
+		"run `"+enable+"`, or set kind.docker_socket to false")
 }
 
 // Down deletes the cluster and its registry. Unless forced, it first makes sure that the cluster manages no Cluster.
@@ -99,7 +124,7 @@ func (c *Cluster) Down(ctx context.Context, force bool) error {
 	exists, err := c.exists()
 	if err == nil && !exists {
 		fmt.Fprintf(c.log, "There is no cluster %s.\n", c.name())
-		return nil
+		return c.removeRegistry(ctx)
 	}
 	if !force {
 		connect := func() (*kube.Client, error) { return kube.Connect(c.kubeContext(), nil, c.log) }
@@ -111,8 +136,5 @@ func (c *Cluster) Down(ctx context.Context, force bool) error {
 	if err := c.kind.Delete(c.name(), ""); err != nil {
 		return err
 	}
-	if c.registryState(ctx) != "" {
-		_, err = c.engine.Run(ctx, "rm", "--force", "--volumes", c.registryName())
-	}
-	return err
+	return c.removeRegistry(ctx)
 }

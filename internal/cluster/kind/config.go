@@ -36,7 +36,7 @@ func Config(s *settings.Settings) *v1alpha4.Cluster {
 			Readonly: mount.ReadOnly, SelinuxRelabel: mount.SelinuxRelabel, Propagation: v1alpha4.MountPropagation(mount.Propagation),
 		})
 	}
-	if *s.Kind.DockerSocket && !slices.ContainsFunc(node.ExtraMounts, func(m v1alpha4.Mount) bool { return m.ContainerPath == socketInNode }) {
+	if mountsSocket(s) {
 		node.ExtraMounts = append(node.ExtraMounts, v1alpha4.Mount{HostPath: socket(engine.Choose(s.BuildEngine)), ContainerPath: socketInNode})
 	}
 	config := &v1alpha4.Cluster{
@@ -55,6 +55,12 @@ func Config(s *settings.Settings) *v1alpha4.Cluster {
 // ConfigYAML returns Config as `kind create cluster --config` takes it.
 func ConfigYAML(s *settings.Settings) ([]byte, error) {
 	return yaml.Marshal(Config(s))
+}
+
+// mountsSocket reports whether the engine's socket is added to the user's own mounts.
+func mountsSocket(s *settings.Settings) bool {
+	isSocket := func(mount settings.Mount) bool { return mount.ContainerPath == socketInNode }
+	return *s.Kind.DockerSocket && !slices.ContainsFunc(s.Kind.ExtraMounts, isSocket)
 }
 
 // socket returns the engine's socket as the engine itself sees it. In a virtual machine that is the usual path.

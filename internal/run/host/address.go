@@ -17,6 +17,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
+// errRootlessDocker is for an engine whose gateway is in a namespace of its own, and that has no name for the host.
+var errRootlessDocker = errors.New("Docker runs without root, so kind's gateway is not this machine; " +
+	"set host_address to an address of this machine other than loopback (see `hostname -I`), or set `run: pod`")
+
 // Address returns the name or address at which a cluster reaches this machine.
 func Address(ctx context.Context, client *kube.Client, cluster plan.Cluster) (string, error) {
 	if cluster.HostAddress != "" {
@@ -25,8 +29,8 @@ func Address(ctx context.Context, client *kube.Client, cluster plan.Cluster) (st
 	switch client.Product {
 	case clusterid.ProductKIND:
 		address, err := fromKind(ctx, engine.Engine(cluster.BuildEngine), runtime.GOOS)
-		if err == nil {
-			return address, nil
+		if err == nil || errors.Is(err, errRootlessDocker) {
+			return address, err
 		}
 		fmt.Fprintf(client.Log, "Warning: kind's network is unknown, so webhooks may not reach this machine; set host_address if they do not: %v\n", err)
 	case clusterid.ProductDockerDesktop, clusterid.ProductRancherDesktop, clusterid.ProductOrbstack, clusterid.ProductColima:
@@ -61,9 +65,12 @@ func fromKind(ctx context.Context, containers engine.Engine, goos string) (strin
 			return "host.containers.internal", err
 		}
 	} else {
-		system, err := containers.Run(ctx, "info", "--format", "{{.OperatingSystem}}")
+		system, err := containers.Run(ctx, "info", "--format", "{{.OperatingSystem}} {{.SecurityOptions}}")
 		if err != nil || goos != "linux" || strings.Contains(system, "Docker Desktop") {
 			return "host.docker.internal", err
+		}
+		if strings.Contains(system, "name=rootless") {
+			return "", errRootlessDocker
 		}
 	}
 	output, err := containers.Run(ctx, "network", "inspect", "kind", "--format", format)

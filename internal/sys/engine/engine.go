@@ -3,10 +3,12 @@ package engine
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -15,16 +17,36 @@ import (
 // Engine is "docker" or "podman".
 type Engine string
 
-// Choose returns the engine of the settings or, without one, the one that is installed. It runs nothing.
+// Choose returns the engine of the settings or, without one, the one that is installed.
 func Choose(configured string) Engine {
 	if configured != "" {
 		return Engine(configured)
 	}
-	docker, dockerErr := exec.LookPath("docker")
-	if _, err := exec.LookPath("podman"); err == nil && (dockerErr != nil || filepath.Base(userfile.RealPath(docker)) == "podman") {
+	if _, err := exec.LookPath("podman"); err == nil && !hasDocker() {
 		return "podman"
 	}
 	return "docker"
+}
+
+// hasDocker reports whether the docker on the PATH is Docker's own, and not podman under that name. Like kind, it goes
+// by what `docker -v` prints. It asks only a script, which spares each load of the Tiltfile the start of Docker's CLI.
+func hasDocker() bool {
+	path, err := exec.LookPath("docker")
+	if err != nil || filepath.Base(userfile.RealPath(path)) == "podman" {
+		return false
+	}
+	var head [2]byte
+	if file, err := os.Open(path); err == nil {
+		_, _ = file.Read(head[:])
+		_ = file.Close()
+	}
+	if string(head[:]) != "#!" {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	version, _ := Engine("docker").Run(ctx, "-v")
+	return strings.HasPrefix(version, "Docker version")
 }
 
 // Run returns what one of the engine's commands prints.

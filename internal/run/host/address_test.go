@@ -1,0 +1,27 @@
+package host
+
+import (
+	"context"
+	"runtime"
+	"testing"
+
+	"github.com/tilt-dev/clusterid"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+func TestRootlessDockerNeedsAHostAddress(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("elsewhere Docker runs in a virtual machine")
+	}
+	fixture.Program(t, "docker", `case "$*" in *SecurityOptions*) echo "Fedora [name=seccomp name=rootless]";; *) echo 172.18.0.1;; esac`)
+	client := &kube.Client{Context: &kube.Context{Product: clusterid.ProductKIND}, Log: t.Output()}
+	_, err := Address(context.Background(), client, plan.Cluster{BuildEngine: "docker"})
+	fixture.Fails(t, err, "without root", "host_address")
+
+	address, err := Address(context.Background(), client, plan.Cluster{BuildEngine: "docker", HostAddress: "192.0.2.7"})
+	fixture.Check(t, err)
+	fixture.Equal(t, address, "192.0.2.7")
+}
