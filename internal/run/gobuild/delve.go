@@ -5,7 +5,9 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"go/version"
+	"net/url"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -14,22 +16,42 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 )
 
-// GoMinor returns the minor version of the Go that compiled the provider's new binary.
-func (b Builder) GoMinor() (int, error) {
+// goVersion returns the version of the Go that compiled the provider's new binary, such as go1.26.8.
+func (b Builder) goVersion() (string, error) {
 	info, err := buildinfo.ReadFile(b.staged())
 	if err != nil {
-		return 0, errors.Wrapf(err, "%s is not a main package; set go_main", b.Provider.Build.Main)
+		return "", errors.Wrapf(err, "%s is not a main package; set go_main", b.Provider.Build.Main)
 	}
-	return Minor(info.GoVersion), nil
+	return info.GoVersion, nil
 }
 
-// Delve returns the path of a Delve that is built for a platform. Its minor version follows Go's.
-func Delve(ctx context.Context, platform Platform, goMinor int) (string, error) {
+// GoMinor returns the minor version of that Go.
+func (b Builder) GoMinor() (int, error) {
+	goVersion, err := b.goVersion()
+	return Minor(goVersion), err
+}
+
+// Delve returns the path of a Delve for the provider's new binary. Its minor version follows Go's. It is built by the
+// binary's own Go, which go.mod may make a newer one than the installed: built by an older, it can refuse the binary.
+func (b Builder) Delve(ctx context.Context) (string, error) {
+	goVersion, err := b.goVersion()
+	if err != nil {
+		return "", err
+	}
+	root, err := b.goCommand("env", "GOROOT").Output(ctx)
+	if err != nil {
+		return "", err
+	}
 	const main = "github.com/go-delve/delve/cmd/dlv"
-	path, err := Tool{Name: fmt.Sprintf("delve-1.%d", goMinor), Platform: platform, Steps: [][]string{
-		{"go", "get", fmt.Sprintf("%s@v1.%d", main, goMinor)},
-		{"go", "build", "-ldflags=-s -w", "-o", "program", main},
-	}}.Build(ctx)
+	goProgram := filepath.Join(root, "bin", "go")
+	path, err := Tool{
+		Name: "delve-" + url.PathEscape(goVersion), Platform: b.Platform, Log: b.Log,
+		Env: []string{"GOROOT=" + root, "GOTOOLCHAIN=local"},
+		Steps: [][]string{
+			{goProgram, "get", fmt.Sprintf("%s@v1.%d", main, Minor(goVersion))},
+			{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", main},
+		},
+	}.Build(ctx)
 	const cure = "check the network, or remove the debug port"
 	return path, errors.Wrap(err, "Delve is built once and needs the Go module proxy for that; "+cure)
 }

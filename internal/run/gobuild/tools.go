@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -43,6 +44,8 @@ type Tool struct {
 	Source map[string][]byte
 	// Steps are the commands that leave the file "program" in the module.
 	Steps [][]string
+	// Env is added to their environment.
+	Env []string
 	// Log, if it is set, is told of the progress.
 	Log io.Writer
 }
@@ -83,7 +86,7 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 	}
 	for _, step := range t.Steps {
 		var output strings.Builder
-		cmd := command.Command{Args: step, Dir: module, Env: append(t.Platform.env(false), ownModuleEnv...)}
+		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(t.Platform.env(false), ownModuleEnv, t.Env)}
 		if err := withProgress(ctx, cmd, t.Name, log, &output); err != nil {
 			return "", errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}

@@ -77,7 +77,7 @@ func (r *Runner) linkDelve(ctx context.Context, builder gobuild.Builder) error {
 	}
 	delve, _, suits := gobuild.InstalledDelve(ctx, goMinor)
 	if !suits {
-		if delve, err = gobuild.Delve(ctx, gobuild.Host, goMinor); err != nil {
+		if delve, err = builder.Delve(ctx); err != nil {
 			return err
 		}
 	}
