@@ -37,6 +37,8 @@ type Image struct {
 	Dockerfile string `json:"dockerfile"`
 	// Build is set if the binary builds the image, as for podman. Otherwise Tilt does, with Docker.
 	Build []string `json:"build,omitempty"`
+	// BuildForKind takes the place of Tilt's build on a kind cluster, for which Tilt would need kind's CLI.
+	BuildForKind []string `json:"build_for_kind,omitempty"`
 	// A live update copies SyncFrom to SyncTo, and then runs Reload in the container.
 	SyncFrom string   `json:"sync_from"`
 	SyncTo   string   `json:"sync_to"`

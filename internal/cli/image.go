@@ -12,7 +12,7 @@ import (
 
 func (a *app) imageCommand() *cobra.Command {
 	var ref string
-	const short = "Build a provider's image with podman, and push or load it"
+	const short = "Build a provider's image with podman or docker, and push or load it"
 	cmd := a.providerCommand("image", short, func(session *run.Session, ctx context.Context, name string) error {
 		if ref == "" {
 			return wrongCall{errors.New("--ref is missing")}

@@ -12,22 +12,25 @@ import (
 
 const nonRootUser = "65532:65532"
 
+// officialImages starts the full name of Docker Hub's own images. podman may refuse a short one, or ask about it.
+const officialImages = "docker.io/library/"
+
 // liveDirMarker is a file in the image's context that makes the live folder exist in a pod that mounts no volume there.
 const liveDirMarker = supervisor.LiveDir + "/.keep"
 
 // dockerfile returns the image's recipe. It downloads nothing, unless the provider's own commands do.
 // Those are written for upstream's two stages, which start from the Go image.
 func dockerfile(config provider.Config, baseImage, goVersion string) []byte {
-	goImage := "golang:" + cmp.Or(goVersion, "1")
+	goImage := officialImages + "golang:" + cmp.Or(goVersion, "1")
 	helper, build := config.AdditionalDockerHelperCommands, config.AdditionalDockerBuildCommands
 	var lines []string
 	if helper != "" || build != "" {
 		baseImage = cmp.Or(baseImage, goImage)
 		lines = append(lines, "FROM "+goImage+" AS tilt-helper", helper)
 	}
-	entrypoint, _ := json.Marshal(supervisor.PodCommand("", false, true))
+	entrypoint, _ := json.Marshal(supervisor.Entrypoint)
 	lines = append(lines,
-		"FROM "+cmp.Or(baseImage, "alpine:3")+" AS tilt",
+		"FROM "+cmp.Or(baseImage, officialImages+"alpine:3")+" AS tilt",
 		"USER 0:0",
 		"WORKDIR /",
 		"ARG binary_name="+supervisor.BinaryFile,

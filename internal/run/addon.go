@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -30,6 +31,9 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		}
 		objects, err := manifest.ReadFiles(addon.Files...)
 		if err != nil {
+			return err
+		}
+		if objects, err = certs.WithLocalCA(ctx, client, s.Plan, addon.Manifests, objects); err != nil {
 			return err
 		}
 		set := deploy.NewSet(deploy.AddonRecord(name), addon.Manifests, objects)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -47,6 +48,9 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 func (s *Session) applyAsItIs(ctx context.Context, client *kube.Client, provider *plan.Provider, wait bool) ([]*manifest.Object, error) {
 	objects, err := manifest.ReadFiles(provider.Files...)
 	if err != nil {
+		return nil, err
+	}
+	if objects, err = certs.WithLocalCA(ctx, client, s.Plan, provider.Manifests, objects); err != nil {
 		return nil, err
 	}
 	early, late := deploy.ProviderSets(s.dir(), provider, objects)

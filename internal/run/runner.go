@@ -66,14 +66,11 @@ func (s *Session) Run(ctx context.Context, name string) error {
 	return onHost.Run(ctx, client)
 }
 
-// BuildImage builds a provider's image with podman, and pushes or loads it.
+// BuildImage builds a provider's image with the engine's CLI, and pushes or loads it.
 func (s *Session) BuildImage(ctx context.Context, name, ref string) error {
-	if _, err := s.Provider(name); err != nil {
-		return err
-	}
-	client, err := s.Connect()
+	provider, err := s.Provider(name)
 	if err != nil {
 		return err
 	}
-	return pod.BuildWithPodman(ctx, s.Plan, name, ref, client.KindName(), s.Log)
+	return (&pod.Runner{Plan: s.Plan, Provider: provider, Log: s.Log, Connect: s.Connect, Image: ref}).BuildImage(ctx)
 }

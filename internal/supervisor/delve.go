@@ -36,6 +36,8 @@ type debugger struct {
 	target int
 	// held is set while the target is stopped by a client, or waits for one.
 	held bool
+	// attended is set once a client has taken over the target.
+	attended bool
 }
 
 // state is the part of Delve's DebuggerState that matters here.
@@ -77,6 +79,13 @@ func (p *Process) paused() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.debugger != nil && p.debugger.held
+}
+
+// debugged reports whether a client took over the target, whose end is then the user's doing.
+func (p *Process) debugged() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.debugger != nil && p.debugger.attended
 }
 
 // connect waits for Delve's own word that it listens, so that it never talks to another program on that port.
@@ -131,7 +140,7 @@ func (p *Process) followTarget() {
 			}
 		}
 		p.mu.Lock()
-		d.held = err == nil && !now.Running
+		d.held, d.attended = err == nil && !now.Running, d.attended || err == nil
 		if now.Pid > 1 && now.Pid != d.target {
 			// A client restarted the target.
 			d.target = now.Pid

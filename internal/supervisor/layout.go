@@ -1,5 +1,7 @@
 package supervisor
 
+import "slices"
+
 // Where things are in the image. All else in it may be read-only.
 const (
 	ProgramFile = "tilt-supervisor"
@@ -14,29 +16,37 @@ const (
 
 	currentPath = LiveDir + "/" + BinaryFile
 	socketPath  = LiveDir + "/supervisor.sock"
-	readyPath   = LiveDir + "/ready"
 )
-
-// CrashLoopMessage is in the pod's log once the controller has ended several times without becoming ready.
-const CrashLoopMessage = "tilt-supervisor: the controller keeps crashing at its start"
 
 // The commands that run in the container beside the supervisor.
 var (
+	// ReloadCommand runs the binary at IncomingPath, and fails if that crashes at its start.
 	ReloadCommand = []string{"/" + ProgramFile, "reload"}
-	ReadyCommand  = []string{"/" + ProgramFile, "ready"}
+	// StartCommand runs the binary that the pod has, unless it is running well.
+	StartCommand = []string{"/" + ProgramFile, "start"}
+	// ReadyCommand is the readiness probe.
+	ReadyCommand = []string{"/" + ProgramFile, "ready"}
+	// StatusCommand prints a Status as JSON.
+	StatusCommand = []string{"/" + ProgramFile, "status"}
 )
 
-// PodCommand returns the container's command. The controller's arguments follow it.
+// LoadCommand returns the command that runs the binary on its standard input, whose BinaryID is id.
+func LoadCommand(id string) []string { return []string{"/" + ProgramFile, "load", id} }
+
+// Entrypoint is the image's own command, which starts the controller at once.
+var Entrypoint = []string{"/" + ProgramFile, "serve", "--"}
+
+// PodCommand returns the command of a container that this tool applies. The controller's arguments follow it.
 func PodCommand(readyURL string, debug, resume bool) []string {
-	command := []string{"/" + ProgramFile, "serve"}
+	flags := []string{"--wait-for-tilt"}
 	if readyURL != "" {
-		command = append(command, "--ready-url="+readyURL)
+		flags = append(flags, "--ready-url="+readyURL)
 	}
 	if debug {
-		command = append(command, "--debug")
+		flags = append(flags, "--debug")
 	}
 	if debug && !resume {
-		command = append(command, "--wait-for-debugger")
+		flags = append(flags, "--wait-for-debugger")
 	}
-	return append(command, "--")
+	return slices.Insert(slices.Clone(Entrypoint), len(Entrypoint)-1, flags...)
 }

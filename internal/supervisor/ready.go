@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -52,8 +53,12 @@ func Probe(ctx context.Context, address string) error {
 	defer cancel()
 	// Like the kubelet's probes, these ask whether the server is up, not who it is.
 	unverified := &tls.Config{InsecureSkipVerify: true}
-	if target, err := url.Parse(address); err == nil && target.Scheme == "tls" {
-		connection, err := (&tls.Dialer{NetDialer: &net.Dialer{}, Config: unverified}).DialContext(ctx, "tcp", target.Host)
+	if target, err := url.Parse(address); err == nil && !strings.HasPrefix(target.Scheme, "http") {
+		dial := (&net.Dialer{}).DialContext
+		if target.Scheme == "tls" {
+			dial = (&tls.Dialer{Config: unverified}).DialContext
+		}
+		connection, err := dial(ctx, "tcp", target.Host)
 		if err != nil {
 			return err
 		}

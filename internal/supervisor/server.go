@@ -2,160 +2,186 @@ package supervisor
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
 
 const (
-	reloadTimeout   = 2 * time.Minute
-	maxRestartDelay = 30 * time.Second
-	crashLoopAfter  = 3
-	reloadedMessage = "The new binary is running."
+	// tiltPatience is how long a new pod waits to be told which binary to run. The image's is out of date after a live
+	// update, which only Tilt knows; but Tilt says nothing if there was none, or if it is not running.
+	tiltPatience = 20 * time.Second
+	// reloadPatience is how long a reload waits for readiness. Tilt runs no other live update meanwhile.
+	reloadPatience = 10 * time.Second
 )
 
-// Main is the program that runs in the pod. It returns the exit code.
-func Main(args []string) int {
-	err := errors.New("usage: tilt-supervisor serve [flags] -- ARGS | reload | ready")
-	switch {
-	case len(args) == 0:
-	case args[0] == "serve":
-		err = serve(args[1:])
-	case args[0] == "reload":
-		err = requestReload()
-	case args[0] == "ready":
-		_, err = os.Stat(readyPath)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "tilt-supervisor:", err)
-		return 1
-	}
-	return 0
-}
-
-func requestReload() error {
-	// Tilt updates a new container the moment it runs, which may be before the supervisor listens.
-	connection, err := net.Dial("unix", socketPath)
-	for deadline := time.Now().Add(5 * time.Second); err != nil && time.Now().Before(deadline); time.Sleep(pollInterval) {
-		connection, err = net.Dial("unix", socketPath)
-	}
-	if err != nil {
-		return err
-	}
-	defer connection.Close()
-	reply, err := io.ReadAll(connection)
-	if err != nil {
-		return err
-	}
-	if text := strings.TrimSpace(string(reply)); text != reloadedMessage {
-		return errors.New("the reload failed\n" + text)
-	}
-	fmt.Println(reloadedMessage)
-	return nil
+// startRequest is a request to start, with the way to its client.
+type startRequest struct {
+	request
+	replies chan<- reply
 }
 
 // server keeps the container alive whatever the controller does, so that the next save needs no new pod.
 type server struct {
 	config  Config
 	signals chan os.Signal
-	reloads chan net.Conn
-	// waiting is the client that asked for the current start, until it has its answer.
-	waiting net.Conn
-	crashes int
+	starts  chan startRequest
+	// waiting is the client that asked for the current start, until it has its reply.
+	waiting chan<- reply
+	crashes crashes
+
+	mu     sync.Mutex
+	status Status
+	// ready is the process, from when it is ready until it ends.
+	ready *Process
 }
 
 func serve(args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
 	readyURL := flags.String("ready-url", "", "URL that answers once the controller is ready")
 	debug := flags.Bool("debug", false, "run under Delve")
-	wait := flags.Bool("wait-for-debugger", false, "hold the controller until a client continues it")
+	waitForDebugger := flags.Bool("wait-for-debugger", false, "hold the controller until a client continues it")
+	waitForTilt := flags.Bool("wait-for-tilt", false, "give Tilt time to replace the image's binary")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	s := &server{
-		config:  Config{Args: flags.Args(), Log: os.Stdout, ReadyURLs: strings.Fields(*readyURL)},
+		config:  Config{Binary: currentPath, Args: flags.Args(), Log: os.Stdout, ReadyURLs: strings.Fields(*readyURL)},
 		signals: make(chan os.Signal, 4),
-		reloads: make(chan net.Conn),
+		starts:  make(chan startRequest),
 	}
 	if *debug {
-		s.config.Delve = &Delve{Path: "/" + DelveFile, Port: DebugPort, Continue: !*wait, AnyUser: true}
+		s.config.Delve = &Delve{Path: "/" + DelveFile, Port: DebugPort, Continue: !*waitForDebugger, AnyUser: true}
 	}
 	signal.Notify(s.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	_ = os.Remove(socketPath) // Left by an earlier container of this pod.
+	// An earlier container of this pod may have left a binary, and its socket.
+	if _, err := os.Stat(currentPath); err != nil {
+		s.config.Binary = "/" + BinaryFile
+	}
+	s.status.Binary, _ = fileID(s.config.Binary) // Starting reports a missing binary.
+	s.notReady("the controller has not been started")
+	_ = os.Remove(socketPath)
 	listener, err := net.Listen("unix", socketPath)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	go func() {
-		for {
-			connection, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			s.reloads <- connection
+	go s.listen(listener)
+	if *waitForTilt && s.config.Binary != currentPath {
+		logf("waiting up to %s for Tilt, which may have a newer binary than the image", tiltPatience)
+		if !s.pause(tiltPatience) {
+			return nil
 		}
-	}()
+	}
 	for s.runOnce() {
 	}
 	return nil
 }
 
-// runOnce runs the newest binary until it ends or is replaced, and reports whether to go on.
-func (s *server) runOnce() bool {
-	_ = os.Remove(readyPath)
-	if s.waiting != nil {
-		// Only now is the incoming file known to be whole.
-		if err := os.Rename(IncomingPath, currentPath); err != nil && !errors.Is(err, os.ErrNotExist) {
-			s.answer(err.Error())
+func logf(format string, args ...any) { fmt.Printf("tilt-supervisor: "+format+"\n", args...) }
+
+func (s *server) listen(listener net.Listener) {
+	for {
+		connection, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer connection.Close()
+			var r request
+			if json.NewDecoder(connection).Decode(&r) != nil {
+				return
+			}
+			replies := make(chan reply, 1)
+			if r.Start {
+				s.starts <- startRequest{r, replies}
+			} else {
+				replies <- reply{Status: s.currentStatus()}
+			}
+			_ = json.NewEncoder(connection).Encode(<-replies)
+		}()
+	}
+}
+
+// currentStatus probes a controller that has been ready again, as the kubelet would.
+func (s *server) currentStatus() Status {
+	s.mu.Lock()
+	status, process := s.status, s.ready
+	s.mu.Unlock()
+	if process != nil && !process.paused() {
+		if err := process.check(context.Background()); err != nil && !process.paused() {
+			status.Problem = err.Error()
 		}
 	}
-	s.config.Binary = currentPath
-	if _, err := os.Stat(currentPath); err != nil {
-		s.config.Binary = "/" + BinaryFile
-	}
+	return status
+}
+
+func (s *server) notReady(problem string) { s.setStatus(problem, nil) }
+
+func (s *server) setStatus(problem string, ready *Process) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.status.Problem, s.status.CrashLoop, s.ready = problem, ready == nil && s.crashes.isLoop(), ready
+}
+
+// runOnce runs the newest binary until it ends or is replaced, and reports whether to go on.
+func (s *server) runOnce() bool {
+	s.notReady(strings.Join(append([]string{"the controller has not answered yet"}, s.config.ReadyURLs...), " at "))
 	config := s.config
 	config.Args = withProfilerFlag(config.Binary, config.Args)
 	process, err := Start(config)
 	if err != nil {
+		s.crashes.record(0, false)
 		return s.afterCrash(err, "")
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	ready := make(chan struct{})
-	go func(done chan<- struct{}) {
+	answers := make(chan struct{}, 1)
+	go func() {
 		if process.WaitReady(ctx) == nil {
-			close(done)
+			answers <- struct{}{}
 		}
-	}(ready)
-	tooLong := time.After(reloadTimeout)
-	for {
+	}()
+	var answered, ready bool
+	var proven <-chan time.Time
+	for slow := time.After(reloadPatience); ; {
 		select {
-		case <-ready:
-			ready, s.crashes = nil, 0
-			if err := os.WriteFile(readyPath, nil, 0o644); err != nil {
-				s.answer(err.Error())
+		case <-answers:
+			probation := s.crashes.probation()
+			answered, proven = true, time.After(probation-time.Since(process.started))
+			if probation > 0 {
+				const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
+				s.notReady(fmt.Sprintf(format, s.crashes.count, probation.Round(time.Second)))
+				logf("%s", s.status.Problem)
 			}
-			s.answer(reloadedMessage)
-		case <-tooLong:
-			s.answer(fmt.Sprintf("%s\nthe controller is not ready after %s", process.Tail(), reloadTimeout))
+		case <-proven:
+			ready = true
+			s.setStatus("", process)
+			s.reply(reply{Message: "The new binary is running."})
+		case <-slow:
+			s.reply(reply{Message: "The new binary runs but is not ready: " + s.status.Problem})
 		case <-process.Ended():
-			stop(process, syscall.SIGTERM)
+			if !process.debugged() {
+				s.crashes.record(time.Since(process.started), answered)
+			}
+			s.stop(process, syscall.SIGTERM)
 			return s.afterCrash(process.Cause(), process.Tail())
-		case client := <-s.reloads:
-			s.accept(client)
-			stop(process, syscall.SIGTERM)
-			return true
+		case r := <-s.starts:
+			if s.accept(r, ready || s.crashes.count == 0) {
+				s.stop(process, syscall.SIGTERM)
+				return true
+			}
 		case received := <-s.signals:
 			if isStop(received) {
-				stop(process, received.(syscall.Signal))
+				s.stop(process, received.(syscall.Signal))
 				return false
 			}
 			process.Signal(received.(syscall.Signal))
@@ -163,34 +189,72 @@ func (s *server) runOnce() bool {
 	}
 }
 
-// afterCrash waits, longer each time as the kubelet would, and reports whether to go on.
+// afterCrash waits, longer each time, and reports whether to go on.
 func (s *server) afterCrash(cause error, log string) bool {
-	_ = os.Remove(readyPath)
-	s.answer(fmt.Sprintf("%s\n%v", log, cause))
-	delay := min(time.Second<<min(s.crashes, 5), maxRestartDelay)
-	fmt.Printf("tilt-supervisor: %v; starting it again in %s, or on the next save\n", cause, delay)
-	if s.crashes++; s.crashes >= crashLoopAfter {
-		fmt.Println(CrashLoopMessage)
+	delay := s.crashes.restartDelay()
+	logf("%v; starting it again in %s, or on the next save", cause, delay)
+	s.notReady(cause.Error())
+	s.reply(reply{Message: fmt.Sprintf("%s\n%v", log, cause), Failed: true})
+	return s.pause(delay)
+}
+
+// pause waits with no controller running until the time is up or a start is asked for. It reports whether to go on.
+func (s *server) pause(limit time.Duration) bool {
+	for over := time.After(limit); ; {
+		select {
+		case <-over:
+			return true
+		case r := <-s.starts:
+			if s.accept(r, false) {
+				return true
+			}
+		case received := <-s.signals:
+			if isStop(received) {
+				return false
+			}
+		}
 	}
-	select {
-	case <-time.After(delay):
-	case client := <-s.reloads:
-		s.accept(client)
-	case received := <-s.signals:
-		return !isStop(received)
+}
+
+// accept takes a request's binary, and reports whether the controller must start anew. One that runs well with that
+// very binary is left alone.
+func (s *server) accept(r startRequest, runsWell bool) bool {
+	id := s.status.Binary
+	if r.Path != "" {
+		var err error
+		if id, err = fileID(r.Path); err == nil && id != s.status.Binary {
+			err = os.Rename(r.Path, currentPath)
+		}
+		// The file is missing if Tilt has removed it with its source, which leaves the binary as it is.
+		if errors.Is(err, os.ErrNotExist) {
+			id = s.status.Binary
+		} else if err != nil {
+			r.replies <- reply{Message: err.Error(), Failed: true}
+			return false
+		}
+		_ = os.Remove(r.Path)
+	}
+	if id == s.status.Binary && runsWell {
+		r.replies <- reply{Message: "That binary is running already."}
+		return false
+	}
+	if id != s.status.Binary {
+		s.config.Binary = currentPath
+	}
+	s.reply(reply{Message: "A newer binary has arrived."})
+	s.waiting, s.crashes = r.replies, crashes{}
+	s.mu.Lock()
+	s.status, s.ready = Status{Binary: id, Problem: "the controller is starting"}, nil
+	s.mu.Unlock()
+	if !r.Wait {
+		s.reply(reply{Message: "The controller is starting."})
 	}
 	return true
 }
 
-func (s *server) accept(client net.Conn) {
-	s.answer("a newer binary arrived first")
-	s.waiting, s.crashes = client, 0
-}
-
-func (s *server) answer(text string) {
+func (s *server) reply(answer reply) {
 	if s.waiting != nil {
-		fmt.Fprintln(s.waiting, text)
-		_ = s.waiting.Close()
+		s.waiting <- answer
 		s.waiting = nil
 	}
 }
@@ -199,12 +263,15 @@ func isStop(received os.Signal) bool {
 	return received == syscall.SIGTERM || received == syscall.SIGINT
 }
 
-// stop also reaps the orphans that fall to the container's first process.
-func stop(process *Process, signal syscall.Signal) {
+// stop ends the controller, reaps the orphans that fall to the container's first process, and frees its leases.
+func (s *server) stop(process *Process, signal syscall.Signal) {
 	process.Stop(signal)
 	for {
 		if pid, _ := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
-			return
+			break
 		}
+	}
+	if err := releaseOwnLeases(process.started); err != nil {
+		logf("the next start may have to wait for a lease: %v", err)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os/exec"
 	"time"
 
 	"github.com/tilt-dev/clusterid"
@@ -92,16 +91,11 @@ func (e *examination) checkImageRoute(ctx context.Context, client *kube.Client) 
 		e.ok("images", "the cluster has a local registry")
 		return
 	}
-	_, noKind := exec.LookPath("kind")
-	switch {
-	case client.Product != clusterid.ProductKIND:
+	if client.Product != clusterid.ProductKIND {
 		e.found(Warning, "images", "there is no registry, so pods get images only if the cluster shares this machine's engine", "set default_registry")
-	case noKind != nil && e.plan.Cluster.BuildEngine != "podman":
-		e.found(Problem, "images", "there is no registry, and kind's CLI, with which Tilt would load images, is not on the PATH",
-			"install kind, or set kind.registry_port and run `tilt-prepare cluster up`")
-	default:
-		e.ok("images", "they are loaded into kind")
+		return
 	}
+	e.ok("images", "they are loaded into kind")
 }
 
 func buildsImage(p *plan.Provider) bool { return p.Build != nil && !p.OnHost() }

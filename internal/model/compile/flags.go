@@ -2,10 +2,22 @@
 package compile
 
 import (
+	"os"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
+
+// SettingsDigest changes with the settings that a binary must have been built with to suit its manifests.
+func SettingsDigest(p *plan.Provider) string { return digest.Of(p.Build.Run, Flags(p)) }
+
+// BuiltWith returns the SettingsDigest of a provider's installed binary, or "" if there is none.
+func BuiltWith(dir workdir.Dir, name string) string {
+	data, _ := os.ReadFile(dir.BuiltWithFile(name))
+	return string(data)
+}
 
 // Flags returns the flags of `go build` for a provider.
 func Flags(p *plan.Provider) []string {

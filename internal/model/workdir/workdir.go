@@ -51,6 +51,12 @@ func (d Dir) HostBinary(name string) string { return d.State(name, "manager") }
 // copy it would see vanish only when the old process ends, and so restart the controller twice.
 func (d Dir) InstalledFile(name string) string { return d.State(name, "installed") }
 
+// BuiltWithFile returns the file that tells with which settings a provider's binary was built.
+func (d Dir) BuiltWithFile(name string) string { return d.State(name, "built-with") }
+
+// RedeployFile returns the file whose change makes Tilt build a provider's image and apply it, with no live update.
+func (d Dir) RedeployFile(name string) string { return d.State(name, "redeploy") }
+
 // SourcesFile returns the file that lists a provider's Go packages. Tilt watches it, and so learns of a new import.
 func (d Dir) SourcesFile(name string) string { return d.State(name, "sources.json") }
 

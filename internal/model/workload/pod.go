@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -31,8 +32,16 @@ type PodOptions struct {
 // PatchForPod makes the container run the built binary under the supervisor, once. It warns of what it must drop.
 func (c Container) PatchForPod(options PodOptions) (warnings []*finding.Finding) {
 	warnings = c.flattenArgs(options.ExtraArgs)
+	// A new process would wait for the old one's lease. extra_args may turn leader election back on, but not under a
+	// debugger, where a pause would cost the lease and so end the process.
+	off := len(c.Args) - len(options.ExtraArgs)
 	if options.Debug.Port != 0 {
-		c.Args = withoutLeaderElection(c.Args)
+		off = len(c.Args)
+	}
+	c.Args = append(withoutLeaderElection(c.Args[:off]), c.Args[off:]...)
+	if c.Object.GetKind() == "Deployment" {
+		// With no lease, only this keeps the old pod and the new from reconciling at once.
+		c.Object.Set(appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}, "spec", "strategy")
 	}
 	c.useSupervisor(options)
 	c.keepRootIfPrivileged()
@@ -45,7 +54,7 @@ func (c Container) PatchForPod(options PodOptions) (warnings []*finding.Finding)
 
 func (c Container) useSupervisor(options PodOptions) {
 	debugging := options.Debug.Port != 0
-	c.Command = supervisor.PodCommand(c.ReadyURL(), debugging, options.Debug.Continue)
+	c.Command = supervisor.PodCommand(cmp.Or(c.ReadyURL(), c.readySocket()), debugging, options.Debug.Continue)
 	c.Image, c.ImagePullPolicy = options.Image, corev1.PullIfNotPresent
 	c.LivenessProbe, c.StartupProbe = nil, nil
 	if options.Debug.ProfilerPort != 0 {
@@ -54,12 +63,11 @@ func (c Container) useSupervisor(options PodOptions) {
 	if debugging || options.Debug.RaceDetector {
 		c.Resources.Limits = nil
 	}
-	// A paused process fails an HTTP probe, which would take the webhooks' Service away from it.
-	if debugging || c.ReadinessProbe == nil {
-		c.ReadinessProbe = &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: supervisor.ReadyCommand}},
-			PeriodSeconds: 2, TimeoutSeconds: 5,
-		}
+	// The supervisor makes the container's own probe. It knows that a paused process is well, and that one which keeps
+	// crashing is not.
+	c.ReadinessProbe = &corev1.Probe{
+		ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: supervisor.ReadyCommand}},
+		PeriodSeconds: 2, TimeoutSeconds: 5,
 	}
 	c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: liveVolume, MountPath: supervisor.LiveDir})
 	c.Pod.Spec.Volumes = append(c.Pod.Spec.Volumes, corev1.Volume{
@@ -69,6 +77,14 @@ func (c Container) useSupervisor(options PodOptions) {
 		c.Pod.Annotations = map[string]string{}
 	}
 	c.Pod.Annotations[configAnnotation] = options.ConfigDigest
+}
+
+// readySocket returns the address of a readiness probe that only connects, as a URL, or "".
+func (c Container) readySocket() string {
+	if c.ReadinessProbe == nil || c.ReadinessProbe.TCPSocket == nil {
+		return ""
+	}
+	return fmt.Sprint("tcp://127.0.0.1:", c.PortNumber(c.ReadinessProbe.TCPSocket.Port))
 }
 
 // keepRootIfPrivileged runs a privileged container that names no user as root, which it expects and the image's own

@@ -107,10 +107,11 @@ def _declare(program, dir, resource):
 
 def _declare_image(program, dir, image):
     live_update = [sync(image["sync_from"], image["sync_to"]), run(image["reload"])]
-    if "build" in image:
+    build = image.get("build") or k8s_context().startswith("kind-") and image.get("build_for_kind")
+    if build:
         custom_build(
             image["ref"],
-            program + image["build"],
+            program + build,
             dir = dir,
             deps = [image["context"], image["dockerfile"]],
             skips_local_docker = True,

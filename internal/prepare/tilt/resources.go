@@ -37,7 +37,7 @@ func AddResources(p *plan.Plan, s *settings.Settings, definitions []catalog.Defi
 	}
 	for i := range p.Resources {
 		p.Resources[i].WaitForPods = p.Resources[i].WaitForPods && !p.Cluster.Embedded
-		p.Resources[i].Manual = s.TriggerMode == "manual" || p.Resources[i].OnDemand
+		p.Resources[i].Manual = p.Resources[i].Manual || p.Resources[i].OnDemand || s.TriggerMode == "manual"
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
@@ -27,10 +28,14 @@ func (b Builder) Install(binary string) error {
 	return b.Copy(binary, b.staged())
 }
 
-// announce writes the file by which Tilt learns that the binary has changed.
+// announce writes the files by which Tilt learns that the binary, or the settings that it was built with, have changed.
 func (b Builder) announce(binary string) error {
 	identity, err := digest.Executable(binary)
 	if err != nil {
+		return err
+	}
+	settings := []byte(compile.SettingsDigest(b.Provider))
+	if err := files.Write(b.Dir.BuiltWithFile(b.Provider.Name), settings, files.Public); err != nil {
 		return err
 	}
 	return files.Write(b.Dir.InstalledFile(b.Provider.Name), []byte(binary+" "+identity), files.Public)

@@ -37,7 +37,8 @@ type Client struct {
 	// Log is told what is being waited for.
 	Log io.Writer
 
-	rest *rest.RESTClient
+	rest       *rest.RESTClient
+	restConfig *rest.Config
 	// served maps an API version to its []metav1.APIResource.
 	served sync.Map
 }
@@ -72,7 +73,7 @@ func (c *Context) connect(log io.Writer) (*Client, error) {
 	config.QPS, config.UserAgent, config.Timeout = -1, FieldManager, requestTimeout
 	config.WarningHandler = rest.NewWarningWriter(log, rest.WarningWriterOptions{Deduplicate: true})
 	client, err := rest.UnversionedRESTClientFor(config)
-	return &Client{Context: c, Log: log, rest: client}, err
+	return &Client{Context: c, Log: log, rest: client, restConfig: config}, err
 }
 
 func do(ctx context.Context, request *rest.Request, into any) error {

@@ -8,7 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
@@ -30,7 +32,14 @@ func (r *Runner) Build(ctx context.Context) error {
 				fmt.Fprintf(r.Log, "Warning: the changed CRDs could not be applied ahead of the binary: %v\n", err)
 			}
 		}
-		return builder.Install(r.dir().ImageBinary(r.Provider.Name))
+		builtWith := compile.BuiltWith(r.dir(), r.Provider.Name)
+		if err := builder.Install(r.dir().ImageBinary(r.Provider.Name)); err != nil {
+			return err
+		}
+		if builtWith != "" && builtWith != compile.SettingsDigest(r.Provider) {
+			return r.redeploy()
+		}
+		return r.redeployAfterFailure()
 	})
 }
 
@@ -53,11 +62,7 @@ func (r *Runner) addTools(ctx context.Context, builder gobuild.Builder) error {
 	if r.Provider.Debug.Port == 0 {
 		return os.RemoveAll(delvePath)
 	}
-	goMinor, err := builder.GoMinor()
-	if err != nil {
-		return err
-	}
-	delve, err := gobuild.Delve(ctx, builder.Platform, goMinor)
+	delve, err := builder.Delve(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,6 +90,9 @@ func (r *Runner) applyChangedCRDs(ctx context.Context) error {
 	}
 	ctx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
+	if objects, err = certs.WithLocalCA(ctx, client, fresh, provider.Manifests, objects); err != nil {
+		return err
+	}
 	early, _ := deploy.ProviderSets(r.dir(), provider, objects)
 	return deploy.ApplyCRDs(ctx, client, early)
 }

@@ -3,30 +3,63 @@ package pod
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
+	"os"
 	"strings"
 
+	"github.com/tilt-dev/clusterid"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
-	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
-// BuildWithPodman builds a provider's image as ref, and pushes it or, with no registry, loads it into kind.
-func BuildWithPodman(ctx context.Context, p *plan.Plan, name, ref, kindCluster string, log io.Writer) error {
-	dir := workdir.Dir(p.Dir)
-	build := command.New("podman", "build", "--tag="+ref, "--file="+dir.Dockerfile(name), dir.ImageContext(name))
-	if err := build.Stream(ctx, log); err != nil {
+// BuildImage builds the provider's image for the nodes' platform, and pushes it or loads it into kind.
+func (r *Runner) BuildImage(ctx context.Context) error {
+	client, err := r.Connect()
+	if err != nil {
 		return err
 	}
-	if strings.HasPrefix(ref, workload.LocalImagePrefix) {
-		fmt.Fprintf(log, "There is no registry, so the image is loaded into the kind cluster %s.\n", kindCluster)
-		return kind.LoadImage(ctx, "podman", kindCluster, ref)
+	name, program := r.Provider.Name, r.Plan.Cluster.BuildEngine
+	build := []string{program, "build", "--tag=" + r.Image, "--platform=" + r.nodePlatform(ctx).String()}
+	for _, proxy := range []string{"http_proxy", "https_proxy", "no_proxy"} {
+		if os.Getenv(proxy) != "" {
+			build = append(build, "--build-arg="+proxy)
+		}
 	}
-	verify := fmt.Sprintf("--tls-verify=%t", !onThisMachine(ref))
-	return command.New("podman", "push", "--format=docker", verify, ref).Stream(ctx, log)
+	build = append(build, "--file="+r.dir().Dockerfile(name), r.dir().ImageContext(name))
+	if err := command.New(build...).Stream(ctx, r.Log); err != nil {
+		return err
+	}
+	load, err := r.loadsIntoKind(ctx, client)
+	switch {
+	case err != nil:
+		return err
+	case load:
+		fmt.Fprintf(r.Log, "There is no local registry, so the image is loaded into the kind cluster %s.\n", client.KindName())
+		return kind.LoadImage(ctx, engine.Engine(program), client.KindName(), r.Image)
+	case program == "podman":
+		verify := fmt.Sprintf("--tls-verify=%t", !onThisMachine(r.Image))
+		return command.New(program, "push", "--format=docker", verify, r.Image).Stream(ctx, r.Log)
+	}
+	return command.New(program, "push", r.Image).Stream(ctx, r.Log)
+}
+
+// loadsIntoKind reports whether the image goes straight into the nodes. With Docker it does whenever Tilt's own would:
+// on a kind cluster that announces no registry, whatever default_registry says.
+func (r *Runner) loadsIntoKind(ctx context.Context, client *kube.Client) (bool, error) {
+	if strings.HasPrefix(r.Image, workload.LocalImagePrefix) {
+		return true, nil
+	}
+	if r.Plan.Cluster.BuildEngine == "podman" || client.Product != clusterid.ProductKIND {
+		return false, nil
+	}
+	ctx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	announced, err := client.Metadata(ctx, kind.RegistryAnnouncement)
+	return announced == nil, err
 }
 
 // onThisMachine reports whether an image's registry is a local one, which speaks plain HTTP.

@@ -3,15 +3,19 @@ package pod
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
-	"net/url"
+	"math"
+	"os"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -19,22 +23,49 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
 
-// waitForPod waits until the controller runs, ready, in a pod of this very template. It fails with the log if the
-// controller keeps crashing, since only a failing command turns a resource red.
-func waitForPod(ctx context.Context, client *kube.Client, controller workload.Container) error {
-	namespace := controller.Object.GetNamespace()
-	return client.Retry(ctx, func() error {
-		pods, err := kube.List[corev1.Pod](ctx, client, manifest.CoreRef("Pod", namespace, ""), labels.Set(controller.Pod.Labels).String())
+// quietPeriod is how long a pod may take to get ready before its log and events are shown. Tilt shows them only once
+// the apply has ended.
+const quietPeriod = 6 * time.Second
+
+// rollout brings up the pod of a controller that has just been applied.
+type rollout struct {
+	client     *kube.Client
+	controller workload.Container
+	// binary is the file that the pod must run, or "" for whatever it has.
+	binary string
+	// started is the pod that has been told to start.
+	started types.UID
+}
+
+// wait lasts until the controller runs, ready, in a pod of this very template. It fails with the log if the controller
+// keeps crashing, since only a failing command turns a resource red.
+func (r *rollout) wait(ctx context.Context) error {
+	shown := &reporter{client: r.client, controller: r.controller}
+	began := time.Now()
+	return r.client.Retry(ctx, func() error {
+		pod, err := r.findPod(ctx)
 		if err != nil {
 			return err
 		}
-		for _, pod := range pods {
-			if pod.DeletionTimestamp == nil && runsTemplate(pod, controller) {
-				return podReadiness(ctx, client, pod, controller.Name)
-			}
+		crashing, err := r.check(ctx, pod)
+		if crashing || err != nil && time.Since(began) > quietPeriod {
+			shown.showNews(ctx, pod)
 		}
-		return kube.Waiting("%s has no pod yet (see: kubectl get events --namespace %s)", controller.Object.Ref(), namespace)
+		return err
 	})
+}
+
+// findPod returns the pod that runs the controller's template, or nil.
+func (r *rollout) findPod(ctx context.Context) (*corev1.Pod, error) {
+	ref := manifest.CoreRef("Pod", r.controller.Object.GetNamespace(), "")
+	pods, err := kube.List[corev1.Pod](ctx, r.client, ref, labels.Set(r.controller.Pod.Labels).String())
+	for _, pod := range pods {
+		// An evicted pod stays, beside the one that replaces it.
+		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && runsTemplate(pod, r.controller) {
+			return &pod, nil
+		}
+	}
+	return nil, err
 }
 
 func runsTemplate(pod corev1.Pod, controller workload.Container) bool {
@@ -45,25 +76,84 @@ func runsTemplate(pod corev1.Pod, controller workload.Container) bool {
 	})
 }
 
-func podReadiness(ctx context.Context, client *kube.Client, pod corev1.Pod, container string) error {
-	reason := string(pod.Status.Phase)
+// check returns no error once the pod is ready with the right binary.
+func (r *rollout) check(ctx context.Context, pod *corev1.Pod) (crashing bool, err error) {
+	if pod == nil {
+		return false, kube.Waiting("%s has no new pod yet", r.controller.Object.Ref())
+	}
+	running, problem := podState(pod, r.controller.Name)
+	if running {
+		status, err := r.start(ctx, pod)
+		switch {
+		case status.CrashLoop:
+			return true, errors.Errorf("the controller keeps crashing, with the log above: %s; correct it and save", status.Problem)
+		case err == nil:
+			problem = cmp.Or(status.Problem, problem)
+		case r.binary != "":
+			problem = "its supervisor does not answer: " + err.Error()
+		}
+	}
+	if problem != "" {
+		return false, kube.Waiting("the pod %s/%s is not ready: %s", pod.Namespace, pod.Name, problem)
+	}
+	return false, nil
+}
+
+// podState tells whether a container runs and, unless its pod is ready, why that is not.
+func podState(pod *corev1.Pod, container string) (running bool, problem string) {
+	problem = cmp.Or(string(pod.Status.Phase), "it is new")
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			return nil
+			return true, ""
 		}
-		reason = cmp.Or(condition.Message, reason)
+		problem = cmp.Or(condition.Message, problem)
 	}
 	for _, status := range pod.Status.ContainerStatuses {
-		if status.State.Waiting != nil {
-			reason = status.Name + ": " + status.State.Waiting.Reason + " " + status.State.Waiting.Message
+		if waiting := status.State.Waiting; waiting != nil {
+			problem = fmt.Sprintf("%s: %s %s", status.Name, waiting.Reason, waiting.Message)
 		}
-		if status.Name != container || status.State.Running == nil {
-			continue
+		running = running || status.Name == container && status.State.Running != nil
+	}
+	return running, problem
+}
+
+// start makes the supervisor run the right binary, and returns its status. The pod may have another: one that an
+// earlier Tilt put there, or the image's, if a save came after that was built.
+func (r *rollout) start(ctx context.Context, pod *corev1.Pod) (supervisor.Status, error) {
+	exec := func(args []string, stdin io.Reader) ([]byte, error) {
+		return r.client.Exec(ctx, pod.Namespace, pod.Name, r.controller.Name, args, stdin)
+	}
+	var status supervisor.Status
+	output, err := exec(supervisor.StatusCommand, nil)
+	if err == nil {
+		err = json.Unmarshal(output, &status)
+	}
+	if err != nil {
+		return status, err
+	}
+	id, binary := status.Binary, (*os.File)(nil)
+	if r.binary != "" {
+		if binary, err = os.Open(r.binary); err != nil {
+			return supervisor.Status{}, err
 		}
-		log, _ := client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/pods/%s/log?tailLines=80&container=%s", pod.Namespace, pod.Name, url.QueryEscape(container)))
-		if strings.HasSuffix(strings.TrimSpace(string(log)), supervisor.CrashLoopMessage) {
-			return errors.Errorf("the controller crashes at its start:\n%s", log)
+		defer binary.Close()
+		// The section leaves the file's own position at its start.
+		if id, err = supervisor.BinaryID(io.NewSectionReader(binary, 0, math.MaxInt64)); err != nil {
+			return supervisor.Status{}, err
 		}
 	}
-	return kube.Waiting("the pod %s/%s is not ready: %s", pod.Namespace, pod.Name, reason)
+	switch {
+	case id != status.Binary:
+		fmt.Fprintf(r.client.Log, "Copying the current binary into the pod %s, which has another.\n", pod.Name)
+		_, err = exec(supervisor.LoadCommand(id), binary)
+	case r.started != pod.UID:
+		// This also gives one that was crashing a new try, since this apply may be its cure.
+		_, err = exec(supervisor.StartCommand, nil)
+	default:
+		return status, nil
+	}
+	if err == nil {
+		r.started = pod.UID
+	}
+	return supervisor.Status{Problem: "the controller is starting"}, err
 }

@@ -4,13 +4,16 @@ package pod
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -27,7 +30,7 @@ type Runner struct {
 	Prepare func(context.Context) (*plan.Plan, error)
 	// UnderTilt is set if Tilt runs the verb, and not a person.
 	UnderTilt bool
-	// Image holds the built binary. Apply needs it.
+	// Image holds the built binary. BuildImage makes it, and Apply needs it.
 	Image string
 	// Wait makes Apply last until the controller is ready and its webhooks answer.
 	Wait bool
@@ -36,18 +39,31 @@ type Runner struct {
 func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
 
 // Apply applies the provider with the image of its build, and returns the objects that came before its controller.
-func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
+func (r *Runner) Apply(ctx context.Context, client *kube.Client) (applied []*manifest.Object, err error) {
 	name := r.Provider.Name
 	if r.Image == "" {
 		const cure = "let Tilt apply it, or pass --image"
 		return nil, errors.Errorf("%s runs in a pod and needs the image with your build; %s", name, cure)
 	}
-	// After a switch from the host, Tilt builds the image at once, and again when the binary arrives.
-	if r.UnderTilt && !r.hasBinary() {
-		return nil, errors.Errorf("the image lacks the binary of %s; it is applied once that is built", name)
+	if !r.UnderTilt {
+		return r.apply(ctx, client)
 	}
+	err = r.recordFailure(ctx, func() error {
+		if compile.BuiltWith(r.dir(), name) != compile.SettingsDigest(r.Provider) {
+			return errors.Errorf("the image lacks a binary of %s with these settings; it is applied once that is built", name)
+		}
+		applied, err = r.apply(ctx, client)
+		return err
+	})
+	return applied, err
+}
+
+func (r *Runner) apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
 	objects, err := manifest.ReadFiles(r.Provider.Files...)
 	if err != nil {
+		return nil, err
+	}
+	if objects, err = certs.WithLocalCA(ctx, client, r.Plan, r.Provider.Manifests, objects); err != nil {
 		return nil, err
 	}
 	controller, err := workload.ReadController(objects, r.Provider.Controller)
@@ -56,14 +72,31 @@ func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 	}
 	controller.Image = r.Image
 	controller.Save()
+	if err := r.endRollingUpdates(ctx, client, controller.Object.Ref()); err != nil {
+		return nil, err
+	}
 	early, late := deploy.ProviderSets(r.dir(), r.Provider, objects)
 	return early.Objects, deploy.ApplyInOrder(ctx, client, early, late, func() error {
 		if !r.Wait {
 			return nil
 		}
-		if err := waitForPod(ctx, client, controller); err != nil || workload.WaitsForDebugger(r.Provider.Debug) {
+		starting := &rollout{client: client, controller: controller}
+		if r.UnderTilt {
+			starting.binary = r.dir().ImageBinary(r.Provider.Name)
+		}
+		if err := starting.wait(ctx); err != nil || workload.WaitsForDebugger(r.Provider.Debug) {
 			return err
 		}
 		return deploy.WaitForWebhooks(ctx, client, early.Objects)
 	})
+}
+
+// endRollingUpdates gives an existing Deployment the strategy Recreate. Server-side apply cannot: it keeps the
+// defaults of a rolling update, which the API server then refuses.
+func (r *Runner) endRollingUpdates(ctx context.Context, client *kube.Client, ref manifest.Ref) error {
+	if !ref.Is("apps", "Deployment") {
+		return nil
+	}
+	ref.Namespace = r.Provider.Controller.Namespace
+	return client.Merge(ctx, ref, json.RawMessage(`{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`))
 }

@@ -1,0 +1,157 @@
+// Package certs lets the local CA do cert-manager's work, in a cluster that has none and is to get none.
+package certs
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/localca"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+const (
+	injectFromCertificate = "cert-manager.io/inject-ca-from"
+	injectFromSecret      = "cert-manager.io/inject-ca-from-secret"
+	// digestAnnotation restarts a pod whose certificate has changed, which the kubelet takes a minute to pass on.
+	digestAnnotation = "tilt-prepare/certificate-digest"
+	renewBefore      = 30 * 24 * time.Hour
+	caKey            = "ca.crt"
+)
+
+// certificateSpec is the part of a Certificate's spec that the local CA follows, or must say that it does not.
+type certificateSpec struct {
+	SecretName  string   `json:"secretName"`
+	CommonName  string   `json:"commonName"`
+	DNSNames    []string `json:"dnsNames"`
+	IPAddresses []string `json:"ipAddresses"`
+	IsCA        bool     `json:"isCA"`
+	Usages      []string `json:"usages"`
+}
+
+// WithLocalCA returns the objects to apply. If cert-manager is needed but neither there nor to be installed, each
+// Certificate becomes its Secret, the CA goes where it was to be injected, and cert-manager's other kinds are left out.
+func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifests plan.Manifests, objects []*manifest.Object) ([]*manifest.Object, error) {
+	if p.CertManager != nil || !manifests.NeedsCertManager {
+		return objects, nil
+	}
+	if crd, err := client.Metadata(ctx, manifest.CertificateCRD()); crd != nil || err != nil {
+		return objects, err
+	}
+	ca, err := localca.Load(ctx, workdir.Dir(p.Dir).CA(), time.Now())
+	if err != nil {
+		return nil, err
+	}
+	var kept []*manifest.Object
+	// issued maps the NAMESPACE/NAME of each Secret to its certificate.
+	issued := map[string]string{}
+	for _, o := range objects {
+		if o.Ref().Is(manifest.CertManagerGroup, "Certificate") {
+			secret, err := secretFor(ctx, client, ca, o, cmp.Or(o.GetNamespace(), manifests.Namespace))
+			if err != nil {
+				return nil, errors.Wrap(err, o.Ref().String())
+			}
+			issued[secret.GetNamespace()+"/"+secret.GetName()] = secret.Text("data", corev1.TLSCertKey)
+			kept = append(kept, secret)
+		} else if o.Group() != manifest.CertManagerGroup {
+			kept = append(kept, o)
+		}
+	}
+	for _, o := range kept {
+		injectCA(o, ca, issued)
+	}
+	return kept, annotatePods(kept, manifests.Namespace, issued)
+}
+
+// secretFor returns a Certificate's Secret. It keeps the certificate that the cluster has, while that is good.
+func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *manifest.Object, namespace string) (*manifest.Object, error) {
+	var spec certificateSpec
+	if err := o.Get(&spec, "spec"); err != nil {
+		return nil, err
+	}
+	hosts := slices.Concat(spec.DNSNames, spec.IPAddresses)
+	if len(hosts) == 0 {
+		hosts = []string{cmp.Or(spec.CommonName, o.GetName())}
+	}
+	if spec.SecretName == "" {
+		return nil, errors.New("it has no secretName; give it one")
+	}
+	if spec.IsCA || slices.Contains(spec.Usages, "client auth") {
+		const format = "Warning: %s is not for a server, and the local CA issues no other kind; if that matters, set deploy_cert_manager: true\n"
+		fmt.Fprintf(client.Log, format, o.Ref())
+	}
+	ref := manifest.CoreRef("Secret", namespace, spec.SecretName)
+	var live corev1.Secret
+	if _, err := client.Get(ctx, ref, &live); err != nil {
+		return nil, err
+	}
+	certificate, key := live.Data[corev1.TLSCertKey], live.Data[corev1.TLSPrivateKeyKey]
+	if !bytes.Equal(live.Data[caKey], ca.PEM()) || !serves(certificate, key, hosts) {
+		var err error
+		if certificate, key, err = ca.Issue(time.Now(), hosts...); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(client.Log, "The cluster has no cert-manager, so the local CA issues %s.\n", o.Ref())
+	}
+	secret := ref.Empty()
+	secret.SetLabels(o.GetLabels())
+	secret.Set(corev1.SecretTypeTLS, "type")
+	secret.Set(map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, caKey: ca.PEM()}, "data")
+	return secret, nil
+}
+
+// serves reports whether a certificate and its key are good for all the hosts, for some time yet.
+func serves(certificate, key []byte, hosts []string) bool {
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil || time.Until(pair.Leaf.NotAfter) < renewBefore {
+		return false
+	}
+	return !slices.ContainsFunc(hosts, func(host string) bool { return pair.Leaf.VerifyHostname(host) != nil })
+}
+
+// injectCA does what an object's annotations ask of cert-manager.
+func injectCA(o *manifest.Object, ca *localca.CA, issued map[string]string) {
+	annotations := o.GetAnnotations()
+	if annotations[injectFromCertificate] == "" && issued[annotations[injectFromSecret]] == "" {
+		return
+	}
+	bundle := base64.StdEncoding.EncodeToString(ca.PEM())
+	for _, webhook := range o.Webhooks() {
+		webhook.Set(bundle, "clientConfig", "caBundle")
+	}
+	if o.Ref().Is("apiregistration.k8s.io", "APIService") {
+		o.Set(bundle, "spec", "caBundle")
+	}
+	o.Remove("metadata", "annotations", injectFromCertificate)
+	o.Remove("metadata", "annotations", injectFromSecret)
+}
+
+// annotatePods marks each pod with the certificates that it mounts.
+func annotatePods(objects []*manifest.Object, namespace string, issued map[string]string) error {
+	containers, err := workload.All(objects)
+	for _, c := range containers {
+		var mounted []string
+		for _, volume := range c.Pod.Spec.Volumes {
+			if volume.Secret != nil {
+				mounted = append(mounted, issued[cmp.Or(c.Object.GetNamespace(), namespace)+"/"+volume.Secret.SecretName])
+			}
+		}
+		if cmp.Or(mounted...) != "" {
+			c.Object.Set(digest.Of(mounted), "spec", "template", "metadata", "annotations", digestAnnotation)
+		}
+	}
+	return err
+}

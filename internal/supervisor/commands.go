@@ -1,0 +1,133 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net"
+	"os"
+	"time"
+)
+
+// Status is what the supervisor knows of its controller.
+type Status struct {
+	// Binary is the BinaryID of the binary that runs, or that will run next.
+	Binary string `json:"binary"`
+	// Problem says why the controller is not ready. It is "" if it is.
+	Problem string `json:"problem,omitempty"`
+	// CrashLoop is set while that binary keeps ending.
+	CrashLoop bool `json:"crash_loop,omitempty"`
+}
+
+// request is what a command asks of the supervisor. Without Start, it asks for the status.
+type request struct {
+	Start bool
+	// Path is a new binary, which the supervisor takes away.
+	Path string
+	// Wait delays the reply until the controller is ready or has crashed.
+	Wait bool
+}
+
+type reply struct {
+	Status  Status
+	Message string
+	Failed  bool
+}
+
+// BinaryID tells one binary from another. It is a checksum, which takes milliseconds where a hash would delay a reload.
+func BinaryID(binary io.Reader) (string, error) {
+	sum := crc32.NewIEEE()
+	size, err := io.Copy(sum, binary)
+	return fmt.Sprintf("%d-%x", size, sum.Sum32()), err
+}
+
+func fileID(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return BinaryID(file)
+}
+
+// Main is the program that runs in the pod. It returns the exit code.
+func Main(args []string) int {
+	if err := runCommand(args); err != nil {
+		fmt.Fprintln(os.Stderr, "tilt-supervisor:", err)
+		return 1
+	}
+	return 0
+}
+
+func runCommand(args []string) error {
+	usage := errors.New("usage: tilt-supervisor serve [flags] -- ARGS | reload | start | load ID | status | ready")
+	if len(args) == 0 {
+		return usage
+	}
+	switch args[0] {
+	case "serve":
+		return serve(args[1:])
+	case "reload":
+		return start(request{Start: true, Path: IncomingPath, Wait: true})
+	case "start":
+		return start(request{Start: true})
+	case "load":
+		return load(args[len(args)-1])
+	case "status":
+		answer, err := ask(request{})
+		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(answer.Status))
+	case "ready":
+		answer, err := ask(request{})
+		if answer.Status.Problem != "" {
+			return errors.New(answer.Status.Problem)
+		}
+		return err
+	}
+	return usage
+}
+
+// load receives a binary under a name of its own, since Tilt may be sending another.
+func load(id string) error {
+	file, err := os.CreateTemp(LiveDir, "loading")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	received, err := BinaryID(io.TeeReader(os.Stdin, file))
+	if err = errors.Join(err, file.Chmod(0o755), file.Close()); err != nil {
+		return err
+	}
+	if received != id {
+		return errors.New("the binary did not arrive whole")
+	}
+	return start(request{Start: true, Path: file.Name()})
+}
+
+func start(r request) error {
+	answer, err := ask(r)
+	if answer.Failed {
+		return errors.New("the reload failed\n" + answer.Message)
+	}
+	fmt.Println(answer.Message)
+	return err
+}
+
+func ask(r request) (answer reply, err error) {
+	// Tilt updates a new container the moment it runs, which may be before the supervisor listens.
+	connection, err := net.Dial("unix", socketPath)
+	for deadline := time.Now().Add(5 * time.Second); err != nil && time.Now().Before(deadline); {
+		time.Sleep(pollInterval)
+		connection, err = net.Dial("unix", socketPath)
+	}
+	if err != nil {
+		return answer, err
+	}
+	defer connection.Close()
+	if err := json.NewEncoder(connection).Encode(r); err != nil {
+		return answer, err
+	}
+	err = json.NewDecoder(connection).Decode(&answer)
+	return answer, err
+}
