@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, kind, corpus, bench]
+  build-tags: [e2e, pod, kind, corpus, bench]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nolintlint, unconvert, unparam, usestdlibvars]

@@ -45,8 +45,9 @@ api: ## Check that the exported Go API is compatible with the last release's
 
 lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
-	CGO_ENABLED=0 go vet -tags e2e,kind,corpus,bench ./...
+	CGO_ENABLED=0 go vet -tags e2e,pod,kind,corpus,bench ./...
 	CGO_ENABLED=0 golangci-lint run ./...
+	cd test/node && CGO_ENABLED=0 go vet ./... && CGO_ENABLED=0 golangci-lint run ./...
 	cd examples && CGO_ENABLED=0 go vet -tags fieldsv1string ./... && CGO_ENABLED=0 golangci-lint run --build-tags fieldsv1string ./...
 
 generate: ## Write the JSON Schemas and the reference tables from the Go types
@@ -71,8 +72,9 @@ corpus: ## Test on the public providers in CORPUS (needs kustomize)
 demo: build ## Run the examples on an embedded cluster (needs Tilt)
 	$(BINARY) up --cluster embedded --tilt-settings-file tilt-settings.example.yaml -- $(TILTFLAGS)
 
-bench: build ## Measure against kustomize's CLI and go build (needs the tools and CORPUS)
+bench: build ## Measure against kustomize's CLI and go build (needs CORPUS, and all that e2e-pod does)
 	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags bench -run='^$$' -bench=. -benchtime=1x -timeout=30m ./test/bench $(TESTFLAGS)
+	CGO_ENABLED=0 go test -tags pod -run='^$$' -bench=. -benchtime=1x -timeout=30m ./test/pod $(TESTFLAGS)
 
 FUZZTIME ?= 1m
 fuzz: ## Fuzz the reader, substitution and the schema shortcut for FUZZTIME each

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -18,7 +17,7 @@ func TestDevLoop(t *testing.T) {
 	for engine, builder := range map[string]string{"podman": "Building Custom Build", "docker": "Building Dockerfile"} {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
-			port := apiserver.FreePort()
+			port := harness.FreePort()
 			p := harness.New(t, harness.ExampleSettings(port, "")).WithExamples()
 			startNode(p, engine)
 			tilt := p.Up()

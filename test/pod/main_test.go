@@ -4,6 +4,7 @@ package pod
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -30,8 +33,8 @@ for dir in $(findmnt --raw --noheadings --types cgroup,cgroup2 --output TARGET);
 
 var (
 	nodeProgram = filepath.Join(harness.Checkout(), "bin", "test-node")
-	// toolCache holds Delve and the supervisor for all tests.
-	toolCache = "TILT_PREPARE_CACHE=" + filepath.Join(harness.Checkout(), "bin", "test-cache")
+	// toolCache is the user's, so that Delve is built once for all tests and runs.
+	toolCache = "TILT_PREPARE_CACHE=" + workdir.UserCache()
 )
 
 // TestMain runs the tests again in network, mount and PID namespaces of their own, so that nothing outlives them.
@@ -83,5 +86,7 @@ func fetchAndBuild() error {
 			return err
 		}
 	}
-	return nil
+	// A first start builds Kubernetes.
+	cluster := &embedded.Cluster{Dir: filepath.Join(project, "cluster"), Log: os.Stdout}
+	return errors.Join(cluster.Up(context.Background()), cluster.Stop(context.Background()))
 }

@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -60,8 +60,12 @@ func startNode(p *harness.Project, engine string) {
 	number := nodes.Add(1)
 	address, port := fmt.Sprintf("10.200.%d.1", number), 4999+number
 	registry := fmt.Sprint("localhost:", port)
-	startCluster(p, address)
-	p.Start(nodeProgram, "--kubeconfig="+variable(p, "KUBECONFIG"), "--dir="+t.TempDir(), "--address="+address,
+	cluster := p.StartCluster(func(cluster *embedded.Cluster) {
+		cluster.APIServerFlags = []string{"--kubelet-preferred-address-types=InternalIP"}
+		cluster.ControllerManagerFlags = []string{"--controllers=endpoint,endpointslice,root-ca-cert-publisher"}
+		cluster.Hosts = []string{address}
+	})
+	p.Start(nodeProgram, "--kubeconfig="+cluster.Kubeconfig, "--dir="+t.TempDir(), "--address="+address,
 		fmt.Sprint("--registry=127.0.0.1:", port)).Await("The node is ready")
 
 	dir := t.TempDir()
@@ -80,19 +84,6 @@ func startNode(p *harness.Project, engine string) {
 	}
 	p.Write("tilt-settings.yaml", settings+"build_engine: "+engine+"\n")
 }
-
-func startCluster(p *harness.Project, nodeAddress string) {
-	cluster, err := apiserver.StartWith(context.Background(), p.T.TempDir(), apiserver.Options{
-		APIServerFlags:         []string{"--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP"},
-		ControllerManagerFlags: []string{"--controllers=endpoint,endpointslice,root-ca-cert-publisher"},
-		CertificateNames:       []string{nodeAddress},
-	})
-	p.T.Cleanup(cluster.Stop)
-	fixture.Check(p.T, err)
-	p.Env = append(p.Env, "KUBECONFIG="+cluster.Kubeconfig)
-}
-
-func variable(p *harness.Project, name string) string { return p.Run("printenv", name) }
 
 // serveDockerAPI makes podman the engine of Tilt's docker_build. A proxy fixes each build's time, so that equal
 // content gives an equal image and tag, as with Docker. It also remembers podman's version, which on a busy machine

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/test/internal/apiserver"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -72,7 +71,7 @@ func TestADebugPortIsAddedWhileTiltRuns(t *testing.T) {
 	t.Log("Nothing is built or applied until the binary is there")
 	p.Write("hold", "")
 	tilt.Expect("Generating", func() { p.Write("other-a/api/types", "two") })
-	port, pod, from := apiserver.FreePort(), podName(p), len(tilt.String())
+	port, pod, from := harness.FreePort(), podName(p), len(tilt.String())
 	tilt.Expect("Successfully loaded Tiltfile", func() {
 		p.Replace("tilt-settings.yaml", "enable_core", fmt.Sprintf("debug: {other-a: {port: %d}}\nenable_core", port))
 	})
