@@ -51,7 +51,8 @@ type Settings struct {
 	CAPIVersion string `json:"capi_version,omitempty"`
 	// CAPIURL is a mirror or folder that holds `VERSION/core-components.yaml` and the release's other files. Default: `$TILT_PREPARE_CAPI_URL`, else GitHub.
 	CAPIURL string `json:"capi_url,omitempty"`
-	// DeployCertManager set to false never installs cert-manager. Default: true.
+	// DeployCertManager set to false never installs cert-manager. If the cluster has none, a local CA does its work.
+	// Default: true.
 	DeployCertManager *bool `json:"deploy_cert_manager,omitempty"`
 	// CertManagerVersion is the release to install. Default: `v1.21.1`.
 	CertManagerVersion string `json:"cert_manager_version,omitempty"`

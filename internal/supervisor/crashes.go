@@ -5,9 +5,9 @@ import "time"
 const (
 	maxRestartDelay = 30 * time.Second
 	crashLoopAfter  = 3
-	// stableAfter is the length of a run that makes earlier crashes irrelevant. It is longer than the two minutes
-	// after which controller-runtime gives up on a cache.
-	stableAfter  = 5 * time.Minute
+	// stableAfter is the length of a run that makes earlier crashes irrelevant. It is longer than the five minutes
+	// after which Cluster API's controllers give up on a cache.
+	stableAfter  = 6 * time.Minute
 	minProbation = 10 * time.Second
 )
 

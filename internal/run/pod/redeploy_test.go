@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -12,7 +13,8 @@ import (
 
 func testRunner(t *testing.T) *Runner {
 	provider := &plan.Provider{Manifests: plan.Manifests{Name: "a"}, Build: &plan.Build{}}
-	return &Runner{Plan: &plan.Plan{Dir: t.TempDir()}, Provider: provider, Log: t.Output(), UnderTilt: true, Image: "image"}
+	p := &plan.Plan{Dir: t.TempDir(), Cluster: plan.Cluster{ApplyTimeout: time.Minute}}
+	return &Runner{Plan: p, Provider: provider, Log: t.Output(), UnderTilt: true, Image: "image"}
 }
 
 func TestOnlyANewBinaryAfterAFailureAsksForAnApply(t *testing.T) {
