@@ -52,34 +52,42 @@ func fileID(path string) (string, error) {
 	return BinaryID(file)
 }
 
+// container is where the commands run.
+type container struct {
+	// root starts the paths of the layout. It is "" in a pod.
+	root   string
+	stdin  io.Reader
+	stdout io.Writer
+}
+
 // Main is the program that runs in the pod. It returns the exit code.
 func Main(args []string) int {
-	if err := runCommand(args); err != nil {
+	if err := (container{stdin: os.Stdin, stdout: os.Stdout}).run(args); err != nil {
 		fmt.Fprintln(os.Stderr, "tilt-supervisor:", err)
 		return 1
 	}
 	return 0
 }
 
-func runCommand(args []string) error {
+func (c container) run(args []string) error {
 	usage := errors.New("usage: tilt-supervisor serve [flags] -- ARGS | reload | start | load ID | status | ready")
 	if len(args) == 0 {
 		return usage
 	}
 	switch args[0] {
 	case "serve":
-		return serve(args[1:])
+		return c.serve(args[1:])
 	case "reload":
-		return start(request{Start: true, Path: IncomingPath, Wait: true})
+		return c.start(request{Start: true, Path: c.root + IncomingPath, Wait: true})
 	case "start":
-		return start(request{Start: true})
+		return c.start(request{Start: true})
 	case "load":
-		return load(args[len(args)-1])
+		return c.load(args[len(args)-1])
 	case "status":
-		answer, err := ask(request{})
-		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(answer.Status))
+		answer, err := c.ask(request{})
+		return errors.Join(err, json.NewEncoder(c.stdout).Encode(answer.Status))
 	case "ready":
-		answer, err := ask(request{})
+		answer, err := c.ask(request{})
 		if answer.Status.Problem != "" {
 			return errors.New(answer.Status.Problem)
 		}
@@ -89,37 +97,37 @@ func runCommand(args []string) error {
 }
 
 // load receives a binary under a name of its own, since Tilt may be sending another.
-func load(id string) error {
-	file, err := os.CreateTemp(LiveDir, "loading")
+func (c container) load(id string) error {
+	file, err := os.CreateTemp(c.root+LiveDir, "loading")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	received, err := BinaryID(io.TeeReader(os.Stdin, file))
+	received, err := BinaryID(io.TeeReader(c.stdin, file))
 	if err = errors.Join(err, file.Chmod(0o755), file.Close()); err != nil {
 		return err
 	}
 	if received != id {
 		return errors.New("the binary did not arrive whole")
 	}
-	return start(request{Start: true, Path: file.Name()})
+	return c.start(request{Start: true, Path: file.Name()})
 }
 
-func start(r request) error {
-	answer, err := ask(r)
+func (c container) start(r request) error {
+	answer, err := c.ask(r)
 	if answer.Failed {
 		return errors.New("the reload failed\n" + answer.Message)
 	}
-	fmt.Println(answer.Message)
+	fmt.Fprintln(c.stdout, answer.Message)
 	return err
 }
 
-func ask(r request) (answer reply, err error) {
+func (c container) ask(r request) (answer reply, err error) {
 	// Tilt updates a new container the moment it runs, which may be before the supervisor listens.
-	connection, err := net.Dial("unix", socketPath)
+	connection, err := net.Dial("unix", c.root+socketPath)
 	for deadline := time.Now().Add(5 * time.Second); err != nil && time.Now().Before(deadline); {
 		time.Sleep(pollInterval)
-		connection, err = net.Dial("unix", socketPath)
+		connection, err = net.Dial("unix", c.root+socketPath)
 	}
 	if err != nil {
 		return answer, err

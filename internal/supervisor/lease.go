@@ -39,13 +39,13 @@ type leases struct {
 // releaseOwnLeases frees the leases that a controller, which has ended, took in this pod since it started. Few
 // controllers do that themselves, and the next one would wait for them to expire. This serves those whose leader
 // election no flag in the manifests turns off.
-func releaseOwnLeases(started time.Time) error {
-	token, err := os.ReadFile(accountDir + "token")
+func releaseOwnLeases(account string, started time.Time) error {
+	token, err := os.ReadFile(account + "token")
 	if err != nil {
 		return nil // A pod with no account holds no lease.
 	}
-	namespace, namespaceErr := os.ReadFile(accountDir + "namespace")
-	ca, caErr := os.ReadFile(accountDir + "ca.crt")
+	namespace, namespaceErr := os.ReadFile(account + "namespace")
+	ca, caErr := os.ReadFile(account + "ca.crt")
 	host, hostErr := os.Hostname()
 	if err := errors.Join(namespaceErr, caErr, hostErr); err != nil {
 		return err

@@ -31,6 +31,7 @@ type startRequest struct {
 
 // server keeps the container alive whatever the controller does, so that the next save needs no new pod.
 type server struct {
+	container
 	config  Config
 	signals chan os.Signal
 	starts  chan startRequest
@@ -44,7 +45,7 @@ type server struct {
 	ready *Process
 }
 
-func serve(args []string) error {
+func (c container) serve(args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
 	readyURL := flags.String("ready-url", "", "URL that answers once the controller is ready")
 	debug := flags.Bool("debug", false, "run under Delve")
@@ -54,29 +55,31 @@ func serve(args []string) error {
 		return err
 	}
 	s := &server{
-		config:  Config{Binary: currentPath, Args: flags.Args(), Log: os.Stdout, ReadyURLs: strings.Fields(*readyURL)},
-		signals: make(chan os.Signal, 4),
-		starts:  make(chan startRequest),
+		container: c,
+		config:    Config{Binary: c.root + currentPath, Args: flags.Args(), Log: c.stdout, ReadyURLs: strings.Fields(*readyURL)},
+		signals:   make(chan os.Signal, 4),
+		starts:    make(chan startRequest),
 	}
 	if *debug {
-		s.config.Delve = &Delve{Path: "/" + DelveFile, Port: DebugPort, Continue: !*waitForDebugger, AnyUser: true}
+		s.config.Delve = &Delve{Path: c.root + "/" + DelveFile, Port: DebugPort, Continue: !*waitForDebugger, AnyUser: true}
 	}
 	signal.Notify(s.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	defer signal.Stop(s.signals)
 	// An earlier container of this pod may have left a binary, and its socket.
-	if _, err := os.Stat(currentPath); err != nil {
-		s.config.Binary = "/" + BinaryFile
+	if _, err := os.Stat(s.root + currentPath); err != nil {
+		s.config.Binary = c.root + "/" + BinaryFile
 	}
 	s.status.Binary, _ = fileID(s.config.Binary) // Starting reports a missing binary.
 	s.notReady("the controller has not been started")
-	_ = os.Remove(socketPath)
-	listener, err := net.Listen("unix", socketPath)
+	_ = os.Remove(c.root + socketPath)
+	listener, err := net.Listen("unix", c.root+socketPath)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
 	go s.listen(listener)
-	if *waitForTilt && s.config.Binary != currentPath {
-		logf("waiting up to %s for Tilt, which may have a newer binary than the image", tiltPatience)
+	if *waitForTilt && s.config.Binary != s.root+currentPath {
+		s.logf("waiting up to %s for Tilt, which may have a newer binary than the image", tiltPatience)
 		if !s.pause(tiltPatience) {
 			return nil
 		}
@@ -86,7 +89,9 @@ func serve(args []string) error {
 	return nil
 }
 
-func logf(format string, args ...any) { fmt.Printf("tilt-supervisor: "+format+"\n", args...) }
+func (s *server) logf(format string, args ...any) {
+	fmt.Fprintf(s.stdout, "tilt-supervisor: "+format+"\n", args...)
+}
 
 func (s *server) listen(listener net.Listener) {
 	for {
@@ -160,7 +165,7 @@ func (s *server) runOnce() bool {
 			if probation > 0 {
 				const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
 				s.notReady(fmt.Sprintf(format, s.crashes.count, probation.Round(time.Second)))
-				logf("%s", s.status.Problem)
+				s.logf("%s", s.status.Problem)
 			}
 		case <-proven:
 			ready = true
@@ -192,7 +197,7 @@ func (s *server) runOnce() bool {
 // afterCrash waits, longer each time, and reports whether to go on.
 func (s *server) afterCrash(cause error, log string) bool {
 	delay := s.crashes.restartDelay()
-	logf("%v; starting it again in %s, or on the next save", cause, delay)
+	s.logf("%v; starting it again in %s, or on the next save", cause, delay)
 	s.notReady(cause.Error())
 	s.reply(reply{Message: fmt.Sprintf("%s\n%v", log, cause), Failed: true})
 	return s.pause(delay)
@@ -223,7 +228,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 	if r.Path != "" {
 		var err error
 		if id, err = fileID(r.Path); err == nil && id != s.status.Binary {
-			err = os.Rename(r.Path, currentPath)
+			err = os.Rename(r.Path, s.root+currentPath)
 		}
 		// The file is missing if Tilt has removed it with its source, which leaves the binary as it is.
 		if errors.Is(err, os.ErrNotExist) {
@@ -239,7 +244,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 		return false
 	}
 	if id != s.status.Binary {
-		s.config.Binary = currentPath
+		s.config.Binary = s.root + currentPath
 	}
 	s.reply(reply{Message: "A newer binary has arrived."})
 	s.waiting, s.crashes = r.replies, crashes{}
@@ -271,7 +276,7 @@ func (s *server) stop(process *Process, signal syscall.Signal) {
 			break
 		}
 	}
-	if err := releaseOwnLeases(process.started); err != nil {
-		logf("the next start may have to wait for a lease: %v", err)
+	if err := releaseOwnLeases(s.root+accountDir, process.started); err != nil {
+		s.logf("the next start may have to wait for a lease: %v", err)
 	}
 }

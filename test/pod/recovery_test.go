@@ -204,6 +204,10 @@ func TestAPodThatNeverGetsReady(t *testing.T) {
 	fixture.Equal(t, podName(p), pod)
 	fixture.Lacks(t, tilt.String(), "Build Failed")
 	fixture.Equal(t, strings.Count(podLog(p), "tiny says first"), 1)
+
+	t.Log("A saved binary that does not get ready ends its update, and is not green")
+	tilt.Expect("runs but is not ready", func() { p.Write(moreFile, atStart("time.Sleep(time.Hour)")) })
+	fixture.Eventually(t, "the pod is not ready", func() bool { return tilt.Resources()[controller].RuntimeStatus == "pending" })
 }
 
 func TestTheUsersOwnYAML(t *testing.T) {

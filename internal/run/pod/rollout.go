@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"time"
@@ -33,6 +32,7 @@ type rollout struct {
 	controller workload.Container
 	// binary is the file that the pod must run, or "" for whatever it has.
 	binary string
+	exec   func(ctx context.Context, namespace, pod, container string, args []string, stdin io.Reader) ([]byte, error)
 	// started is the pod that has been told to start.
 	started types.UID
 }
@@ -117,43 +117,52 @@ func podState(pod *corev1.Pod, container string) (running bool, problem string) 
 	return running, problem
 }
 
-// start makes the supervisor run the right binary, and returns its status. The pod may have another: one that an
-// earlier Tilt put there, or the image's, if a save came after that was built.
-func (r *rollout) start(ctx context.Context, pod *corev1.Pod) (supervisor.Status, error) {
-	exec := func(args []string, stdin io.Reader) ([]byte, error) {
-		return r.client.Exec(ctx, pod.Namespace, pod.Name, r.controller.Name, args, stdin)
-	}
-	var status supervisor.Status
-	output, err := exec(supervisor.StatusCommand, nil)
+// start makes the supervisor run the right binary, and returns its status.
+func (r *rollout) start(ctx context.Context, pod *corev1.Pod) (status supervisor.Status, err error) {
+	output, err := r.run(ctx, pod, supervisor.StatusCommand, nil)
 	if err == nil {
 		err = json.Unmarshal(output, &status)
 	}
 	if err != nil {
 		return status, err
 	}
-	id, binary := status.Binary, (*os.File)(nil)
-	if r.binary != "" {
-		if binary, err = os.Open(r.binary); err != nil {
-			return supervisor.Status{}, err
+	loaded, err := r.loadUnlessThere(ctx, pod, status.Binary)
+	if err == nil && !loaded {
+		if r.started == pod.UID {
+			return status, nil
 		}
-		defer binary.Close()
-		// The section leaves the file's own position at its start.
-		if id, err = supervisor.BinaryID(io.NewSectionReader(binary, 0, math.MaxInt64)); err != nil {
-			return supervisor.Status{}, err
-		}
-	}
-	switch {
-	case id != status.Binary:
-		fmt.Fprintf(r.client.Log, "Copying the current binary into the pod %s, which has another.\n", pod.Name)
-		_, err = exec(supervisor.LoadCommand(id), binary)
-	case r.started != pod.UID:
-		// This also gives one that was crashing a new try, since this apply may be its cure.
-		_, err = exec(supervisor.StartCommand, nil)
-	default:
-		return status, nil
+		// This also gives a controller that was crashing a new try, since this apply may be its cure.
+		_, err = r.run(ctx, pod, supervisor.StartCommand, nil)
 	}
 	if err == nil {
 		r.started = pod.UID
 	}
 	return supervisor.Status{Problem: "the controller is starting"}, err
+}
+
+// loadUnlessThere copies the binary into a pod that has another: one that an earlier Tilt put there, or the image's,
+// if a save came after that was built.
+func (r *rollout) loadUnlessThere(ctx context.Context, pod *corev1.Pod, has string) (loaded bool, err error) {
+	if r.binary == "" {
+		return false, nil
+	}
+	binary, err := os.Open(r.binary)
+	if err != nil {
+		return false, err
+	}
+	defer binary.Close()
+	id, err := supervisor.BinaryID(binary)
+	if err != nil || id == has {
+		return false, err
+	}
+	if _, err := binary.Seek(0, io.SeekStart); err != nil {
+		return false, err
+	}
+	fmt.Fprintf(r.client.Log, "Copying the current binary into the pod %s, which has another.\n", pod.Name)
+	_, err = r.run(ctx, pod, supervisor.LoadCommand(id), binary)
+	return true, err
+}
+
+func (r *rollout) run(ctx context.Context, pod *corev1.Pod, args []string, stdin io.Reader) ([]byte, error) {
+	return r.exec(ctx, pod.Namespace, pod.Name, r.controller.Name, args, stdin)
 }

@@ -80,7 +80,7 @@ func (r *Runner) apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 		if !r.Wait {
 			return nil
 		}
-		starting := &rollout{client: client, controller: controller}
+		starting := &rollout{client: client, controller: controller, exec: client.Exec}
 		if r.UnderTilt {
 			starting.binary = r.dir().ImageBinary(r.Provider.Name)
 		}
