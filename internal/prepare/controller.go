@@ -69,7 +69,7 @@ func (r *providerRenderer) findController(objects []*manifest.Object, deployed b
 			r.warn("its manifests have no workload, so the binary is built but does not run",
 				"remove `image` if it has no controller")
 		} else if debug := r.spec.Debug; len(r.spec.ExtraArgs) > 0 || debug.Port+debug.MetricsPort+debug.ProfilerPort > 0 {
-			r.warn("debug ports and extra_args have no effect, since with apply_provider_yaml: false there is no workload to put them in",
+			r.warn("debug ports and extra_args have no effect, since apply_provider_yaml is false",
 				"list the file with its workload under additional_resources, or remove them")
 		}
 		return controller, false, nil

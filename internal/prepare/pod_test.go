@@ -19,13 +19,15 @@ func TestAPodHasNoLeaderElectionAndNoRollingUpdate(t *testing.T) {
 	fixture.Equal(t, strategy, map[string]string{"type": "Recreate"})
 
 	edit(t, dir, "tilt-settings.yaml", "--v=2", "--leader-elect")
-	fixture.Equal(t, container(t, prepared(t, dir), "a", "manager").Args, []string{"--leader-elect=false", "--leader-elect"})
+	fixture.Equal(t, container(t, prepared(t, dir), "a", "manager").Args,
+		[]string{"--leader-elect=false", "--leader-elect"})
 }
 
 func TestTheSupervisorTakesOverASocketProbe(t *testing.T) {
 	dir := one(t, "")
 	edit(t, dir, manager, "httpGet: {path: /readyz, port: 9440}", "tcpSocket: {port: 9443}")
-	fixture.Equal(t, slices.Contains(container(t, prepared(t, dir), "a", "manager").Command, "--ready-url=tcp://127.0.0.1:9443"), true)
+	command := container(t, prepared(t, dir), "a", "manager").Command
+	fixture.Equal(t, slices.Contains(command, "--ready-url=tcp://127.0.0.1:9443"), true)
 }
 
 func TestTheImageWaitsForABinaryOfItsSettings(t *testing.T) {
@@ -49,7 +51,8 @@ func TestTheImageWaitsForABinaryOfItsSettings(t *testing.T) {
 
 func TestSettingsForAWorkloadThatIsNotAppliedAreNotIgnoredInSilence(t *testing.T) {
 	const own = "providers: {a: {apply_provider_yaml: false}}\n"
-	for _, setting := range []string{"debug: {a: {port: 30001}}", "debug: {a: {metrics_port: 30001}}", "extra_args: {a: [--v=2]}"} {
+	for _, setting := range []string{"debug: {a: {port: 30001}}", "debug: {a: {metrics_port: 30001}}",
+		"extra_args: {a: [--v=2]}"} {
 		fixture.Contains(t, warnings(prepared(t, one(t, own+setting))), "have no effect", "additional_resources")
 	}
 	fixture.Equal(t, warnings(prepared(t, one(t, own))), "")

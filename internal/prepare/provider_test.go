@@ -54,7 +54,8 @@ func TestOnlyTheControllerIsPatched(t *testing.T) {
 	edit(t, dir, manager, "a:v1", "a@sha256:abc")
 	p := prepared(t, dir)
 	patched := container(t, p, "a", "controller")
-	fixture.Equal(t, patched.Command, []string{"/tilt-supervisor", "serve", "--wait-for-tilt", "--ready-url=http://127.0.0.1:9440/readyz", "--"})
+	fixture.Equal(t, patched.Command,
+		[]string{"/tilt-supervisor", "serve", "--wait-for-tilt", "--ready-url=http://127.0.0.1:9440/readyz", "--"})
 	fixture.Equal(t, patched.Args, []string{"--leader-elect=false"})
 	fixture.Equal(t, patched.LivenessProbe == nil && patched.StartupProbe == nil && patched.ReadinessProbe.Exec != nil, true)
 	fixture.Equal(t, container(t, p, "a", "sidecar").Command, nil)
@@ -171,7 +172,8 @@ replace b => ../b
 func TestDockerCommandsGetTheirStages(t *testing.T) {
 	dir := one(t, "providers: {a: {additional_docker_helper_commands: RUN get it, additional_docker_build_commands: COPY --from=tilt-helper it .}}", "-- a/go.mod --\nmodule a\ngo 1.25.3")
 	fixture.Contains(t, fixture.Read(t, resource(t, prepared(t, dir), "a_controller").Image.Dockerfile),
-		"FROM docker.io/library/golang:1.25 AS tilt-helper\nRUN get it\nFROM docker.io/library/golang:1.25 AS tilt\n", "COPY --from=tilt-helper it .\nUSER 65532:65532")
+		"FROM docker.io/library/golang:1.25 AS tilt-helper\nRUN get it\nFROM docker.io/library/golang:1.25 AS tilt\n",
+		"COPY --from=tilt-helper it .\nUSER 65532:65532")
 	fixture.Contains(t, fixture.Read(t, resource(t, prepared(t, one(t, "base_image: mine")), "a_controller").Image.Dockerfile), "FROM mine AS tilt")
 }
 

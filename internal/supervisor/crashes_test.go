@@ -8,7 +8,7 @@ import (
 )
 
 func TestCrashes(t *testing.T) {
-	const second = time.Second
+	const second, minute = time.Second, time.Minute
 	for name, test := range map[string]struct {
 		runs             []time.Duration
 		wasReady, loop   bool
@@ -16,7 +16,7 @@ func TestCrashes(t *testing.T) {
 	}{
 		"one crash is forgiven":        {[]time.Duration{3 * second}, true, false, second, 0},
 		"two are not":                  {[]time.Duration{3 * second, second}, true, false, 2 * second, 13 * second},
-		"a cache that never syncs":     {[]time.Duration{120 * second, 120 * second, 120 * second}, true, true, 4 * second, 180 * second},
+		"longer runs need more":        {[]time.Duration{minute, minute, minute}, true, true, 4 * second, 90 * second},
 		"a long run ends the series":   {[]time.Duration{second, second, time.Hour, second}, true, false, second, 0},
 		"a failed start proves itself": {make([]time.Duration, 9), false, true, 30 * second, 0},
 	} {

@@ -53,10 +53,11 @@ func releaseOwnLeases(account string, started time.Time) error {
 	trusted := &tls.Config{RootCAs: x509.NewCertPool()}
 	trusted.RootCAs.AppendCertsFromPEM(ca)
 	server := net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
+	transport := &http.Transport{TLSClientConfig: trusted, DisableKeepAlives: true}
 	return leases{
 		url:    fmt.Sprintf("https://%s/apis/coordination.k8s.io/v1/namespaces/%s/leases", server, namespace),
 		token:  string(token),
-		client: &http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{TLSClientConfig: trusted, DisableKeepAlives: true}},
+		client: &http.Client{Timeout: 2 * time.Second, Transport: transport},
 	}.release(host, started)
 }
 

@@ -12,7 +12,8 @@ import (
 )
 
 func TestOnlyTheControllersOwnLeasesAreReleased(t *testing.T) {
-	const item = `{"metadata": {"name": %q, "resourceVersion": "7"}, "spec": {"holderIdentity": %q, "acquireTime": "%d-01-01T00:00:00.000000Z"}}`
+	const item = `{"metadata": {"name": %q, "resourceVersion": "7"},
+		"spec": {"holderIdentity": %q, "acquireTime": "%d-01-01T00:00:00.000000Z"}}`
 	var written []string
 	status := map[string]int{http.MethodGet: http.StatusOK, http.MethodPut: http.StatusOK}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

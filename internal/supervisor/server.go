@@ -56,14 +56,16 @@ func (c container) serve(args []string) error {
 	}
 	s := &server{
 		container: c,
-		config:    Config{Binary: c.root + currentPath, Args: flags.Args(), Log: c.stdout, ReadyURLs: strings.Fields(*readyURL)},
+		config:    Config{Binary: c.root + currentPath, Args: flags.Args(), Log: c.stdout},
 		signals:   make(chan os.Signal, 4),
 		starts:    make(chan startRequest),
 	}
+	s.config.ReadyURLs = strings.Fields(*readyURL)
 	if *debug {
 		s.config.Delve = &Delve{Path: c.root + "/" + DelveFile, Port: DebugPort, Continue: !*waitForDebugger, AnyUser: true}
 	}
-	signal.Notify(s.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	signal.Notify(s.signals,
+		syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(s.signals)
 	// An earlier container of this pod may have left a binary, and its socket.
 	if _, err := os.Stat(s.root + currentPath); err != nil {

@@ -37,8 +37,9 @@ func TestApplyWaitsForCertManagerAndTheWebhook(t *testing.T) {
 	applying := p.Start("tilt-prepare", "apply", "ipam-example", "--image=localhost/plain:1")
 	applying.Await("is not ready")
 	applying.Expect("has not put a CA", func() {
-		p.Run("kubectl", "patch", "pod", p.Get("pods "+namespace, "{.items[0].metadata.name}"), namespace, "--subresource=status",
-			"--type=merge", `--patch={"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+		p.Run("kubectl", "patch", "pod", p.Get("pods "+namespace, "{.items[0].metadata.name}"), namespace,
+			"--subresource=status", "--type=merge",
+			`--patch={"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 	})
 	applying.Expect("does not answer", func() {
 		p.Run("kubectl", "patch", "validatingwebhookconfiguration", "ipam-example",
@@ -75,4 +76,17 @@ func TestBuildForTheNodeAppliesCRDsFirst(t *testing.T) {
 		p.Run("tilt-prepare", "build", "other-a")
 		fixture.Contains(t, p.Run("go", "version", "-m", ".tiltbuild/bin/other-a/manager"), "-race=true", "-extldflags=-static")
 	}
+}
+
+func TestOnKindDockersImageIsNotLeftToTilt(t *testing.T) {
+	p := harness.New(t, fixture.Provider("other-a"), fixture.Settings("build_engine: docker", "other-a"), `
+-- kubeconfig --
+current-context: kind-mine
+contexts: [{name: kind-mine, context: {cluster: kind-mine}}]
+clusters: [{name: kind-mine, cluster: {server: "https://127.0.0.1:1"}}]
+`)
+	p.Env = append(p.Env, "KUBECONFIG="+p.Path("kubeconfig"))
+	resources, _ := evaluate(p)
+	build := resources["other-a_controller"].ImageTargets[0].BuildDetails
+	fixture.Contains(t, strings.Join(build.Args, " "), "image other-a")
 }

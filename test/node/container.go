@@ -63,7 +63,7 @@ func startContainer(s spec, network sandbox, log io.Writer) (*container, error) 
 	return c, nil
 }
 
-// enter runs in the container's new namespaces. It makes the mounts, gives up root, and becomes the container's command.
+// enter runs in the container's new namespaces. It makes the mounts, gives up root, and becomes the command.
 func enter(encoded string) error {
 	var s spec
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {

@@ -70,7 +70,8 @@ func (n *node) portForward(_ context.Context, namespace, name string, port int32
 	return err
 }
 
-func (n *node) logs(ctx context.Context, namespace, name, _ string, options api.ContainerLogOpts) (io.ReadCloser, error) {
+func (n *node) logs(ctx context.Context, namespace, name, _ string,
+	options api.ContainerLogOpts) (io.ReadCloser, error) {
 	p, _, err := n.find(namespace, name)
 	if err != nil {
 		return nil, err

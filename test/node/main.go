@@ -44,7 +44,7 @@ func main() {
 	}
 	kubeconfig := flag.String("kubeconfig", "", "the cluster to join")
 	dir := flag.String("dir", "", "a folder for the pods' files")
-	address := flag.String("address", "", "the node's address, the first of a /24; the API server's certificate needs it")
+	address := flag.String("address", "", "the node's address: the first of a /24, and in the API server's certificate")
 	registryAddress := flag.String("registry", "127.0.0.1:5000", "where the registry listens")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)

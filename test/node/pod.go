@@ -31,7 +31,8 @@ func (p *pod) dir() string { return filepath.Join(p.node.dir, string(p.UID)) }
 // run starts the container again whenever it ends or cannot start, until the pod is deleted.
 func (p *pod) run(ctx context.Context) {
 	pods := p.node.client.Pods(p.Namespace)
-	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: p.Name}, Target: corev1.ObjectReference{Name: nodeName}}
+	binding := &corev1.Binding{Target: corev1.ObjectReference{Name: nodeName}}
+	binding.Name = p.Name
 	err := pods.Bind(ctx, binding, metav1.CreateOptions{})
 	if err == nil {
 		p.sandbox, err = p.node.network.addSandbox()
@@ -139,7 +140,7 @@ func (p *pod) report(ctx context.Context, status corev1.ContainerStatus) {
 func (p *pod) warn(ctx context.Context, reason, message string) {
 	_, err := p.node.client.Events(p.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: p.Name + "-"},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: p.Namespace, Name: p.Name, UID: p.UID},
+		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: p.Namespace, Name: p.Name, UID: p.UID},
 		Type:           corev1.EventTypeWarning, Reason: reason, Message: message, LastTimestamp: metav1.Now(),
 	}, metav1.CreateOptions{})
 	log.Printf("%s: %s (errors: %v)", p.Name, message, err)

@@ -21,7 +21,8 @@ import (
 func (p *pod) containerSpec(ctx context.Context, image *v1.Config) (spec, error) {
 	own := p.Spec.Containers[0]
 	s := spec{Root: filepath.Join(p.dir(), "root"), Hostname: p.Name, Dir: cmp.Or(own.WorkingDir, image.WorkingDir, "/")}
-	s.Env = append(image.Env, "KUBERNETES_SERVICE_HOST="+p.node.network.gateway.String(), "KUBERNETES_SERVICE_PORT="+apiPort)
+	s.Env = append(image.Env,
+		"KUBERNETES_SERVICE_HOST="+p.node.network.gateway.String(), "KUBERNETES_SERVICE_PORT="+apiPort)
 	values := map[string]string{}
 	for _, variable := range own.Env {
 		value, err := p.valueOf(ctx, variable)
@@ -76,7 +77,8 @@ func (p *pod) valueOf(ctx context.Context, variable corev1.EnvVar) (string, erro
 		secret, err := p.node.client.Secrets(p.Namespace).Get(ctx, from.SecretKeyRef.Name, metav1.GetOptions{})
 		return string(secret.Data[from.SecretKeyRef.Key]), err
 	case from.FieldRef != nil:
-		fields := map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace, "metadata.uid": string(p.UID)}
+		fields := map[string]string{"metadata.name": p.Name, "metadata.namespace": p.Namespace,
+			"metadata.uid": string(p.UID)}
 		if value, known := fields[from.FieldRef.FieldPath]; known {
 			return value, nil
 		}

@@ -53,7 +53,8 @@ enable_core_provider: false
 `).WithExamples()
 	const folder = "examples/ipam-example/"
 	// A controller that waited for this lease to expire would outlast the test.
-	p.Replace(folder+"main.go", `LeaderElectionID: "ipam-example"`, `LeaderElectionID: "ipam-example", LeaseDuration: new(time.Hour)`)
+	p.Replace(folder+"main.go", `LeaderElectionID: "ipam-example"`,
+		`LeaderElectionID: "ipam-example", LeaseDuration: new(time.Hour)`)
 	p.Replace(folder+"main.go", `"log"`, `"log"`+"\n"+`"time"`)
 	startNode(p, "podman")
 	p.Run("kubectl", "create", "namespace", "ipam-example-system")
@@ -83,7 +84,8 @@ spec:
 	p.Replace(folder+"config/default/rbac.yaml", "[get, create, update]", "[get, list, create, update]")
 	p.Replace("tilt-settings.yaml", "enable_core", "extra_args: {ipam-example: [--leader-elect=true]}\nenable_core")
 	fixture.Eventually(t, "there is a new pod", func() bool { return strings.Count(pods.String(), "ADDED") > 1 })
-	fixture.Equal(t, strings.Fields(strings.ReplaceAll(pods.String(), "MODIFIED", ""))[:3], []string{"ADDED", "DELETED", "ADDED"})
+	changes := strings.Fields(strings.ReplaceAll(pods.String(), "MODIFIED", ""))
+	fixture.Equal(t, changes[:3], []string{"ADDED", "DELETED", "ADDED"})
 
 	t.Log("With leader election on, the next process need not wait for the lease")
 	fixture.Eventually(t, "the lease is held", func() bool { return p.Get(lease, "{.spec.holderIdentity}") != "" })

@@ -80,7 +80,8 @@ func fetchAndBuild() error {
 		{Args: []string{"go", "build", "-o", nodeProgram}, Dir: filepath.Join(harness.Checkout(), "test", "node")},
 		{Args: []string{"go", "mod", "download"}, Dir: filepath.Join(harness.Checkout(), "examples")},
 		// A build with a debug port builds Delve.
-		{Args: []string{harness.Binary(), "build", "other-a"}, Dir: project, Env: []string{toolCache, "KUBECONFIG=" + os.DevNull}},
+		{Args: []string{harness.Binary(), "build", "other-a"}, Dir: project,
+			Env: []string{toolCache, "KUBECONFIG=" + os.DevNull}},
 	} {
 		if _, err := step.Output(context.Background()); err != nil {
 			return err

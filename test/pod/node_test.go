@@ -111,7 +111,9 @@ func serveDockerAPI(p *harness.Project, socket string) {
 	})
 	routes := http.NewServeMux()
 	routes.Handle("/", podman)
-	routes.HandleFunc("/{api}/version", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(version.Body.Bytes()) })
+	routes.HandleFunc("/{api}/version", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(version.Body.Bytes())
+	})
 	proxy := httptest.NewServer(routes)
 	p.T.Cleanup(proxy.Close)
 	p.Env = append(p.Env, "DOCKER_HOST=tcp://"+proxy.Listener.Addr().String())
@@ -123,7 +125,8 @@ func tiny(name string) string {
 	if err != nil {
 		panic(err)
 	}
-	return fixture.Provider(name) + fmt.Sprintf("-- %s/go.mod --\nmodule tiny\n\ngo 1.22\n-- %[1]s/main.go --\n%s", name, source)
+	return fixture.Provider(name) +
+		fmt.Sprintf("-- %s/go.mod --\nmodule tiny\n\ngo 1.22\n-- %[1]s/main.go --\n%s", name, source)
 }
 
 // tinyProject returns a project on a node, with the provider other-a.

@@ -22,7 +22,7 @@ const (
 
 // atStart returns a Go file that runs a statement before main. It may use flag and time.
 func atStart(statement string) string {
-	return fmt.Sprintf("package main\nimport (\"flag\"; \"time\")\nvar _, _ = flag.Args, time.Now\nfunc init() { %s }\n", statement)
+	return `package main; import ("flag"; "time"); var _, _ = flag.Args, time.Now; func init() { ` + statement + " }\n"
 }
 
 func podName(p *harness.Project) string { return p.Get("pods "+namespace, "{.items[*].metadata.name}") }
@@ -207,7 +207,8 @@ func TestAPodThatNeverGetsReady(t *testing.T) {
 
 	t.Log("A saved binary that does not get ready ends its update, and is not green")
 	tilt.Expect("runs but is not ready", func() { p.Write(moreFile, atStart("time.Sleep(time.Hour)")) })
-	fixture.Eventually(t, "the pod is not ready", func() bool { return tilt.Resources()[controller].RuntimeStatus == "pending" })
+	fixture.Eventually(t, "the pod is not ready",
+		func() bool { return tilt.Resources()[controller].RuntimeStatus == "pending" })
 }
 
 func TestTheUsersOwnYAML(t *testing.T) {

@@ -81,7 +81,8 @@ func (c *Cluster) Up(ctx context.Context) error {
 func (c *Cluster) checkPorts(ctx context.Context) error {
 	var taken []error
 	for i, mapping := range c.settings.Kind.ExtraPortMappings {
-		network, keys := strings.ToLower(cmp.Or(mapping.Protocol, "tcp")), []string{"kind", "extra_port_mappings", strconv.Itoa(i)}
+		network := strings.ToLower(cmp.Or(mapping.Protocol, "tcp"))
+		keys := []string{"kind", "extra_port_mappings", strconv.Itoa(i)}
 		taken = append(taken, c.checkPort(ctx, network, mapping.ListenAddress, mapping.HostPort, keys...))
 	}
 	return stderrors.Join(append(taken, c.checkRegistryPort(ctx))...)

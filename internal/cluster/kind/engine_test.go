@@ -13,7 +13,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-// fakeEngine puts an engine on the PATH that answers by the cases of a shell's `case "$*"`. It returns its calls so far.
+// fakeEngine puts an engine on the PATH that answers by the cases of a shell's `case "$*"`. It returns its
+// calls so far.
 func fakeEngine(t *testing.T, name, cases string) (calls func() string) {
 	log := filepath.Join(t.TempDir(), "calls")
 	fixture.Write(t, log, "")
@@ -91,9 +92,11 @@ save*) touch "$3";;
 		{"docker", "1.50", "linux/amd64", "quay.io/a/b:1",
 			[]string{"pull --platform=linux/arm64 quay.io/a/b:1", "image.tar --platform=linux/arm64 quay.io/a/b:1"}, nil},
 		{"docker", "1.47", "linux/arm64", "a/b:1", []string{"image.tar docker.io/a/b:1"}, []string{"pull"}},
-		{"podman", "", "", "b:1", []string{"pull --platform=linux/arm64 docker.io/library/b:1", "image.tar docker.io/library/b:1"}, nil},
+		{"podman", "", "", "b:1",
+			[]string{"pull --platform=linux/arm64 docker.io/library/b:1", "image.tar docker.io/library/b:1"}, nil},
 	} {
-		calls := fakeEngine(t, test.engine, node+fmt.Sprintf("version*) echo %s;;\n\"image inspect\"*) echo %s;;", test.api, test.has))
+		answers := fmt.Sprintf("version*) echo %s;;\n\"image inspect\"*) echo %s;;", test.api, test.has)
+		calls := fakeEngine(t, test.engine, node+answers)
 		fixture.Check(t, Preload(context.Background(), engine.Engine(test.engine), "mine", test.image))
 		fixture.Contains(t, calls(), append(test.want, "images import")...)
 		fixture.Lacks(t, calls(), test.unwanted...)

@@ -23,7 +23,8 @@ func Preload(ctx context.Context, containers engine.Engine, cluster, image strin
 		return err
 	}
 	image = fullName(image)
-	if has, _ := containers.Run(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image); has != platform {
+	has, _ := containers.Run(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image)
+	if has != platform {
 		if _, err := containers.Run(ctx, "pull", "--platform="+platform, image); err != nil {
 			return err
 		}
@@ -58,7 +59,8 @@ func findNodes(containers engine.Engine, cluster string) (found []nodes.Node, pl
 		return nil, "", err
 	}
 	if len(found) == 0 {
-		return nil, "", errors.Errorf("%s has no kind cluster %s; set default_registry for any other cluster", containers, cluster)
+		const cure = "set default_registry for any other cluster"
+		return nil, "", errors.Errorf("%s has no kind cluster %s; "+cure, containers, cluster)
 	}
 	output, err := kindexec.Output(found[0].Command("uname", "-m"))
 	architecture := strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(strings.TrimSpace(string(output)))
@@ -76,7 +78,8 @@ func loadInto(ctx context.Context, containers engine.Engine, targets []nodes.Nod
 	// Docker's containerd store would save the index of all platforms with the layers of one, which a node refuses.
 	// The flag that prevents it came with API 1.48.
 	if containers != "podman" {
-		if api, _ := containers.Run(ctx, "version", "--format", "{{.Client.APIVersion}}"); semver.Compare("v"+api, "v1.48") >= 0 {
+		api, _ := containers.Run(ctx, "version", "--format", "{{.Client.APIVersion}}")
+		if semver.Compare("v"+api, "v1.48") >= 0 {
 			save = append(save, "--platform="+platform)
 		}
 	}

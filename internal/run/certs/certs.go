@@ -44,7 +44,8 @@ type certificateSpec struct {
 
 // WithLocalCA returns the objects to apply. If cert-manager is needed but neither there nor to be installed, each
 // Certificate becomes its Secret, the CA goes where it was to be injected, and cert-manager's other kinds are left out.
-func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifests plan.Manifests, objects []*manifest.Object) ([]*manifest.Object, error) {
+func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifests plan.Manifests,
+	objects []*manifest.Object) ([]*manifest.Object, error) {
 	if p.CertManager != nil || !manifests.NeedsCertManager {
 		return objects, nil
 	}
@@ -77,7 +78,8 @@ func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifes
 }
 
 // secretFor returns a Certificate's Secret. It keeps the certificate that the cluster has, while that is good.
-func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *manifest.Object, namespace string) (*manifest.Object, error) {
+func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *manifest.Object,
+	namespace string) (*manifest.Object, error) {
 	var spec certificateSpec
 	if err := o.Get(&spec, "spec"); err != nil {
 		return nil, err
@@ -90,8 +92,8 @@ func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *mani
 		return nil, errors.New("it has no secretName; give it one")
 	}
 	if spec.IsCA || slices.Contains(spec.Usages, "client auth") {
-		const format = "Warning: %s is not for a server, and the local CA issues no other kind; if that matters, set deploy_cert_manager: true\n"
-		fmt.Fprintf(client.Log, format, o.Ref())
+		const cure = "if that matters, set deploy_cert_manager: true"
+		fmt.Fprintf(client.Log, "Warning: %s is not for a server, as all of the local CA's are; %s\n", o.Ref(), cure)
 	}
 	ref := manifest.CoreRef("Secret", namespace, spec.SecretName)
 	var live corev1.Secret

@@ -16,7 +16,8 @@ import (
 )
 
 const objects = `
-{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}, spec: {secretName: tls, dnsNames: [a.default.svc]}}
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a},
+  spec: {secretName: tls, dnsNames: [a.default.svc]}}
 ---
 {apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: a}}
 ---

@@ -34,6 +34,7 @@ func TestDelveIsBuiltOnceByTheBinarysOwnGo(t *testing.T) {
 		fixture.Check(t, err)
 		fixture.Contains(t, path, url.PathEscape(runtime.Version()))
 	}
-	fixture.Contains(t, fixture.Read(t, calls), "local arm64 get github.com/go-delve/delve/cmd/dlv@v1.", "local arm64 build")
+	fixture.Contains(t, fixture.Read(t, calls),
+		"local arm64 get github.com/go-delve/delve/cmd/dlv@v1.", "local arm64 build")
 	fixture.Equal(t, strings.Count(fixture.Read(t, calls), "\n"), 2)
 }

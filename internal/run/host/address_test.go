@@ -16,7 +16,8 @@ func TestRootlessDockerNeedsAHostAddress(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("elsewhere Docker runs in a virtual machine")
 	}
-	fixture.Program(t, "docker", `case "$*" in *SecurityOptions*) echo "Fedora [name=seccomp name=rootless]";; *) echo 172.18.0.1;; esac`)
+	fixture.Program(t, "docker",
+		`case "$*" in *SecurityOptions*) echo "Fedora [name=seccomp name=rootless]";; *) echo 172.18.0.1;; esac`)
 	client := &kube.Client{Context: &kube.Context{Product: clusterid.ProductKIND}, Log: t.Output()}
 	_, err := Address(context.Background(), client, plan.Cluster{BuildEngine: "docker"})
 	fixture.Fails(t, err, "without root", "host_address")

@@ -12,7 +12,8 @@ import (
 )
 
 // Exec runs a command in a container once, and returns its standard output. The error holds its standard error.
-func (c *Client) Exec(ctx context.Context, namespace, pod, container string, args []string, stdin io.Reader) ([]byte, error) {
+func (c *Client) Exec(ctx context.Context, namespace, pod, container string, args []string,
+	stdin io.Reader) ([]byte, error) {
 	request := c.rest.Post().AbsPath("/api/v1/namespaces", namespace, "pods", pod, "exec").Param("container", container).
 		Param("stdin", strconv.FormatBool(stdin != nil)).Param("stdout", "true").Param("stderr", "true")
 	for _, arg := range args {

@@ -38,7 +38,7 @@ func (r *Runner) BuildImage(ctx context.Context) error {
 	case err != nil:
 		return err
 	case load:
-		fmt.Fprintf(r.Log, "There is no local registry, so the image is loaded into the kind cluster %s.\n", client.KindName())
+		fmt.Fprintf(r.Log, "With no local registry, the image goes into the kind cluster %s.\n", client.KindName())
 		return kind.LoadImage(ctx, engine.Engine(program), client.KindName(), r.Image)
 	case program == "podman":
 		verify := fmt.Sprintf("--tls-verify=%t", !onThisMachine(r.Image))

@@ -13,7 +13,9 @@ import (
 )
 
 func TestWhereAnImageGoes(t *testing.T) {
-	const announcement = "{apiVersion: v1, kind: ConfigMap, metadata: {name: local-registry-hosting, namespace: kube-public}}"
+	const node = "{apiVersion: v1, kind: Node, metadata: {name: a}, status: {nodeInfo: {architecture: s390x}}}\n---\n"
+	const announcement = "{apiVersion: v1, kind: ConfigMap, " +
+		"metadata: {name: local-registry-hosting, namespace: kube-public}}"
 	// The engine has no kind cluster, so a load ends once it has looked for the nodes.
 	const loaded = "io.x-k8s.kind.cluster"
 	for _, test := range []struct{ engine, image, objects, want string }{
@@ -26,7 +28,7 @@ func TestWhereAnImageGoes(t *testing.T) {
 		{"docker", "localhost:5000/a:1", announcement, "push localhost:5000/a:1"},
 	} {
 		server := fakeapi.Start(t)
-		server.Create("{apiVersion: v1, kind: Node, metadata: {name: a}, status: {nodeInfo: {architecture: s390x}}}\n---\n" + test.objects)
+		server.Create(node + test.objects)
 		calls := filepath.Join(t.TempDir(), "calls")
 		fixture.Program(t, test.engine, `echo "$*" >>`+calls)
 		r := testRunner(t)

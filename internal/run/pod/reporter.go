@@ -32,7 +32,7 @@ func (r *reporter) showNews(ctx context.Context, pod *corev1.Pod) {
 		// While there is no pod, the workload or its ReplicaSet tells why.
 		relevant := pod == nil && about.Kind != "Pod" && strings.HasPrefix(about.Name, owner.GetName()) ||
 			pod != nil && about.UID == pod.UID
-		line := fmt.Sprintf("Event of %s %s: %s: %s", about.Kind, about.Name, event.Reason, strings.TrimSpace(event.Message))
+		line := strings.TrimSpace(fmt.Sprintf("Event of %s: %s: %s", about.Name, event.Reason, event.Message))
 		if relevant && event.Type == corev1.EventTypeWarning && !slices.Contains(r.events, line) {
 			r.events = append(r.events, line)
 			fmt.Fprintln(r.client.Log, line)

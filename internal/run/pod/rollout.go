@@ -71,9 +71,11 @@ func (r *rollout) findPod(ctx context.Context) (*corev1.Pod, error) {
 func runsTemplate(pod corev1.Pod, controller workload.Container) bool {
 	annotations := maps.Clone(pod.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool { _, ours := controller.Pod.Annotations[key]; return !ours })
-	return maps.Equal(annotations, controller.Pod.Annotations) && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return c.Image == controller.Image && slices.Equal(c.Command, controller.Command) && slices.Equal(c.Args, controller.Args)
-	})
+	isController := func(c corev1.Container) bool {
+		return c.Image == controller.Image && slices.Equal(c.Command, controller.Command) &&
+			slices.Equal(c.Args, controller.Args)
+	}
+	return maps.Equal(annotations, controller.Pod.Annotations) && slices.ContainsFunc(pod.Spec.Containers, isController)
 }
 
 // check returns no error once the pod is ready with the right binary.
@@ -86,7 +88,8 @@ func (r *rollout) check(ctx context.Context, pod *corev1.Pod) (crashing bool, er
 		status, err := r.start(ctx, pod)
 		switch {
 		case status.CrashLoop:
-			return true, errors.Errorf("the controller keeps crashing, with the log above: %s; correct it and save", status.Problem)
+			const format = "the controller keeps crashing, with the log above: %s; correct it and save"
+			return true, errors.Errorf(format, status.Problem)
 		case err == nil:
 			problem = cmp.Or(status.Problem, problem)
 		case r.binary != "":

@@ -41,7 +41,8 @@ type fakeSupervisor struct {
 	commands []string
 }
 
-func (f *fakeSupervisor) exec(_ context.Context, _, pod, _ string, args []string, stdin io.Reader) (_ []byte, err error) {
+func (f *fakeSupervisor) exec(_ context.Context, _, pod, _ string, args []string,
+	stdin io.Reader) (_ []byte, err error) {
 	if args[1] != "status" {
 		f.commands = append(f.commands, pod+" "+args[1])
 	}

@@ -50,7 +50,8 @@ func (r *Runner) Apply(ctx context.Context, client *kube.Client) (applied []*man
 	}
 	err = r.recordFailure(ctx, func() error {
 		if compile.BuiltWith(r.dir(), name) != compile.SettingsDigest(r.Provider) {
-			return errors.Errorf("the image lacks a binary of %s with these settings; it is applied once that is built", name)
+			const format = "the image lacks a binary of %s with these settings; it is applied once that is built"
+			return errors.Errorf(format, name)
 		}
 		applied, err = r.apply(ctx, client)
 		return err

@@ -15,7 +15,7 @@ func TestChoose(t *testing.T) {
 		"neither":          {want: "docker"},
 		"only podman":      {podman: true, want: "podman"},
 		"both":             {docker: "echo Docker version 28.2.2", podman: true, want: "docker"},
-		"podman's wrapper": {docker: `echo Emulate Docker CLI using podman. >&2; exec podman "$@"`, podman: true, want: "podman"},
+		"podman's wrapper": {docker: `echo Emulating Docker >&2; exec podman "$@"`, podman: true, want: "podman"},
 		"the settings":     {configured: "docker", podman: true, want: "docker"},
 	} {
 		t.Run(name, func(t *testing.T) {
