@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -29,10 +30,20 @@ func (s *Settings) setDefaults() {
 	s.PreloadImages = cmp.Or(s.PreloadImages, new(true))
 	if s.Kind.DockerSocket == nil {
 		// Docker always has a socket. podman has one only if the user has enabled it.
-		s.Kind.DockerSocket = new(slices.Contains(s.EnableProviders, "docker") || engine.Choose(s.BuildEngine) != "podman")
+		s.Kind.DockerSocket = new(s.enablesDockerProvider() || engine.Choose(s.BuildEngine) != "podman")
 	}
 	for name, debug := range s.Debug {
 		debug.Continue = cmp.Or(debug.Continue, new(true))
 		s.Debug[name] = debug
 	}
+}
+
+// enablesDockerProvider reports whether Cluster API's docker provider is listed, or is the default for want of the
+// folder's own.
+func (s *Settings) enablesDockerProvider() bool {
+	if s.EnableProviders != nil {
+		return slices.Contains(s.EnableProviders, "docker")
+	}
+	own, _ := userfile.Find(s.Dir, provider.FileBase)
+	return own == ""
 }

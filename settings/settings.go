@@ -41,7 +41,8 @@ type Settings struct {
 	TriggerMode string `json:"trigger_mode,omitempty" enum:"auto manual"`
 	// DefaultRegistry is where images are pushed, unless the cluster announces a local registry. kind needs none.
 	DefaultRegistry string `json:"default_registry,omitempty"`
-	// BuildEngine builds images and runs kind. Default: `docker`, unless only podman is installed.
+	// BuildEngine builds images and runs kind. Default: `docker`, unless only podman is installed, or `docker` is
+	// podman under that name.
 	BuildEngine string `json:"build_engine,omitempty" enum:"docker podman"`
 	// BaseImage is what controllers' images start from; it needs `tar`. Default: `alpine:3`, or the Go image for a provider with `additional_docker_*` commands.
 	BaseImage string `json:"base_image,omitempty"`

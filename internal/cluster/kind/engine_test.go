@@ -34,11 +34,11 @@ func TestPodmansSocketIsMountedOnlyIfNeededAndThere(t *testing.T) {
 		fixture.Check(t, err)
 		return s
 	}
-	for _, text := range []string{"", "enable_providers: [docker]\nkind: {docker_socket: false}"} {
+	for _, text := range []string{"enable_providers: [a]", "-- tilt-provider.yaml --", "kind: {docker_socket: false}"} {
 		fixture.Equal(t, Config(withPodman(text)).Nodes[0].ExtraMounts, nil)
 		fixture.Check(t, New(withPodman(text), io.Discard).checkSocket())
 	}
-	for _, text := range []string{"enable_providers: [docker]", "kind: {docker_socket: true}"} {
+	for _, text := range []string{"", "enable_providers: [docker]", "enable_providers: []\nkind: {docker_socket: true}"} {
 		fixture.Equal(t, Config(withPodman(text)).Nodes[0].ExtraMounts[0].HostPath, socket)
 		fixture.Fails(t, New(withPodman(text), io.Discard).Up(context.Background()), socket, "enable --now podman.socket")
 	}
