@@ -37,6 +37,9 @@ func Flags(p *plan.Provider) []string {
 		// A breakpoint needs the symbols and the real paths, whatever ldflags and GOFLAGS say.
 		flags = append(flags, "-gcflags=all=-N -l", "-trimpath=false")
 		ldflags += " -s=false -w=false"
+	} else if !p.OnHost() {
+		// Each save copies the binary into the pod, and this halves it. Traces and profiles do not need what it drops.
+		ldflags = "-s -w " + ldflags
 	}
 	return append(flags, "-ldflags="+strings.TrimSpace(ldflags))
 }
