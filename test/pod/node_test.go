@@ -85,9 +85,9 @@ func startNode(p *harness.Project, engine string) {
 	p.Write("tilt-settings.yaml", settings+"build_engine: "+engine+"\n")
 }
 
-// serveDockerAPI makes podman the engine of Tilt's docker_build. A proxy fixes each build's time, so that equal
-// content gives an equal image and tag, as with Docker. It also remembers podman's version, which on a busy machine
-// takes podman longer to tell than Tilt waits.
+// serveDockerAPI makes podman the engine of Tilt's docker_build. A proxy drops Tilt's labels, which podman adds in a
+// random order, so that equal content gives an equal tag, as with Docker. It also remembers podman's version, which on
+// a busy machine takes podman longer to tell than Tilt waits.
 func serveDockerAPI(p *harness.Project, socket string) {
 	p.Start("podman", "system", "service", "--time=0", "unix://"+socket)
 	podman := &httputil.ReverseProxy{
@@ -95,7 +95,9 @@ func serveDockerAPI(p *harness.Project, socket string) {
 			url := request.Out.URL
 			url.Scheme, url.Host = "http", "podman"
 			if strings.HasSuffix(url.Path, "/build") {
-				url.RawQuery += "&timestamp=1"
+				query := url.Query()
+				query.Del("labels")
+				url.RawQuery = query.Encode()
 			}
 		},
 		Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
