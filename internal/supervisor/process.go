@@ -68,10 +68,12 @@ func Start(config Config) (*Process, error) {
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = config.Env, config.Dir, output, output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = 200 * time.Millisecond
+	// The watchdog comes first, so that the controller is never long without it.
+	p.watchdog = startWatchdog()
 	if err := p.cmd.Start(); err != nil {
+		_ = p.watchdog.Close()
 		return nil, err
 	}
-	p.watchdog = startWatchdog()
 	fmt.Fprintln(p.watchdog, p.cmd.Process.Pid)
 	go func() {
 		_ = p.cmd.Wait() // ProcessState tells more.

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ func TestMain(m *testing.M) {
 	if pipe := os.Getenv("SUPERVISE_WITH_PIPE"); pipe != "" {
 		process, err := Start(Config{Binary: "sh", Args: []string{"-c", holdPipe, pipe}, Log: io.Discard})
 		if err == nil {
+			fmt.Println()
 			<-process.Ended()
 		}
 		return
@@ -31,6 +33,8 @@ func TestAKilledSupervisorLeavesNoOrphan(t *testing.T) {
 	fixture.Check(t, syscall.Mkfifo(pipe, 0o600))
 	supervisor := exec.Command(os.Args[0])
 	supervisor.Env = append(os.Environ(), "SUPERVISE_WITH_PIPE="+pipe)
+	output, err := supervisor.StdoutPipe()
+	fixture.Check(t, err)
 	fixture.Check(t, supervisor.Start())
 	reader, err := os.Open(pipe)
 	fixture.Check(t, err)
@@ -38,6 +42,9 @@ func TestAKilledSupervisorLeavesNoOrphan(t *testing.T) {
 	_, err = io.ReadFull(reader, make([]byte, len("started\n")))
 	fixture.Check(t, err)
 
+	// The controller can get this far before Start has returned.
+	_, err = output.Read(make([]byte, 1))
+	fixture.Check(t, err)
 	fixture.Check(t, supervisor.Process.Kill())
 	fixture.Fails(t, supervisor.Wait(), "killed")
 	closed := make(chan error, 1)
