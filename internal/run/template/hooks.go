@@ -1,8 +1,16 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -19,7 +27,8 @@ func (r *Rendered) runBefore(ctx context.Context, client *kube.Client, p *plan.P
 	if len(r.values.Before) == 0 {
 		return nil
 	}
-	return errors.Wrap(r.run(ctx, client, p, r.values.Before, ""), "the before command failed, so nothing was applied")
+	err := r.run(ctx, client, p, r.values.Before, "")
+	return errors.Wrap(err, "the before command failed, so nothing was applied")
 }
 
 // runAfter waits for the workload cluster's kubeconfig, and runs the flavor's after command with it, if it has one.
@@ -34,12 +43,14 @@ func (r *Rendered) runAfter(ctx context.Context, client *kube.Client, p *plan.Pl
 			return err
 		}
 	}
-	return errors.Wrap(r.run(ctx, client, p, r.values.After, kubeconfig), "the after command failed; the template stays applied")
+	err := r.run(ctx, client, p, r.values.After, kubeconfig)
+	return errors.Wrap(err, "the after command failed; the template stays applied")
 }
 
-// run hands the variables over in the environment, so that no value is ever read as a command.
+// run runs a hook with a kubeconfig, or the management cluster's for "". The variables are in its environment, so
+// that no value is ever read as a command.
 func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, args []string, kubeconfig string) error {
-	// The user's own kubeconfig may point elsewhere by now.
+	// This is a copy of the guarded context, since the user's own kubeconfig may point elsewhere by now.
 	management := workdir.Dir(p.Dir).Join("kubeconfig", "management")
 	data, err := client.Kubeconfig()
 	if err == nil {
@@ -48,22 +59,59 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 	if err != nil {
 		return err
 	}
-	if kubeconfig == "" {
-		kubeconfig = management
+	// A value that goes into a file may be a credential, so the files last only as long as the command.
+	scratch, err := os.MkdirTemp(filepath.Dir(management), "variables-")
+	if err != nil {
+		return err
 	}
-	var env []string
-	for _, variables := range []map[string]string{r.values.Settings.KustomizeSubstitutions, r.values.Given} {
-		for name, value := range variables {
-			env = append(env, name+"="+value)
-		}
+	defer os.RemoveAll(scratch)
+	variables := r.hookVariables()
+	variables["KUBECONFIG"], variables["MANAGEMENT_KUBECONFIG"] = cmp.Or(kubeconfig, management), management
+	env, err := environment(variables, scratch, client.Log)
+	if err != nil {
+		return err
 	}
+	fmt.Fprintf(client.Log, "Running %s\n", args[len(args)-1])
+	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env}.Stream(ctx, client.Log)
+}
+
+// hookVariables returns the substitutions of the settings and the template's variables.
+func (r *Rendered) hookVariables() map[string]string {
+	variables := map[string]string{}
+	maps.Copy(variables, r.values.Settings.KustomizeSubstitutions)
+	maps.Copy(variables, r.values.Given)
 	for _, variable := range r.Variables {
 		if value, found := r.values.Lookup(variable.Name); found {
-			env = append(env, variable.Name+"="+value)
+			variables[variable.Name] = value
 		}
 	}
 	cluster := r.cluster()
-	env = append(env, templatevars.Namespace+"="+cluster.Namespace, templatevars.ClusterName+"="+cluster.Name, "KUBECONFIG="+kubeconfig, "MANAGEMENT_KUBECONFIG="+management)
-	fmt.Fprintf(client.Log, "Running %s\n", args[len(args)-1])
-	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env}.Stream(ctx, client.Log)
+	variables[templatevars.Namespace], variables[templatevars.ClusterName] = cluster.Namespace, cluster.Name
+	return variables
+}
+
+// The most that a command is given: Linux's limit for one variable, and three quarters of macOS's for all.
+const maxVariable, maxEnvironment = 128 << 10, 768 << 10
+
+// environment returns variables as NAME=VALUE. One with which no program could start is written into a folder
+// instead, and NAME_FILE holds its path.
+func environment(variables map[string]string, dir string, log io.Writer) ([]string, error) {
+	smallestFirst := slices.SortedFunc(maps.Keys(variables), func(a, b string) int {
+		return cmp.Or(len(variables[a])-len(variables[b]), strings.Compare(a, b))
+	})
+	var env []string
+	size := 0
+	for i, name := range smallestFirst {
+		entry := name + "=" + variables[name]
+		if len(entry) >= maxVariable || size+len(entry) > maxEnvironment || strings.ContainsRune(entry, 0) {
+			path := filepath.Join(dir, strconv.Itoa(i))
+			if err := files.Write(path, []byte(variables[name]), files.Private); err != nil {
+				return nil, err
+			}
+			fmt.Fprintf(log, "%s does not fit into an environment, so the command finds it in $%[1]s_FILE.\n", name)
+			entry = name + "_FILE=" + path
+		}
+		env, size = append(env, entry), size+len(entry)
+	}
+	return env, nil
 }

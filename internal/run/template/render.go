@@ -83,9 +83,10 @@ func addSecrets(data []byte, values templatevars.Values, secrets *redact.Secrets
 	}
 }
 
-// freshName returns a new name for a cluster of a flavor. It is short, because providers build the names of machines
-// and load balancers from it.
+// freshName returns a new, valid name for a cluster of a flavor. It is short, because providers build the names of
+// machines and load balancers from it.
 func freshName(flavor string) string {
-	stem := strings.NewReplacer("_", "-", ".", "-", " ", "-").Replace(strings.ToLower(flavor))
-	return cmp.Or(strings.Trim(stem[:min(len(stem), 16)], "-"), "cluster") + "-" + strings.ToLower(rand.Text()[:5])
+	stem := strings.Trim(regexp.MustCompile("[^a-z0-9]+").ReplaceAllString(strings.ToLower(flavor), "-"), "-")
+	stem = strings.TrimSuffix(stem[:min(len(stem), 16)], "-")
+	return cmp.Or(stem, "cluster") + "-" + strings.ToLower(rand.Text()[:5])
 }
