@@ -14,7 +14,8 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 	var flags templateFlags
 	var templateName string
 	cmd := flags.add(&cobra.Command{
-		Use: "kubeconfig [CLUSTER]", Short: "Write the kubeconfig of a workload cluster, by default the newest, and print its path",
+		Use:     "kubeconfig [CLUSTER]",
+		Short:   "Write the kubeconfig of a workload cluster, by default the newest, and print its path",
 		Example: `  export KUBECONFIG="$(tilt-prepare kubeconfig my-cluster)"`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
@@ -22,7 +23,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 				flags.clusterName = args[0]
 			}
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
-				cluster, err := template.FindCluster(ctx, client, flags.selection(templateName))
+				cluster, err := template.FindCluster(ctx, client, session.Plan, flags.selection(templateName))
 				if err != nil {
 					return err
 				}

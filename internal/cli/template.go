@@ -45,7 +45,8 @@ func (f *templateFlags) inputs() (map[string]string, error) {
 		}
 		inputs[name] = value
 	}
-	for name, value := range map[string]string{templatevars.Namespace: f.namespace, templatevars.ClusterName: f.clusterName} {
+	fromFlags := map[string]string{templatevars.Namespace: f.namespace, templatevars.ClusterName: f.clusterName}
+	for name, value := range fromFlags {
 		if value != "" {
 			inputs[name] = value
 		}
@@ -55,11 +56,31 @@ func (f *templateFlags) inputs() (map[string]string, error) {
 
 func (f *templateFlags) selection(templateName string) template.Selection {
 	inputs, _ := f.inputs() // These verbs have no --set.
-	return template.Selection{Template: templateName, Namespace: inputs[templatevars.Namespace], ClusterName: inputs[templatevars.ClusterName]}
+	return template.Selection{
+		Template:  templateName,
+		Namespace: inputs[templatevars.Namespace], ClusterName: inputs[templatevars.ClusterName],
+	}
+}
+
+// toDelete returns what deleting a template selects. A ClusterClass goes only from the namespace that applying it
+// would use, which is the one that its button shows.
+func (f *templateFlags) toDelete(session *run.Session, name string) (template.Selection, error) {
+	found, err := findTemplate(session.Plan, name)
+	selection := f.selection(name)
+	if err != nil || !found.ClusterClass || selection.Namespace != "" {
+		return selection, err
+	}
+	if err := session.NeedSettings(); err != nil {
+		return selection, err
+	}
+	selection.Namespace = templatevars.New(found, session.Settings, nil).Namespace()
+	return selection, nil
 }
 
 // withCluster runs work that waits for a workload cluster, which takes longer than an apply.
-func (f *templateFlags) withCluster(ctx context.Context, session *run.Session, work func(context.Context, *kube.Client) error) error {
+func (f *templateFlags) withCluster(
+	ctx context.Context, session *run.Session, work func(context.Context, *kube.Client) error,
+) error {
 	client, err := session.Connect()
 	if err != nil {
 		return err
@@ -78,9 +99,10 @@ func templateNames(p *plan.Plan) []string {
 }
 
 func findTemplate(p *plan.Plan, name string) (plan.Template, error) {
-	i := slices.Index(templateNames(p), name)
+	names := templateNames(p)
+	i := slices.Index(names, name)
 	if i < 0 {
-		return plan.Template{}, errors.Errorf("there is no template %q; %s", name, userfile.Suggest(name, templateNames(p)))
+		return plan.Template{}, errors.Errorf("there is no template %q; %s", name, userfile.Suggest(name, names))
 	}
 	return p.Templates[i], nil
 }
@@ -107,8 +129,9 @@ func (a *app) templateCommand() *cobra.Command {
 
 func (a *app) templateListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "list [PROVIDER]", Short: "List the templates, with the variables that have no value", Example: "  tilt-prepare template list",
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeProvider,
+		Use: "list [PROVIDER]", Short: "List the templates, with the variables that have no value",
+		Example: "  tilt-prepare template list",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeProvider,
 		RunE: a.withSession(func(_ context.Context, session *run.Session, args []string) error {
 			if err := session.NeedSettings(); err != nil {
 				return err
@@ -118,7 +141,8 @@ func (a *app) templateListCommand() *cobra.Command {
 			for _, t := range session.Plan.Templates {
 				if len(args) == 0 || t.Provider == args[0] {
 					templates = append(templates, t)
-					rows = append(rows, []string{t.Name, t.Provider, t.File, strings.Join(templatevars.New(t, session.Settings, nil).Missing(t), " ")})
+					missing := templatevars.New(t, session.Settings, nil).Missing(t)
+					rows = append(rows, []string{t.Name, t.Provider, t.File, strings.Join(missing, " ")})
 				}
 			}
 			if a.output == "json" {
@@ -156,7 +180,8 @@ func (a *app) templateRenderCommand() *cobra.Command {
 func (a *app) templateApplyCommand() *cobra.Command {
 	var flags templateFlags
 	return flags.add(&cobra.Command{
-		Use: "apply TEMPLATE", Short: "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
+		Use:     "apply TEMPLATE",
+		Short:   "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
 		Example: "  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
@@ -178,7 +203,8 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 	var flags templateFlags
 	var all bool
 	cmd := flags.add(&cobra.Command{
-		Use: "delete TEMPLATE", Short: "Delete a template's clusters, wait for them, and then delete their other objects",
+		Use:   "delete TEMPLATE",
+		Short: "Delete a template's clusters, wait for them, and then delete their other objects",
 		Example: `  tilt-prepare template delete development --cluster-name one
   tilt-prepare template delete --all`,
 		ValidArgsFunction: completeTemplate,
@@ -191,13 +217,14 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			selection := flags.selection("")
 			if !all {
-				found, err := findTemplate(session.Plan, args[0])
-				if err != nil {
+				var err error
+				if selection, err = flags.toDelete(session, args[0]); err != nil {
 					return err
 				}
-				selection.Template = found.Name
 			}
-			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error { return template.Delete(ctx, client, selection) })
+			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
+				return template.Delete(ctx, client, session.Plan, selection)
+			})
 		}),
 	}, false)
 	cmd.Flags().BoolVar(&all, "all", false, "delete the clusters of every template")

@@ -44,7 +44,7 @@ func TestAFolderThatReplacesClusterAPIIsTheCore(t *testing.T) {
 
 func TestAModulesProvidersKeepTheirResourcesAndAreNotWatched(t *testing.T) {
 	dir := requiring(t, "require "+capi+" v1.13.4", "management_cluster: embedded")
-	const names = "provider_crd capi_release capi_binary capi_manifests capi_controller a_binary a_manifests a_controller"
+	const names = "provider_crd cluster_watch capi_release capi_binary capi_manifests capi_controller a_binary a_manifests a_controller"
 	p := prepared(t, dir)
 	fixture.Equal(t, resourceNames(p), names)
 	fixture.Equal(t, slices.Contains(p.Watch, p.Providers[0].Downloads[0].Path), true)
@@ -78,6 +78,6 @@ func TestACoreOfAnotherMinorVersionIsAWarning(t *testing.T) {
 func TestWhatAnEmbeddedClusterCannotRunIsSaid(t *testing.T) {
 	const sidekick = "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: sidekick}, spec: {template: {spec: {containers: [{name: b, image: b}]}}}}"
 	p := prepared(t, one(t, "management_cluster: embedded\nrun: pod", more("a", webhook+sidekick)))
-	fixture.Equal(t, resourceNames(p), "provider_crd a_binary a_manifests a_controller")
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch a_binary a_manifests a_controller")
 	fixture.Contains(t, warnings(p), "tilt-settings.yaml:5: `run: pod` is ignored", "Deployment sidekick will not run")
 }

@@ -26,7 +26,7 @@ func checkout(root string, labels map[string]string) string {
 func TestBuiltInProviders(t *testing.T) {
 	dir := fixture.Dir(t, checkout(".", map[string]string{"core": "cluster-api", "test/infrastructure/docker": "infrastructure-docker"}))
 	p := prepared(t, dir)
-	fixture.Equal(t, resourceNames(p), "provider_crd capi_binary capi_controller capd_binary capd_controller")
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch capi_binary capi_controller capd_binary capd_controller")
 	fixture.Equal(t, resource(t, p, "capd_controller").After, []string{"provider_crd", "capi_controller", "capd_binary"})
 	fixture.Equal(t, p.Provider("core").Context, dir+"/core")
 
@@ -100,7 +100,7 @@ func TestNamesStayUnique(t *testing.T) {
 -- b/templates/cluster-template.yaml --
 -- b/templates/clusterclass-big.yaml --
 `))
-	fixture.Equal(t, resourceNames(p), "provider_crd same_binary same_controller Same.templates big a-templates-default a-vm-default "+
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch same_binary same_controller Same.templates big a-templates-default a-vm-default "+
 		"b_binary b_controller b.templates b-default b.clusterclasses big.clusterclass")
 	fixture.Equal(t, p.Providers[0].Build.Image != p.Providers[1].Build.Image, true)
 }

@@ -133,6 +133,9 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	for _, name := range used.unset {
 		r.Warnings = append(r.Warnings, UnsetVariable(spec.Name, name))
 	}
+	if err := r.writeUnsetFields(used.unsetFields); err != nil {
+		return err
+	}
 	additional, err := r.readAdditional()
 	if err != nil {
 		return err

@@ -111,14 +111,14 @@ func TestDebugging(t *testing.T) {
 
 func TestHostNeedsNoImageAndNoCertManager(t *testing.T) {
 	dir := one(t, "run: pod", more("a", webhook))
-	fixture.Equal(t, resourceNames(prepared(t, dir)), "provider_crd cert_manager a_binary a_controller")
+	fixture.Equal(t, resourceNames(prepared(t, dir)), "provider_crd cluster_watch cert_manager a_binary a_controller")
 
 	edit(t, dir, "tilt-settings.yaml", "run: pod", "deploy_cert_manager: false")
-	fixture.Equal(t, resourceNames(prepared(t, dir)), "provider_crd a_binary a_controller")
+	fixture.Equal(t, resourceNames(prepared(t, dir)), "provider_crd cluster_watch a_binary a_controller")
 
 	edit(t, dir, "tilt-settings.yaml", "deploy_cert_manager: false", "run: host")
 	p := prepared(t, dir)
-	fixture.Equal(t, resourceNames(p), "provider_crd a_binary a_manifests a_controller")
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch a_binary a_manifests a_controller")
 	fixture.Equal(t, p.Providers[0].Controller.WebhookPort, 9443)
 	fixture.Contains(t, fixture.Read(t, p.Providers[0].Files[0]), "replicas: 0")
 }
@@ -143,12 +143,12 @@ func TestVariables(t *testing.T) {
 
 func TestManifestsOnlyAndBuildOnly(t *testing.T) {
 	p := prepared(t, one(t, "", "-- a/tilt-provider.yaml --\nname: a\n-- a/main.go --"))
-	fixture.Equal(t, resourceNames(p), "provider_crd a_controller")
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch a_controller")
 	fixture.Equal(t, container(t, p, "a", "manager").Image, "example.com/a:v1")
 	fixture.Contains(t, warnings(p), "runs as released")
 
 	p = prepared(t, one(t, "providers: {a: {apply_provider_yaml: false, kustomize_folder: missing}}"))
-	fixture.Equal(t, resourceNames(p), "provider_crd a_binary")
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch a_binary")
 	fixture.Equal(t, resource(t, p, "a_binary").Image.Ref, "example.com/a")
 }
 
@@ -184,6 +184,6 @@ func TestAFailedProviderKeepsItsResourcesAndWatches(t *testing.T) {
 	missing := dir + "/a/config/default/generated.yaml"
 	fixture.Fails(t, p.Err(), "kustomization.yaml:3: "+missing+" does not exist", "make generate")
 	fixture.Equal(t, p.Provider("b").Objects, 2)
-	fixture.Equal(t, resourceNames(p), "provider_crd a_binary a_controller b_binary b_controller")
+	fixture.Equal(t, resourceNames(p), "provider_crd cluster_watch a_binary a_controller b_binary b_controller")
 	fixture.Contains(t, strings.Join(p.Watch, "\n"), missing)
 }

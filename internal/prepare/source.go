@@ -80,6 +80,8 @@ func Objects(ctx context.Context, d catalog.Definition) ([]*manifest.Object, err
 // variables says how a source's variables were used.
 type variables struct {
 	unset, inSecrets []string
+	// unsetFields are the fields that lack a value because of an unset variable.
+	unsetFields []manifest.Field
 }
 
 // substitute returns the source's objects with their variables filled in.
@@ -98,7 +100,8 @@ func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variabl
 	}
 	slices.Sort(used.unset)
 	slices.Sort(used.inSecrets)
-	return objects, variables{slices.Compact(used.unset), slices.Compact(used.inSecrets)}, nil
+	used.unset, used.inSecrets = slices.Compact(used.unset), slices.Compact(used.inSecrets)
+	return objects, used, nil
 }
 
 func (s source) substituteDocument(document []byte, record *inputs.Recorder, used *variables) ([]*manifest.Object, error) {
@@ -118,5 +121,6 @@ func (s source) substituteDocument(document []byte, record *inputs.Recorder, use
 	}
 	used.unset = append(used.unset, template.Missing(record.Variable)...)
 	used.inSecrets = append(used.inSecrets, template.SecretVariables()...)
+	used.unsetFields = append(used.unsetFields, unsetFields(template, record.Variable, data)...)
 	return manifest.FromJSON(data)
 }

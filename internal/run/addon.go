@@ -24,6 +24,9 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		return errors.Errorf("%s could not be prepared: %s", name, addon.Error)
 	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		if err := s.hold(ctx, client, deploy.AddonRecord(name)); err != nil {
+			return err
+		}
 		if addon.Deferred {
 			if addon.Manifests, err = s.RenderAddon(ctx, s.dir(), addon); err != nil {
 				return err
@@ -36,7 +39,7 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		if objects, err = certs.WithLocalCA(ctx, client, s.Plan, addon.Manifests, objects); err != nil {
 			return err
 		}
-		set := deploy.NewSet(deploy.AddonRecord(name), addon.Manifests, objects)
+		set := deploy.NewSet(s.dir(), deploy.AddonRecord(name), addon.Manifests, objects)
 		if err := deploy.Apply(ctx, client, set); err != nil {
 			return err
 		}

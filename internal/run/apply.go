@@ -31,6 +31,9 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 		return err
 	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
+		if err := s.hold(ctx, client, deploy.ProviderRecord(name)); err != nil {
+			return err
+		}
 		var applied []*manifest.Object
 		if provider.Controller == nil {
 			applied, err = s.applyAsItIs(ctx, client, provider, options.Wait)
@@ -45,7 +48,9 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 }
 
 // applyAsItIs applies a provider whose manifests run no binary of the user's, such as a release.
-func (s *Session) applyAsItIs(ctx context.Context, client *kube.Client, provider *plan.Provider, wait bool) ([]*manifest.Object, error) {
+func (s *Session) applyAsItIs(
+	ctx context.Context, client *kube.Client, provider *plan.Provider, wait bool,
+) ([]*manifest.Object, error) {
 	objects, err := manifest.ReadFiles(provider.Files...)
 	if err != nil {
 		return nil, err

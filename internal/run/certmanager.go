@@ -16,13 +16,11 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
 
-const (
-	certManagerRecord = "cert-manager"
-	// certManagerVersionAnnotation is how clusterctl knows which cert-manager it would upgrade.
-	certManagerVersionAnnotation = "cert-manager.clusterctl.cluster.x-k8s.io/version"
-)
+// certManagerVersionAnnotation is how clusterctl knows which cert-manager it would upgrade.
+const certManagerVersionAnnotation = "cert-manager.clusterctl.cluster.x-k8s.io/version"
 
-// ApplyCertManager installs cert-manager, labelled as clusterctl would, if it is needed and the cluster has none of its own.
+// ApplyCertManager installs cert-manager, labelled as clusterctl would, if it is needed and the cluster has none of
+// its own.
 func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 	wanted := s.Plan.CertManager
 	if wanted == nil {
@@ -37,7 +35,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 		if err != nil {
 			return err
 		}
-		if crd != nil && !deploy.Owns(certManagerRecord, crd) {
+		if crd != nil && !deploy.LastAppliedBy(deploy.CertManagerRecord, crd) {
 			fmt.Fprintln(s.Log, "The cluster has its own cert-manager, which is left alone.")
 			return nil
 		}
@@ -56,7 +54,8 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 		if crd == nil && wanted.PreloadImages && client.Product == clusterid.ProductKIND {
 			s.preload(ctx, client.KindName(), objects)
 		}
-		if err := deploy.Apply(ctx, client, deploy.Set{Name: certManagerRecord, Objects: objects}); err != nil || !wait {
+		set := deploy.Set{Name: deploy.CertManagerRecord, Dir: s.dir(), Objects: objects}
+		if err := deploy.Apply(ctx, client, set); err != nil || !wait {
 			return err
 		}
 		return deploy.WaitForWebhooks(ctx, client, objects)

@@ -19,10 +19,17 @@ func (s *Session) Delete(ctx context.Context, name string, addon bool) error {
 			return nil
 		}
 	}
+	record := deploy.ProviderRecord(name)
+	if addon {
+		record = deploy.AddonRecord(name)
+	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
-		if addon {
-			return deploy.TakeDown(ctx, client, deploy.AddonRecord(name))
+		if err := deploy.CheckHolder(ctx, client, record, s.dir()); err != nil {
+			return err
 		}
-		return deploy.TakeDown(ctx, client, deploy.ProviderRecord(name))
+		if err := deploy.TakeDown(ctx, client, s.dir(), record); err != nil {
+			return err
+		}
+		return s.tilt().Release(ctx, client, record)
 	})
 }

@@ -63,7 +63,7 @@ func (s *Session) Run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return onHost.Run(ctx, client)
+	return s.whileHolding(ctx, client, name, func(ctx context.Context) error { return onHost.Run(ctx, client) })
 }
 
 // BuildImage builds a provider's image with the engine's CLI, and pushes or loads it.

@@ -67,7 +67,7 @@ func TestExampleSettingsInTilt(t *testing.T) {
 	settings := fixture.Read(t, filepath.Join(harness.Checkout(), "tilt-settings.example.yaml"))
 	p := harness.New(t, "-- tilt-settings.yaml --\n"+settings).WithExamples()
 	resources, watched := evaluate(p)
-	fixture.Equal(t, len(resources), 6)
+	fixture.Equal(t, len(resources), 7)
 
 	ipam := resources["ipam-example_controller"]
 	fixture.Equal(t, ipam.ResourceDependencies, []string{"provider_crd", "cert_manager", "ipam-example_binary"})

@@ -54,6 +54,9 @@ func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceD
 // IsNamespace reports whether the object is a Namespace.
 func (r Ref) IsNamespace() bool { return r.Is("", "Namespace") }
 
+// IsCluster reports whether the object is a Cluster of Cluster API.
+func (r Ref) IsCluster() bool { return r.Is(ClusterGroup, "Cluster") }
+
 // IsWorkload reports whether the object keeps pods running.
 func (r Ref) IsWorkload() bool { return r.Is("apps", "Deployment", "StatefulSet", "DaemonSet") }
 

@@ -60,6 +60,12 @@ func (d Dir) RedeployFile(name string) string { return d.State(name, "redeploy")
 // SourcesFile returns the file that lists a provider's Go packages. Tilt watches it, and so learns of a new import.
 func (d Dir) SourcesFile(name string) string { return d.State(name, "sources.json") }
 
+// UnsetFields returns the file that lists the fields of a provider's objects in which a variable has no value.
+func (d Dir) UnsetFields(name string) string { return d.State(name, "unset.json") }
+
+// WatchReadyFile returns the file that holds the process ID of the watch on the cluster, while all is well.
+func (d Dir) WatchReadyFile() string { return d.Join("watch-ready") }
+
 // CA returns the file of the certificate authority for webhooks.
 func (d Dir) CA() string { return d.Join("ca.pem") }
 

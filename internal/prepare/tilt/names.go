@@ -13,6 +13,7 @@ const (
 	inventoryResource   = "provider_crd"
 	certManagerResource = "cert_manager"
 	releaseResource     = "capi_release"
+	watchResource       = "cluster_watch"
 
 	binarySuffix     = "_binary"
 	controllerSuffix = "_controller"
@@ -23,7 +24,7 @@ const (
 
 // IsReserved reports whether a name is, or could become, that of a resource made here.
 func IsReserved(name string) bool {
-	return slices.Contains([]string{inventoryResource, certManagerResource, releaseResource}, name) ||
+	return slices.Contains([]string{inventoryResource, certManagerResource, releaseResource, watchResource}, name) ||
 		slices.ContainsFunc([]string{binarySuffix, controllerSuffix, manifestsSuffix, templatesSuffix, classesSuffix},
 			func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }

@@ -45,7 +45,9 @@ func AddResources(p *plan.Plan, s *settings.Settings, definitions []catalog.Defi
 func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	labels := []string{"setup"}
 	inventory := plan.Resource{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}
-	p.Resources = []plan.Resource{inventory}
+	p.Resources = []plan.Resource{inventory, {
+		Name: watchResource, Labels: labels, Serve: []string{"watch"}, ReadyFile: workdir.Dir(p.Dir).WatchReadyFile(),
+	}}
 	var released []plan.Download
 	for _, definition := range definitions {
 		if download := definition.Download(); download.URL != "" {

@@ -1,6 +1,7 @@
 package tilt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
@@ -29,35 +30,49 @@ func input(name, placeholder string) plan.Input {
 	return plan.Input{Name: templatevars.InputPrefix + name, Label: name, Placeholder: placeholder}
 }
 
+// groupResource returns the resource that lists a provider's templates, or its ClusterClasses.
 func groupResource(name, providerName string, classes bool) plan.Resource {
-	resource := plan.Resource{Name: name, Labels: []string{name}, OnDemand: true, Update: []string{"template", "list", providerName}}
+	resource := plan.Resource{
+		Name: name, Labels: []string{name}, OnDemand: true, Update: []string{"template", "list", providerName},
+	}
 	if !classes {
-		resource.Buttons = []plan.Button{
-			kubeconfigButton(name),
-			{Name: name + ":delete-all", Text: "Delete all clusters made from templates", Icon: "delete_sweep", Confirm: true, Command: []string{"template", "delete", "--all"}},
-		}
+		resource.Buttons = []plan.Button{kubeconfigButton(name), {
+			Name: name + ":delete-all", Text: "Delete the clusters of every provider's templates", Icon: "delete_sweep",
+			Confirm: true, Command: []string{"template", "delete", "--all"},
+		}}
 	}
 	return resource
 }
 
 func kubeconfigButton(resource string, flags ...string) plan.Button {
 	return plan.Button{
-		Name: resource + ":kubeconfig", Text: "Fetch a kubeconfig", Icon: "key", Command: append([]string{"kubeconfig"}, flags...),
-		Inputs: []plan.Input{input(templatevars.Namespace, "any"), input(templatevars.ClusterName, "the newest")},
+		Name: resource + ":kubeconfig", Text: "Fetch a kubeconfig", Icon: "key",
+		Command: append([]string{"kubeconfig"}, flags...),
+		Inputs:  []plan.Input{input(templatevars.Namespace, "any"), input(templatevars.ClusterName, "the newest")},
 	}
 }
 
-// templateResource shows where a value would come from but not the value, which may be a secret.
+// templateResource returns a template's resource and buttons. Each input's placeholder says what leaving it empty
+// does: where the value would come from but not the value, which may be a secret.
 func templateResource(group string, t plan.Template, s *settings.Settings) plan.Resource {
 	values := templatevars.New(t, s, nil)
 	namespace := input(templatevars.Namespace, values.Namespace())
-	apply := plan.Button{Name: t.Name + ":apply", Text: "Apply the ClusterClass", Icon: "note_add", Command: []string{"template", "apply", t.Name}, Inputs: []plan.Input{namespace}}
-	remove := plan.Button{Name: t.Name + ":delete", Text: "Delete the ClusterClass", Icon: "delete_forever", Confirm: true, Command: []string{"template", "delete", t.Name}, Inputs: []plan.Input{namespace}}
+	apply := plan.Button{
+		Name: t.Name + ":apply", Text: "Apply the ClusterClass", Icon: "note_add",
+		Command: []string{"template", "apply", t.Name}, Inputs: []plan.Input{namespace},
+	}
+	remove := plan.Button{
+		Name: t.Name + ":delete", Text: "Delete the ClusterClass", Icon: "delete_forever", Confirm: true,
+		Command: []string{"template", "delete", t.Name}, Inputs: []plan.Input{namespace},
+	}
 	var more []plan.Button
 	if !t.ClusterClass {
 		apply.Text, apply.Icon, remove.Text = "Create a cluster", "add_box", "Delete clusters"
-		apply.Inputs = append(apply.Inputs, input(templatevars.ClusterName, "a fresh name"))
-		remove.Inputs = []plan.Input{input(templatevars.Namespace, "all"), input(templatevars.ClusterName, "all of this flavor")}
+		name := cmp.Or(values.Given[templatevars.ClusterName], "a fresh name")
+		apply.Inputs = append(apply.Inputs, input(templatevars.ClusterName, name))
+		remove.Inputs = []plan.Input{
+			input(templatevars.Namespace, "all"), input(templatevars.ClusterName, "all of this flavor"),
+		}
 		more = append(more, kubeconfigButton(t.Name, "--template="+t.Name))
 	}
 	for _, variable := range t.Variables {
@@ -65,5 +80,8 @@ func templateResource(group string, t plan.Template, s *settings.Settings) plan.
 			apply.Inputs = append(apply.Inputs, input(variable.Name, values.Describe(variable)))
 		}
 	}
-	return plan.Resource{Name: t.Name, Labels: []string{group}, OnDemand: true, Update: apply.Command, Buttons: append([]plan.Button{apply, remove}, more...)}
+	return plan.Resource{
+		Name: t.Name, Labels: []string{group}, OnDemand: true, Update: apply.Command,
+		Buttons: append([]plan.Button{apply, remove}, more...),
+	}
 }

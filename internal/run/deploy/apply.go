@@ -1,166 +1,174 @@
-// Package deploy applies sets of objects server-side and in order, prunes them, and takes them down.
+// Package deploy applies sets of objects server-side and in order, and keeps a record of what it created. Whatever
+// prunes, takes down or deletes goes by that record, through the one rule in delete.go.
 package deploy
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-const parallelWrites = 4
+const parallelRequests = 4
 
 // Set is the objects that are applied under one name.
 type Set struct {
-	Name    string
+	Name string
+	// Dir is the working directory, whose plan says what else is enabled.
+	Dir     workdir.Dir
 	Objects []*manifest.Object
 	// Namespace is for objects that name none.
 	Namespace string
-	// Shared are the keys of objects that another set owns. They are only created, if they are missing.
+	// Shared are the keys of objects that another set applies. They are only created, if they are missing.
 	Shared []string
-	// Later are the objects that another set of the same provider applies next. One that has moved there is not pruned.
-	Later []*manifest.Object
+	// Rest are the objects in the same provider's other set. One that has moved there is not pruned.
+	Rest []*manifest.Object
+	// Unset are the fields in which a variable has no value.
+	Unset []manifest.Field
 	// Digest and CRDDigest go into the record.
 	Digest, CRDDigest string
-	// LockFile, if it is set, is held while the set is applied. It keeps a provider's build, its apply and its
-	// process from writing one record at once.
-	LockFile string
 }
 
-func (s Set) lock(ctx context.Context) (unlock func(), err error) {
-	if s.LockFile == "" {
-		return func() {}, nil
-	}
-	return files.Lock(ctx, s.LockFile)
-}
-
-// Apply brings the cluster to the set. It sends only what has changed on either side, and prunes what has left the
-// set, CRDs and Namespaces excepted.
-func Apply(ctx context.Context, client *kube.Client, set Set) error {
-	unlock, err := set.lock(ctx)
+// withRecord runs work on the record of a name. Its lock keeps a provider's build, its apply and its process from
+// writing that record at once.
+func withRecord(
+	ctx context.Context, client *kube.Client, dir workdir.Dir, name string, work func(*Record) error,
+) error {
+	unlock, err := files.Lock(ctx, dir.LockFile("apply-"+recordRef(name).Name))
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	last, err := ReadRecord(ctx, client, set.Name)
-	if err != nil || len(set.Objects)+len(last.Objects) == 0 {
+	record, err := ReadRecord(ctx, client, name)
+	if err != nil {
 		return err
 	}
-	if last.CRDDigest != set.CRDDigest {
-		if err := checkStoredVersions(ctx, client, set); err != nil {
-			return err
+	return work(&record)
+}
+
+// Apply brings the cluster to the set. It sends only what has changed on either side, and prunes what has left the set.
+func Apply(ctx context.Context, client *kube.Client, set Set) error {
+	return withRecord(ctx, client, set.Dir, set.Name, func(record *Record) error {
+		if len(set.Objects)+len(record.Objects) == 0 {
+			return nil
 		}
-	}
-	next := Record{Name: set.Name, Digest: set.Digest, CRDDigest: set.CRDDigest}
-	for current := range stages {
-		applied, err := applyStage(ctx, client, set, &last, current)
-		if err != nil {
-			return err
-		}
-		next.Objects = append(next.Objects, applied...)
-	}
-	for _, gone := range slices.Backward(last.Objects) {
-		if !next.Has(gone.Ref) && set.mayPrune(gone.Ref) {
-			if err := deleteOwned(ctx, client, set.Name, gone.Ref); err != nil {
+		if record.CRDDigest != set.CRDDigest {
+			if err := checkStoredVersions(ctx, client, set); err != nil {
 				return err
 			}
 		}
-	}
-	return next.Write(ctx, client)
-}
-
-// mayPrune reports whether an object that has left the set may be deleted.
-func (s Set) mayPrune(ref manifest.Ref) bool {
-	movedLater := manifest.Any(s.Later, func(later manifest.Ref) bool {
-		return ref.Is(later.Group(), later.Kind) && ref.Name == later.Name
+		record.Digest, record.Project, record.Down = "", projectOf(set.Dir), false
+		return record.Update(ctx, client, func() error {
+			for current := range stages {
+				if err := set.applyStage(ctx, client, record, current); err != nil {
+					return err
+				}
+			}
+			byStage := func(a, b Applied) int { return int(stageOf(a.Ref) - stageOf(b.Ref)) }
+			slices.SortStableFunc(record.Objects, byStage)
+			if err := set.prune(ctx, client, record); err != nil {
+				return err
+			}
+			record.Digest, record.CRDDigest = set.Digest, set.CRDDigest
+			return nil
+		})
 	})
-	return !ref.IsCRD() && !ref.IsNamespace() && !slices.Contains(s.Shared, ref.Key()) && !movedLater
 }
 
-// ApplyCRDs applies only the set's CRDs that have changed.
+// ApplyCRDs applies only the set's CRDs that have changed, unless a Tilt in another folder holds the set.
 func ApplyCRDs(ctx context.Context, client *kube.Client, set Set) error {
-	unlock, err := set.lock(ctx)
-	if err != nil {
+	if err := CheckHolder(ctx, client, set.Name, set.Dir); err != nil {
 		return err
 	}
-	defer unlock()
-	record, err := ReadRecord(ctx, client, set.Name)
-	if err != nil {
-		return err
-	}
-	applied, err := applyStage(ctx, client, set, &record, crds)
-	if err != nil {
-		return err
-	}
-	for _, crd := range applied {
-		record.Objects[record.find(crd.Ref)] = crd
-	}
-	record.CRDDigest = set.CRDDigest
-	return record.Write(ctx, client)
+	return withRecord(ctx, client, set.Dir, set.Name, func(record *Record) error {
+		return record.Update(ctx, client, func() error {
+			err := set.applyStage(ctx, client, record, crds)
+			if err == nil {
+				record.CRDDigest = set.CRDDigest
+			}
+			return err
+		})
+	})
 }
 
-func applyStage(ctx context.Context, client *kube.Client, set Set, last *Record, current stage) ([]Applied, error) {
-	var own []*manifest.Object
-	known := len(last.Objects)
+// applyStage applies the set's objects of one stage, several at a time.
+func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record, current stage) error {
+	var objects []*manifest.Object
+	// keys are taken before an object is given its namespace, as those of Shared and Unset were.
+	var keys []string
 	// Some manifests leave their Namespace to the installer.
 	ensured := map[string]bool{"": true}
-	for _, o := range set.Objects {
+	for _, o := range s.Objects {
 		if stageOf(o.Ref()) != current {
 			continue
 		}
-		shared := slices.Contains(set.Shared, o.Ref().Key())
-		if err := client.Place(ctx, o, set.Namespace); err != nil {
-			return nil, err
+		key := o.Ref().Key()
+		if err := client.Place(ctx, o, s.Namespace); err != nil {
+			return err
 		}
 		if !ensured[o.GetNamespace()] {
 			if err := EnsureNamespace(ctx, client, o.GetNamespace()); err != nil {
-				return nil, err
+				return err
 			}
 			ensured[o.GetNamespace()] = true
 		}
-		if shared {
-			if err := CreateIfMissing(ctx, client, o); err != nil {
-				return nil, err
-			}
+		// Of two objects with one name, the later counts.
+		if i := slices.IndexFunc(objects, sameAs(o.Ref())); i >= 0 {
+			objects[i], keys[i] = o, key
 			continue
 		}
-		own = append(own, o)
-		if !last.Has(o.Ref()) {
-			last.Objects = append(last.Objects, Applied{Ref: o.Ref()})
+		objects, keys = append(objects, o), append(keys, key)
+	}
+	live, err := record.Claim(ctx, client, objects)
+	if err != nil {
+		return err
+	}
+	return inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
+		switch {
+		case !slices.Contains(s.Shared, keys[i]):
+			return s.applyChanged(ctx, client, record, objects[i], keys[i], live[i])
+		case live[i] == nil:
+			return record.Send(ctx, client, objects[i])
 		}
-	}
-	// New objects are recorded first, so that they can be pruned even if this run is killed.
-	if len(last.Objects) > known {
-		last.Digest = ""
-		if err := last.Write(ctx, client); err != nil {
-			return nil, err
-		}
-	}
-	applied := make([]Applied, len(own))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelWrites)
-	for i, o := range own {
-		group.Go(func() (err error) {
-			o.SetAnnotation(ownerAnnotation, set.Name)
-			applied[i].Ref = o.Ref()
-			applied[i].State, err = applyChanged(groupCtx, client, o, last.Objects[last.find(o.Ref())].State)
-			return err
-		})
-	}
-	return applied, group.Wait()
+		return nil
+	})
 }
 
+// applyChanged sends an object unless it and the live one are both as they were after the last apply.
+func (s Set) applyChanged(
+	ctx context.Context, client *kube.Client, record *Record, o *manifest.Object, key string, live *metav1.ObjectMeta,
+) error {
+	o.SetAnnotation(ownerAnnotation, s.Name)
+	normalize(o)
+	entry := record.entry(o.Ref())
+	if live != nil && LastAppliedBy(s.Name, live) && stateOf(o, live) == entry.State {
+		return nil
+	}
+	if err := takeOver(ctx, client, o, live); err != nil {
+		return err
+	}
+	unset := slices.DeleteFunc(slices.Clone(s.Unset), func(f manifest.Field) bool { return f.Object.Key() != key })
+	sent := o
+	// The claim has done its work, but taking it off would change an object that is otherwise the same.
+	if entry.Created && live.Annotations[claimAnnotation] != "" {
+		sent = o.Copy()
+		sent.SetAnnotation(claimAnnotation, live.Annotations[claimAnnotation])
+	}
+	live, err := entry.send(ctx, client, sent, unset)
+	if err == nil {
+		entry.State = stateOf(o, live)
+	}
+	return err
+}
+
+// stateOf returns a digest of what is sent and of the live object's version.
 func stateOf(o *manifest.Object, live *metav1.ObjectMeta) string {
 	// The generation, where a kind has one, ignores the status.
 	if live.Generation > 0 {
@@ -169,80 +177,18 @@ func stateOf(o *manifest.Object, live *metav1.ObjectMeta) string {
 	return digest.Of(o.Object, live.UID, live.ResourceVersion)
 }
 
-func applyChanged(ctx context.Context, client *kube.Client, o *manifest.Object, lastState string) (string, error) {
-	normalize(o)
-	live, err := client.Metadata(ctx, o.Ref())
-	if err != nil {
-		return "", err
-	}
-	if live != nil && stateOf(o, live) == lastState {
-		return lastState, nil
-	}
-	if err := takeOver(ctx, client, o, live); err != nil {
-		return "", err
-	}
-	if live, err = Send(ctx, client, o); err != nil {
-		return "", err
-	}
-	return stateOf(o, live), nil
+// sameAs returns a test for whether an object is the one that ref identifies.
+func sameAs(ref manifest.Ref) func(*manifest.Object) bool {
+	key := ref.Key()
+	return func(o *manifest.Object) bool { return o.GetName() == ref.Name && o.Ref().Key() == key }
 }
 
-// CreateIfMissing applies an object that may be another's only if it is not there.
-func CreateIfMissing(ctx context.Context, client *kube.Client, o *manifest.Object) error {
-	if live, err := client.Metadata(ctx, o.Ref()); live != nil || err != nil {
-		return err
+// inParallel does some work for each index below n, and stops at the first error.
+func inParallel(ctx context.Context, n int, work func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i := range n {
+		group.Go(func() error { return work(ctx, i) })
 	}
-	_, err := Send(ctx, client, o)
-	return err
-}
-
-// Send applies one object and, for a CRD, waits until it is established.
-func Send(ctx context.Context, client *kube.Client, o *manifest.Object) (*metav1.ObjectMeta, error) {
-	normalize(o)
-	live, err := client.Apply(ctx, o)
-	if err != nil {
-		return nil, withResetCommand(err, o.Ref(), client.Name)
-	}
-	fmt.Fprintf(client.Log, "Applied %s\n", o.Ref())
-	if o.Ref().IsCRD() {
-		err = client.WaitEstablished(ctx, o.GetName())
-	}
-	return live, err
-}
-
-// normalize removes what server-side apply would handle badly.
-func normalize(o *manifest.Object) {
-	o.Remove("status")
-	o.Remove("metadata", "creationTimestamp")
-	// The empty rules of an aggregated role would take away, for a moment, all that was gathered into it.
-	if o.Object["aggregationRule"] != nil {
-		o.Remove("rules")
-	}
-	// A key that leaves stringData would stay in the Secret.
-	var text map[string]string
-	if o.Ref().Is("", "Secret") && o.Get(&text, "stringData") == nil {
-		for key, value := range text {
-			o.Set(base64.StdEncoding.EncodeToString([]byte(value)), "data", key)
-		}
-		o.Remove("stringData")
-	}
-}
-
-// withResetCommand adds the command that resets an object which cannot be changed in place. It is for the user to run.
-func withResetCommand(err error, ref manifest.Ref, kubeContext string) error {
-	if !apierrors.IsInvalid(err) {
-		return err
-	}
-	reset := fmt.Sprintf("kubectl --context %s delete %s %s", kubeContext, strings.ToLower(ref.Kind), ref.Name)
-	if ref.Namespace != "" {
-		reset += " --namespace " + ref.Namespace
-	}
-	message := err.Error()
-	switch immutable := strings.Contains(message, "immutable") || strings.Contains(message, "cannot change") || strings.Contains(message, "updates to statefulset spec"); {
-	case ref.IsCRD() && (immutable || strings.Contains(message, "storedVersions")):
-		return errors.Errorf("%v\nThe cluster's CRD has a stored version or a field that these manifests drop. To reset it, which DELETES all objects of that kind, run:\n  %s", err, reset)
-	case immutable:
-		return errors.Errorf("%v\nThat field cannot change in place. To reset the object, run this and apply again:\n  %s", err, reset)
-	}
-	return err
+	return group.Wait()
 }

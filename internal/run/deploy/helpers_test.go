@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
@@ -38,13 +39,14 @@ const poolCRDName = "CustomResourceDefinition pools.example.com"
 // cluster is a fake cluster with a test's short forms of the verbs.
 type cluster struct {
 	*fakeapi.Server
-	t *testing.T
+	t   *testing.T
+	dir workdir.Dir
 }
 
-func start(t *testing.T) cluster { return cluster{fakeapi.Start(t), t} }
+func start(t *testing.T) cluster { return cluster{fakeapi.Start(t), t, workdir.Dir(t.TempDir())} }
 
 func (c cluster) set(name string, documents ...string) Set {
-	return Set{Name: name, Namespace: "default", Objects: fakeapi.Objects(c.t, strings.Join(documents, ""))}
+	return Set{Name: name, Dir: c.dir, Namespace: "default", Objects: fakeapi.Objects(c.t, strings.Join(documents, ""))}
 }
 
 func (c cluster) try(set Set) error { return Apply(fakeapi.Patience(c.t), c.Client(), set) }
@@ -56,7 +58,7 @@ func (c cluster) apply(name string, documents ...string) {
 
 func (c cluster) takeDown(name string) {
 	c.t.Helper()
-	fixture.Check(c.t, TakeDown(fakeapi.Patience(c.t), c.Client(), name))
+	fixture.Check(c.t, TakeDown(fakeapi.Patience(c.t), c.Client(), c.dir, name))
 }
 
 func (c cluster) record(name string) Record {

@@ -6,6 +6,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -15,10 +16,16 @@ func ProviderRecord(name string) string { return "provider/" + name }
 // AddonRecord returns the name under which an additional kustomization or an observability tool is applied.
 func AddonRecord(name string) string { return "addon/" + name }
 
+// CertManagerRecord is the name under which cert-manager is applied.
+const CertManagerRecord = "cert-manager"
+
+// lateSuffix ends the name of the set that waits for a provider's controller.
+const lateSuffix = "/late"
+
 // NewSet returns the set of a provider's or an addon's objects.
-func NewSet(record string, manifests plan.Manifests, objects []*manifest.Object) Set {
+func NewSet(dir workdir.Dir, record string, manifests plan.Manifests, objects []*manifest.Object) Set {
 	return Set{
-		Name: record, Objects: objects,
+		Name: record, Dir: dir, Objects: objects,
 		Namespace: manifests.Namespace, Shared: manifests.Shared, CRDDigest: manifests.CRDDigest,
 	}
 }
@@ -26,9 +33,12 @@ func NewSet(record string, manifests plan.Manifests, objects []*manifest.Object)
 // ProviderSets splits a provider's objects into those that are applied before its controller is ready, and the rest.
 func ProviderSets(dir workdir.Dir, provider *plan.Provider, objects []*manifest.Object) (early, late Set) {
 	before, after := splitLate(objects)
-	early = NewSet(ProviderRecord(provider.Name), provider.Manifests, before)
-	early.Later, early.LockFile = after, dir.LockFile("apply-"+provider.Name)
-	return early, NewSet(early.Name+"/late", provider.Manifests, after)
+	early = NewSet(dir, ProviderRecord(provider.Name), provider.Manifests, before)
+	late = NewSet(dir, early.Name+lateSuffix, provider.Manifests, after)
+	early.Rest, late.Rest = after, before
+	files.ReadJSON(dir.UnsetFields(provider.Name), &early.Unset)
+	late.Unset = early.Unset
+	return early, late
 }
 
 // ApplyInOrder applies the two sets of ProviderSets, and calls wait between them.

@@ -3,112 +3,199 @@ package deploy
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 )
 
 const (
-	// RecordNamespace holds the records. They live in the cluster, since they must outlast .tiltbuild and die with the cluster.
+	// RecordNamespace holds the records. They are in the cluster, to outlast .tiltbuild and to end with the cluster.
 	RecordNamespace = "tilt-prepare"
-	ownerAnnotation = "tilt-prepare/owner"
-	recordKey       = "record.json"
+	// recordKey is a record's key in its ConfigMap.
+	recordKey = "record.json"
+	// recordFormat is the format that is written. Format 1 has no number, and no UIDs.
+	recordFormat = 2
 )
 
-// Record is what was last applied under a name.
+// Record is what was applied under a name: by a set, or from a template.
 type Record struct {
-	Name string `json:"name"`
+	Format int    `json:"format"`
+	Name   string `json:"name"`
+	// Origin is set in the record of a template.
+	Origin *Origin `json:"origin,omitempty"`
+	// Project stands for the machine and the working directory from which a set was last applied.
+	Project string `json:"project,omitempty"`
+	// Down is set from when a set is taken down until it is applied again.
+	Down bool `json:"down,omitempty"`
 	// Digest is set once all of a set has been applied.
 	Digest    string `json:"digest,omitempty"`
 	CRDDigest string `json:"crd_digest,omitempty"`
-	// Objects are in the order in which they were applied.
+	// Objects are in the order in which they are applied.
 	Objects []Applied `json:"objects"`
+
+	// uid is that of the record's ConfigMap.
+	uid types.UID
+}
+
+// Origin says which template a record comes from, and what it was applied as.
+type Origin struct {
+	Provider string `json:"provider,omitempty"`
+	Flavor   string `json:"flavor,omitempty"`
+	// Folder tells apart equal flavors of one provider. It is relative to the provider's.
+	Folder       string `json:"folder,omitempty"`
+	ClusterClass bool   `json:"cluster_class,omitempty"`
+	// DisplayName stands in for the provider and the flavor in a record of format 1.
+	DisplayName string `json:"display_name,omitempty"`
+	Namespace   string `json:"namespace"`
+	// Cluster is empty for a ClusterClass.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // Applied is one object of a record.
 type Applied struct {
 	manifest.Ref
+	// UID is that of the object that was last seen under this name.
+	UID types.UID `json:"uid,omitempty"`
+	// Created is set if this record's apply created the object with that UID.
+	Created bool `json:"created,omitempty"`
+	// Claim is set in place of the two while the object is being created. The object gets it as an annotation.
+	Claim string `json:"claim,omitempty"`
+	// UnverifiedSince is set in their place in an entry of format 1. It is when that record was made.
+	UnverifiedSince time.Time `json:"unverified_since,omitzero"`
+	// Dropped is set for an object that is no longer shipped, and was spared.
+	Dropped bool `json:"dropped,omitempty"`
 	// State covers both what was sent and what the server then had, so it differs after a change on either side.
 	State string `json:"state,omitempty"`
 }
 
-func (r *Record) find(ref manifest.Ref) int {
-	return slices.IndexFunc(r.Objects, func(applied Applied) bool { return applied.Key() == ref.Key() })
+// entry returns the record's entry for an object, or nil.
+func (r *Record) entry(ref manifest.Ref) *Applied {
+	key := ref.Key()
+	i := slices.IndexFunc(r.Objects, func(a Applied) bool { return a.Name == ref.Name && a.Key() == key })
+	if i < 0 {
+		return nil
+	}
+	return &r.Objects[i]
 }
 
 // Has reports whether the record lists an object.
-func (r *Record) Has(ref manifest.Ref) bool { return r.find(ref) >= 0 }
+func (r *Record) Has(ref manifest.Ref) bool { return r.entry(ref) != nil }
 
-// recordRef keeps what it can of the name for people, and adds a digest, since a name may hold any character.
-func recordRef(name string) manifest.Ref {
+// projectOf returns the Project of a working directory on this machine.
+func projectOf(dir workdir.Dir) string {
+	host, _ := os.Hostname()
+	return digest.Of(host, dir)
+}
+
+// objectName returns a name for Kubernetes that is as readable as it can be, and distinct through a digest.
+func objectName(name string) string {
 	readable := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
 			return r
 		}
 		return '-'
 	}, strings.ToLower(name))
-	return manifest.CoreRef("ConfigMap", RecordNamespace, readable[:min(len(readable), 200)]+"-"+digest.Of(name)[:8])
+	return readable[:min(len(readable), 200)] + "-" + digest.Of(name)[:8]
 }
 
-func decodeRecord(stored corev1.ConfigMap) Record {
-	var record Record
-	if json.Unmarshal([]byte(stored.Data[recordKey]), &record) != nil {
-		return Record{}
+// recordRef identifies the ConfigMap of a record.
+func recordRef(name string) manifest.Ref {
+	return manifest.CoreRef("ConfigMap", RecordNamespace, objectName(name))
+}
+
+// decodeRecord reads a record of any format up to recordFormat.
+func decodeRecord(client *kube.Client, stored corev1.ConfigMap) (Record, error) {
+	record, ref := Record{uid: stored.UID}, manifest.CoreRef("ConfigMap", RecordNamespace, stored.Name)
+	err := json.Unmarshal([]byte(stored.Data[recordKey]), &record)
+	switch {
+	case record.Format > recordFormat:
+		return Record{}, &finding.Finding{
+			Message: fmt.Sprintf("the record in %s was written by a later tilt-prepare", ref), Cure: "upgrade this one",
+		}
+	case err != nil:
+		return Record{}, &finding.Finding{
+			Message: fmt.Sprintf("the record in %s is damaged (%v)", ref, err),
+			Cure:    "run `" + DeleteCommand(client, ref) + "`; the objects that it listed then count as yours",
+		}
+	case record.Format == 0:
+		record.migrate(stored.CreationTimestamp.Time)
 	}
-	return record
+	return record, nil
 }
 
 // ReadRecord returns the record of a name, which is empty if nothing was applied under it.
 func ReadRecord(ctx context.Context, client *kube.Client, name string) (Record, error) {
 	var stored corev1.ConfigMap
-	_, err := client.Get(ctx, recordRef(name), &stored)
-	record := decodeRecord(stored)
-	record.Name = name
-	return record, err
+	if found, err := client.Get(ctx, recordRef(name), &stored); !found {
+		return Record{Name: name}, err
+	}
+	return decodeRecord(client, stored)
 }
 
 // ReadRecords returns all records.
 func ReadRecords(ctx context.Context, client *kube.Client) ([]Record, error) {
 	stored, err := kube.List[corev1.ConfigMap](ctx, client, manifest.CoreRef("ConfigMap", RecordNamespace, ""), "")
+	if err != nil {
+		return nil, err
+	}
 	var records []Record
 	for _, configMap := range stored {
-		records = append(records, decodeRecord(configMap))
+		if _, isRecord := configMap.Data[recordKey]; !isRecord {
+			continue
+		}
+		record, err := decodeRecord(client, configMap)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
 	}
-	return records, err
+	return records, nil
 }
 
-// Write stores the record.
-func (r *Record) Write(ctx context.Context, client *kube.Client) error {
+// Update runs work that changes the record, and stores the record even if the work fails or is interrupted.
+func (r *Record) Update(ctx context.Context, client *kube.Client, work func() error) error {
+	err := work()
+	if err == nil {
+		return r.write(ctx, client)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kube.QuickTimeout)
+	defer cancel()
+	_ = r.write(ctx, client) // The claims that were stored before say the same, less exactly.
+	return err
+}
+
+// write stores the record, or removes it if it lists nothing.
+func (r *Record) write(ctx context.Context, client *kube.Client) (err error) {
+	if len(r.Objects) == 0 {
+		if r.uid != "" {
+			_, err = client.Delete(ctx, recordRef(r.Name), r.uid)
+		}
+		return err
+	}
 	if err := EnsureNamespace(ctx, client, RecordNamespace); err != nil {
 		return err
 	}
+	r.Format = recordFormat
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
 	configMap := recordRef(r.Name).Empty()
 	configMap.Set(string(data), "data", recordKey)
-	_, err = client.Apply(ctx, configMap)
-	return err
-}
-
-// Remove deletes the record, and none of its objects.
-func (r *Record) Remove(ctx context.Context, client *kube.Client) error {
-	_, err := client.Delete(ctx, recordRef(r.Name))
-	return err
-}
-
-// EnsureNamespace creates a namespace if it is missing.
-func EnsureNamespace(ctx context.Context, client *kube.Client, name string) error {
-	ref := manifest.CoreRef("Namespace", "", name)
-	if live, err := client.Metadata(ctx, ref); live != nil || err != nil {
-		return err
+	stored, err := client.Apply(ctx, configMap)
+	if err == nil {
+		r.uid = stored.UID
 	}
-	_, err := client.Apply(ctx, ref.Empty())
 	return err
 }

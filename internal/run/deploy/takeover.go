@@ -20,10 +20,12 @@ import (
 // takeOver makes way for an object that Helm, clusterctl or another Tilt may have installed.
 func takeOver(ctx context.Context, client *kube.Client, o *manifest.Object, live *metav1.ObjectMeta) error {
 	ref := o.Ref()
+	decidesWhatRuns := ref.IsWorkload() || ref.IsAdmissionWebhook() || ref.IsCRD() || ref.IsExtensionConfig() ||
+		ref.Is("", "Service")
 	switch {
 	case ref.Is(manifest.InventoryGroup, "Provider"):
 		return replaceInventoryEntries(ctx, client, o)
-	case live != nil && (ref.IsWorkload() || ref.IsAdmissionWebhook() || ref.IsCRD() || ref.IsExtensionConfig() || ref.Is("", "Service")):
+	case live != nil && decidesWhatRuns:
 		return adoptFields(ctx, client, ref, live.ManagedFields)
 	}
 	return nil
@@ -31,19 +33,22 @@ func takeOver(ctx context.Context, client *kube.Client, o *manifest.Object, live
 
 // adoptFields claims the fields of other installers. Server-side apply then removes those that the manifests lack;
 // otherwise a released probe or variable would linger in the pod. The cluster's own controllers keep theirs.
-func adoptFields(ctx context.Context, client *kube.Client, ref manifest.Ref, entries []metav1.ManagedFieldsEntry) error {
+func adoptFields(
+	ctx context.Context, client *kube.Client, ref manifest.Ref, entries []metav1.ManagedFieldsEntry,
+) error {
 	var kept []metav1.ManagedFieldsEntry
 	var foreign bool
 	fields := fieldpath.NewSet()
 	for _, entry := range entries {
-		isController := entry.Manager == "kube-controller-manager" || entry.Manager == "kube-apiserver" || strings.Contains(entry.Manager, "cainjector")
+		isController := entry.Manager == "kube-controller-manager" || entry.Manager == "kube-apiserver" ||
+			strings.Contains(entry.Manager, "cainjector")
 		if isController || entry.Subresource == "status" || entry.FieldsV1 == nil {
 			kept = append(kept, entry)
 			continue
 		}
 		foreign = foreign || entry.Manager != kube.FieldManager || entry.Operation != metav1.ManagedFieldsOperationApply
-		owned := fieldpath.NewSet()
-		if err := owned.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())); err != nil {
+		owned, err := fieldsOf(entry)
+		if err != nil {
 			return errors.Wrapf(err, "reading the managed fields of %s", ref)
 		}
 		fields = fields.Union(owned)
@@ -65,8 +70,17 @@ func adoptFields(ctx context.Context, client *kube.Client, ref manifest.Ref, ent
 	return client.Merge(ctx, ref, patch.Object)
 }
 
-// replaceInventoryEntries removes an earlier inventory entry of the same provider, and stops its controller if that runs
-// in another namespace.
+// fieldsOf returns the fields that one manager owns.
+func fieldsOf(entry metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
+	fields := fieldpath.NewSet()
+	if entry.FieldsV1 == nil {
+		return fields, nil
+	}
+	return fields, fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes()))
+}
+
+// replaceInventoryEntries removes an earlier inventory entry of the same provider, and stops its controller if that
+// runs in another namespace. It is the one deletion of what another tool made: clusterctl refuses two such entries.
 func replaceInventoryEntries(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	entries, err := kube.List[inventory.Entry](ctx, client, inventory.Ref("", ""), "")
 	if err != nil {
@@ -75,8 +89,9 @@ func replaceInventoryEntries(ctx context.Context, client *kube.Client, o *manife
 	for _, entry := range entries {
 		ref := inventory.Ref(entry.Namespace, entry.Name)
 		// Upstream files a provider that it does not know as a core, under its bare label.
-		sameProvider := entry.Name == o.GetName() || entry.ProviderName == o.Text("providerName") &&
-			(string(entry.Type) == o.Text("type") || entry.Namespace == o.GetNamespace() && entry.Name == entry.ProviderName)
+		isMisfiled := entry.Namespace == o.GetNamespace() && entry.Name == entry.ProviderName
+		sameProvider := entry.Name == o.GetName() ||
+			entry.ProviderName == o.Text("providerName") && (string(entry.Type) == o.Text("type") || isMisfiled)
 		if ref == o.Ref() || !sameProvider {
 			continue
 		}
@@ -85,7 +100,7 @@ func replaceInventoryEntries(ctx context.Context, client *kube.Client, o *manife
 				return err
 			}
 		}
-		if _, err := client.Delete(ctx, ref); err != nil {
+		if _, err := client.Delete(ctx, ref, entry.UID); err != nil {
 			return err
 		}
 		fmt.Fprintf(client.Log, "Replaced the inventory entry %s\n", ref)
@@ -93,13 +108,15 @@ func replaceInventoryEntries(ctx context.Context, client *kube.Client, o *manife
 	return nil
 }
 
+// stopDeployments scales the Deployments of an inventory entry to zero.
 func stopDeployments(ctx context.Context, client *kube.Client, entry inventory.Entry) error {
 	ref := manifest.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: entry.Namespace}
 	deployments, err := kube.List[appsv1.Deployment](ctx, client, ref, inventory.ProviderLabel+"="+entry.Name)
 	if err != nil {
 		return err
 	}
-	for _, deployment := range slices.DeleteFunc(deployments, func(d appsv1.Deployment) bool { return *d.Spec.Replicas == 0 }) {
+	isStopped := func(d appsv1.Deployment) bool { return *d.Spec.Replicas == 0 }
+	for _, deployment := range slices.DeleteFunc(deployments, isStopped) {
 		ref.Name = deployment.Name
 		patch := ref.Empty()
 		patch.Set(0, "spec", "replicas")

@@ -22,7 +22,8 @@ func WaitForWebhooks(ctx context.Context, client *kube.Client, objects []*manife
 	for _, o := range objects {
 		for _, webhook := range o.Webhooks() {
 			if service := webhook.ClientConfig().Service; service != nil {
-				services[manifest.ServiceReference{Namespace: service.Namespace, Name: service.Name, Port: cmp.Or(service.Port, 443)}] = true
+				service.Path, service.Port = "", cmp.Or(service.Port, 443)
+				services[*service] = true
 			}
 		}
 		if err := waitForCA(ctx, client, o); err != nil {
@@ -37,9 +38,11 @@ func WaitForWebhooks(ctx context.Context, client *kube.Client, objects []*manife
 	return nil
 }
 
-// ping takes any answer from the webhook's server, which is usually a 404. A Status is the API server's own answer.
+// ping calls a webhook's server through the API server. Any answer of its own will do, and is usually a 404; a Status
+// comes from the API server.
 func ping(ctx context.Context, client *kube.Client, service manifest.ServiceReference) error {
-	body, err := client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/services/https:%s:%d/proxy/", service.Namespace, service.Name, service.Port))
+	const proxy = "/api/v1/namespaces/%s/services/https:%s:%d/proxy/"
+	body, err := client.Raw(ctx, fmt.Sprintf(proxy, service.Namespace, service.Name, service.Port))
 	var own metav1.Status
 	var answer apierrors.APIStatus
 	switch {
@@ -53,8 +56,10 @@ func ping(ctx context.Context, client *kube.Client, service manifest.ServiceRefe
 	return kube.Waiting("the webhook Service %s/%s does not answer: %v", service.Namespace, service.Name, err)
 }
 
+// waitForCA waits until an object that asks for an injected CA has one in each of its webhooks.
 func waitForCA(ctx context.Context, client *kube.Client, o *manifest.Object) error {
-	if len(o.Webhooks()) == 0 || !slices.ContainsFunc(manifest.InjectCAAnnotations, func(key string) bool { return o.GetAnnotations()[key] != "" }) {
+	isSet := func(key string) bool { return o.GetAnnotations()[key] != "" }
+	if len(o.Webhooks()) == 0 || !slices.ContainsFunc(manifest.InjectCAAnnotations, isSet) {
 		return nil
 	}
 	return client.Retry(ctx, func() error {

@@ -49,7 +49,7 @@ func TestAWaitForAWebhookSaysWhatIsMissing(t *testing.T) {
 	c := start(t)
 	c.Create(strings.Replace(webhook, "caBundle: CA, ", "", 1))
 	err := WaitForWebhooks(c.GiveUpAt("/w"), c.Client(), fakeapi.Objects(t, webhook))
-	fixture.Fails(t, err, "ValidatingWebhookConfiguration w")
+	fixture.Fails(t, err, "cert-manager has not put a CA into ValidatingWebhookConfiguration w")
 	c.Create(webhook)
 	err = WaitForWebhooks(c.GiveUpAt("/proxy/"), c.Client(), fakeapi.Objects(t, webhook))
 	fixture.Fails(t, err, "the webhook Service a/hooks does not answer")

@@ -34,13 +34,14 @@ func CheckReach(ctx context.Context, client *kube.Client, address string) error 
 	}()
 	name := "tilt-prepare-doctor-" + strings.ToLower(rand.Text()[:8])
 	webhook := reachWebhook(name, "https://"+net.JoinHostPort(address, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
-	if _, err := client.Apply(ctx, webhook); err != nil {
+	registered, err := client.Apply(ctx, webhook)
+	if err != nil {
 		return err
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
-		_, _ = client.Delete(ctx, webhook.Ref()) // One that is left matches nothing.
+		_, _ = client.Delete(ctx, webhook.Ref(), registered.UID) // One that is left matches nothing.
 	}()
 	trigger := manifest.CoreRef("ConfigMap", "default", name).Empty()
 	trigger.SetLabel(name, "")

@@ -20,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -63,7 +62,8 @@ func ConnectTo(kubeconfig, name string, log io.Writer) (*Client, error) {
 }
 
 func (c *Context) connect(log io.Writer) (*Client, error) {
-	config, err := clientcmd.NewNonInteractiveClientConfig(*c.config, c.Name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	loader := clientcmd.NewNonInteractiveClientConfig(*c.config, c.Name, &clientcmd.ConfigOverrides{}, nil)
+	config, err := loader.ClientConfig()
 	if err != nil {
 		return nil, errors.Wrapf(err, "reading the kube context %q", c.Name)
 	}
@@ -76,10 +76,10 @@ func (c *Context) connect(log io.Writer) (*Client, error) {
 	return &Client{Context: c, Log: log, rest: client, restConfig: config}, err
 }
 
-func do(ctx context.Context, request *rest.Request, into any) error {
-	result := request.Do(ctx)
+// decode returns a response's error, or reads its body into a value if there is one.
+func decode(result rest.Result, into any) error {
 	if err := result.Error(); err != nil || into == nil {
-		return err
+		return withRestartAdvice(err)
 	}
 	body, _ := result.Raw()
 	return json.Unmarshal(body, into)
@@ -92,19 +92,21 @@ func versionPath(apiVersion string) string {
 	return "/api/" + apiVersion
 }
 
-// resource finds a kind on the server. It asks again for one that it has not seen, since its CRD may just have arrived.
+// resource finds a kind on the server. It asks again for one that it has not seen, whose CRD may just have arrived.
 func (c *Client) resource(ctx context.Context, ref manifest.Ref) (metav1.APIResource, error) {
 	for _, fresh := range []bool{false, true} {
 		if fresh {
 			var list metav1.APIResourceList
-			if err := do(ctx, c.rest.Get().AbsPath(versionPath(ref.APIVersion)), &list); err != nil && !apierrors.IsNotFound(err) {
+			err := decode(c.rest.Get().AbsPath(versionPath(ref.APIVersion)).Do(ctx), &list)
+			if err != nil && !apierrors.IsNotFound(err) {
 				return metav1.APIResource{}, err
 			}
 			c.served.Store(ref.APIVersion, list.APIResources)
 		}
 		stored, _ := c.served.Load(ref.APIVersion)
 		resources, _ := stored.([]metav1.APIResource)
-		if i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == ref.Kind && !strings.Contains(r.Name, "/") }); i >= 0 {
+		isKind := func(r metav1.APIResource) bool { return r.Kind == ref.Kind && !strings.Contains(r.Name, "/") }
+		if i := slices.IndexFunc(resources, isKind); i >= 0 {
 			return resources[i], nil
 		}
 	}
@@ -137,11 +139,13 @@ func (c *Client) Place(ctx context.Context, o *manifest.Object, defaultNamespace
 }
 
 // requestIfExists sends a request about something that may not exist, and reports whether it does.
-func (c *Client) requestIfExists(ctx context.Context, ref manifest.Ref, into any, request func() *rest.Request) (found bool, err error) {
+func (c *Client) requestIfExists(
+	ctx context.Context, ref manifest.Ref, into any, request func() *rest.Request,
+) (found bool, err error) {
 	err = c.Retry(ctx, func() error {
 		address, err := c.path(ctx, ref)
 		if err == nil {
-			err = do(ctx, request().AbsPath(address), into)
+			err = decode(request().AbsPath(address).Do(ctx), into)
 		}
 		if found = err == nil; apierrors.IsNotFound(err) || errors.As(err, new(notServed)) {
 			return nil
@@ -159,9 +163,9 @@ func (c *Client) Get(ctx context.Context, ref manifest.Ref, into any) (bool, err
 // Metadata reads an object's metadata alone, and returns nil if it does not exist.
 func (c *Client) Metadata(ctx context.Context, ref manifest.Ref) (*metav1.ObjectMeta, error) {
 	var partial metav1.PartialObjectMetadata
-	found, err := c.requestIfExists(ctx, ref, &partial, func() *rest.Request {
-		return c.rest.Get().SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
-	})
+	const accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+	request := func() *rest.Request { return c.rest.Get().SetHeader("Accept", accept) }
+	found, err := c.requestIfExists(ctx, ref, &partial, request)
 	if !found {
 		return nil, err
 	}
@@ -171,71 +175,9 @@ func (c *Client) Metadata(ctx context.Context, ref manifest.Ref) (*metav1.Object
 // List reads the objects of a kind that match a label selector: in one namespace, or all if ref has none.
 func List[T any](ctx context.Context, c *Client, ref manifest.Ref, selector string) ([]T, error) {
 	var list struct{ Items []T }
-	_, err := c.requestIfExists(ctx, ref, &list, func() *rest.Request { return c.rest.Get().Param("labelSelector", selector) })
+	request := func() *rest.Request { return c.rest.Get().Param("labelSelector", selector) }
+	_, err := c.requestIfExists(ctx, ref, &list, request)
 	return list.Items, err
-}
-
-// Delete asks for an object to be deleted, and reports whether it existed.
-func (c *Client) Delete(ctx context.Context, ref manifest.Ref) (bool, error) {
-	if ref.Name == "" {
-		return false, errors.Errorf("refusing to delete every %s", ref.Kind)
-	}
-	return c.requestIfExists(ctx, ref, nil, func() *rest.Request { return c.rest.Delete().Param("propagationPolicy", "Background") })
-}
-
-// Merge applies a JSON merge patch to an object, if it exists.
-func (c *Client) Merge(ctx context.Context, ref manifest.Ref, patch any) error {
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	_, err = c.requestIfExists(ctx, ref, nil, func() *rest.Request {
-		return c.rest.Patch(types.MergePatchType).Param("fieldManager", FieldManager).Body(body)
-	})
-	return err
-}
-
-// Apply applies an object server-side, waiting for its kind and its namespace, and returns its metadata.
-func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
-	body, err := json.Marshal(o.Object)
-	if err != nil {
-		return nil, err
-	}
-	var live metav1.PartialObjectMetadata
-	err = c.Retry(ctx, func() error {
-		address, err := c.path(ctx, o.Ref())
-		if err != nil {
-			return err
-		}
-		err = do(ctx, c.rest.Patch(types.ApplyPatchType).AbsPath(address).Param("fieldManager", FieldManager).Param("force", "true").Body(body), &live)
-		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-			return Waiting("%s: %v", o.Ref(), err)
-		}
-		return err
-	})
-	return &live.ObjectMeta, errors.Wrapf(err, "applying %s", o.Ref())
-}
-
-// Post sends a body to a path of the API, such as a subresource.
-func (c *Client) Post(ctx context.Context, address string, body, into any) error {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return c.Retry(ctx, func() error {
-		return do(ctx, c.request(http.MethodPost, address).SetHeader("Content-Type", "application/json").Body(data), into)
-	})
-}
-
-// DryRunCreate takes an object through admission without storing it.
-func (c *Client) DryRunCreate(ctx context.Context, o *manifest.Object) error {
-	collection := o.Ref()
-	collection.Name = ""
-	address, err := c.path(ctx, collection)
-	if err != nil {
-		return err
-	}
-	return c.Post(ctx, address+"?dryRun=All", o.Object, nil)
 }
 
 // Raw reads a path of the API, with its query, once.

@@ -46,7 +46,9 @@ func (c *Client) Clusters(ctx context.Context, namespace, selector string) ([]me
 	}
 	for _, version := range crd.Spec.Versions {
 		if version.Storage {
-			return List[metav1.PartialObjectMetadata](ctx, c, manifest.Ref{APIVersion: manifest.ClusterGroup + "/" + version.Name, Kind: "Cluster", Namespace: namespace}, selector)
+			apiVersion := manifest.ClusterGroup + "/" + version.Name
+			all := manifest.Ref{APIVersion: apiVersion, Kind: "Cluster", Namespace: namespace}
+			return List[metav1.PartialObjectMetadata](ctx, c, all, selector)
 		}
 	}
 	return nil, nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
@@ -129,7 +130,7 @@ func TestAnUntrustedCertificateFailsAtOnce(t *testing.T) {
 	fixture.Check(t, err)
 	ctx := fakeapi.Patience(t)
 	_, err = client.Metadata(ctx, manifest.CoreRef("Namespace", "", "a"))
-	fixture.Fails(t, err, "certificate")
+	fixture.Fails(t, err, "certificate", "restart Tilt")
 	fixture.Check(t, ctx.Err())
 }
 
@@ -166,12 +167,27 @@ func TestANameCannotReachAnotherObject(t *testing.T) {
 	}
 }
 
-func TestWaitEstablishedWaits(t *testing.T) {
+func TestADeleteNeedsANameAndAUID(t *testing.T) {
+	api := fakeapi.Start(t)
+	api.Create("{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: default, uid: second}}")
+	ctx, client, ref := fakeapi.Patience(t), api.Client(), manifest.CoreRef("Secret", "default", "a")
+	_, err := client.Delete(ctx, ref, "")
+	fixture.Fails(t, err, "refusing to delete")
+	_, err = client.Delete(ctx, manifest.CoreRef("Secret", "default", ""), "second")
+	fixture.Fails(t, err, "refusing to delete")
+	for _, uid := range []types.UID{"first", "second"} {
+		existed, err := client.Delete(ctx, ref, uid)
+		fixture.Check(t, err)
+		fixture.Equal(t, []bool{existed, api.Has("Secret default/a")}, []bool{uid == "second", uid == "first"})
+	}
+}
+
+func TestWaitEstablishedSaysWhyNot(t *testing.T) {
 	api := fakeapi.Start(t)
 	api.Create(fixture.CRD("Pool", "example.com", "v1") +
 		"status: {conditions: [{type: NamesAccepted, status: 'False', message: the name is in use}]}")
 	err := api.Client().WaitEstablished(api.GiveUpAt("pools.example.com"), "pools.example.com")
-	fixture.Fails(t, err, "pools.example.com")
+	fixture.Fails(t, err, "the CRD pools.example.com is not established; the name is in use")
 }
 
 func TestClusters(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pkg/errors"
@@ -64,10 +65,28 @@ func isRetryable(err error) bool {
 				return false
 			}
 		}
-		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
+		return code >= http.StatusInternalServerError ||
+			code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
 	}
 	return errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		strings.Contains(err.Error(), "when reading response body")
+}
+
+// IsAnotherCluster reports whether an error shows that the server is not the one that the kubeconfig was made for.
+func IsAnotherCluster(err error) bool {
+	return apierrors.IsUnauthorized(err) || errors.As(err, new(*tls.CertificateVerificationError))
+}
+
+// RestartAdvice is the cure for a cluster that was made anew. Tilt gives its commands a copy of the kubeconfig from
+// its own start.
+const RestartAdvice = "if the cluster was recreated while Tilt ran, restart Tilt"
+
+// withRestartAdvice adds RestartAdvice to the errors that a recreated cluster causes.
+func withRestartAdvice(err error) error {
+	if IsAnotherCluster(err) || errors.Is(err, syscall.ECONNREFUSED) {
+		return fmt.Errorf("%w (%s)", err, RestartAdvice)
+	}
+	return err
 }
 
 // Retry calls try until it succeeds, fails for good or the context ends, and says meanwhile what it waits for.
@@ -76,12 +95,14 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 	nextReport := time.Now().Add(2 * time.Second)
 	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, time.Second) {
 		err := try()
-		if ctx.Err() == nil || err == nil || errors.As(err, new(timedOut)) {
-			if err == nil || !isRetryable(err) {
-				return err
-			}
-			last = err
-		} else if last == nil {
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil && last != nil:
+			// The context's end cut this attempt short, so the one before it says what was waited for.
+		case !isRetryable(err) && (ctx.Err() == nil || errors.As(err, new(timedOut))):
+			return err
+		default:
 			last = err
 		}
 		if time.Now().After(nextReport) {

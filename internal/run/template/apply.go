@@ -8,68 +8,98 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// templateLabel marks a Cluster with the template that made it.
+// templateLabel shows, on a Cluster, the name that its template had. It is for people: nothing is decided by it.
 const templateLabel = "tilt-prepare/template"
 
-// The records of applied templates are named KIND/TEMPLATE/NAMESPACE/CLUSTER.
-const clusterRecords, classRecords = "cluster", "class"
-
-func isCluster(ref manifest.Ref) bool { return ref.Is(manifest.ClusterGroup, "Cluster") }
+func isClass(ref manifest.Ref) bool { return ref.Is(manifest.ClusterGroup, "ClusterClass") }
 
 // Run applies the template between its before and after commands.
 func (r *Rendered) Run(ctx context.Context, client *kube.Client, p *plan.Plan) error {
+	bounded := func(step func(context.Context, *kube.Client, *plan.Plan) error) error {
+		ctx, cancel := kube.WithApplyTimeout(ctx, p.Cluster.ApplyTimeout)
+		defer cancel()
+		return step(ctx, client, p)
+	}
+	if err := bounded(r.checkNames); err != nil {
+		return err
+	}
 	if err := r.runBefore(ctx, client, p); err != nil {
 		return err
 	}
-	applyCtx, cancel := kube.WithApplyTimeout(ctx, p.Cluster.ApplyTimeout)
-	defer cancel()
-	if err := r.apply(applyCtx, client); err != nil {
+	if err := bounded(r.apply); err != nil {
 		return err
 	}
 	return r.runAfter(ctx, client, p)
 }
 
-// apply applies the template's objects once the cluster serves all their kinds, the Cluster last.
-func (r *Rendered) apply(ctx context.Context, client *kube.Client) error {
-	rank := func(o *manifest.Object) int {
-		return slices.Index([]bool{o.Ref().IsNamespace() || o.Ref().IsCRD(), !isCluster(o.Ref()), true}, true)
+// checkNames fails if the template's Cluster, or the ClusterClass that it is for, exists and is not its own.
+func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.Plan) error {
+	all, err := readRecords(ctx, client)
+	if err != nil {
+		return err
 	}
-	slices.SortStableFunc(r.Objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
-	var objects []*manifest.Object
+	own := Selection{Template: r.Name}.filter(p, all)
 	for _, o := range r.Objects {
-		if rank(o) == 0 {
-			// The others may need it, and deleting leaves it.
-			if _, err := deploy.Send(ctx, client, o); err != nil {
-				return err
-			}
+		ref, mayHaveCreated, cure := o.Ref(), own, "choose another name or namespace"
+		if r.ClusterClass && isClass(ref) {
+			// A cluster's template may bring the same class along.
+			mayHaveCreated, cure = slices.Concat(own, Selection{}.filter(p, all)), "choose another namespace"
+		} else if !ref.IsCluster() {
 			continue
 		}
+		ref.Namespace = cmp.Or(ref.Namespace, r.values.Namespace())
+		live, err := client.Metadata(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if live != nil && !deploy.CreatedByAny(mayHaveCreated, ref, live) {
+			message := fmt.Sprintf("%s exists and was not made from this template, so nothing was applied", ref)
+			return finding.New(finding.Position{File: r.File}, message, cure+", or delete that one first")
+		}
+	}
+	return nil
+}
+
+// apply applies the template's objects once the cluster serves all their kinds, the Cluster last.
+func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan) error {
+	var objects, clusters []*manifest.Object
+	for _, o := range r.Objects {
+		switch ref := o.Ref(); {
+		case ref.IsNamespace() || ref.IsCRD():
+			// The others may need it, and deleting leaves it.
+			if err := deploy.SendUnrecorded(ctx, client, o); err != nil {
+				return err
+			}
+		case ref.IsCluster():
+			o.SetLabel(templateLabel, r.Name)
+			clusters = append(clusters, o)
+		default:
+			objects = append(objects, o)
+		}
+	}
+	objects = append(objects, clusters...)
+	for _, o := range objects {
 		if err := client.Place(ctx, o, r.values.Namespace()); err != nil {
 			return err
 		}
-		objects = append(objects, o)
 	}
-	if err := r.record(ctx, client, objects); err != nil {
+	// The before command and the wait for the kinds may have been long.
+	if err := r.checkNames(ctx, client, p); err != nil {
 		return err
 	}
-	for _, o := range objects {
-		if isCluster(o.Ref()) {
-			o.SetLabel(templateLabel, r.Name)
-		}
-		if namespace := o.GetNamespace(); namespace != "" {
-			if err := deploy.EnsureNamespace(ctx, client, namespace); err != nil {
-				return err
-			}
-		}
-		if _, err := deploy.Send(ctx, client, o); err != nil {
-			return err
-		}
+	record, err := r.record(ctx, client, p)
+	if err != nil {
+		return err
+	}
+	if err := record.Update(ctx, client, func() error { return send(ctx, client, &record, objects) }); err != nil {
+		return err
 	}
 	if !r.ClusterClass {
 		cluster := r.cluster()
@@ -78,43 +108,51 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client) error {
 	return nil
 }
 
+// send enters the objects in the record, and applies them in order.
+func send(ctx context.Context, client *kube.Client, record *deploy.Record, objects []*manifest.Object) error {
+	if _, err := record.Claim(ctx, client, objects); err != nil {
+		return err
+	}
+	for _, o := range objects {
+		if namespace := o.GetNamespace(); namespace != "" {
+			if err := deploy.EnsureNamespace(ctx, client, namespace); err != nil {
+				return err
+			}
+		}
+		if err := record.Send(ctx, client, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // cluster returns the template's Cluster, whose name need not be ${CLUSTER_NAME}.
 func (r *Rendered) cluster() manifest.Ref {
 	ref := manifest.Ref{Name: r.ClusterName}
-	if i := slices.IndexFunc(r.Objects, func(o *manifest.Object) bool { return isCluster(o.Ref()) }); i >= 0 {
+	if i := slices.IndexFunc(r.Objects, func(o *manifest.Object) bool { return o.Ref().IsCluster() }); i >= 0 {
 		ref = r.Objects[i].Ref()
 	}
 	ref.Namespace = cmp.Or(ref.Namespace, r.values.Namespace())
 	return ref
 }
 
-// record notes what deleting must remove, before any of it exists. An object that the user made stays theirs.
-func (r *Rendered) record(ctx context.Context, client *kube.Client, objects []*manifest.Object) error {
-	kind, cluster := clusterRecords, r.cluster()
+// record returns the record of this template under this cluster's name: the one of an earlier apply, or a new one.
+func (r *Rendered) record(ctx context.Context, client *kube.Client, p *plan.Plan) (deploy.Record, error) {
+	all, err := readRecords(ctx, client)
+	cluster := r.cluster()
+	origin := &deploy.Origin{
+		Provider: r.Provider, Flavor: r.Flavor, Folder: folderOf(p, r.Template), ClusterClass: r.ClusterClass,
+		Namespace: cluster.Namespace, Cluster: cluster.Name,
+	}
+	kind := "cluster"
 	if r.ClusterClass {
-		kind = classRecords
+		kind = "class"
 	}
-	record, err := deploy.ReadRecord(ctx, client, strings.Join([]string{kind, r.Name, cluster.Namespace, cluster.Name}, "/"))
-	if err != nil {
-		return err
+	parts := []string{kind, r.Provider, r.Flavor, cluster.Namespace, cluster.Name, origin.Folder}
+	record := deploy.Record{Name: strings.Join(parts, "/")}
+	if earlier := (Selection{r.Name, cluster.Namespace, cluster.Name}).filter(p, all); len(earlier) > 0 {
+		record = earlier[0]
 	}
-	all, err := deploy.ReadRecords(ctx, client)
-	if err != nil {
-		return err
-	}
-	for _, o := range objects {
-		ref := o.Ref()
-		live, err := client.Metadata(ctx, ref)
-		if err != nil {
-			return err
-		}
-		if !record.Has(ref) && (live == nil || isClusterOrClass(ref) || inAnyRecord(all, ref)) {
-			record.Objects = append(record.Objects, deploy.Applied{Ref: ref})
-		}
-	}
-	return record.Write(ctx, client)
-}
-
-func inAnyRecord(records []deploy.Record, ref manifest.Ref) bool {
-	return slices.ContainsFunc(records, func(record deploy.Record) bool { return record.Has(ref) })
+	record.Origin = origin
+	return record, err
 }

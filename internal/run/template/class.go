@@ -15,7 +15,9 @@ import (
 
 // ApplyMissingClass applies the ClusterClass that the template's Cluster names, if the cluster lacks it and one of
 // the plan's templates is named after it. A Cluster without its class would wait for ever.
-func (r *Rendered) ApplyMissingClass(ctx context.Context, client *kube.Client, p *plan.Plan, secrets *redact.Secrets) error {
+func (r *Rendered) ApplyMissingClass(
+	ctx context.Context, client *kube.Client, p *plan.Plan, secrets *redact.Secrets,
+) error {
 	ref, hasClass := r.class()
 	if !hasClass {
 		return nil
@@ -40,13 +42,16 @@ func (r *Rendered) ApplyMissingClass(ctx context.Context, client *kube.Client, p
 		fmt.Fprintf(client.Log, "Warning: the Cluster will wait until you apply %s: %v\n", ref, err)
 		return nil
 	}
+	if err := r.checkNames(ctx, client, p); err != nil {
+		return err
+	}
 	return class.Run(ctx, client, p)
 }
 
 // class returns the ClusterClass that the template's Cluster names, unless the template holds that itself.
 func (r *Rendered) class() (ref manifest.Ref, found bool) {
 	for _, o := range r.Objects {
-		if !o.Ref().Is(manifest.ClusterGroup, "Cluster") {
+		if !o.Ref().IsCluster() {
 			continue
 		}
 		var topology struct {
@@ -57,9 +62,9 @@ func (r *Rendered) class() (ref manifest.Ref, found bool) {
 		_ = o.Get(&topology, "spec", "topology") // The API server reports a malformed one.
 		ref = manifest.Ref{
 			APIVersion: o.GetAPIVersion(), Kind: "ClusterClass", Name: cmp.Or(topology.ClassRef.Name, topology.Class),
-			Namespace: cmp.Or(topology.ClassRef.Namespace, topology.ClassNamespace, o.GetNamespace(), r.values.Namespace()),
+			Namespace: cmp.Or(topology.ClassRef.Namespace, topology.ClassNamespace, r.cluster().Namespace),
 		}
 	}
-	isThatClass := func(own manifest.Ref) bool { return own.Is(manifest.ClusterGroup, ref.Kind) && own.Name == ref.Name }
+	isThatClass := func(own manifest.Ref) bool { return isClass(own) && own.Name == ref.Name }
 	return ref, ref.Name != "" && !manifest.Any(r.Objects, isThatClass)
 }

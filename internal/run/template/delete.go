@@ -6,95 +6,132 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// Selection picks what was applied from templates. An empty field matches all, but ClusterClasses go only by name.
-type Selection struct {
-	Template, Namespace, ClusterName string
-}
-
-func (s Selection) matches(record deploy.Record) bool {
-	parts := strings.Split(record.Name, "/")
-	if len(parts) != 4 || parts[0] != clusterRecords && (parts[0] != classRecords || s.Template == "") {
-		return false
-	}
-	for i, wanted := range []string{s.Template, s.Namespace, s.ClusterName} {
-		if wanted != "" && wanted != parts[i+1] {
-			return false
-		}
-	}
-	return true
-}
-
-func isClusterOrClass(ref manifest.Ref) bool {
-	return ref.Is(manifest.ClusterGroup, "Cluster", "ClusterClass")
-}
-
-// Delete removes the Clusters and waits for them before it removes the rest, so that credentials outlive the
-// machines. An object that another cluster's template also made stays.
-func Delete(ctx context.Context, client *kube.Client, selection Selection) error {
-	all, err := deploy.ReadRecords(ctx, client)
+// Delete removes what the selected templates created. It waits for the Clusters to go before it removes the rest, so
+// that credentials outlive the machines.
+func Delete(ctx context.Context, client *kube.Client, p *plan.Plan, selection Selection) error {
+	all, err := readRecords(ctx, client)
 	if err != nil {
 		return err
 	}
-	var chosen []deploy.Record
-	var refs []manifest.Ref
-	for _, record := range all {
-		if selection.matches(record) {
-			chosen = append(chosen, record)
-			for _, applied := range slices.Backward(record.Objects) {
-				refs = append(refs, applied.Ref)
-			}
-		}
+	nameOrphans(client, p, selection, all)
+	isUsers := func(entry deploy.Applied, live *metav1.ObjectMeta) bool {
+		return !deploy.CreatedByAny(all, entry.Ref, live)
+	}
+	chosen, err := withoutSurvivors(ctx, client, selection.filter(p, all), isUsers)
+	if err != nil {
+		return err
 	}
 	if len(chosen) == 0 {
 		fmt.Fprintln(client.Log, "There is nothing to delete.")
 		return nil
 	}
-	if err := deleteAndWait(ctx, client, slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool { return !isCluster(ref) })); err != nil {
-		return err
-	}
-	// The wait may have been long, and another cluster may have come to share an object.
-	if all, err = deploy.ReadRecords(ctx, client); err != nil {
-		return err
-	}
-	others := slices.DeleteFunc(all, func(record deploy.Record) bool {
-		return slices.ContainsFunc(chosen, func(c deploy.Record) bool { return c.Name == record.Name })
-	})
-	refs = slices.DeleteFunc(refs, func(ref manifest.Ref) bool { return inAnyRecord(others, ref) })
-	if err := deleteAndWait(ctx, client, slices.DeleteFunc(slices.Clone(refs), func(ref manifest.Ref) bool { return !isClusterOrClass(ref) })); err != nil {
-		return err
-	}
-	for _, ref := range refs {
-		if err := deploy.Delete(ctx, client, ref); err != nil {
+	deletion := deploy.Deletion{Client: client, Dir: workdir.Dir(p.Dir), Records: withRemains(chosen, all)}
+	for _, isKind := range []func(manifest.Ref) bool{manifest.Ref.IsCluster, isClass} {
+		if err := deleteAndWait(ctx, deletion, isKind); err != nil {
+			return err
+		}
+		// One may have been spared, or made anew during the wait.
+		stays := func(entry deploy.Applied, live *metav1.ObjectMeta) bool {
+			return isKind(entry.Ref) && (live.UID == entry.UID || isUsers(entry, live))
+		}
+		if deletion.Records, err = withoutSurvivors(ctx, client, deletion.Records, stays); err != nil {
 			return err
 		}
 	}
-	for _, record := range chosen {
-		if err := record.Remove(ctx, client); err != nil {
-			return err
-		}
-	}
-	return nil
+	return deletion.Finish(ctx)
 }
 
-func deleteAndWait(ctx context.Context, client *kube.Client, refs []manifest.Ref) error {
-	for _, ref := range refs {
-		if err := deploy.Delete(ctx, client, ref); err != nil {
-			return err
+// withoutSurvivors leaves out each record whose Cluster, or the ClusterClass that it is for, exists and passes a test.
+// That object may use the record's others by their names, so they all stay for as long as it does.
+func withoutSurvivors(
+	ctx context.Context, client *kube.Client, records []deploy.Record,
+	stays func(deploy.Applied, *metav1.ObjectMeta) bool,
+) ([]deploy.Record, error) {
+	var rest []deploy.Record
+	for _, record := range records {
+		survives := false
+		for _, entry := range record.Objects {
+			if !entry.IsCluster() && (!record.Origin.ClusterClass || !isClass(entry.Ref)) {
+				continue
+			}
+			live, err := client.Metadata(ctx, entry.Ref)
+			if err != nil {
+				return nil, err
+			}
+			if live != nil && stays(entry, live) {
+				survives = true
+				const left = "Left %s, which is not this template's to delete, and the objects that it may use. " +
+					"To delete them, run this and delete again:\n  %s\n"
+				fmt.Fprintf(client.Log, left, entry.Ref, deploy.DeleteCommand(client, entry.Ref))
+			}
+		}
+		if !survives {
+			rest = append(rest, record)
 		}
 	}
+	return rest, nil
+}
+
+// withRemains adds to the chosen records those of clusters that were deleted earlier, and that remain only for an
+// object which they shared with a chosen one.
+func withRemains(chosen, all []deploy.Record) []deploy.Record {
+	isShared := func(entry deploy.Applied) bool {
+		return slices.ContainsFunc(chosen, func(record deploy.Record) bool { return record.Has(entry.Ref) })
+	}
+	records := slices.Clone(chosen)
+	for _, record := range all {
+		isChosen := slices.ContainsFunc(chosen, func(c deploy.Record) bool { return c.Name == record.Name })
+		if !isChosen && wasDeleted(record) && slices.ContainsFunc(record.Objects, isShared) {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// wasDeleted reports whether a record lists only what was spared when it was deleted.
+func wasDeleted(record deploy.Record) bool {
+	return !slices.ContainsFunc(record.Objects, func(entry deploy.Applied) bool { return !entry.Dropped })
+}
+
+// nameOrphans names the clusters that a selection might be meant for, but that belong to no enabled template.
+func nameOrphans(client *kube.Client, p *plan.Plan, selection Selection, all []deploy.Record) {
+	if selection.Template == "" {
+		return
+	}
+	selection.Template = ""
+	for _, record := range selection.filter(p, all) {
+		if templateOf(p, record) == "" && !wasDeleted(record) {
+			fmt.Fprintf(client.Log, "The cluster %s/%s is not known to be of an enabled template. To delete it, run:\n"+
+				"  tilt-prepare template delete --all --namespace %[1]s --cluster-name %[2]s\n",
+				record.Origin.Namespace, record.Origin.Cluster)
+		}
+	}
+}
+
+// deleteAndWait deletes the objects of one kind, and waits until they have gone.
+func deleteAndWait(ctx context.Context, deletion deploy.Deletion, isKind func(manifest.Ref) bool) error {
+	going, err := deletion.Start(ctx, isKind)
+	if err != nil {
+		return err
+	}
+	client := deletion.Client
 	return client.Retry(ctx, func() error {
-		for _, ref := range refs {
-			live, err := client.Metadata(ctx, ref)
+		for _, entry := range going {
+			live, err := client.Metadata(ctx, entry.Ref)
 			if err != nil {
 				return err
 			}
-			if live != nil {
-				return kube.Waiting("%s is still held by %s", ref, strings.Join(live.Finalizers, ", "))
+			if live != nil && live.DeletionTimestamp != nil {
+				return kube.Waiting("%s is still held by %s", entry.Ref, strings.Join(live.Finalizers, ", "))
 			}
 		}
 		return nil

@@ -12,8 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -21,25 +23,32 @@ import (
 )
 
 // FindCluster returns the newest Cluster of a selection.
-func FindCluster(ctx context.Context, client *kube.Client, selection Selection) (manifest.Ref, error) {
-	selector := ""
-	if selection.Template != "" {
-		selector = templateLabel + "=" + selection.Template
-	}
-	clusters, err := client.Clusters(ctx, selection.Namespace, selector)
+func FindCluster(ctx context.Context, client *kube.Client, p *plan.Plan, selection Selection) (manifest.Ref, error) {
+	clusters, err := client.Clusters(ctx, selection.Namespace, "")
 	if err != nil {
 		return manifest.Ref{}, err
 	}
+	records, err := readRecords(ctx, client)
+	if err != nil {
+		return manifest.Ref{}, err
+	}
+	records = selection.filter(p, records)
 	clusters = slices.DeleteFunc(clusters, func(c metav1.PartialObjectMetadata) bool {
-		return selection.ClusterName != "" && c.Name != selection.ClusterName
+		return selection.ClusterName != "" && c.Name != selection.ClusterName ||
+			selection.Template != "" && !deploy.CreatedByAny(records, clusterRef(c), &c.ObjectMeta)
 	})
 	if len(clusters) == 0 {
-		return manifest.Ref{}, errors.New("there is no such Cluster; create one, or see `kubectl get clusters --all-namespaces`")
+		const cure = "create one, or see `kubectl get clusters --all-namespaces`"
+		return manifest.Ref{}, &finding.Finding{Message: "there is no such Cluster", Cure: cure}
 	}
 	newest := slices.MaxFunc(clusters, func(a, b metav1.PartialObjectMetadata) int {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	})
 	return manifest.Ref{Namespace: newest.Namespace, Name: newest.Name}, nil
+}
+
+func clusterRef(c metav1.PartialObjectMetadata) manifest.Ref {
+	return manifest.Ref{APIVersion: c.APIVersion, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
 }
 
 // FetchKubeconfig waits for a workload cluster's kubeconfig, writes it, and returns the file's path.

@@ -99,7 +99,7 @@ func (p *project) apply(name string, inputs ...string) {
 // delete returns what was deleted.
 func (p *project) delete(selection Selection) []string {
 	p.t.Helper()
-	fixture.Check(p.t, Delete(fakeapi.Patience(p.t), p.Client(), selection))
+	fixture.Check(p.t, Delete(fakeapi.Patience(p.t), p.Client(), p.plan, selection))
 	return p.Writes("delete")
 }
 
@@ -160,8 +160,8 @@ func TestCredentialsOutliveTheMachines(t *testing.T) {
 	p.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: identity, namespace: common}}")
 	p.apply("small", "CLUSTER_NAME=one")
 	p.Edit("Cluster default/one", func(o *manifest.Object) { o.SetFinalizers([]string{"example.com/machines"}) })
-	err := Delete(p.GiveUpAt("/clusters/one"), p.Client(), Selection{})
-	fixture.Fails(t, err, "Cluster default/one")
+	err := Delete(p.GiveUpAt("/clusters/one"), p.Client(), p.plan, Selection{})
+	fixture.Fails(t, err, "Cluster default/one is still held by example.com/machines")
 	fixture.Equal(t, p.Writes("delete"), []string{"Cluster default/one"})
 
 	p.Remove("Cluster default/one")
@@ -205,18 +205,18 @@ func TestFindClusterTakesTheNewestOfASelection(t *testing.T) {
 	for selection, want := range map[Selection]string{
 		{}: "newest", {Namespace: "default"}: "templated", {Template: "small"}: "templated", {ClusterName: "oldest"}: "oldest",
 	} {
-		found, err := FindCluster(fakeapi.Patience(t), p.Client(), selection)
+		found, err := FindCluster(fakeapi.Patience(t), p.Client(), p.plan, selection)
 		fixture.Check(t, err)
 		fixture.Equal(t, found.Name, want)
 	}
-	_, err := FindCluster(fakeapi.Patience(t), p.Client(), Selection{ClusterName: "absent"})
+	_, err := FindCluster(fakeapi.Patience(t), p.Client(), p.plan, Selection{ClusterName: "absent"})
 	fixture.Fails(t, err, "no such Cluster")
 }
 
 func TestFetchKubeconfig(t *testing.T) {
 	p, cluster := newProject(t, ""), manifest.Ref{Namespace: "default", Name: "one"}
 	_, err := FetchKubeconfig(p.GiveUpAt("/one-kubeconfig"), p.Client(), p.plan, cluster)
-	fixture.Fails(t, err, "Secret default/one-kubeconfig")
+	fixture.Fails(t, err, "has no kubeconfig yet (Secret default/one-kubeconfig)")
 
 	p.Create(kubeconfigSecret("one", "hunter2"))
 	_, err = FetchKubeconfig(fakeapi.Patience(t), p.Client(), p.plan, cluster)

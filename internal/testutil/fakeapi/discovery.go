@@ -28,7 +28,9 @@ func (s *Server) resources(apiVersion string) []metav1.APIResource {
 	for _, kind := range builtIn[apiVersion] {
 		clusterWide := manifest.Ref{APIVersion: apiVersion, Kind: kind}.IsClusterWide() ||
 			kind == "Node" || kind == "PersistentVolume"
-		resources = append(resources, metav1.APIResource{Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !clusterWide})
+		resources = append(resources, metav1.APIResource{
+			Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !clusterWide,
+		})
 	}
 	for _, o := range s.objects {
 		var spec struct {

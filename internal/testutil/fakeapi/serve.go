@@ -21,7 +21,8 @@ import (
 )
 
 // apiPath matches a path's API version, namespace, resource, name and subresource.
-var apiPath = regexp.MustCompile(`^/(?:api|apis)/(v1|[^/]+/[^/]+)(?:(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+)(?:/(.+))?)?)?$`)
+var apiPath = regexp.MustCompile(
+	`^/(?:api|apis)/(v1|[^/]+/[^/]+)(?:(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+)(?:/(.+))?)?)?$`)
 
 // Refuse answers a request with a Status, as the API server does.
 func Refuse(w http.ResponseWriter, code int, reason metav1.StatusReason, message string) {

@@ -1,0 +1,48 @@
+package prepare
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+// unsetFields returns the fields of a substituted document in which a variable came out empty for want of a value.
+// They are those that change when each such variable is given one.
+func unsetFields(template *subst.Template, lookup subst.Lookup, substituted []byte) []manifest.Field {
+	var unset []string
+	for _, variable := range template.Variables() {
+		if _, found := lookup(variable.Name); !found && strings.Trim(variable.Default, `"'`) == "" {
+			unset = append(unset, variable.Name)
+		}
+	}
+	if len(unset) == 0 {
+		return nil
+	}
+	// A document that fails here has no fields. Substitution itself reports it, if it fails there too.
+	filled, _ := template.YAML(func(name string) (string, bool) {
+		if slices.Contains(unset, name) {
+			return "filled", true
+		}
+		return lookup(name)
+	})
+	objects, _ := manifest.FromJSON(substituted)
+	variants, _ := manifest.FromJSON(filled)
+	var fields []manifest.Field
+	for i := range min(len(objects), len(variants)) {
+		fields = append(fields, objects[i].Differences(variants[i])...)
+	}
+	return fields
+}
+
+// writeUnsetFields stores a provider's unset fields, so that applying does not blank what the cluster has in them.
+func (r *providerRenderer) writeUnsetFields(fields []manifest.Field) error {
+	data, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	return r.write(r.dir.UnsetFields(r.spec.Name), data, files.Private)
+}

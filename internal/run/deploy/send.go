@@ -1,0 +1,115 @@
+package deploy
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+)
+
+// EnsureNamespace creates a namespace if it is missing.
+func EnsureNamespace(ctx context.Context, client *kube.Client, name string) error {
+	ref := manifest.CoreRef("Namespace", "", name)
+	if live, err := client.Metadata(ctx, ref); live != nil || err != nil {
+		return err
+	}
+	_, err := client.Apply(ctx, ref.Empty())
+	return err
+}
+
+// CreateIfMissing applies an object that may be another's only if it is not there. No record lists it.
+func CreateIfMissing(ctx context.Context, client *kube.Client, o *manifest.Object) error {
+	if live, err := client.Metadata(ctx, o.Ref()); live != nil || err != nil {
+		return err
+	}
+	return SendUnrecorded(ctx, client, o)
+}
+
+// SendUnrecorded applies an object that no record lists, and that is therefore never deleted.
+func SendUnrecorded(ctx context.Context, client *kube.Client, o *manifest.Object) error {
+	normalize(o)
+	if _, _, err := send(ctx, client, o); err != nil {
+		return err
+	}
+	return waitIfCRD(ctx, client, o)
+}
+
+// send applies one object, and reports whether that created it.
+func send(ctx context.Context, client *kube.Client, o *manifest.Object) (*metav1.ObjectMeta, bool, error) {
+	live, created, err := client.Upsert(ctx, o)
+	if err != nil {
+		return nil, false, withResetCommand(err, o.Ref(), client)
+	}
+	fmt.Fprintf(client.Log, "Applied %s\n", o.Ref())
+	return live, created, nil
+}
+
+func waitIfCRD(ctx context.Context, client *kube.Client, o *manifest.Object) error {
+	if !o.Ref().IsCRD() {
+		return nil
+	}
+	return client.WaitEstablished(ctx, o.GetName())
+}
+
+// normalize removes what server-side apply would handle badly.
+func normalize(o *manifest.Object) {
+	o.Remove("status")
+	o.Remove("metadata", "creationTimestamp")
+	// The empty rules of an aggregated role would take away, for a moment, all that was gathered into it.
+	if o.Object["aggregationRule"] != nil {
+		o.Remove("rules")
+	}
+	// A key that leaves stringData would stay in the Secret.
+	var text map[string]string
+	if o.Ref().Is("", "Secret") && o.Get(&text, "stringData") == nil {
+		for key, value := range text {
+			o.Set(base64.StdEncoding.EncodeToString([]byte(value)), "data", key)
+		}
+		o.Remove("stringData")
+	}
+}
+
+// DeleteCommand returns the command with which the user can delete an object.
+func DeleteCommand(client *kube.Client, ref manifest.Ref) string {
+	kind := strings.ToLower(ref.Kind)
+	if ref.IsCustom() {
+		kind += "." + ref.Group()
+	}
+	args := []string{"kubectl", "--context", client.Name, "delete", kind, ref.Name}
+	if ref.Namespace != "" {
+		args = append(args, "--namespace", ref.Namespace)
+	}
+	return shellquote.Join(args...)
+}
+
+// withResetCommand adds to a refusal the command that resets an object which cannot be changed in place.
+func withResetCommand(err error, ref manifest.Ref, client *kube.Client) error {
+	if !apierrors.IsInvalid(err) {
+		return err
+	}
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	immutable := slices.ContainsFunc([]string{"immutable", "cannot change", "updates to statefulset spec"}, says)
+	var cure string
+	switch {
+	case ref.IsCRD() && (immutable || says("storedVersions")):
+		cure = "The cluster's CRD has a stored version or a field that these manifests drop. " +
+			"To reset it, which DELETES all objects of that kind, run"
+	case immutable && holdsData(ref):
+		cure = "That field cannot change in place. " +
+			"To reset the object, which DELETES its data, run this and apply again"
+	case immutable:
+		cure = "That field cannot change in place. To reset the object, run this and apply again"
+	default:
+		return err
+	}
+	return errors.Errorf("%v\n%s:\n  %s", err, cure, DeleteCommand(client, ref))
+}

@@ -1,0 +1,113 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+)
+
+// Delete asks for the object with that UID to be deleted, and reports whether it existed. Another object that has
+// taken its name is left alone.
+func (c *Client) Delete(ctx context.Context, ref manifest.Ref, uid types.UID) (bool, error) {
+	if ref.Name == "" || uid == "" {
+		return false, errors.Errorf("refusing to delete a %s without its name and UID", ref.Kind)
+	}
+	options, err := json.Marshal(metav1.DeleteOptions{
+		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		Preconditions:     &metav1.Preconditions{UID: &uid},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if err != nil {
+		return false, err
+	}
+	existed, err := c.requestIfExists(ctx, ref, nil, func() *rest.Request {
+		return c.rest.Delete().SetHeader("Content-Type", "application/json").Body(options)
+	})
+	if apierrors.IsConflict(err) {
+		return false, nil
+	}
+	return existed, err
+}
+
+// Merge applies a JSON merge patch to an object, if it exists.
+func (c *Client) Merge(ctx context.Context, ref manifest.Ref, patch any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = c.requestIfExists(ctx, ref, nil, func() *rest.Request {
+		return c.rest.Patch(types.MergePatchType).Param("fieldManager", FieldManager).Body(body)
+	})
+	return err
+}
+
+// Apply applies an object server-side, waiting for its kind and its namespace, and returns its metadata.
+func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
+	live, _, err := c.Upsert(ctx, o)
+	return live, err
+}
+
+// Upsert is Apply, and also reports whether it created the object. An attempt whose answer was lost counts as having
+// done so, which holds only if the object was missing before.
+func (c *Client) Upsert(ctx context.Context, o *manifest.Object) (_ *metav1.ObjectMeta, created bool, _ error) {
+	body, err := json.Marshal(o.Object)
+	if err != nil {
+		return nil, false, err
+	}
+	var live metav1.PartialObjectMetadata
+	err = c.Retry(ctx, func() error {
+		address, err := c.path(ctx, o.Ref())
+		if err != nil {
+			return err
+		}
+		var code int
+		request := c.rest.Patch(types.ApplyPatchType).AbsPath(address).Body(body)
+		result := request.Param("fieldManager", FieldManager).Param("force", "true").Do(ctx)
+		err = decode(result.StatusCode(&code), &live)
+		answerIsLost := code == 0 && !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsTimeout(err)
+		created = created || code == http.StatusCreated || answerIsLost
+		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+			return Waiting("%s: %v", o.Ref(), err)
+		}
+		return err
+	})
+	return &live.ObjectMeta, created, errors.Wrapf(err, "applying %s", o.Ref())
+}
+
+// Post sends a body to a path of the API, such as a subresource.
+func (c *Client) Post(ctx context.Context, address string, body, into any) error {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.Retry(ctx, func() error {
+		request := c.request(http.MethodPost, address).SetHeader("Content-Type", "application/json")
+		return decode(request.Body(data).Do(ctx), into)
+	})
+}
+
+// Create creates an object, and fails if there is one of its name.
+func (c *Client) Create(ctx context.Context, o *manifest.Object) error { return c.create(ctx, o, "") }
+
+// DryRunCreate takes an object through admission without storing it.
+func (c *Client) DryRunCreate(ctx context.Context, o *manifest.Object) error {
+	return c.create(ctx, o, "?dryRun=All")
+}
+
+func (c *Client) create(ctx context.Context, o *manifest.Object, query string) error {
+	collection := o.Ref()
+	collection.Name = ""
+	address, err := c.path(ctx, collection)
+	if err != nil {
+		return err
+	}
+	return c.Post(ctx, address+query, o.Object, nil)
+}
