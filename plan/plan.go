@@ -116,11 +116,15 @@ type Provider struct {
 type Build struct {
 	Run provider.RunMode `json:"run"`
 	// Main is the folder of the main package.
-	Main    string   `json:"main"`
-	Tags    []string `json:"tags,omitempty"`
-	LDFlags string   `json:"ldflags,omitempty"`
+	Main string   `json:"main"`
+	Tags []string `json:"tags,omitempty"`
+	// LDFlags has any credential in it masked. LDFlagsFile, which only its owner can read, then holds the real ones.
+	LDFlags     string `json:"ldflags,omitempty"`
+	LDFlagsFile string `json:"ldflags_file,omitempty"`
 	// Modules are the folders of the main module, its local replacements and its workspace.
 	Modules []string `json:"modules,omitempty"`
+	// Workspace is the go.work that applies, or "".
+	Workspace string `json:"workspace,omitempty"`
 	// Deps are the provider's live_reload_deps.
 	Deps     []string           `json:"deps,omitempty"`
 	Generate *provider.Generate `json:"generate,omitempty"`
@@ -200,6 +204,8 @@ type Template struct {
 	ClusterClass bool       `json:"cluster_class,omitempty"`
 	File         string     `json:"file"`
 	Variables    []Variable `json:"variables,omitempty"`
+	// SecretVariables go into a Secret, so their values are masked in all output.
+	SecretVariables []string `json:"secret_variables,omitempty"`
 }
 
 // Variable is a ${VARIABLE} of a template.

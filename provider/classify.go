@@ -12,11 +12,13 @@ type Rule string
 
 // The rules, in the order in which they are tried.
 const (
-	ByType    Rule = "type"
-	ByName    Rule = "name"
-	ByLabel   Rule = "label"
-	ByCRDs    Rule = "crds"
-	ByDefault Rule = "default"
+	ByType               Rule = "type"
+	ByName               Rule = "name"
+	ByLabel              Rule = "label"
+	ByCRDs               Rule = "crds"
+	ByExtensionConfig    Rule = "extension-config"
+	ByClusterctlSettings Rule = "clusterctl-settings"
+	ByDefault            Rule = "default"
 )
 
 // Evidence is what Classify goes by.
@@ -29,6 +31,10 @@ type Evidence struct {
 	Label string
 	// CRDGroups are the API groups of its CRDs.
 	CRDGroups []string
+	// HasExtensionConfig is set if its manifests register a runtime extension.
+	HasExtensionConfig bool
+	// ClusterctlSettingsName is the name in its clusterctl-settings.json, or "".
+	ClusterctlSettingsName string
 }
 
 // Classification is a provider's type, why it has it, and what clusterctl calls the provider.
@@ -54,6 +60,9 @@ func Classify(e Evidence) Classification {
 	default:
 		// Released manifests carry the label, so it is the name under which clusterctl may already know the provider.
 		name := cmp.Or(e.Label, e.Name)
+		if c.Rule == ByClusterctlSettings {
+			name = e.ClusterctlSettingsName
+		}
 		if name == coreLabel {
 			name = e.Name
 		}
@@ -85,11 +94,15 @@ func firstRule(e Evidence) Classification {
 			candidates, group = append(candidates, t.Type), t.apiGroup
 		}
 	}
-	switch len(candidates) {
-	case 0:
-		return Classification{Type: Other, Rule: ByDefault, Reason: "no rule matched"}
-	case 1:
+	switch t, _, isNamed := cutPrefix(e.ClusterctlSettingsName); {
+	case len(candidates) == 1:
 		return Classification{Type: candidates[0], Rule: ByCRDs, Reason: "CRDs in " + group}
+	case len(candidates) == 0 && e.HasExtensionConfig:
+		return Classification{Type: RuntimeExtension, Rule: ByExtensionConfig, Reason: "registers an ExtensionConfig"}
+	case isNamed:
+		return Classification{Type: t, Rule: ByClusterctlSettings, Reason: "clusterctl-settings.json"}
+	case len(candidates) == 0:
+		return Classification{Type: Other, Rule: ByDefault, Reason: "no rule matched"}
 	}
 	return Classification{Type: Other, Rule: ByDefault, Reason: "CRDs of several types", Candidates: candidates}
 }

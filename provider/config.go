@@ -27,13 +27,15 @@ type Config struct {
 
 	// Image is the controller's image in the manifests; a tag is ignored. Without it, nothing is built.
 	Image string `json:"image,omitempty"`
+	// Workload is the one that runs the binary, as `NAME` or `KIND/NAME`. Default: found by its image.
+	Workload string `json:"workload,omitempty"`
 	// Context is the provider's folder, from the file's folder. Default: that folder.
 	Context string `json:"context,omitempty"`
 	// Label names the Tilt group and, in lower case, the resources. Default: the name.
 	Label string `json:"label,omitempty"`
 	// Type is the provider's type, when the other rules give the wrong one. clusterctl's spelling (`IPAMProvider`) works too.
 	Type string `json:"type,omitempty"`
-	// Version is for clusterctl's inventory. Default: patch 99 of the newest series in `metadata.yaml`, else `v0.0.99`.
+	// Version is for clusterctl's inventory. Default: patch 99 of the newest series in `metadata.yaml`, else `nextVersion` in `clusterctl-settings.json`, else `v0.0.99`.
 	Version string `json:"version,omitempty"`
 	// Run is where the controller runs. Default: `run` in the settings.
 	Run RunMode `json:"run,omitempty" enum:"pod host"`
@@ -69,7 +71,7 @@ type Config struct {
 
 // Generate is a code generator, such as `make generate`.
 type Generate struct {
-	// Command runs in the provider's folder: a string for `sh -c`, or a list of a program and its arguments.
+	// Command runs in the provider's folder: a string for `sh -ec`, or a list of a program and its arguments.
 	Command []string `json:"command" form:"command"`
 	// Paths are the files and folders whose changes run the command.
 	Paths []string `json:"paths"`

@@ -108,7 +108,7 @@ type Debug struct {
 type Template struct {
 	// Variables are values that win over `kustomize_substitutions` for this flavor.
 	Variables map[string]string `json:"variables,omitempty"`
-	// Before runs before the template is applied: a string for `sh -c`, or a list of a program and its arguments.
+	// Before runs before the template is applied: a string for `sh -ec`, or a list of a program and its arguments.
 	Before []string `json:"before,omitempty" form:"command"`
 	// After runs once the workload cluster has a kubeconfig, with `KUBECONFIG` set to it.
 	After []string `json:"after,omitempty" form:"command"`

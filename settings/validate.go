@@ -34,7 +34,10 @@ func (s *Settings) validate() {
 	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
 		file.CheckName(file.At("providers", name), name)
 		for key, mistake := range s.Providers[name].Mistakes() {
-			file.Report(file.At("providers", name, key), mistake.Message, mistake.Cure)
+			// These two may be overridden in part, and are checked once they are merged.
+			if key != "helm" && key != "generate" {
+				file.Report(file.At("providers", name, key), mistake.Message, mistake.Cure)
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {

@@ -21,7 +21,7 @@ func (a *app) attachCommand() *cobra.Command {
 			if editor != "" && editor != "vscode" && editor != "goland" {
 				return wrongCall{errors.Errorf("--editor cannot be %q; use vscode or goland", editor)}
 			}
-			session, err := a.session(ctx)
+			session, err := a.session(ctx, "")
 			if err != nil {
 				return err
 			}

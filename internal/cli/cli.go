@@ -14,7 +14,9 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
@@ -73,7 +75,8 @@ func Main() int {
 	defer a.log.Flush()
 	defer a.out.Flush()
 
-	called, err := a.rootCommand().ExecuteContextC(ctx)
+	credentials.AddEnvironment(&a.secrets)
+	called, err := a.rootCommand().ExecuteContextC(files.WithWaitLog(ctx, a.log))
 	switch {
 	case err == nil:
 		return 0

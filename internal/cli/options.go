@@ -37,7 +37,7 @@ func (a *app) hasSettings() bool {
 // that the last run used.
 func (a *app) verbOptions() prepare.Options {
 	options := a.options()
-	options.TrustRemotes = true
+	options.ForVerb = true
 	if !a.hasSettings() && options.SettingsFile == "" {
 		if last, err := plan.Read(workdir.Dir(".").Plan()); err == nil {
 			if _, err := os.Stat(last.SettingsFile); err == nil {

@@ -103,6 +103,9 @@ func (a *app) printLoad(project *prepare.Project, result *plan.Plan, err error) 
 			load.Warnings = append(load.Warnings, failures.Error())
 		}
 	}
+	for i, warning := range load.Warnings {
+		load.Warnings[i] = a.secrets.Hide(warning)
+	}
 	if load.Binary, err = os.Executable(); err != nil {
 		return err
 	}
@@ -112,7 +115,7 @@ func (a *app) printLoad(project *prepare.Project, result *plan.Plan, err error) 
 // makeTools runs make targets, as upstream does. The tools that upstream needed and we do not may have none.
 func (a *app) makeTools(ctx context.Context, targets []string) error {
 	for _, target := range targets {
-		_, err := command.New("make", "--", target).Output(ctx)
+		_, err := command.Command{Args: []string{"make", "--", target}, Script: true}.Output(ctx)
 		noTarget := err != nil && strings.Contains(err.Error(), "No rule to make target")
 		if noTarget && slices.Contains([]string{"kustomize", "clusterctl", "envsubst"}, target) {
 			a.warn([]string{"--tools: there is no make target " + target + ", and tilt-prepare does not need it"})

@@ -4,26 +4,21 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // prepare prepares, and learns which values to mask. It returns the project even with an error.
 func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Project, *plan.Plan, error) {
 	project, err := prepare.Open(options)
-	if project.Settings != nil {
-		for name, value := range project.Settings.KustomizeSubstitutions {
-			if redact.LooksSecret(name) {
-				a.secrets.Add(value)
-			}
-		}
-	}
+	credentials.AddSettings(&a.secrets, project.Settings)
 	if err != nil {
 		return project, nil, err
 	}
@@ -31,23 +26,15 @@ func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Pr
 	if err != nil {
 		return project, nil, err
 	}
-	a.maskSecrets(result, project.Settings.Variable)
+	credentials.AddPlan(&a.secrets, result, project.Settings)
 	return project, result, nil
 }
 
-func (a *app) maskSecrets(p *plan.Plan, lookup func(string) (string, bool)) {
-	for _, provider := range p.Providers {
-		for _, name := range provider.SecretVariables {
-			value, _ := lookup(name)
-			a.secrets.Add(value)
-		}
-	}
-}
-
 // session returns what a verb works with. It prepares first, which takes milliseconds if nothing has changed, so that
-// no verb acts on a stale plan.
-func (a *app) session(ctx context.Context) (*run.Session, error) {
+// no verb acts on a stale plan. subject is the provider or addon that the verb is for, or "".
+func (a *app) session(ctx context.Context, subject string) (*run.Session, error) {
 	options := a.verbOptions()
+	options.Subject = subject
 	session := &run.Session{
 		KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets,
 		Prepare:     func(ctx context.Context) (*plan.Plan, error) { return prepare.Run(ctx, options) },
@@ -61,8 +48,8 @@ func (a *app) session(ctx context.Context) (*run.Session, error) {
 	// Tilt keeps its last resources while the settings are broken, and shows the mistake itself.
 	if session.Resource != "" && ctx.Err() == nil {
 		if last, readErr := plan.Read(project.Dir.Plan()); readErr == nil {
+			credentials.AddLastPlan(&a.secrets, last)
 			fmt.Fprintf(a.log, "Warning: using the last good plan, because: %v\n", err)
-			a.maskSecrets(last, os.LookupEnv)
 			session.Plan = last
 			return session, nil
 		}
@@ -76,7 +63,7 @@ type sessionVerb func(ctx context.Context, session *run.Session, args []string) 
 // withSession is work for such a verb.
 func (a *app) withSession(verb sessionVerb) func(*cobra.Command, []string) error {
 	return work(func(ctx context.Context, args []string) error {
-		session, err := a.session(ctx)
+		session, err := a.session(ctx, strings.Join(args, " "))
 		if err != nil {
 			return err
 		}

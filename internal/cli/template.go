@@ -157,7 +157,7 @@ func (a *app) templateListCommand() *cobra.Command {
 func (a *app) templateRenderCommand() *cobra.Command {
 	var flags templateFlags
 	return flags.add(&cobra.Command{
-		Use: "render TEMPLATE", Short: "Print a template with its variables, secrets too, filled in",
+		Use: "render TEMPLATE", Short: "Print a template with its variables filled in; its Secrets are not masked",
 		Example: "  tilt-prepare template render development --cluster-name one",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
 		RunE: a.withSession(func(_ context.Context, session *run.Session, args []string) error {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -44,6 +45,13 @@ func (p *Project) findAddons() ([]plan.Addon, error) {
 		at := s.Position("deploy_observability", strconv.Itoa(i))
 		root := filepath.Join(p.Catalog.Checkout, "hack", "observability")
 		switch _, isDir := p.record.Stat(filepath.Join(root, name)); {
+		case slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(name)):
+			tools := tilt.ObservabilityTools()
+			if p.Catalog.Checkout != "" {
+				tools = subfolders(root)
+			}
+			cure := "list those that you want, from " + strings.Join(tools, ", ")
+			problems = append(problems, finding.New(at, "deploy_observability must be a list of tools, or false", cure))
 		case p.Catalog.Checkout == "":
 			message := name + " comes from a cluster-api checkout"
 			problems = append(problems, finding.New(at, message, "add one to provider_repos"))
@@ -79,28 +87,33 @@ func (p *Project) prepareAddon(ctx context.Context, addon plan.Addon) outcome[re
 	if addon.Deferred {
 		return outcome[rendered]{result: rendered{Manifests: addon.Manifests}}
 	}
-	return cached(p, addon.Name, addonKind(addon), addon.Dir, func(j job, last rendered) (rendered, error) {
-		return renderAddon(ctx, j, p.Dir, addon, last.CheckedSchemas)
+	return cached(ctx, p, addon.Name, addonKind(addon), addon.Dir, func(j job, last rendered) (rendered, error) {
+		return renderAddon(ctx, j, p.Dir, addon, kustomize.Request{
+			Key: "additional_kustomizations." + addon.Name, CheckedSchemas: last.CheckedSchemas,
+			Position: p.Settings.Position("additional_kustomizations", addon.Name),
+		})
 	})
 }
 
 // RenderDeferred builds an addon that preparing left for later, because that pulls charts.
 func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (plan.Manifests, error) {
-	result, err := renderAddon(ctx, job{inputs.NewRecorder(nil), map[string]string{}}, dir, addon, nil)
+	j := job{inputs.NewRecorder(nil), map[string]string{}}
+	result, err := renderAddon(ctx, j, dir, addon, kustomize.Request{Key: "deploy_observability"})
 	return result.Manifests, err
 }
 
 // renderAddon builds an addon's kustomization. Like upstream it substitutes nothing, since dashboards and scripts are
 // full of ${...}.
-func renderAddon(ctx context.Context, j job, dir workdir.Dir, addon plan.Addon, checkedSchemas []string) (rendered, error) {
+func renderAddon(
+	ctx context.Context, j job, dir workdir.Dir, addon plan.Addon, request kustomize.Request,
+) (rendered, error) {
 	r := rendered{Manifests: plan.Manifests{Name: addon.Name}}
-	result, err := kustomize.Build(ctx, kustomize.Request{
-		Dir: addon.Dir, Flags: kustomize.AddonFlags, Inputs: j.Recorder, CheckedSchemas: checkedSchemas,
-	})
+	request.Dir, request.Flags, request.Inputs = addon.Dir, kustomize.AddonFlags, j.Recorder
+	result, err := kustomize.Build(ctx, request)
 	if err != nil {
 		return r, err
 	}
-	objects, err := manifest.Parse(manifest.Join(result.Documents))
+	objects, err := manifest.ParsePrinted(result.Documents)
 	if err != nil {
 		return r, err
 	}

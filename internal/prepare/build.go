@@ -2,12 +2,15 @@ package prepare
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -21,14 +24,14 @@ func (r *providerRenderer) planBuild() error {
 	}
 	if spec.Module != nil {
 		r.Provider.Build = moduleBuild(spec)
-		return nil
+		return r.hideLDFlags()
 	}
 	build := &plan.Build{
 		Run: spec.Run, Main: cmp.Or(r.findMain(), spec.Context), Tags: config.BuildTags, LDFlags: config.LDFlags,
 		Deps: spec.Paths(config.LiveReloadDeps, r.Recorder), Image: workload.Repository(config.Image),
 	}
-	var goVersion string
-	build.Modules, goVersion = gomod.Modules(build.Main, r.Recorder)
+	modules := gomod.ModulesOf(build.Main, r.Recorder)
+	build.Modules, build.Workspace = modules.Folders, modules.Workspace
 	// A provider that replaces Cluster API by a folder, as those in its own repo do, has no version to compare.
 	if use := gomod.ClusterAPIOf(build.Main, r.Recorder); use.LocalDir == "" {
 		r.Provider.CAPIVersion = use.Release()
@@ -37,7 +40,20 @@ func (r *providerRenderer) planBuild() error {
 		build.Generate = &provider.Generate{Command: generate.Command, Paths: spec.Paths(generate.Paths, r.Recorder)}
 	}
 	r.Provider.Build = build
-	return r.placement().writeBuildFiles(goVersion)
+	return cmp.Or(r.hideLDFlags(), r.placement().writeBuildFiles(modules.GoVersion))
+}
+
+// hideLDFlags moves linker flags that hold a credential out of the plan, which is safe to share, into a private file.
+func (r *providerRenderer) hideLDFlags() error {
+	build, path := r.Provider.Build, r.dir.State(r.spec.Name, "ldflags")
+	var secrets redact.Secrets
+	secrets.AddCommandLine(build.LDFlags)
+	real := build.LDFlags
+	if build.LDFlags = secrets.Hide(real); build.LDFlags == real {
+		return os.RemoveAll(path)
+	}
+	build.LDFlagsFile = path
+	return r.write(path, []byte(real), files.Private)
 }
 
 // moduleBuild returns the build of a provider from Cluster API's Go module, with its version stamped in. Without a

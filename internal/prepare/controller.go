@@ -47,14 +47,12 @@ func configDigest(objects []*manifest.Object) string {
 	return digestOf(objects, func(ref manifest.Ref) bool { return ref.Is("", "Secret", "ConfigMap") })
 }
 
-func (r *providerRenderer) findController(objects []*manifest.Object, deployed bool) (controller workload.Container, found bool, err error) {
+func (r *providerRenderer) findController(
+	objects []*manifest.Object, deployed bool,
+) (controller workload.Container, found bool, err error) {
 	containers, err := workload.All(objects)
 	image := r.spec.Config.Image
 	if err != nil || r.Provider.Build == nil {
-		if r.spec.Debug.Port != 0 || len(r.spec.ExtraArgs) > 0 {
-			r.warn("debug and extra_args are ignored, since it is not built from source",
-				"remove them, or give it a `context` and an `image`")
-		}
 		if len(containers) > 0 && r.spec.Context != "" && r.findMain() != "" {
 			r.warn("it has no `image`, so its Go code is not built and "+containers[0].Describe()+" runs as released",
 				"set `image` to build it")
@@ -74,13 +72,17 @@ func (r *providerRenderer) findController(objects []*manifest.Object, deployed b
 		}
 		return controller, false, nil
 	}
-	controller, err = workload.Find(containers, image)
+	wanted := workload.Wanted{Image: image, Workload: r.spec.Config.Workload}
+	if main := r.Provider.Build.Main; main != r.spec.Context {
+		wanted.Main = main
+	}
+	controller, err = workload.Find(containers, wanted)
 	if err != nil {
 		return controller, false, err
 	}
-	if image != "" && !controller.Runs(image) {
+	if image != "" && !controller.Runs(image) && wanted.Workload == "" {
 		r.warn(fmt.Sprintf("no container has the image %s, so the built binary runs in %s", image, controller.Describe()),
-			"correct `image` if that is the wrong one")
+			"if that is the wrong one, correct `image` or set `workload`")
 	}
 	for _, other := range containers {
 		if other.Container != controller.Container && other.Runs(controller.Image) {

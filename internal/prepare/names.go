@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -33,7 +34,8 @@ func makeNamesUnique(p *plan.Plan) {
 	labels, images := names{}, names{}
 	for i := range p.Providers {
 		current := &p.Providers[i]
-		current.Label = labels.claim(tilt.SafeName(current.Label), tilt.SafeName(current.Name))
+		name := tilt.SafeName(current.Name)
+		current.Label = labels.claim(cmp.Or(tilt.Readable(current.Label), name), name)
 		if current.Build == nil || current.Build.Image == "" {
 			continue
 		}
@@ -66,7 +68,11 @@ func makeNamesUnique(p *plan.Plan) {
 }
 
 func templateName(template plan.Template, qualifiers ...string) string {
-	name := strings.Join(append(qualifiers, template.Flavor), "-")
+	flavor := template.Flavor
+	if tilt.Readable(flavor) == "" {
+		flavor = tilt.SafeName(flavor)
+	}
+	name := strings.Join(append(qualifiers, flavor), "-")
 	if template.ClusterClass {
 		name += ".clusterclass"
 	}

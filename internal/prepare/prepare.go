@@ -2,12 +2,14 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	stderrors "errors"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
@@ -40,8 +42,10 @@ type Options struct {
 	Choices Choices
 	// NoCache does all the work again.
 	NoCache bool
-	// TrustRemotes takes unpinned remotes as the last load found them, so that a save does not wait for the network.
-	TrustRemotes bool
+	// ForVerb keeps a save from waiting for the network. Unpinned remotes count as the last load found them, and work
+	// that failed is not tried again until its inputs change, unless it is that of the provider or addon named Subject.
+	ForVerb bool
+	Subject string
 }
 
 // Project is a working directory with its settings and providers.
@@ -54,6 +58,8 @@ type Project struct {
 	record  *inputs.Recorder
 	// environment holds the caller's variables, if the caller gave settings or variables that no file has.
 	environment *recordedEnvironment
+	// readOnly is set while nothing may be rendered.
+	readOnly bool
 }
 
 // Open reads the settings and the provider files. Even with an error, the project knows what to watch for a fix.
@@ -140,7 +146,14 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	if err := p.Dir.Create(); err != nil {
 		return nil, err
 	}
-	unlock, err := files.Lock(ctx, p.Dir.LockFile("prepare"))
+	lock := p.Dir.LockFile("prepare")
+	// The holder may be waiting for a remote, and will write the plan.
+	if p.options.ForVerb && files.IsLocked(lock) {
+		if result := p.fromCache(ctx, addons); result != nil {
+			return result, nil
+		}
+	}
+	unlock, err := files.Lock(ctx, lock, "another run that prepares this folder")
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +180,17 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	return result, nil
 }
 
+// fromCache returns the plan if that takes no rendering, and otherwise nil. It writes nothing.
+func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan {
+	p.readOnly = true
+	defer func() { p.readOnly = false }()
+	done, err := p.renderAll(ctx, addons)
+	if result := p.assemble(done, addons); err == nil && !errors.Is(result.Err(), errNotCached) {
+		return result
+	}
+	return nil
+}
+
 // renderAll renders the providers and the addons, several at a time.
 func (p *Project) renderAll(ctx context.Context, addons []plan.Addon) (outcomes, error) {
 	definitions := p.Catalog.Enabled
@@ -180,7 +204,8 @@ func (p *Project) renderAll(ctx context.Context, addons []plan.Addon) (outcomes,
 	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
 	for i, definition := range definitions {
 		group.Go(func() error {
-			done.providers[i], done.templates[i] = p.prepareProvider(ctx, definition), p.findTemplates(definition)
+			done.providers[i], done.templates[i] = p.prepareProvider(ctx, definition), p.findTemplates(ctx, definition)
+			done.providers[i].err = cmp.Or(done.providers[i].err, done.templates[i].err)
 			return ctx.Err()
 		})
 	}
@@ -206,7 +231,7 @@ func (p *Project) removeLeftovers(result *plan.Plan) {
 	for _, folder := range []string{"cache", "yaml"} {
 		entries, _ := os.ReadDir(p.Dir.Join(folder))
 		for _, entry := range entries {
-			if path := p.Dir.Join(folder, entry.Name()); !slices.Contains(keep, path) {
+			if path := p.Dir.Join(folder, entry.Name()); !slices.Contains(keep, strings.TrimSuffix(path, failedSuffix)) {
 				_ = os.Remove(path) // The next run tries again.
 			}
 		}

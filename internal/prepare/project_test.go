@@ -80,7 +80,7 @@ func TestMistakesAcrossFilesAreReportedTogether(t *testing.T) {
 
 func TestSettingsOfDisabledProvidersAreNoMistake(t *testing.T) {
 	p := prepared(t, fixture.Dir(t, fixture.Provider("other-one"),
-		fixture.Settings("extra_args: {docker: --v=2, vsphere: --v=2, other-on: --v=2}\ndebug: {aws: {port: 1}, other-one: {port: 1}}", "other-one")))
+		fixture.Settings("extra_args: {docker: --v=2, other-on: --v=2}\ndebug: {docker: {port: 1}, other-one: {port: 1}}", "other-one")))
 	fixture.Equal(t, len(p.Warnings), 1)
 	fixture.Contains(t, p.Warnings[0], "extra_args.other-on is ignored", `did you mean "other-one"?`)
 }
@@ -107,7 +107,8 @@ func TestNamesStayUnique(t *testing.T) {
 
 func TestSharedObjectsAreAppliedOnce(t *testing.T) {
 	crd := fixture.CRD("Shared", "example.com", "v1")
-	dir := two(t, "providers: {a: {type: addon}, b: {type: ipam}}", more("a", crd), more("b", strings.Replace(crd, "type: object", `type: "object"`, 1)))
+	dir := two(t, "providers: {a: {type: addon, version: v1.0.0}, b: {type: ipam, version: v1.0.0}}",
+		more("a", crd), more("b", strings.Replace(crd, "type: object", `type: "object"`, 1)))
 	p := prepared(t, dir)
 	fixture.Equal(t, p.Providers[0].Shared, nil)
 	fixture.Equal(t, p.Providers[1].Shared, []string{"apiextensions.k8s.io/CustomResourceDefinition//shareds.example.com"})

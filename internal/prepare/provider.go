@@ -4,18 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -67,11 +66,16 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 	if definition.AwaitsDownload() {
 		spec.Downloads = []plan.Download{definition.Download()}
 	}
-	return cached(p, definition.Name, providerKind, spec, func(j job, last renderedProvider) (renderedProvider, error) {
+	render := func(j job, last renderedProvider) (renderedProvider, error) {
 		r := &providerRenderer{job: j, spec: spec, dir: p.Dir}
 		err := r.render(ctx, last.CheckedSchemas)
+		// Its variables still reach hooks and other controllers while its manifests are broken.
+		if err != nil && r.Provider.SecretVariables == nil {
+			r.Provider.SecretVariables = last.Provider.SecretVariables
+		}
 		return r.renderedProvider, err
-	})
+	}
+	return cached(ctx, p, definition.Name, providerKind, spec, render)
 }
 
 // providerRenderer takes one provider from its definition to its files.
@@ -143,7 +147,8 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	all := slices.Concat(objects, additional)
 	r.Manifests.Namespace = cmp.Or(helmNamespace(spec.Definition), namespaceOf(all))
 	r.summarize(objects, additional)
-	r.classify(objects, deployed)
+	r.classify(all, len(objects), deployed)
+	r.warnOfIdleKeys()
 
 	applied, err := r.patchController(all, deployed)
 	if err != nil {
@@ -178,14 +183,16 @@ func (r *providerRenderer) readAdditional() ([]*manifest.Object, error) {
 	config := r.spec.Config
 	listed := slices.Concat(config.AdditionalUncategorizedResources, config.AdditionalResources)
 	for _, path := range r.spec.Paths(listed, r.Recorder) {
-		data, err := r.ReadFile(path)
-		if err != nil {
+		text, err := r.ReadText(path, userfile.MaxManifest)
+		if errors.As(err, new(*fs.PathError)) {
 			return nil, finding.New(finding.Position{File: path}, "this additional resource cannot be read",
 				"generate it, or correct the path in the provider's config")
+		} else if err != nil {
+			return nil, err
 		}
-		parsed, err := manifest.Parse(data)
+		parsed, err := manifest.Parse(path, text)
 		if err != nil {
-			return nil, errors.Wrap(err, path)
+			return nil, err
 		}
 		objects = append(objects, parsed...)
 	}
@@ -205,38 +212,4 @@ func namespaceOf(objects []*manifest.Object) string {
 		}
 	}
 	return cmp.Or(ofWorkload, declared, ofAny, "default")
-}
-
-func (r *providerRenderer) classify(objects []*manifest.Object, deployed bool) {
-	evidence := provider.Evidence{Name: r.spec.Name}
-	evidence.Type, _ = provider.ParseType(r.spec.Config.Type) // Checked when it was read; empty if unset.
-	evidence.Label, evidence.CRDGroups = inventory.Evidence(objects)
-	class := provider.Classify(evidence)
-	r.Provider.Classification = class
-	if class.Rule != provider.ByDefault || !deployed {
-		return
-	}
-	choices := "other, or one of clusterctl's such as infrastructure"
-	if len(class.Candidates) > 0 {
-		var words []string
-		for _, candidate := range class.Candidates {
-			words = append(words, candidate.Word())
-		}
-		choices = strings.Join(words, ", ") + " or other"
-	}
-	r.warn(fmt.Sprintf("its type is other (%s), so it stays out of clusterctl's inventory", class.Reason),
-		"set `type` in its config to "+choices)
-}
-
-func (r *providerRenderer) register(objects []*manifest.Object) ([]*manifest.Object, error) {
-	if r.spec.Config.Version != "" {
-		r.Provider.Version, _ = version.Canonical(r.spec.Config.Version)
-	} else if r.Provider.Type != provider.Other {
-		metadata, err := catalog.ReadMetadata(r.spec.Context, r.spec.Repo, r.Recorder)
-		if err != nil {
-			return nil, err
-		}
-		r.Provider.Version = metadata.Newest().DevVersion()
-	}
-	return inventory.Register(objects, r.Provider.Classification, r.Manifests.Namespace, r.Provider.Version), nil
 }

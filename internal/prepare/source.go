@@ -14,23 +14,28 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/helm"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // source is a provider's manifests as its repo or release has them: no variable substituted, nothing patched.
 type source struct {
 	kustomize.Result
+	// file is set for a release, whose one "document" is all of that file. Its variables may keep it from being YAML.
+	file string
 	// literal is set for a chart's output, where ${X} is some script's and not a variable.
 	literal bool
 }
 
-func loadSource(ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string) (source, error) {
+func loadSource(
+	ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string,
+) (source, error) {
 	switch {
 	case d.Components.Path != "":
-		data, err := record.ReadFile(d.Components.Path)
-		if err != nil {
-			return source{}, &finding.Finding{Message: "reading the release: " + err.Error(), Cure: "check capi_url and capi_version"}
+		text, err := record.ReadText(d.Components.Path, userfile.MaxManifest)
+		if err != nil && !errors.As(err, new(*finding.Finding)) {
+			err = &finding.Finding{Message: "reading the release: " + err.Error(), Cure: "check capi_url and capi_version"}
 		}
-		return source{Result: kustomize.Result{Documents: manifest.Split(data)}}, nil
+		return source{Result: kustomize.Result{Documents: [][]byte{text}}, file: d.Components.Path}, err
 	case d.Config.Helm != nil:
 		chart := *d.Config.Helm
 		chart.Chart, chart.Values = d.Path(chart.Chart, record), d.Paths(chart.Values, record)
@@ -91,7 +96,7 @@ func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variabl
 	for _, document := range s.Documents {
 		parsed, err := s.substituteDocument(document, record, &used)
 		if err != nil {
-			if unchanged, _ := manifest.Parse(document); len(unchanged) > 0 {
+			if unchanged, _ := manifest.ParseDocument(document); s.file == "" && len(unchanged) > 0 {
 				err = errors.Wrapf(err, "in %s, as kustomize prints it", unchanged[0].Ref())
 			}
 			return nil, used, err
@@ -104,23 +109,25 @@ func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variabl
 	return objects, used, nil
 }
 
-func (s source) substituteDocument(document []byte, record *inputs.Recorder, used *variables) ([]*manifest.Object, error) {
+func (s source) substituteDocument(
+	document []byte, record *inputs.Recorder, used *variables,
+) ([]*manifest.Object, error) {
 	switch {
 	case s.literal:
-		return manifest.Parse(document)
-	case !subst.MayHaveVariables(document):
-		return manifest.Parse(subst.Unescape(document))
+		return manifest.ParseDocument(document)
+	case s.file == "" && !subst.MayHaveVariables(document):
+		return manifest.ParseDocument(subst.Unescape(document))
 	}
-	template, err := subst.Parse("", string(document))
+	template, err := subst.Parse(s.file, string(document))
 	if err != nil {
 		return nil, err
 	}
-	data, err := template.YAML(record.Variable)
+	objects, err := template.Objects(record.Variable)
 	if err != nil {
 		return nil, err
 	}
 	used.unset = append(used.unset, template.Missing(record.Variable)...)
 	used.inSecrets = append(used.inSecrets, template.SecretVariables()...)
-	used.unsetFields = append(used.unsetFields, unsetFields(template, record.Variable, data)...)
-	return manifest.FromJSON(data)
+	used.unsetFields = append(used.unsetFields, unsetFields(template, record.Variable, objects)...)
+	return objects, nil
 }

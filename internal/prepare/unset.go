@@ -12,7 +12,7 @@ import (
 
 // unsetFields returns the fields of a substituted document in which a variable came out empty for want of a value.
 // They are those that change when each such variable is given one.
-func unsetFields(template *subst.Template, lookup subst.Lookup, substituted []byte) []manifest.Field {
+func unsetFields(template *subst.Template, lookup subst.Lookup, objects []*manifest.Object) []manifest.Field {
 	var unset []string
 	for _, variable := range template.Variables() {
 		if _, found := lookup(variable.Name); !found && strings.Trim(variable.Default, `"'`) == "" {
@@ -23,14 +23,12 @@ func unsetFields(template *subst.Template, lookup subst.Lookup, substituted []by
 		return nil
 	}
 	// A document that fails here has no fields. Substitution itself reports it, if it fails there too.
-	filled, _ := template.YAML(func(name string) (string, bool) {
+	variants, _ := template.Objects(func(name string) (string, bool) {
 		if slices.Contains(unset, name) {
 			return "filled", true
 		}
 		return lookup(name)
 	})
-	objects, _ := manifest.FromJSON(substituted)
-	variants, _ := manifest.FromJSON(filled)
 	var fields []manifest.Field
 	for i := range min(len(objects), len(variants)) {
 		fields = append(fields, objects[i].Differences(variants[i])...)

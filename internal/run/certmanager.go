@@ -42,7 +42,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 		if err := release.CertManager(s.Settings).Fetch(ctx, wanted.Manifest, s.Log); err != nil {
 			return err
 		}
-		objects, err := manifest.ReadFiles(wanted.Manifest.Path)
+		objects, err := manifest.Load(wanted.Manifest.Path)
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 // ApplyInventoryCRD creates clusterctl's Provider CRD, unless clusterctl has.
 func (s *Session) ApplyInventoryCRD(ctx context.Context) error {
-	objects, err := manifest.Parse(inventory.CRD)
+	objects, err := manifest.ParseDocument(inventory.CRD)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (s *Session) Build(ctx context.Context, name string) error {
 	if provider.Build == nil {
 		return errors.Errorf("%s has nothing to build; set `image` in its config", name)
 	}
-	unlock, err := files.Lock(ctx, s.dir().BuildLock(name))
+	unlock, err := files.Lock(ctx, s.dir().BuildLock(name), "another build of "+name)
 	if err != nil {
 		return err
 	}

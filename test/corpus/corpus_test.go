@@ -155,11 +155,11 @@ patches:
 			for _, dir := range []string{corpus(r.repo, r.kustomizeDir), overlay} {
 				stream, err := command.New("kustomize", "build", dir).Bytes(context.Background())
 				fixture.Check(t, err)
-				want, err := manifest.Parse(stream)
+				want, err := manifest.Parse("", stream)
 				fixture.Check(t, err)
 				result, err := kustomize.Build(context.Background(), kustomize.Request{Dir: dir, Inputs: inputs.NewRecorder(nil)})
 				fixture.Check(t, err)
-				got, err := manifest.Parse(result.Schemas.Restore(manifest.Join(result.Documents)))
+				got, err := manifest.Parse("", result.Schemas.Restore(manifest.Join(result.Documents)))
 				fixture.Check(t, err)
 				fixture.Equal(t, len(got), len(want))
 				for i := range want {
@@ -191,7 +191,8 @@ extra_args:
   docker: [--v=4]
 debug: {ipam-in-cluster: {port: 30001}}`, corpus("cluster-api"), corpus("cluster-api-ipam-provider-in-cluster")))
 	fixture.Check(t, err)
-	fixture.Equal(t, p.Warnings, nil)
+	fixture.Equal(t, len(p.Warnings), 1)
+	fixture.Contains(t, p.Warnings[0], "is built with Cluster API v1.11", "set capi_version")
 	objects, err := manifest.ReadFiles(slices.Concat(p.Providers[0].Files, p.Providers[1].Files)...)
 	fixture.Check(t, err)
 	var entries []string

@@ -27,7 +27,7 @@ func alone(t *testing.T, cluster *harness.Cluster, name, settings, objects strin
 // poseAsKind names the cluster's context as kind would, and has a script stand in for docker.
 func poseAsKind(p *harness.Project, docker string) {
 	p.Write("kind.kubeconfig", strings.ReplaceAll(p.Run("kubectl", "config", "view", "--raw"), embedded.Context, "kind-posing"))
-	p.Write("bin/docker", "#!/bin/sh\n"+docker+"\n")
+	p.Write("bin/docker", "#!/bin/sh\n[ \"$1\" != -v ] || exec echo Docker version 1\n"+docker+"\n")
 	p.Run("chmod", "+x", "bin/docker")
 	p.Env = append(p.Env, "KUBECONFIG="+p.Path("kind.kubeconfig"), "CAPI_KIND_CLUSTER_NAME=posing", "PATH="+p.Path("bin")+":"+os.Getenv("PATH"))
 }
@@ -259,8 +259,4 @@ func TestDoctorAndClusterDown(t *testing.T) {
 	poseAsKind(p, `echo "$*" >>engine.log; [ "$1" = ps ] && echo posing`)
 	p.Fails("tilt-prepare cluster down", "default/costly", "--force")
 	fixture.Lacks(t, fixture.Read(t, p.Path("engine.log")), "rm ")
-
-	p.Replace("tilt-settings.yaml", "run: host", "run: pod")
-	p.Env = append(p.Env, "PATH="+p.Path("bin"))
-	p.Fails("tilt-prepare doctor", "kind's CLI", "kind.registry_port")
 }

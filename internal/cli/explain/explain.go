@@ -10,6 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -46,7 +47,11 @@ func Provider(p *plan.Plan, current *plan.Provider, secrets *redact.Secrets) (Ex
 		Error: current.Error, ManifestInputs: current.Inputs,
 	}
 	if current.Build != nil {
-		e.Build = shellquote.Join(slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})...)
+		build := slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})
+		for i := range build {
+			build[i] = secrets.Hide(build[i]) // Quoting may change how a credential is spelt.
+		}
+		e.Build = shellquote.Join(build...)
 		e.BuildInputs = compile.Inputs(dir, current)
 	}
 	if current.Error != "" {
@@ -66,6 +71,7 @@ func Provider(p *plan.Plan, current *plan.Provider, secrets *redact.Secrets) (Ex
 		return e, err
 	}
 	e.RunsIn = fmt.Sprintf("%s %s/%s, container %s", planned.Kind, planned.Namespace, planned.Name, planned.Container)
+	credentials.AddObjects(secrets, objects)
 	e.Arguments = secrets.HideArgs(controller.Args)
 	if current.OnHost() {
 		e.RunsIn = "the host, in place of " + e.RunsIn

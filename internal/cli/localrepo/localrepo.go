@@ -20,6 +20,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -168,7 +169,7 @@ func metadataAndTemplates(p *plan.Plan, providerName string, metadata catalog.Me
 				name = "clusterclass-" + template.Name + ".yaml"
 			}
 		}
-		data, err = os.ReadFile(template.File)
+		data, err = userfile.ReadText(template.File, userfile.MaxTemplate)
 		found = append(found, file{name, data})
 	}
 	return found, err

@@ -138,7 +138,9 @@ func inspect(ctx context.Context, definition catalog.Definition) (found inspecti
 	if err != nil || len(containers) == 0 {
 		return found, err
 	}
-	controller, err := workload.Find(containers, definition.Config.Image)
+	config := definition.Config
+	wanted := workload.Wanted{Image: config.Image, Workload: config.Workload, Main: config.GoMain}
+	controller, err := workload.Find(containers, wanted)
 	if err == nil {
 		found.image, found.workload = workload.Repository(controller.Image), controller.Object.Ref()
 	}

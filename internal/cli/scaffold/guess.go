@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -108,7 +107,7 @@ func neededByTemplates(dir string, entries []provider.Entry) []string {
 	for _, folder := range slices.Compact(folders) {
 		_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 			if err == nil && strings.HasSuffix(path, ".yaml") {
-				data, _ := os.ReadFile(path) // Preparing reports a template that cannot be read.
+				data, _ := userfile.ReadText(path, userfile.MaxTemplate) // Preparing reports a template that cannot be read.
 				for _, match := range kinds.FindAllSubmatch(data, -1) {
 					needed = append(needed, providers[string(match[1])]...)
 				}

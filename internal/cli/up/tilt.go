@@ -77,7 +77,7 @@ func (u *Up) waitForProviders(ctx context.Context, result *plan.Plan) error {
 	dir := workdir.Dir(result.Dir)
 	for _, name := range result.ProviderNames() {
 		for _, lock := range []string{dir.RunLock(name), dir.BuildLock(name)} {
-			unlock, err := files.LockOrSay(ctx, lock, u.Log, name+" to end")
+			unlock, err := files.Lock(ctx, lock, name+" to end")
 			if err != nil {
 				return errors.Wrapf(err, "%s has not ended", name)
 			}

@@ -61,7 +61,7 @@ func (u *Up) Run(ctx context.Context) (err error) {
 	if err := dir.Create(); err != nil {
 		return err
 	}
-	unlock, err := files.Lock(ctx, dir.UpLock())
+	unlock, err := files.Lock(ctx, dir.UpLock(), "another `tilt-prepare up`")
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (c *Cluster) Connect() (*kube.Client, error) {
 
 // locked runs work while no other process starts, stops or deletes the cluster.
 func (c *Cluster) locked(ctx context.Context, work func() error) error {
-	unlock, err := files.LockOrSay(ctx, c.Dir+".lock", c.Log, "another command that starts or stops the cluster")
+	unlock, err := files.Lock(ctx, c.Dir+".lock", "another command that starts or stops the cluster")
 	if err != nil {
 		return err
 	}

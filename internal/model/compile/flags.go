@@ -19,13 +19,21 @@ func BuiltWith(dir workdir.Dir, name string) string {
 	return string(data)
 }
 
+// LDFlags returns a build's own linker flags, credentials included.
+func LDFlags(build *plan.Build) string {
+	if real, err := os.ReadFile(build.LDFlagsFile); err == nil {
+		return string(real)
+	}
+	return build.LDFlags
+}
+
 // Flags returns the flags of `go build` for a provider.
 func Flags(p *plan.Provider) []string {
 	// The tag is upstream's. Stamping the commit would make every commit a new binary.
 	tags := append([]string{"fieldsv1string"}, p.Build.Tags...)
 	flags := []string{"-tags=" + strings.Join(tags, ","), "-buildvcs=false"}
 	// Delve starts sooner if it need not unpack the debug data.
-	ldflags := "-compressdwarf=false " + p.Build.LDFlags
+	ldflags := "-compressdwarf=false " + LDFlags(p.Build)
 	if p.Debug.RaceDetector {
 		flags = append(flags, "-race")
 		if !p.OnHost() {

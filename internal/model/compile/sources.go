@@ -20,6 +20,8 @@ type Sources struct {
 	Packages []string `json:"packages,omitempty"`
 	// Embedded holds the patterns of go:embed, made absolute.
 	Embedded []string `json:"embedded,omitempty"`
+	// Linked holds the symbolic links on the way to those and to the listed paths, and what they lead to.
+	Linked []string `json:"linked,omitempty"`
 	// HasWebhookServer is set if WebhookPackage goes into the binary.
 	HasWebhookServer bool `json:"has_webhook_server,omitempty"`
 }
@@ -50,7 +52,7 @@ func Inputs(dir workdir.Dir, p *plan.Provider) []string {
 	if len(known.Packages) == 0 {
 		known.Packages = p.Build.Modules
 	}
-	paths := slices.Concat(known.Packages, known.Embedded, ListedPaths(p.Build))
+	paths := slices.Concat(known.Packages, known.Embedded, known.Linked, ListedPaths(p.Build))
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }

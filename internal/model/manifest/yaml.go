@@ -4,67 +4,69 @@ import (
 	"bytes"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
 
-// Split returns the documents of a YAML stream.
+// Split returns the documents of a stream that Join made.
 func Split(stream []byte) [][]byte {
-	stream = bytes.TrimPrefix(stream, []byte("\ufeff"))
 	var documents [][]byte
-	start, offset := 0, 0
-	for line := range bytes.Lines(stream) {
-		if rest, found := bytes.CutPrefix(line, []byte("---")); found {
-			if rest = bytes.TrimSpace(rest); len(rest) == 0 || rest[0] == '#' {
-				documents = append(documents, stream[start:offset])
-				start = offset + len(line)
-			}
+	for len(stream) > 0 {
+		end := bytes.Index(stream, []byte("\n"+separator))
+		if end < 0 {
+			return append(documents, stream)
 		}
-		offset += len(line)
+		documents, stream = append(documents, stream[:end+1]), stream[end+1+len(separator):]
 	}
-	return append(documents, stream[start:])
+	return documents
 }
 
-// Parse returns the objects of a YAML stream.
-func Parse(stream []byte) ([]*Object, error) {
-	return parseDocuments(Split(stream))
-}
-
-func parseDocuments(documents [][]byte) ([]*Object, error) {
+// ParsePrinted returns the objects of documents that Encode or kustomize printed.
+func ParsePrinted(documents [][]byte) ([]*Object, error) {
 	var objects []*Object
-	line := 1
 	for _, document := range documents {
-		data, err := yaml.YAMLToJSON(document)
-		var parsed []*Object
-		if err == nil {
-			parsed, err = FromJSON(data)
-		}
+		parsed, err := ParseDocument(document)
 		if err != nil {
-			return nil, errors.Wrapf(err, "in the document that starts on line %d", line)
+			return nil, err
 		}
 		objects = append(objects, parsed...)
-		line += bytes.Count(document, []byte("\n")) + 1
 	}
 	return objects, nil
 }
 
-// FromJSON returns the objects of one document: none for null, and the items of a List.
-func FromJSON(data []byte) ([]*Object, error) {
+// ParseDocument returns the objects of one document: none for an empty one, and the items of a List.
+func ParseDocument(document []byte) ([]*Object, error) {
+	data, err := yaml.YAMLToJSON(document)
+	if err != nil {
+		return nil, err
+	}
+	var value any
+	if err := utiljson.Unmarshal(data, &value); err != nil {
+		return nil, err
+	}
+	return objectsIn(value)
+}
+
+func objectsIn(value any) ([]*Object, error) {
 	o := &Object{}
-	if utiljson.Unmarshal(data, &o.Object) != nil {
+	o.Object, _ = value.(map[string]any)
+	if o.Object == nil && value != nil {
 		return nil, errors.New("this is not a Kubernetes object; give it an apiVersion, a kind and a metadata.name")
 	}
 	if len(o.Object) == 0 {
 		return nil, nil
 	}
-	if items, isList := o.Object["items"].([]any); isList {
+	if items, isList := o.Object["items"].([]any); isList && strings.HasSuffix(o.GetKind(), "List") {
 		var objects []*Object
 		for _, item := range items {
-			if fields, isMap := item.(map[string]any); isMap {
-				objects = append(objects, New(fields))
+			inItem, err := objectsIn(item)
+			if err != nil {
+				return nil, err
 			}
+			objects = append(objects, inItem...)
 		}
 		return objects, nil
 	}
@@ -74,7 +76,7 @@ func FromJSON(data []byte) ([]*Object, error) {
 	return []*Object{o}, nil
 }
 
-// ReadFiles returns the objects of several files.
+// ReadFiles returns the objects of files that Encode wrote.
 func ReadFiles(paths ...string) ([]*Object, error) {
 	return readFiles(paths, func([]byte) bool { return false })
 }
@@ -101,7 +103,7 @@ func readFiles(paths []string, skip func(document []byte) bool) ([]*Object, erro
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := parseDocuments(slices.DeleteFunc(Split(data), skip))
+		parsed, err := ParsePrinted(slices.DeleteFunc(Split(data), skip))
 		if err != nil {
 			return nil, errors.Wrap(err, path)
 		}
@@ -122,7 +124,9 @@ func Encode(objects []*Object) ([]byte, error) {
 	return Join(documents), nil
 }
 
+const separator = "---\n"
+
 // Join returns documents, each ending in a newline, as a YAML stream.
 func Join(documents [][]byte) []byte {
-	return bytes.Join(documents, []byte("---\n"))
+	return bytes.Join(documents, []byte(separator))
 }

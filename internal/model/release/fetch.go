@@ -1,19 +1,19 @@
 package release
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net/url"
 	"os"
+	"regexp"
 
 	"github.com/pkg/errors"
-	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -55,20 +55,22 @@ func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) er
 
 // checkObjects fails unless data is Kubernetes YAML. That refuses what a proxy or a login page may send in a file's place.
 func checkObjects(data []byte) error {
-	objects := 0
-	for _, document := range manifest.Split(data) {
-		var header *struct {
-			Kind string `json:"kind"`
-		}
-		isMetadata := bytes.Contains(document, []byte("releaseSeries"))
-		if err := yaml.Unmarshal(document, &header); err != nil || header != nil && header.Kind == "" && !isMetadata {
+	text, err := userfile.Text("", data)
+	var documents []manifest.Document
+	if err == nil {
+		documents, err = manifest.Documents("", text, nil)
+	}
+	if err != nil {
+		return errors.Wrap(err, "what arrived is not Kubernetes YAML")
+	}
+	for _, document := range documents {
+		// The keys at the top of a printed document start their lines.
+		hasKey := func(key string) bool { return regexp.MustCompile(`(?m)^"?` + key + `"?:`).Match(document.YAML) }
+		if !hasKey("kind") && !hasKey("releaseSeries") {
 			return errors.New("what arrived is not Kubernetes YAML")
 		}
-		if header != nil {
-			objects++
-		}
 	}
-	if objects == 0 {
+	if len(documents) == 0 {
 		return errors.New("what arrived is empty")
 	}
 	return nil

@@ -7,10 +7,12 @@ import (
 
 	"github.com/drone/envsubst/v2/parse"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
-// SecretVariables returns the variables whose values go into the data of a Secret. The template is one document.
-// If that is not YAML until its variables are filled in, and might be a Secret, they all count.
+// SecretVariables returns the variables whose values go into the data of a Secret. If a document is not YAML until its
+// variables are filled in, and might be a Secret, all of its variables count.
 func (t *Template) SecretVariables() []string {
 	prefix := t.uniqueTokenPrefix()
 	token := func(i int) string { return fmt.Sprintf("%s%dz", prefix, i) }
@@ -22,13 +24,16 @@ func (t *Template) SecretVariables() []string {
 			text.WriteString(token(i))
 		}
 	}
-	if !strings.Contains(text.String(), "Secret") {
-		return nil
-	}
-	payload := text.String()
-	var document object
-	if yaml.Unmarshal([]byte(payload), &document) == nil {
-		payload = document.secretData()
+	var payload string
+	for document := range strings.SplitSeq(text.String(), "\n---") {
+		if !strings.Contains(document, "Secret") || !strings.Contains(document, prefix) {
+			continue
+		}
+		var parsed object
+		if userfile.CheckLimits("", []byte(document)) == nil && yaml.Unmarshal([]byte(document), &parsed) == nil {
+			document = parsed.secretData()
+		}
+		payload += document
 	}
 	var names []string
 	for i, node := range t.nodes {

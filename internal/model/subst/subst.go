@@ -30,6 +30,7 @@ type Variable struct {
 
 // Template is a parsed text.
 type Template struct {
+	path  string
 	nodes []parse.Node
 }
 
@@ -54,7 +55,7 @@ func Parse(path, text string) (*Template, error) {
 	text = spacedVariable().ReplaceAllString(text, "$${$1}")
 	nodes, err := parseNodes(text)
 	if err == nil {
-		return &Template{nodes}, nil
+		return &Template{path, nodes}, nil
 	}
 	at, message := finding.Position{File: path}, "a ${...} is not a variable"
 	for i, line := range strings.Split(text, "\n") {
@@ -165,7 +166,7 @@ func evaluateUse(use *parse.FuncNode, lookup Lookup, shield func(string) string)
 	args := make([]string, len(use.Args))
 	for i := range args {
 		var err error
-		if args[i], err = (&Template{use.Args[i : i+1]}).Text(lookup); err != nil {
+		if args[i], err = (&Template{nodes: use.Args[i : i+1]}).Text(lookup); err != nil {
 			return "", err
 		}
 	}

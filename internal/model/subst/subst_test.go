@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drone/envsubst/v2"
+	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
@@ -57,19 +58,31 @@ func TestMalformedExpressions(t *testing.T) {
 func TestYAML(t *testing.T) {
 	values := lookupIn(map[string]string{"N": "3", "OCTAL": "0123", "ON": "on", "TRUE": "true", "ROLE": "arn:a # b", "EVIL": "a\"\nb: [c'"})
 	for text, want := range map[string]string{
-		"replicas: ${N}\nother: ${U:=2}\npaused: ${TRUE}":       `{"other":2,"paused":true,"replicas":3}`,
-		"a: ${OCTAL}\nb: ${ON}\nc: '${N}'":                      `{"a":"0123","b":"on","c":"3"}`,
-		"stringData:\n  a: ${N}\n  b: ${U}\n  c: ${U:=\"\"}":    `{"stringData":{"a":"3","b":"","c":""}}`,
-		"env:\n- name: A\n  value: ${U:=true}\nargs:\n- ${N}":   `{"args":["3"],"env":[{"name":"A","value":"true"}]}`,
-		"a: ${EVIL}\nb: \"<${EVIL}>\"":                          `{"a":"a\"\nb: [c'","b":"\u003ca\"\nb: [c'\u003e"}`,
-		"annotations:\n  ${ROLE/#arn/example.com/role: arn}":    `{"annotations":{"example.com/role":"arn:a # b"}}`,
-		"annotations:\n  ${U/#arn/example.com/role: arn}\nb: 1": `{"annotations":null,"b":1}`,
-		"list: ${U:=[a, b]}\nword: tiltvalue0z ${N}":            `{"list":["a","b"],"word":"tiltvalue0z 3"}`,
+		"replicas: ${N}\nother: ${U:=2}\npaused: ${TRUE}":            `{"other":2,"paused":true,"replicas":3}`,
+		"a: ${OCTAL}\nb: ${ON}\nc: '${N}'":                           `{"a":"0123","b":"on","c":"3"}`,
+		"kind: Secret\ndata:\n  a: ${N}\n  b: ${U}\n  c: ${U:=\"\"}": `{"data":{"a":"3","b":"","c":""},"kind":"Secret"}`,
+		"a: ${N}\ndata:\n  maxItems: 10\n  most: ${N}":               `{"a":3,"data":{"maxItems":10,"most":3}}`,
+		"a: ${N}\nname: 10\nargs:\n- 1\n- yes\nlabels:\n  b:":        `{"a":3,"args":[1,true],"labels":{"b":null},"name":10}`,
+		"properties:\n  labels:\n    maxProperties: ${N}":            `{"properties":{"labels":{"maxProperties":3}}}`,
+		"a: &x ${N}\nb: *x\nc: >\n  one\n    two\n  ${ON}":           `{"a":3,"b":3,"c":"one\n  two\non"}`,
+		"env:\n- name: A\n  value: ${U:=true}\nargs:\n- ${N}":        `{"args":["3"],"env":[{"name":"A","value":"true"}]}`,
+		"a: ${EVIL}\nb: \"<${EVIL}>\"":                               `{"a":"a\"\nb: [c'","b":"\u003ca\"\nb: [c'\u003e"}`,
+		"annotations:\n  ${ROLE/#arn/example.com/role: arn}":         `{"annotations":{"example.com/role":"arn:a # b"}}`,
+		"annotations:\n  ${U/#arn/example.com/role: arn}\nb: 1":      `{"annotations":null,"b":1}`,
+		"list: ${U:=[a, b]}\nword: tiltvalue0z ${N}":                 `{"list":["a","b"],"word":"tiltvalue0z 3"}`,
 	} {
-		got, err := mustParse(t, text).YAML(values)
-		fixture.Check(t, err)
-		fixture.Equal(t, string(got), want)
+		fixture.Equal(t, string(asJSON(t, mustParse(t, text), values)), want)
 	}
+}
+
+// asJSON substitutes in one document.
+func asJSON(t *testing.T, template *Template, lookup Lookup) []byte {
+	t.Helper()
+	documents, err := template.YAML(lookup)
+	fixture.Check(t, err)
+	data, err := yaml.YAMLToJSON(documents[0].YAML)
+	fixture.Check(t, err)
+	return data
 }
 
 func TestSecretVariables(t *testing.T) {
@@ -130,16 +143,15 @@ func FuzzValuesStayText(f *testing.F) {
 	for _, value := range []string{"", "1", "null", "a\nb: c", `"'\`, "${V}", "tiltvalue0z", "- a", "*a", " # a"} {
 		f.Add(value)
 	}
-	template, err := Parse("", "stringData:\n  plain: ${V}\n  single: '${V}'\n  double: \"${V:=}\"\n  block: |-\n    ${V}\n")
+	template, err := Parse("", "labels:\n  plain: ${V}\n  single: '${V}'\n  double: \"${V:=}\"\n  block: |-\n    ${V}\n")
 	fixture.Check(f, err)
 	f.Fuzz(func(t *testing.T, value string) {
 		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
 			return
 		}
-		data, err := template.YAML(lookupIn(map[string]string{"V": value}))
-		fixture.Check(t, err)
+		data := asJSON(t, template, lookupIn(map[string]string{"V": value}))
 		var got map[string]map[string]string
 		fixture.Check(t, json.Unmarshal(data, &got))
-		fixture.Equal(t, got, map[string]map[string]string{"stringData": {"plain": value, "single": value, "double": value, "block": value}})
+		fixture.Equal(t, got, map[string]map[string]string{"labels": {"plain": value, "single": value, "double": value, "block": value}})
 	})
 }

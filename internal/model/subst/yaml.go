@@ -7,120 +7,139 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drone/envsubst/v2/parse"
 	"github.com/pkg/errors"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
-// The keys that hold text, and those that hold maps or lists of it, in the kinds that providers ship.
+// The keys under which Kubernetes wants text: as the value, in a list, in a map, and in a Secret or a ConfigMap.
 var (
-	textKeys           = []string{"name", "namespace", "image"}
-	textCollectionKeys = []string{
-		"data", "stringData", "binaryData", "labels", "annotations", "matchLabels", "nodeSelector",
-		"args", "command", "env",
-	}
+	textKeys     = []string{"name", "namespace", "image"}
+	textListKeys = []string{"args", "command", "env"}
+	textMapKeys  = []string{"labels", "annotations", "matchLabels", "nodeSelector"}
+	dataKeys     = []string{"data", "stringData", "binaryData"}
 )
 
-// YAML substitutes in one YAML document and returns it as JSON. Values are put in after the document is parsed, so
-// their quotes and newlines cannot break it or add to it. A value that is a whole scalar and reads as a number or a
-// boolean becomes one, except where Kubernetes wants text.
-func (t *Template) YAML(lookup Lookup) ([]byte, error) {
-	d := document{mark: t.uniqueTokenPrefix()}
-	text, err := t.Shielded(lookup, d.shield)
+// Objects returns the objects of YAML.
+func (t *Template) Objects(lookup Lookup) ([]*manifest.Object, error) {
+	documents, err := t.YAML(lookup)
 	if err != nil {
 		return nil, err
 	}
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
-		return nil, errors.Wrap(err, "a default or a replacement breaks the YAML around it; put it in quotes")
+	return manifest.ObjectsOf(documents)
+}
+
+// YAML substitutes in a YAML stream. Values are put in after it is parsed, so their quotes and newlines cannot break
+// it or add to it. A value that is a whole scalar and reads as a number or a boolean becomes one, except where
+// Kubernetes wants text. All that no expression touches keeps the type that its author gave it.
+func (t *Template) YAML(lookup Lookup) ([]manifest.Document, error) {
+	s := substitution{prefix: t.uniqueTokenPrefix(), touched: map[int]bool{}}
+	var text strings.Builder
+	line := 1
+	for _, node := range t.nodes {
+		piece, err := evaluate([]parse.Node{node}, lookup, s.shield)
+		if err != nil {
+			return nil, err
+		}
+		text.WriteString(piece)
+		first := line
+		line += strings.Count(piece, "\n")
+		for _, isUse := node.(*parse.FuncNode); isUse && first <= line; first++ {
+			s.touched[first] = true
+		}
 	}
-	if len(root.Content) == 0 {
-		return []byte("null"), nil
+	s.restorer = strings.NewReplacer(s.pairs...)
+	restore := func(root *yaml.Node) { s.restore(root, "", false) }
+	documents, err := manifest.Documents(t.path, []byte(text.String()), restore)
+	if t.path == "" {
+		// The text was YAML until now, since kustomize printed it.
+		err = errors.Wrap(err, "a default or a replacement breaks the YAML around it, and needs quotes")
 	}
-	d.restorer = strings.NewReplacer(d.pairs...)
-	value, err := d.value(root.Content[0], false)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(value)
+	return documents, err
 }
 
 // uniqueTokenPrefix returns a word that is not in the text, so that no text can be mistaken for a token.
 func (t *Template) uniqueTokenPrefix() string {
 	text, _ := t.Shielded(func(string) (string, bool) { return "", false }, func(string) string { return "" })
-	mark := "tiltvalue"
-	for strings.Contains(text, mark) {
-		mark += "x"
+	prefix := "tiltvalue"
+	for strings.Contains(text, prefix) {
+		prefix += "x"
 	}
-	return mark
+	return prefix
 }
 
-// document is a YAML document under substitution. A plain token stands in for each value while it is parsed.
-type document struct {
-	mark     string
+// substitution holds the values of a stream. A plain token stands in for each while the stream is parsed.
+type substitution struct {
+	prefix   string
 	pairs    []string
 	restorer *strings.Replacer
+	// touched are the lines that an expression is on.
+	touched map[int]bool
 }
 
-func (d *document) shield(value string) string {
+func (s *substitution) shield(value string) string {
 	if value == "" {
 		return ""
 	}
-	token := fmt.Sprintf("%s%dz", d.mark, len(d.pairs))
-	d.pairs = append(d.pairs, token, value)
+	token := fmt.Sprintf("%s%dz", s.prefix, len(s.pairs))
+	s.pairs = append(s.pairs, token, value)
 	return token
 }
 
-func (d *document) value(node *yaml.Node, wantText bool) (any, error) {
+// restore puts the values into a node, which is the value of key.
+func (s *substitution) restore(node *yaml.Node, key string, wantText bool) {
 	switch node.Kind {
-	case yaml.MappingNode:
-		object := map[string]any{}
-		for i := 0; i < len(node.Content); i += 2 {
-			key, child := d.restorer.Replace(node.Content[i].Value), node.Content[i+1]
-			childWantsText := slices.Contains(textCollectionKeys, key)
-			if child.Kind == yaml.ScalarNode {
-				childWantsText = wantText || slices.Contains(textKeys, key)
-			}
-			var err error
-			if object[key], err = d.value(child, childWantsText); err != nil {
-				return nil, err
-			}
-		}
-		return object, nil
-	case yaml.SequenceNode:
-		list := make([]any, len(node.Content))
-		for i, child := range node.Content {
-			var err error
-			if list[i], err = d.value(child, wantText); err != nil {
-				return nil, err
-			}
-		}
-		return list, nil
 	case yaml.ScalarNode:
-		return d.scalar(node, wantText), nil
+		s.restoreScalar(node, wantText)
+	case yaml.SequenceNode:
+		for _, item := range node.Content {
+			s.restore(item, "", wantText)
+		}
+	case yaml.MappingNode:
+		for pair := range slices.Chunk(node.Content, 2) {
+			name, value := pair[0], pair[1]
+			s.restore(name, "", true)
+			// Below properties, a schema names fields as it likes.
+			holdsText := key != "properties" && wantsText(node, name.Value, value.Kind)
+			s.restore(value, name.Value, holdsText || wantText && value.Kind == yaml.ScalarNode)
+		}
 	}
-	return nil, errors.Errorf("line %d: a default is a YAML alias; put it in quotes", node.Line)
 }
 
-func (d *document) scalar(node *yaml.Node, wantText bool) any {
-	text := d.restorer.Replace(node.Value)
+// wantsText reports whether Kubernetes wants text in, or as, the value of one of a mapping's keys.
+func wantsText(mapping *yaml.Node, key string, value yaml.Kind) bool {
 	switch {
-	case node.Style != 0:
-		return text
-	case node.Tag == "!!null" && wantText && text == "":
-		return ""
-	case node.Tag == "!!null":
-		return nil
-	case wantText:
-		return text
-	case text == "true" || text == "false" || node.Tag == "!!bool":
-		return strings.EqualFold(text, "true")
+	case value == yaml.ScalarNode:
+		return slices.Contains(textKeys, key)
+	case value == yaml.SequenceNode:
+		return slices.Contains(textListKeys, key)
+	case !slices.Contains(dataKeys, key):
+		return slices.Contains(textMapKeys, key)
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil && json.Valid([]byte(text)) {
-		return json.Number(text)
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == "kind" {
+			return pair[1].Value == "Secret" || pair[1].Value == "ConfigMap"
+		}
 	}
-	var number int64
-	if node.Tag == "!!int" && node.Decode(&number) == nil {
-		return number
+	return false
+}
+
+func (s *substitution) restoreScalar(node *yaml.Node, wantText bool) {
+	hasValue := strings.Contains(node.Value, s.prefix)
+	node.Value = s.restorer.Replace(node.Value)
+	isNullWord := node.Tag == "!!null" && node.Value != ""
+	switch {
+	case node.Style != 0 || isNullWord || node.Tag == "!!merge" || !hasValue && !s.touched[node.Line]:
+	case wantText || hasValue && !isNumberOrBoolean(node.Value):
+		node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle
+	case hasValue:
+		node.Tag = ""
 	}
-	return text
+}
+
+func isNumberOrBoolean(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return text == "true" || text == "false" || err == nil && json.Valid([]byte(text))
 }

@@ -62,33 +62,96 @@ func (c Container) Runs(image string) bool {
 	return Repository(c.Image) == Repository(image)
 }
 
-// Find picks the container that runs the provider's binary. Each test narrows the candidates, unless none passes it.
-func Find(candidates []Container, image string) (Container, error) {
-	baseName := path.Base(Repository(image))
-	for _, test := range []func(Container) bool{
-		func(c Container) bool { return c.Runs(image) },
-		func(c Container) bool { return path.Base(Repository(c.Image)) == baseName },
+// Wanted is what a provider's config says of its controller. Any part may be empty.
+type Wanted struct {
+	Image string
+	// Workload is NAME or KIND/NAME.
+	Workload string
+	// Main is the folder of the main package.
+	Main string
+}
+
+// Find picks the container that runs the provider's binary.
+func Find(candidates []Container, wanted Wanted) (Container, error) {
+	if wanted.Workload != "" {
+		named := filter(candidates, func(c Container) bool {
+			name := c.Object.GetName()
+			return wanted.Workload == name || strings.EqualFold(wanted.Workload, c.Object.GetKind()+"/"+name)
+		})
+		if len(named) == 0 {
+			const format = "its manifests have no workload %q; set `workload` to the name of one of these:%s"
+			return Container{}, errors.Errorf(format, wanted.Workload, list(candidates))
+		}
+		candidates = named
+	}
+	candidates = narrow(candidates,
+		func(c Container) bool { return c.Runs(wanted.Image) },
+		func(c Container) bool { return path.Base(Repository(c.Image)) == path.Base(Repository(wanted.Image)) },
 		// A dependency that ships in the same manifests usually lacks the provider label.
 		func(c Container) bool { return c.Object.GetLabels()[inventory.ProviderLabel] != "" },
+		func(c Container) bool { return c.isNamedAfter(path.Base(wanted.Main)) },
+	)
+	// Workloads with one placeholder for their images are different programs, whatever their containers are called.
+	if !inOneWorkload(candidates) && haveOneImage(candidates) && wanted.Image != "" && !candidates[0].Runs(wanted.Image) {
+		return Container{}, ambiguous(candidates)
+	}
+	candidates = narrow(candidates,
 		func(c Container) bool { return len(c.Command) > 0 && path.Base(c.Command[0]) == "manager" },
 		func(c Container) bool { return c.Name == "manager" },
 		func(c Container) bool { return slices.ContainsFunc(c.Args, isLeaderElection) },
 		func(c Container) bool { return strings.HasSuffix(c.Object.GetName(), "controller-manager") },
-	} {
-		if passed := slices.DeleteFunc(slices.Clone(candidates), func(c Container) bool { return !test(c) }); len(passed) > 0 {
+	)
+	// No setting could tell apart one workload's containers with one image. The caller warns of the others.
+	if !inOneWorkload(candidates) || !haveOneImage(candidates) {
+		return Container{}, ambiguous(candidates)
+	}
+	return candidates[0], nil
+}
+
+// isNamedAfter reports whether the container's program or workload has the name of a main package. Nearly all that
+// kubebuilder makes are named manager, so that name says nothing.
+func (c Container) isNamedAfter(main string) bool {
+	if slices.Contains([]string{"manager", "controller", "controller-manager"}, main) {
+		return false
+	}
+	return len(c.Command) > 0 && path.Base(c.Command[0]) == main || strings.HasSuffix("-"+c.Object.GetName(), "-"+main)
+}
+
+func filter(candidates []Container, test func(Container) bool) []Container {
+	return slices.DeleteFunc(slices.Clone(candidates), func(c Container) bool { return !test(c) })
+}
+
+// narrow keeps the candidates that pass each test in turn. A test that none passes is skipped.
+func narrow(candidates []Container, tests ...func(Container) bool) []Container {
+	for _, test := range tests {
+		if passed := filter(candidates, test); len(passed) > 0 {
 			candidates = passed
 		}
 	}
-	// If they all have one image, no setting could tell them apart. The caller warns of the others.
-	if !slices.ContainsFunc(candidates, func(c Container) bool { return !c.Runs(candidates[0].Image) }) {
-		return candidates[0], nil
-	}
-	var descriptions []string
+	return candidates
+}
+
+func inOneWorkload(candidates []Container) bool {
+	return !slices.ContainsFunc(candidates, func(c Container) bool { return c.Object != candidates[0].Object })
+}
+
+func haveOneImage(candidates []Container) bool {
+	return !slices.ContainsFunc(candidates, func(c Container) bool { return !c.Runs(candidates[0].Image) })
+}
+
+func list(candidates []Container) (lines string) {
 	for _, c := range candidates {
-		descriptions = append(descriptions, c.Describe())
+		lines += "\n  " + c.Describe()
 	}
-	return Container{}, errors.Errorf("it is ambiguous which container runs the binary; set `image` to an image that only that container has:\n  %s",
-		strings.Join(descriptions, "\n  "))
+	return lines
+}
+
+func ambiguous(candidates []Container) error {
+	cure := "set `workload` in its config to the name of one"
+	if inOneWorkload(candidates) {
+		cure = "set `image` to an image that only that container has"
+	}
+	return errors.Errorf("it is ambiguous which container runs the binary; %s:%s", cure, list(candidates))
 }
 
 // ReadController returns the container that the plan names as a provider's controller.

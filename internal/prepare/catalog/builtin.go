@@ -11,6 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -45,7 +46,7 @@ var builtIns = []builtIn{
 
 // IsCheckout reports whether a folder is a checkout of cluster-api.
 func IsCheckout(dir string, record *inputs.Recorder) bool {
-	data, _ := record.ReadFile(filepath.Join(dir, "go.mod"))
+	data, _ := record.ReadFile(filepath.Join(dir, "go.mod"), userfile.MaxSettings)
 	return modfile.ModulePath(data) == release.ClusterAPIModule
 }
 

@@ -180,22 +180,53 @@ func (c *Catalog) addDefinedInSettings() {
 
 // applyOverrides lets each key that is set under `providers` replace the provider's own.
 func (c *Catalog) applyOverrides() {
-	fields, _ := userfile.Fields(reflect.TypeFor[provider.Config]())
-	for name, override := range c.settings.Providers {
+	for _, name := range slices.Sorted(maps.Keys(c.settings.Providers)) {
+		override := c.settings.Providers[name]
 		definition, known := c.known[name]
 		if !known {
 			continue
 		}
-		for _, field := range fields {
-			if value := reflect.ValueOf(override).FieldByIndex(field.Index); !value.IsZero() {
-				reflect.ValueOf(&definition.Config).Elem().FieldByIndex(field.Index).Set(value)
-			}
-		}
+		config := &definition.Config
+		// Naming one source of manifests turns the other off.
 		if override.KustomizeFolder != "" {
-			definition.Config.Helm = nil
+			config.Helm = nil
+		} else if override.Helm != nil && override.Helm.Chart != "" {
+			config.KustomizeFolder = ""
+		}
+		overrideKeys(reflect.ValueOf(config).Elem(), reflect.ValueOf(override))
+		for key, mistake := range config.Mistakes() {
+			if key == "helm" || key == "generate" {
+				c.report(c.settings.Position("providers", name, key), mistake.Message, mistake.Cure)
+			}
 		}
 		c.known[name] = definition
 	}
+}
+
+// overrideKeys sets in one struct each key that is set in another. A key that has keys of its own keeps the rest of them.
+func overrideKeys(into, override reflect.Value) {
+	fields, _ := userfile.Fields(into.Type())
+	for _, field := range fields {
+		own, value := into.FieldByIndex(field.Index), override.FieldByIndex(field.Index)
+		switch {
+		case value.IsZero():
+		case value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.Struct && !own.IsNil():
+			overrideKeys(own.Elem(), value.Elem())
+		default:
+			own.Set(value)
+		}
+	}
+}
+
+// HasDisabled reports whether a repo's provider is known and not enabled.
+func (c *Catalog) HasDisabled() bool {
+	for name, known := range c.known {
+		isEnabled := slices.ContainsFunc(c.Enabled, func(d Definition) bool { return d.Name == name })
+		if !isEnabled && known.Context != "" && known.Module == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // Paths is Path for a list.

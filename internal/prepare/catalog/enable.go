@@ -56,8 +56,7 @@ func (c *Catalog) enableOne(name string, at finding.Position) {
 	}
 }
 
-// warnOfTypos warns of settings under a name that is nearly an enabled provider's. It is silent about a provider that
-// is merely not enabled or not checked out.
+// warnOfTypos warns of settings under a name that no provider has. It is silent about one that is merely not enabled.
 func (c *Catalog) warnOfTypos(key string, names []string) {
 	var enabled []string
 	for _, definition := range c.Enabled {
@@ -67,10 +66,8 @@ func (c *Catalog) warnOfTypos(key string, names []string) {
 		if _, known := c.known[name]; known || isBuiltIn(name) || c.incomplete {
 			continue
 		}
-		if userfile.Nearest(name, enabled) != "" || key == "providers" {
-			message := fmt.Sprintf("%s.%s is ignored, since no provider has that name", key, name)
-			c.warn(c.settings.Position(key, name), message, userfile.Suggest(name, enabled))
-		}
+		message := fmt.Sprintf("%s.%s is ignored, since no provider has that name", key, name)
+		c.warn(c.settings.Position(key, name), message, userfile.Suggest(name, enabled))
 	}
 }
 
@@ -78,6 +75,10 @@ func (c *Catalog) checkPorts() {
 	users := map[int]string{}
 	for _, definition := range c.Enabled {
 		debug := c.settings.Debug[definition.Name]
+		if debug.Port == 0 && debug.Continue != nil && !*debug.Continue {
+			at := c.settings.Position("debug", definition.Name, "continue")
+			c.warn(at, "`continue: false` has no effect without a debugger", "set `port` beside it")
+		}
 		for _, use := range []struct {
 			key  string
 			port int

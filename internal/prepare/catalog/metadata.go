@@ -2,14 +2,19 @@ package catalog
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
+	"github.com/pkg/errors"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // Metadata is a provider's metadata.yaml.
@@ -26,23 +31,56 @@ type Series struct {
 	Contract string `json:"contract"`
 }
 
-// ReadMetadata reads the nearest metadata.yaml from dir up to the repo's root. It is empty if there is none.
+// metadataFolders are the usual places of metadata.yaml below a provider's folder.
+var metadataFolders = []string{"config/metadata", "config/clusterctl", "config/release", "config"}
+
+// ReadMetadata reads the nearest metadata.yaml from dir up to the repo's root, or else one in a usual place below dir.
+// It is empty if there is none.
 func ReadMetadata(dir, repo string, record *inputs.Recorder) (Metadata, error) {
-	var metadata Metadata
-	for ; dir != ""; dir = filepath.Dir(dir) {
-		path := filepath.Join(dir, "metadata.yaml")
-		if data, err := record.ReadFile(path); err == nil {
-			if err := yaml.Unmarshal(data, &metadata); err != nil {
-				message := fmt.Sprintf("this is not clusterctl's metadata (%v)", err)
-				return metadata, finding.New(finding.Position{File: path}, message, "correct it, or set `version`")
-			}
-			break
-		}
-		if len(dir) <= len(repo) {
+	var folders []string
+	for above := dir; above != ""; above = filepath.Dir(above) {
+		if folders = append(folders, above); len(above) <= len(repo) || above == filepath.Dir(above) {
 			break
 		}
 	}
+	for _, below := range metadataFolders {
+		folders = append(folders, filepath.Join(dir, below))
+	}
+	var metadata Metadata
+	for _, folder := range folders {
+		path := filepath.Join(folder, "metadata.yaml")
+		text, err := record.ReadText(path, userfile.MaxSettings)
+		if errors.As(err, new(*fs.PathError)) {
+			continue
+		}
+		var documents []manifest.Document
+		if err == nil {
+			documents, err = manifest.Documents(path, text, nil)
+		}
+		if len(documents) > 0 && yaml.Unmarshal(documents[0].YAML, &metadata) != nil {
+			const cure = "give it releaseSeries with major, minor and contract, or set `version`"
+			err = finding.New(documents[0].Position, "this is not clusterctl's metadata", cure)
+		}
+		return metadata, err
+	}
 	return metadata, nil
+}
+
+// ClusterctlSettings is the clusterctl-settings.json that Cluster API's script for local repositories reads.
+type ClusterctlSettings struct {
+	Name   string `json:"name"`
+	Config struct {
+		NextVersion string `json:"nextVersion"`
+	} `json:"config"`
+}
+
+// ReadClusterctlSettings reads that file in a folder. It is only a hint, so one that cannot be read is empty.
+func ReadClusterctlSettings(dir string, record *inputs.Recorder) (found ClusterctlSettings) {
+	if dir != "" {
+		text, _ := record.ReadText(filepath.Join(dir, "clusterctl-settings.json"), userfile.MaxSettings)
+		_ = json.Unmarshal(text, &found)
+	}
+	return found
 }
 
 // Newest returns the newest series, or 0.0 if there is none.

@@ -3,6 +3,7 @@ package gomod
 
 import (
 	"go/version"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 func nearest(dir, name string, record *inputs.Recorder) (string, []byte) {
 	for {
 		if path := filepath.Join(dir, name); record.Probe(path) {
-			data, _ := record.ReadFile(path) // The go command reports one that cannot be read.
+			data, _ := record.ReadFile(path, userfile.MaxSettings) // The go command reports one that cannot be read.
 			return dir, data
 		}
 		if dir == filepath.Dir(dir) {
@@ -36,31 +37,65 @@ func parse(data []byte) *modfile.File {
 	return file
 }
 
-// Modules returns the folders of the module that holds dir, of its local replacements and of its workspace's modules.
-// goVersion is that of its go directive, such as "1.26".
-func Modules(dir string, record *inputs.Recorder) (folders []string, goVersion string) {
+// Modules are the folders on this machine whose code can go into a binary.
+type Modules struct {
+	// Folders are those of the main module, of its local replacements and of its workspace's modules.
+	Folders []string
+	// Workspace is the path of the go.work that applies, or "".
+	Workspace string
+	// GoVersion is that of the go directive, such as "1.26".
+	GoVersion string
+}
+
+// ModulesOf returns the Modules of the package in dir.
+func ModulesOf(dir string, record *inputs.Recorder) Modules {
 	root, data := nearest(dir, "go.mod", record)
 	if root == "" {
 		record.Exists(filepath.Join(dir, "go.mod"))
-		return []string{dir}, ""
+		return Modules{Folders: []string{dir}}
 	}
 	file := parse(data)
-	folders = append(localReplacements(root, file.Replace), root)
-	if workRoot, data := nearest(root, "go.work", record); workRoot != "" {
+	found := Modules{Folders: append(localReplacements(root, file.Replace), root), Workspace: findWorkspace(root, record)}
+	if found.Workspace != "" {
+		data, _ := record.ReadFile(found.Workspace, userfile.MaxSettings) // The go command reports a bad one.
 		if work, err := modfile.ParseWork("go.work", data, nil); err == nil {
-			folders = append(folders, localReplacements(workRoot, work.Replace)...)
+			workRoot := filepath.Dir(found.Workspace)
+			found.Folders = append(found.Folders, localReplacements(workRoot, work.Replace)...)
 			for _, use := range work.Use {
-				folders = append(folders, userfile.RealPath(userfile.ResolvePath(workRoot, use.Path)))
+				found.Folders = append(found.Folders, userfile.RealPath(userfile.ResolvePath(workRoot, use.Path)))
 			}
 		}
-	} else {
-		record.Exists(filepath.Join(root, "go.work"))
 	}
 	if file.Go != nil {
-		goVersion = strings.TrimPrefix(version.Lang("go"+file.Go.Version), "go")
+		found.GoVersion = strings.TrimPrefix(version.Lang("go"+file.Go.Version), "go")
 	}
-	slices.Sort(folders)
-	return slices.Compact(folders), goVersion
+	slices.Sort(found.Folders)
+	found.Folders = slices.Compact(found.Folders)
+	return found
+}
+
+// findWorkspace returns the go.work of a module, or "". Tilt is to watch each place where one would count, but neither
+// the root of the file system nor a folder above the home folder.
+func findWorkspace(root string, record *inputs.Recorder) string {
+	if chosen, _ := record.Variable("GOWORK"); chosen == "off" {
+		return ""
+	} else if filepath.IsAbs(chosen) {
+		return chosen
+	}
+	home, _ := os.UserHomeDir()
+	exists := record.Exists
+	for dir := root; ; dir = filepath.Dir(dir) {
+		isTop := dir == filepath.Dir(dir)
+		if isTop || dir == filepath.Dir(home) {
+			exists = record.Probe
+		}
+		if path := filepath.Join(dir, "go.work"); exists(path) {
+			return path
+		}
+		if isTop {
+			return ""
+		}
+	}
 }
 
 func localReplacements(root string, replacements []*modfile.Replace) []string {

@@ -2,6 +2,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -10,9 +11,11 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -25,18 +28,26 @@ func Render(ctx context.Context, chart provider.Helm, record *inputs.Recorder) (
 	}
 	args := []string{"helm", "template", "--include-crds", "--namespace=" + chart.Namespace}
 	for _, file := range chart.Values {
-		record.Tree(file)
+		if text, err := record.ReadText(file, userfile.MaxManifest); errors.As(err, new(*finding.Finding)) {
+			return nil, err
+		} else if err := userfile.CheckLimits(file, text); err != nil {
+			return nil, err
+		}
 		// helm reads this flag as CSV.
 		args = append(args, `--values="`+strings.ReplaceAll(filepath.Clean(file), `"`, `""`)+`"`)
 	}
-	stream, err := command.New(append(args, "--", chart.Release, chart.Chart)...).Bytes(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	stream := &output{stop: stop}
+	err := command.New(append(args, "--", chart.Release, chart.Chart)...).Into(ctx, stream)
 	if err != nil && strings.Contains(err.Error(), "missing in charts/") {
-		return nil, errors.Errorf("the chart's dependencies have not been fetched; run: %s\n%v", shellquote.Join("helm", "dependency", "update", chart.Chart), err)
+		update := shellquote.Join("helm", "dependency", "update", chart.Chart)
+		return nil, errors.Errorf("the chart's dependencies have not been fetched; run: %s\n%v", update, err)
 	}
-	if err != nil {
+	if err := cmp.Or(stream.err, err); err != nil {
 		return nil, err
 	}
-	objects, err := manifest.Parse(stream)
+	objects, err := manifest.Parse("", stream.printed.Bytes())
 	if err != nil {
 		return nil, errors.Wrap(err, "reading helm's output")
 	}

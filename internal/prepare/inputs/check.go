@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// FirstChange asks each question again, and describes the first whose answer differs. It returns "" if none does.
+// FirstChange describes the first input whose fingerprint is no longer the recorded one. It returns "" if there is none.
 func FirstChange(record []Input, lookup Lookup) string {
 	for _, input := range record {
 		answer := input.now(lookup)

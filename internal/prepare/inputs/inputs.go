@@ -12,6 +12,8 @@ import (
 	"strconv"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 type kind string
@@ -27,7 +29,7 @@ const (
 	absent = "absent"
 )
 
-// Input is one question that was asked of the outside world, and its answer.
+// Input is a file, folder, variable or program that a render read, with its fingerprint.
 type Input struct {
 	Kind   kind   `json:"kind"`
 	Name   string `json:"name"`
@@ -37,7 +39,7 @@ type Input struct {
 // Lookup returns a variable's value.
 type Lookup func(name string) (string, bool)
 
-// Recorder answers questions and remembers them. It is for one goroutine.
+// Recorder reads files and variables, and records each as an Input. It is for one goroutine.
 type Recorder struct {
 	lookup Lookup
 	seen   map[Input]bool
@@ -50,15 +52,25 @@ func NewRecorder(lookup Lookup) *Recorder {
 	return &Recorder{lookup: lookup, seen: map[Input]bool{}}
 }
 
-// ReadFile reads a file. The record holds the bytes that were returned, so an edit during the work is noticed next time.
-func (r *Recorder) ReadFile(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+// ReadFile reads a file of at most limit bytes. The record is of the bytes that were returned, so an edit during the
+// work is noticed next time.
+func (r *Recorder) ReadFile(path string, limit int64) ([]byte, error) {
+	data, err := files.Read(path, limit)
 	if err != nil {
-		r.seen[Input{content, path, absent}] = true
+		r.ask(content, path)
 		return nil, err
 	}
 	r.seen[Input{content, path, digest.Bytes(data)}] = true
 	return data, nil
+}
+
+// ReadText is ReadFile for a file that a person wrote. It returns UTF-8 with Unix line ends.
+func (r *Recorder) ReadText(path string, limit int64) ([]byte, error) {
+	data, err := r.ReadFile(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return userfile.Text(path, data)
 }
 
 // Stat reports whether a path exists and whether it is a folder. It also records where its links lead.
@@ -148,6 +160,14 @@ func (r *Recorder) Inputs() []Input {
 func (i Input) now(lookup Lookup) string {
 	switch i.Kind {
 	case content:
+		info, err := os.Stat(i.Name)
+		if err != nil || info.IsDir() {
+			break
+		}
+		// Reading such a file is refused, and must not be what notices that.
+		if !info.Mode().IsRegular() || info.Size() > userfile.MaxManifest {
+			return digest.Of(info.Mode(), info.Size(), info.ModTime())
+		}
 		if sum, err := digest.File(i.Name); err == nil {
 			return sum
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 )
 
@@ -22,8 +23,11 @@ var AddonFlags = []string{"--enable-helm", "--load-restrictor=LoadRestrictionsNo
 
 // Request says what to build.
 type Request struct {
-	Dir   string
-	Flags []string
+	Dir string
+	// Key is the setting that names Dir, if that is not kustomize_folder, and Position is its place.
+	Key      string
+	Position finding.Position
+	Flags    []string
 	// Inputs records what is read.
 	Inputs *inputs.Recorder
 	// Plain turns off the shortcut around CRD schemas.
@@ -66,7 +70,7 @@ func Build(ctx context.Context, request Request) (Result, error) {
 			return Result{}, errors.Wrapf(ctx.Err(), "kustomize did not finish in %s; %s", request.Dir, cure)
 		case files.wantsOwnSchema:
 			cut, ownSchema = false, true
-		case files.cutter.mayHaveChanged(documents, err):
+		case (err == nil || len(files.mistakes) == 0) && files.cutter.mayHaveChanged(documents, err):
 			cut = false
 		case err != nil:
 			return Result{}, files.explain(err)
@@ -90,7 +94,7 @@ func (f *fileSystem) runUntil(ctx context.Context, options *krusty.Options) ([][
 	}()
 	select {
 	case result := <-done:
-		f.inputs.Merge(f.record)
+		f.Inputs.Merge(f.record)
 		return result.documents, result.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -115,7 +119,7 @@ func (f *fileSystem) run(options *krusty.Options) (documents [][]byte, err error
 		// kustomize reads the schema's maps without its own lock, so they must be filled before it runs.
 		openapi.Schema()
 	}
-	resources, err := krusty.MakeKustomizer(options).Run(f, f.dir)
+	resources, err := krusty.MakeKustomizer(options).Run(f, f.Dir)
 	if err != nil {
 		return nil, err
 	}

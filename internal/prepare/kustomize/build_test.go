@@ -23,7 +23,7 @@ func build(dir string, plain bool, flags ...string) ([]*manifest.Object, Result,
 	if err != nil {
 		return nil, result, record, err
 	}
-	objects, err := manifest.Parse(result.Schemas.Restore(manifest.Join(result.Documents)))
+	objects, err := manifest.Parse("", result.Schemas.Restore(manifest.Join(result.Documents)))
 	return objects, result, record, err
 }
 

@@ -1,8 +1,10 @@
 package kustomize
 
 import (
+	"cmp"
 	stderrors "errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -22,32 +25,42 @@ import (
 // fileSystem is the disk as one run of kustomize sees it.
 type fileSystem struct {
 	filesys.FileSystem
-	dir string
-	// record is the run's own, and joins inputs when it ends, because a run that is given up on keeps writing to it.
-	record, inputs *inputs.Recorder
-	cutter         *cutter
-	notices        noticeFilter
-	clonePrefix    string
+	Request
+	// record is the run's own, and joins Inputs when it ends, because a run that is given up on keeps writing to it.
+	record      *inputs.Recorder
+	cutter      *cutter
+	notices     noticeFilter
+	clonePrefix string
 
 	ownSchema, wantsOwnSchema bool
-	// resources are the files that a kustomization lists as such, and generated those it puts into a ConfigMap or Secret.
-	resources, generated map[string]bool
-	remotes, chartHomes  []string
-	// missing says which listed resources do not exist, and where they are listed.
-	missing []error
+	// roles says what the kustomizations list each file as, by its real path.
+	roles               map[string]role
+	remotes, chartHomes []string
+	// mistakes are the listed files that are missing or were refused. kustomize would bury them in errors of its own.
+	mistakes []error
 }
+
+// role is a set of the uses that kustomizations make of a file.
+type role int
+
+const (
+	resource role = 1 << iota
+	patch
+	// instruction is any file that tells kustomize what to change.
+	instruction
+	// generated is a file whose bytes go into a ConfigMap or a Secret.
+	generated
+)
 
 func newFileSystem(request Request, cut, ownSchema bool) *fileSystem {
 	return &fileSystem{
 		FileSystem:  filesys.MakeFsOnDisk(),
-		dir:         request.Dir,
+		Request:     request,
 		record:      inputs.NewRecorder(nil),
-		inputs:      request.Inputs,
 		cutter:      newCutter(cut, request.CheckedSchemas),
 		clonePrefix: filepath.Join(userfile.RealPath(os.TempDir()), "kustomize-"),
 		ownSchema:   ownSchema,
-		resources:   map[string]bool{},
-		generated:   map[string]bool{},
+		roles:       map[string]role{},
 	}
 }
 
@@ -59,7 +72,7 @@ func (f *fileSystem) recorder(path string) *inputs.Recorder {
 	}
 	real := filepath.Join(userfile.RealPath(filepath.Dir(path)), filepath.Base(path))
 	inClone := strings.HasPrefix(real, f.clonePrefix)
-	if inClone && !strings.HasPrefix(f.dir, f.clonePrefix) || strings.Contains(path, ":/") {
+	if inClone && !strings.HasPrefix(f.Dir, f.clonePrefix) || strings.Contains(path, ":/") {
 		return inputs.NewRecorder(nil)
 	}
 	return f.record
@@ -80,28 +93,47 @@ func (f *fileSystem) CleanedAbs(path string) (filesys.ConfirmedDir, string, erro
 }
 
 func (f *fileSystem) ReadFile(path string) ([]byte, error) {
-	data, err := f.recorder(path).ReadFile(path)
+	role := f.roles[userfile.RealPath(path)]
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+	if isKustomization {
+		role |= instruction
+	}
+	data, err := f.read(path, role)
+	if err == nil && isKustomization {
+		err = f.inspect(path, data)
+	}
+	if errors.As(err, new(*finding.Finding)) {
+		f.mistakes = append(f.mistakes, err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) {
-		f.inspect(path, data)
-		if f.wantsOwnSchema {
-			return nil, errors.New("the kustomization brings its own OpenAPI schema")
-		}
-	}
-	real := userfile.RealPath(path)
-	if f.resources[real] && f.generated[real] {
+	if role&resource != 0 && role&generated != 0 {
 		f.cutter.unsafe = true
 	}
-	return f.cutter.cut(data, f.resources[real]), nil
+	return f.cutter.cut(data, role&resource != 0), nil
+}
+
+// read returns a file within the limits. What kustomize will parse is brought into the form that it reads whole.
+func (f *fileSystem) read(path string, role role) ([]byte, error) {
+	data, err := f.recorder(path).ReadFile(path, userfile.MaxManifest)
+	if err != nil || role == 0 || role&generated != 0 {
+		return data, err
+	}
+	if data, err = userfile.Text(path, data); err != nil {
+		return nil, err
+	}
+	if role&(resource|patch) != 0 {
+		return manifest.ForKustomize(path, data)
+	}
+	return data, userfile.CheckLimits(path, data)
 }
 
 // recordCharts records what helm read behind the file system's back.
 func (f *fileSystem) recordCharts(options *krusty.Options) {
 	for _, home := range f.chartHomes {
-		f.inputs.Tree(home)
-		f.inputs.Program(options.PluginConfig.HelmConfig.Command)
+		f.Inputs.Tree(home)
+		f.Inputs.Program(options.PluginConfig.HelmConfig.Command)
 	}
 }
 
@@ -116,19 +148,40 @@ func (f *fileSystem) explain(err error) error {
 			}
 		}
 	}
-	if len(f.missing) > 0 {
-		return stderrors.Join(f.missing...)
+	if len(f.mistakes) > 0 {
+		return stderrors.Join(f.mistakes...)
 	}
-	if _, err := os.Stat(f.dir); err != nil {
-		return &finding.Finding{
-			Message: fmt.Sprintf("the kustomize folder %s does not exist", f.dir),
-			Cure:    "set kustomize_folder to the one that holds kustomization.yaml",
+	if mistake := f.syntaxMistake(); mistake != nil {
+		return mistake
+	}
+	isThere := func(name string) bool { return f.Inputs.Exists(filepath.Join(f.Dir, name)) }
+	if !slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), isThere) {
+		problem := "has no kustomization.yaml"
+		if !f.Inputs.Exists(f.Dir) {
+			problem = "does not exist"
 		}
+		cure := fmt.Sprintf("set %s to the one that holds kustomization.yaml", cmp.Or(f.Key, "kustomize_folder"))
+		return finding.New(f.Position, fmt.Sprintf("the kustomize folder %s %s", f.Dir, problem), cure)
 	}
 	if strings.Contains(said, "no such file or directory") {
 		return &finding.Finding{Message: "kustomize needs a file that is missing: " + said, Cure: generateCure}
 	}
-	return &finding.Finding{Message: fmt.Sprintf("kustomize failed in %s: %s", f.dir, said)}
+	return &finding.Finding{Message: fmt.Sprintf("kustomize failed in %s: %s", f.Dir, said)}
+}
+
+// syntaxMistake returns the first resource or patch that is not YAML. kustomize counts lines from a document's start.
+func (f *fileSystem) syntaxMistake() error {
+	for _, path := range slices.Sorted(maps.Keys(f.roles)) {
+		if f.roles[path]&(resource|patch) == 0 {
+			continue
+		}
+		if text, err := userfile.ReadText(path, userfile.MaxManifest); err == nil {
+			if _, err := userfile.Stream(path, text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 const generateCure = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"

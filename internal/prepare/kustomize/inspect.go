@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pkg/errors"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -17,18 +18,22 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
-// inspect learns from a kustomization what the file system's calls do not show. kustomize reports one that is malformed.
-func (f *fileSystem) inspect(path string, data []byte) {
+// inspect learns from a kustomization what the file system's calls do not show. An error stops the run.
+func (f *fileSystem) inspect(path string, data []byte) error {
 	var k types.Kustomization
 	if k.Unmarshal(data) != nil {
-		return
+		_, err := userfile.Stream(path, data)
+		return err // kustomize reports any other mistake.
 	}
 	f.notices.holdFor(k)
 	k.FixKustomization()
 	dir := filepath.Dir(path)
 	local := func(entry string) string { return userfile.RealPath(userfile.ResolvePath(dir, entry)) }
 
-	f.wantsOwnSchema = f.wantsOwnSchema || len(k.OpenAPI) > 0 && !f.ownSchema
+	if len(k.OpenAPI) > 0 && !f.ownSchema {
+		f.wantsOwnSchema = true
+		return errors.New("the kustomization brings its own OpenAPI schema")
+	}
 	if len(k.HelmCharts) > 0 || len(k.HelmChartInflationGenerator) > 0 {
 		globals := cmp.Or(k.HelmGlobals, &types.HelmGlobals{})
 		f.chartHomes = append(f.chartHomes, local(cmp.Or(globals.ChartHome, types.HelmDefaultHome)))
@@ -37,21 +42,28 @@ func (f *fileSystem) inspect(path string, data []byte) {
 		_, err := os.Stat(local(entry))
 		switch {
 		case err == nil:
-			f.resources[local(entry)] = true
+			f.roles[local(entry)] |= resource
 		case looksRemote(entry):
 			f.addRemote(entry)
 		default:
 			before, _, _ := bytes.Cut(data, []byte(entry))
 			at := finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
-			f.missing = append(f.missing, finding.New(at, local(entry)+" does not exist", generateCure))
+			f.mistakes = append(f.mistakes, finding.New(at, local(entry)+" does not exist", generateCure))
 		}
 	}
 	sources := generatorSources(k)
-	for _, entry := range sources {
-		f.generated[local(entry)] = true
+	patches, instructions := patchesOf(k), instructionFiles(k)
+	for role, entries := range map[role][]string{generated: sources, patch: patches, instruction: instructions} {
+		for _, entry := range entries {
+			f.roles[local(entry)] |= role
+		}
 	}
-	for _, entry := range slices.Concat(sources, instructionFiles(k)) {
-		if looksRemote(entry) && !strings.Contains(entry, "\n") {
+	for _, entry := range slices.Concat(sources, patches, instructions) {
+		// It may be the text itself, and not a file's name.
+		if err := userfile.CheckLimits("", []byte(entry)); err != nil {
+			return finding.New(finding.Position{File: path}, "in a patch that is written here: "+err.Error(), "")
+		}
+		if looksRemote(entry) && !strings.ContainsAny(entry, "\n {") {
 			f.addRemote(entry)
 			// It does not come through the file system, so it may reach into a schema unseen.
 			f.cutter.unsafe = true
@@ -60,6 +72,7 @@ func (f *fileSystem) inspect(path string, data []byte) {
 	if len(k.Generators) > 0 {
 		f.cutter.unsafe = true
 	}
+	return nil
 }
 
 func generatorSources(k types.Kustomization) []string {
@@ -83,15 +96,22 @@ func generatorSources(k types.Kustomization) []string {
 	return files
 }
 
-// instructionFiles are the files that tell kustomize what to change.
+// patchesOf returns the file, or the text, of each patch.
+func patchesOf(k types.Kustomization) []string {
+	var patches []string
+	for _, each := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // kustomize still reads it.
+		patches = append(patches, cmp.Or(each.Path, each.Patch))
+	}
+	for _, each := range k.PatchesStrategicMerge { //nolint:staticcheck // kustomize still reads it.
+		patches = append(patches, string(each))
+	}
+	return patches
+}
+
+// instructionFiles returns the other files that tell kustomize what to change.
 func instructionFiles(k types.Kustomization) []string {
-	files := slices.Concat(k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators, []string{k.OpenAPI["path"]})
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // kustomize still reads the old field.
-		files = append(files, patch.Path)
-	}
-	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // kustomize still reads the old field.
-		files = append(files, string(patch))
-	}
+	files := slices.Concat(k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators)
+	files = append(files, k.OpenAPI["path"])
 	for _, replacement := range k.Replacements {
 		files = append(files, replacement.Path)
 	}

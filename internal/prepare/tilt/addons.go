@@ -2,6 +2,7 @@ package tilt
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -23,6 +24,9 @@ var observability = map[string]struct {
 	"tempo":      {forward: plan.PortForward{Local: 4317, Container: 4317}},
 	"visualizer": {workload: "capi-visualizer", forward: plan.PortForward{Name: "View visualization", Local: 8000, Container: 8081}},
 }
+
+// ObservabilityTools returns the names of those tools.
+func ObservabilityTools() []string { return slices.Sorted(maps.Keys(observability)) }
 
 // ObservedWorkload returns the workload that stands for an observability tool.
 func ObservedWorkload(tool string) string {

@@ -141,6 +141,7 @@ def _declare_button(program, dir, resource_name, button):
         name = "button-" + button["name"],
         annotations = {"tilt.dev/resource": resource_name, "tilt.dev/log-span-id": "button:" + button["name"]},
         args = program + button["command"],
+        env = ["TILT_PREPARE_RESOURCE=" + resource_name],
         dir = dir,
         start_on = v1alpha1.start_on_spec(ui_buttons = [button["name"]]),
     )

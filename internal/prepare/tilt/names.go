@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -30,14 +31,18 @@ func IsReserved(name string) bool {
 }
 
 // SafeName turns text into what Tilt takes as a label and as a resource's name, with room for an ending.
-func SafeName(text string) string {
+// A text in another script gets a name from its digest.
+func SafeName(text string) string { return cmp.Or(Readable(text), "x"+digest.Of(text)[:7]) }
+
+// Readable is SafeName, but it returns "" for a text of which nothing can be kept.
+func Readable(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '_' {
 			return r
 		}
 		return '-'
 	}, text)
-	return cmp.Or(strings.Trim(text[:min(len(text), 63-len(classesSuffix))], "-._"), "unnamed")
+	return strings.Trim(text[:min(len(text), 63-len(classesSuffix))], "-._")
 }
 
 // binaryResource returns the name of the resource that builds a provider.

@@ -96,10 +96,10 @@ func afterCore(p *plan.Plan, current *plan.Provider, definitions []catalog.Defin
 func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	dir := workdir.Dir(p.Dir)
 	labels := []string{current.Label}
-	if current.Build != nil {
+	if build := current.Build; build != nil {
 		binary := plan.Resource{
 			Name: binaryResource(current), Labels: labels, Update: []string{"build", current.Name},
-			Digest: digest.Of(current.Build.Run, compile.Flags(current), current.Build.Main, current.Build.Generate),
+			Digest: digest.Of(compile.SettingsDigest(current), build.Main, build.Generate, build.Modules, build.Workspace),
 		}
 		switch {
 		case current.Module != nil:

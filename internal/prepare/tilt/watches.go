@@ -14,6 +14,9 @@ import (
 // goes into the binary. Tilt watches a folder with all below it, and a main package is often at a repo's root.
 func buildWatches(dir workdir.Dir, p *plan.Provider) (watch, ignore []string) {
 	build, known, extra := p.Build, compile.ReadSources(dir, p), compile.ListedPaths(p.Build)
+	if extra = slices.Concat(extra, known.Linked); build.Workspace != "" {
+		extra = append(extra, build.Workspace)
+	}
 	watch = slices.Clone(build.Modules)
 	for _, path := range extra {
 		if !slices.ContainsFunc(watch, func(watched string) bool { return files.IsWithin(path, watched) }) {

@@ -41,7 +41,7 @@ type Set struct {
 func withRecord(
 	ctx context.Context, client *kube.Client, dir workdir.Dir, name string, work func(*Record) error,
 ) error {
-	unlock, err := files.Lock(ctx, dir.LockFile("apply-"+recordRef(name).Name))
+	unlock, err := files.Lock(ctx, dir.LockFile("apply-"+recordRef(name).Name), "another apply of "+name)
 	if err != nil {
 		return err
 	}

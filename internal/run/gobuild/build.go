@@ -17,6 +17,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -42,6 +43,8 @@ func (p Platform) env(cgo bool) []string {
 type Builder struct {
 	Dir      workdir.Dir
 	Provider *plan.Provider
+	// Others are all enabled providers, whose generators may write code that this one imports.
+	Others   []plan.Provider
 	Platform Platform
 	Log      io.Writer
 	// Overlay, if it is set, returns the files that the compiler is to read in place of those on disk, by path.
@@ -91,8 +94,10 @@ func (b Builder) compile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// After a switch from the module, the go command would write through the link into the shared cache.
-	if _, err := os.Readlink(b.staged()); err == nil {
+	// The go command takes its output for up to date by its first pages, even if it was killed while writing the rest.
+	// And after a switch from the module, it would write through the link into the shared cache.
+	whole := b.staged() + ".whole"
+	if _, err := os.Readlink(b.staged()); os.Remove(whole) != nil || err == nil {
 		_ = os.Remove(b.staged())
 	}
 	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, compile.Flags(b.Provider), overlay, []string{"."})
@@ -100,5 +105,5 @@ func (b Builder) compile(ctx context.Context) error {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))
-	return nil
+	return files.Write(whole, nil, files.Public)
 }

@@ -37,7 +37,7 @@ func (b Builder) compileModule(ctx context.Context) error {
 	if !tool.IsBuilt() {
 		// They share most of their packages, which builds at the same time would each compile.
 		lock := workdir.UserCache("tools", "cluster-api-"+version+".lock")
-		unlock, err := files.LockOrSay(ctx, lock, b.Log, "the build of another of Cluster API's providers")
+		unlock, err := files.Lock(ctx, lock, "the build of another of Cluster API's providers")
 		if err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func (t Tool) IsBuilt() bool {
 // Build returns the program's path, building it if it is not in the cache.
 func (t Tool) Build(ctx context.Context) (string, error) {
 	program, log := t.Path(), cmp.Or(t.Log, io.Discard)
-	unlock, err := files.LockOrSay(ctx, program+".lock", log, "another build of "+t.Name)
+	unlock, err := files.Lock(ctx, program+".lock", "another build of "+t.Name)
 	if err != nil {
 		return "", err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
@@ -30,6 +31,7 @@ type pod struct {
 func (p *pod) processConfig(ctx context.Context, objects []*manifest.Object) (supervisor.Config, error) {
 	e, client := p.endpoint, p.client
 	config := supervisor.Config{Binary: e.dir().HostBinary(e.Provider.Name), Dir: e.root()}
+	credentials.AddObjects(e.Secrets, objects)
 	if err := p.writeVolumes(ctx, workload.CertificateSecrets(objects)); err != nil {
 		return config, err
 	}

@@ -64,7 +64,7 @@ func readListeners(dir workdir.Dir, name string) listeners {
 
 // updateListeners loads the provider's listeners, calls change and stores them, while no other provider picks a port.
 func (e *endpoint) updateListeners(ctx context.Context, change func() error) error {
-	unlock, err := files.Lock(ctx, e.dir().LockFile("ports"))
+	unlock, err := files.Lock(ctx, e.dir().LockFile("ports"), "another provider's choice of ports")
 	if err != nil {
 		return err
 	}

@@ -28,9 +28,9 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	name := r.Provider.Name
 	lockCtx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	unlock, err := files.Lock(lockCtx, r.dir().RunLock(name))
+	unlock, err := files.Lock(lockCtx, r.dir().RunLock(name), "the earlier run of "+name+" to end")
 	if err != nil {
-		return errors.Wrapf(err, "%s is already running from this folder; stop the other Tilt", name)
+		return errors.Wrapf(err, "%s is already running from this folder; stop that process or its Tilt", name)
 	}
 	defer unlock()
 	readyFile := r.dir().ReadyFile(name)

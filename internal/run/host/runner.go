@@ -38,7 +38,9 @@ func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supe
 // Build compiles the provider for this machine. Changed CRDs are left to Run, which applies them before it starts the
 // new binary.
 func (r *Runner) Build(ctx context.Context) error {
-	builder := gobuild.Builder{Dir: r.dir(), Provider: r.Provider, Platform: gobuild.Host, Log: r.Log}
+	builder := gobuild.Builder{
+		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gobuild.Host, Log: r.Log,
+	}
 	e, err := r.readEndpoint()
 	if err != nil {
 		return err

@@ -21,7 +21,9 @@ import (
 // Build compiles the provider for the cluster's nodes, and puts it into the image's context with the supervisor and
 // Delve. A changed CRD is applied before the binary arrives there.
 func (r *Runner) Build(ctx context.Context) error {
-	builder := gobuild.Builder{Dir: r.dir(), Provider: r.Provider, Platform: r.nodePlatform(ctx), Log: r.Log}
+	builder := gobuild.Builder{
+		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: r.nodePlatform(ctx), Log: r.Log,
+	}
 	return builder.Run(ctx, func() error {
 		if err := r.addTools(ctx, builder); err != nil {
 			return err

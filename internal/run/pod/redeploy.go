@@ -29,7 +29,7 @@ func (r *Runner) installedBuild() string {
 
 // recordFailure runs an apply, and leaves the record of it unless it succeeds.
 func (r *Runner) recordFailure(ctx context.Context, apply func() error) error {
-	unlock, err := files.Lock(ctx, r.applyingLock())
+	unlock, err := files.Lock(ctx, r.applyingLock(), "an apply of "+r.Provider.Name)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 		return err
 	}
 	fmt.Fprintf(client.Log, "Running %s\n", args[len(args)-1])
-	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env}.Stream(ctx, client.Log)
+	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env, Script: true}.Stream(ctx, client.Log)
 }
 
 // hookVariables returns the substitutions of the settings and the template's variables.

@@ -2,7 +2,6 @@ package template
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -56,7 +56,7 @@ func couldBeNamed(t plan.Template, name string) bool {
 // hasKindsOf reports whether a template names every kind that a record lists. That tells one provider's flavor from
 // another's in a record that has only a display name.
 func hasKindsOf(t plan.Template, record deploy.Record) bool {
-	text, _ := os.ReadFile(t.File) // One that cannot be read names none.
+	text, _ := userfile.ReadText(t.File, userfile.MaxTemplate) // One that cannot be read names none.
 	return !slices.ContainsFunc(record.Objects, func(entry deploy.Applied) bool {
 		return !regexp.MustCompile(`\b` + regexp.QuoteMeta(entry.Kind) + `\b`).Match(text)
 	})

@@ -3,16 +3,18 @@ package template
 import (
 	"cmp"
 	"crypto/rand"
-	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -26,10 +28,10 @@ type Rendered struct {
 	values templatevars.Values
 }
 
-// Render substitutes as plain text, as clusterctl does, once every variable has a value. Values that go into a
-// Secret are added to secrets.
+// Render substitutes as plain text, as clusterctl does, once every variable has a value. The credentials among its
+// inputs are added to secrets.
 func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets) (*Rendered, error) {
-	data, err := os.ReadFile(t.File)
+	data, err := userfile.ReadText(t.File, userfile.MaxTemplate)
 	if err != nil {
 		return nil, err
 	}
@@ -47,40 +49,18 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 			"with --set, or in the settings under templates.%s.variables or kustomize_substitutions",
 			t.File, strings.Join(missing, ", "), t.Name)
 	}
-	addSecrets(data, values, secrets)
+	credentials.AddTemplate(secrets, t, values)
 	text, err := parsed.Text(values.Lookup)
 	if err != nil {
 		return nil, errors.Wrap(err, t.File)
 	}
-	if rendered.Objects, err = manifest.Parse([]byte(text)); err != nil {
+	if rendered.Objects, err = manifest.Parse(t.File, []byte(text)); err != nil {
 		// The parser quotes what it stumbles on, which may be part of a secret.
-		cause := regexp.MustCompile("'.{2,}'|`.*`|map\\[.*").ReplaceAllString(err.Error(), redact.Mask)
-		return nil, errors.Errorf("%s, with its variables filled in, is not valid: %s; values go in as plain text, "+
-			"so one with YAML's special characters needs quotes around its variable", t.File, cause)
+		cause := regexp.MustCompile("'[^' ]{2,}'|`.*`|map\\[.*").ReplaceAllString(err.Error(), redact.Mask)
+		return nil, errors.Errorf("%s, with its variables filled in, is not valid:\n%s\nValues go in as plain text, "+
+			"so one with YAML's special characters needs quotes around its variable", filepath.Base(t.File), cause)
 	}
 	return rendered, nil
-}
-
-// addSecrets masks the values that go into a Secret, or whose name suggests a credential. The cluster's own name
-// and namespace stay readable, though many Secrets hold them.
-func addSecrets(data []byte, values templatevars.Values, secrets *redact.Secrets) {
-	for _, document := range manifest.Split(data) {
-		parsed, err := subst.Parse("", string(document))
-		if err != nil {
-			continue
-		}
-		names := parsed.SecretVariables()
-		for _, variable := range parsed.Variables() {
-			if redact.LooksSecret(variable.Name) {
-				names = append(names, variable.Name)
-			}
-		}
-		for _, name := range names {
-			if value, _ := values.FromUser(name); name != templatevars.Namespace && name != templatevars.ClusterName {
-				secrets.Add(value)
-			}
-		}
-	}
 }
 
 // freshName returns a new, valid name for a cluster of a flavor. It is short, because providers build the names of

@@ -21,7 +21,13 @@ type Command struct {
 	// Env is added to this process's environment.
 	Env   []string
 	Stdin io.Reader
+	// Script is set for a user's own command, which may start others. They all end when it is stopped, and when this
+	// process is killed. It has no terminal.
+	Script bool
 }
+
+// stopGrace is how long a program gets between SIGTERM and SIGKILL.
+const stopGrace = 3 * time.Second
 
 // New returns a command that runs in the current folder.
 func New(args ...string) Command {
@@ -36,12 +42,19 @@ func (c Command) Output(ctx context.Context) (string, error) {
 
 // Bytes is Output without the trimming.
 func (c Command) Bytes(ctx context.Context) ([]byte, error) {
-	var stdout, stderr bytes.Buffer
-	err := c.run(ctx, &stdout, &stderr)
+	var stdout bytes.Buffer
+	err := c.Into(ctx, &stdout)
+	return stdout.Bytes(), err
+}
+
+// Into sends the program's standard output to a writer. The error holds its standard error.
+func (c Command) Into(ctx context.Context, stdout io.Writer) error {
+	var stderr bytes.Buffer
+	err := c.run(ctx, stdout, &stderr)
 	if err != nil && stderr.Len() > 0 {
 		err = errors.Errorf("%v: %s", err, strings.TrimSpace(stderr.String()))
 	}
-	return stdout.Bytes(), err
+	return err
 }
 
 // Stream sends all that the program prints to log.
@@ -54,8 +67,12 @@ func (c Command) run(ctx context.Context, stdout, stderr io.Writer) error {
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Stdin, stdout, stderr
 	cmd.Env = append(cmd.Environ(), c.Env...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 3 * time.Second
-	err := cmd.Run()
+	cmd.WaitDelay = stopGrace
+	run := cmd.Run
+	if c.Script {
+		run = func() error { return runInGroup(ctx, cmd) }
+	}
+	err := run()
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return errors.Errorf("%s is not on the PATH; install it", c.Args[0])

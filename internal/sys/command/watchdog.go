@@ -10,10 +10,29 @@ import (
 	"time"
 )
 
-// EndWithThisProcess sees to it that a process, or a group for a negative ID, gets SIGTERM if this process is killed.
-// release calls that off. A shell waits on a pipe for it, since macOS has no parent-death signal.
+// runInGroup runs a command in a session of its own, all of which ends with the context or with this process.
+func runInGroup(ctx context.Context, cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer EndWithThisProcess(-cmd.Process.Pid)()
+	err := cmd.Wait()
+	if ctx.Err() != nil {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	}
+	return err
+}
+
+// EndWithThisProcess sees to it that a process gets SIGTERM if this process is killed. A group, whose ID is negative,
+// then also gets SIGKILL. release calls that off. A shell waits on a pipe for it: macOS has no parent-death signal.
 func EndWithThisProcess(pid int) (release func()) {
-	cmd := exec.Command("/bin/sh", "-c", `read -r released || kill -s TERM -- "$0"`, strconv.Itoa(pid))
+	script := `read -r released && exit; kill -s TERM -- "$0"`
+	if pid < 0 {
+		script += fmt.Sprintf(` && sleep %.0f && kill -s KILL -- "$0"`, stopGrace.Seconds())
+	}
+	cmd := exec.Command("/bin/sh", "-c", script, strconv.Itoa(pid))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {

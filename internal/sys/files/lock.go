@@ -1,35 +1,48 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/pkg/errors"
 )
 
+// patience is how long a wait for a lock lasts before it is mentioned.
+const patience = time.Second
+
+type waitLogKey struct{}
+
+// WithWaitLog returns a context under which a long wait for a lock is mentioned in a log.
+func WithWaitLog(ctx context.Context, log io.Writer) context.Context {
+	return context.WithValue(ctx, waitLogKey{}, log)
+}
+
 // Lock waits until no other process holds the lock at path, and takes it. The system frees it if the holder is killed.
-func Lock(ctx context.Context, path string) (unlock func(), err error) {
+// what names the holder's work, as in "another build of aws".
+func Lock(ctx context.Context, path, what string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
+	holder := func() string {
+		pid, _ := os.ReadFile(path)
+		return fmt.Sprintf("%s (process %s)", what, cmp.Or(strings.TrimSpace(string(pid)), "unknown"))
+	}
+	if log, isSet := ctx.Value(waitLogKey{}).(io.Writer); isSet {
+		defer time.AfterFunc(patience, func() { fmt.Fprintf(log, "Waiting for %s.\n", holder()) }).Stop()
+	}
 	lock := flock.New(path)
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return nil, errors.Wrapf(err, "locking %s", path)
+		return nil, errors.Wrapf(err, "waiting for %s", holder())
 	}
+	_ = os.WriteFile(path, fmt.Appendln(nil, os.Getpid()), Private) // It is only for messages.
 	return func() { _ = lock.Unlock() }, nil
-}
-
-// LockOrSay is Lock for a wait that may be long. If the lock is held, it first says what it waits for.
-func LockOrSay(ctx context.Context, path string, log io.Writer, what string) (unlock func(), err error) {
-	if IsLocked(path) {
-		fmt.Fprintf(log, "Waiting for %s.\n", what)
-	}
-	return Lock(ctx, path)
 }
 
 // IsLocked reports whether a process holds the lock at path.

@@ -32,7 +32,7 @@ type CA struct {
 // Load returns the CA in the file at path, making it if there is none. A renewal keeps the key and the name, so
 // what was signed or trusted before stays valid.
 func Load(ctx context.Context, path string, now time.Time) (*CA, error) {
-	unlock, err := files.Lock(ctx, path+".lock")
+	unlock, err := files.Lock(ctx, path+".lock", "another use of the local CA")
 	if err != nil {
 		return nil, err
 	}

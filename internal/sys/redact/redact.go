@@ -6,10 +6,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
-	"regexp"
+	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/kballard/go-shellquote"
 )
 
 // Mask stands in for a secret.
@@ -18,38 +21,17 @@ const Mask = "[hidden]"
 // minLength keeps a value such as "1" from garbling every line.
 const minLength = 4
 
-// URLs removes user names and passwords from the URLs in a text.
-func URLs(text string) string {
-	if !strings.Contains(text, "@") {
-		return text
-	}
-	// A URL that was taken for a path has one slash.
-	return regexp.MustCompile(`(https?://?)[^/\s]+@`).ReplaceAllString(text, "$1")
-}
-
-// LooksSecret reports whether a variable's or a flag's name suggests a credential.
-func LooksSecret(name string) bool {
-	name = strings.ToLower(name)
-	for _, harmless := range []string{"ttl", "name", "namespace", "file", "path", "dir"} {
-		if strings.HasSuffix(name, harmless) {
-			return false
-		}
-	}
-	return slices.ContainsFunc([]string{"secret", "password", "passwd", "token", "credential", "private", "api_key", "api-key", "apikey"},
-		func(word string) bool { return strings.Contains(name, word) })
-}
-
 // Secrets is a growing set of values to mask. Its zero value is empty, and it is safe for concurrent use.
 type Secrets struct {
-	mu       sync.RWMutex
-	forms    []string
+	mu    sync.Mutex
+	forms map[string]bool
+	// replacer is nil until it is needed after an addition.
 	replacer *strings.Replacer
 }
 
-// Add masks values from now on: as they are, line by line, escaped as in JSON, and on both sides of base64.
+// Add masks values from now on: as they are, line by line, escaped as in JSON, and on both sides of base64. In a value
+// that is a file of settings, it also masks each credential on its own. A URL with no credential stays readable.
 func (s *Secrets) Add(values ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, value := range values {
 		if len(value) < minLength || value == "true" || value == "false" {
 			continue
@@ -58,47 +40,92 @@ func (s *Secrets) Add(values ...string) {
 		if err != nil {
 			decoded = nil
 		}
-		for _, text := range []string{value, string(decoded), base64.StdEncoding.EncodeToString([]byte(value))} {
+		s.addForm(base64.StdEncoding.EncodeToString([]byte(value)))
+		for _, text := range []string{value, string(decoded)} {
 			quoted, _ := json.Marshal(text)
-			for _, form := range append(strings.Split(text, "\n"), string(quoted[1:len(quoted)-1])) {
-				if form = strings.TrimSpace(form); len(form) >= minLength {
-					s.forms = append(s.forms, form)
+			s.addForm(string(quoted[1 : len(quoted)-1]))
+			for line := range strings.Lines(text) {
+				s.addForm(line)
+				if end := strings.IndexAny(line, ":="); end > 0 && LooksSecret(line[:end]) {
+					s.addForm(strings.Trim(line[end+1:], " \t\r\n\"',"))
 				}
+			}
+			for _, password := range passwordsInURLs(text) {
+				s.addForm(password)
 			}
 		}
 	}
-	// The longest goes first, so that a secret that starts with another is masked whole.
-	slices.SortFunc(s.forms, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, form := range s.forms {
-		pairs = append(pairs, form, Mask)
+}
+
+func (s *Secrets) addForm(form string) {
+	if form = strings.TrimSpace(form); len(form) < minLength || isPlainURL(form) {
+		return
 	}
-	s.replacer = strings.NewReplacer(pairs...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.forms == nil {
+		s.forms = map[string]bool{}
+	}
+	s.forms[form], s.replacer = true, nil
+}
+
+// AddNamed masks a value if its name suggests a credential, and otherwise only the password of any URL in it.
+func (s *Secrets) AddNamed(name, value string) {
+	// A number this short is a count or a port.
+	if _, err := strconv.ParseUint(value, 10, 16); LooksSecret(name) && err != nil {
+		s.Add(value)
+	}
+	s.Add(passwordsInURLs(value)...)
+}
+
+// AddArgs is AddNamed for each NAME=VALUE and each -NAME VALUE among a command's arguments.
+func (s *Secrets) AddArgs(args []string) {
+	for i, arg := range args {
+		if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(arg, "-") {
+			s.addArgument(args[i-1], arg)
+		}
+		// The value may be an assignment itself, as in -X=NAME=VALUE.
+		for name, value, found := strings.Cut(arg, "="); found; name, value, found = strings.Cut(value, "=") {
+			s.addArgument(name, value)
+		}
+	}
+}
+
+func (s *Secrets) addArgument(name, value string) {
+	// A shell or the kubelet will put the credential in this one's place.
+	if !strings.HasPrefix(value, "$(") && !strings.HasPrefix(value, "${") {
+		s.AddNamed(name, value)
+	}
+}
+
+// AddCommandLine is AddArgs for arguments in one text, with quotes as a shell has them.
+func (s *Secrets) AddCommandLine(text string) {
+	s.AddArgs(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(text)))
+	quoted, _ := shellquote.Split(text) // It returns the words before an open quote.
+	s.AddArgs(quoted)
 }
 
 // Hide returns text with the secrets masked.
 func (s *Secrets) Hide(text string) string {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if len(s.forms) == 0 {
-		return text
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.replacer == nil {
+		// The longest goes first, so that a secret that starts with another is masked whole.
+		var pairs []string
+		for _, form := range slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int { return len(b) - len(a) }) {
+			pairs = append(pairs, form, Mask)
+		}
+		s.replacer = strings.NewReplacer(pairs...)
 	}
 	return s.replacer.Replace(text)
 }
 
-// HideArgs is Hide for a command's arguments. It also masks the value of a flag whose name suggests a credential.
+// HideArgs adds the credentials among a command's arguments, and returns the arguments with all secrets masked.
 func (s *Secrets) HideArgs(args []string) []string {
+	s.AddArgs(args)
 	hidden := make([]string, len(args))
 	for i, arg := range args {
-		flag, _, inline := strings.Cut(arg, "=")
-		switch isFlag := strings.HasPrefix(arg, "-"); {
-		case isFlag && inline && LooksSecret(flag):
-			hidden[i] = flag + "=" + Mask
-		case !isFlag && i > 0 && !strings.Contains(args[i-1], "=") && LooksSecret(args[i-1]):
-			hidden[i] = Mask
-		default:
-			hidden[i] = s.Hide(URLs(arg))
-		}
+		hidden[i] = s.Hide(URLs(arg))
 	}
 	return hidden
 }

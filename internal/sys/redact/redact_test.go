@@ -8,6 +8,37 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
+func TestWhatCountsAsACredential(t *testing.T) {
+	for assignment, want := range map[string]string{
+		"HCLOUD_TOKEN=hunter2":                            "*",
+		"AWS_ACCESS_KEY_ID=hunter2":                       "*",
+		"DB_PASS=hunter2":                                 "*",
+		"--api-key=hunter2":                               "*",
+		"-X=example.com/a/build.clientSecret=hunter2":     "example.com/a/build.clientSecret=*",
+		"HTTPS_PROXY=http://ada:hunter2@proxy.example":    "http://ada:*@proxy.example",
+		"TOKEN_URL=https://login.example/v3":              "https://login.example/v3",
+		"SECRET_HOOK=https://a.example/T0123456789abcdef": "*",
+		"SECRET_LINK=https://a.example/?sig=abc":          "*",
+		"example.com/secrets/version.commit=abcdef":       "abcdef",
+		"GOPRIVATE=example.com":                           "example.com",
+		"PWD=/home/ada":                                   "/home/ada",
+		"MAX_TOKENS=4096":                                 "4096",
+		"--secret-name=cloud":                             "cloud",
+		"--token=$(TOKEN)":                                "$(TOKEN)",
+	} {
+		var secrets Secrets
+		secrets.AddArgs([]string{assignment})
+		_, value, _ := strings.Cut(assignment, "=")
+		fixture.Equal(t, strings.ReplaceAll(secrets.Hide(value), Mask, "*"), want)
+	}
+}
+
+func TestOnlyTheCredentialsInAFileOfSettingsAreMaskedOnTheirOwn(t *testing.T) {
+	var secrets Secrets
+	secrets.Add("https://cloud.example:5000/v3", "auth:\n  region: north\n  password: \"hunter2\"\n")
+	fixture.Equal(t, secrets.Hide("https://cloud.example:5000/v3 north hunter2"), "https://cloud.example:5000/v3 north "+Mask)
+}
+
 func TestASecretIsMaskedInAllItsForms(t *testing.T) {
 	var out strings.Builder
 	writer := &Writer{Secrets: &Secrets{}, To: &out}

@@ -126,12 +126,12 @@ func (f *File) items(node *yaml.Node, path []string, form string) []*yaml.Node {
 		return flagsOfMap(node)
 	case node.Kind == yaml.MappingNode:
 		return []*yaml.Node{node}
-	case strings.TrimSpace(node.Value) == "":
+	case strings.TrimSpace(node.Value) == "", form != FormCommand && meansNone(node):
 		return nil
 	case form == FormNames:
 		return scalars(node.Line, strings.Fields(strings.ReplaceAll(node.Value, ",", " "))...)
 	case form == FormCommand:
-		return scalars(node.Line, "sh", "-c", node.Value)
+		return scalars(node.Line, "sh", "-ec", node.Value)
 	case form == FormFlags:
 		words, err := shellquote.Split(node.Value)
 		if err != nil {
@@ -140,6 +140,11 @@ func (f *File) items(node *yaml.Node, path []string, form string) []*yaml.Node {
 		return scalars(node.Line, words...)
 	}
 	return []*yaml.Node{node}
+}
+
+// meansNone reports whether a scalar is one of the bare words with which people turn a list off.
+func meansNone(node *yaml.Node) bool {
+	return node.Style == 0 && slices.Contains([]string{"false", "no", "off"}, strings.ToLower(node.Value))
 }
 
 // flagsOfMap turns {v: 4} into --v=4, and leaves anything but a map as it is.

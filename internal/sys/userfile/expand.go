@@ -24,7 +24,7 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if e.values++; e.values > maxValues {
 		return nil, e.file.tooManyValues(node.Line)
 	}
-	if e.bytes += len(node.Value); e.bytes > 4*maxBytes {
+	if e.bytes += len(node.Value); e.bytes > 4*MaxSettings {
 		const message = "the file is over the limit of 4 MiB of text, with aliases expanded"
 		return nil, e.file.errorAt(node.Line, message, "use fewer aliases")
 	}

@@ -11,7 +11,7 @@ const (
 	FormNames = "names"
 	// FormFlags is a list of arguments that may be written as one string, split as a shell would, or as a map.
 	FormFlags = "flags"
-	// FormCommand is a program and its arguments, or one string for sh -c.
+	// FormCommand is a program and its arguments, or one string for sh -ec, which stops at the first line that fails.
 	FormCommand = "command"
 	// FormLines is a text that may be written as a list of lines.
 	FormLines = "lines"

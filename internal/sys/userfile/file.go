@@ -3,18 +3,16 @@ package userfile
 
 import (
 	stderrors "errors"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 const (
-	maxBytes  = 1 << 20
 	maxDepth  = 64
 	maxValues = 100_000
 )
@@ -34,12 +32,7 @@ type File struct {
 
 // Read parses the file at path.
 func Read(path string) (*File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	data, err := files.Read(path, MaxSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -58,14 +51,14 @@ func ParseValue(data []byte) (*File, error) {
 // Parse parses data as the content of the file at path.
 func Parse(path string, data []byte) (*File, error) {
 	f := &File{Path: path, lines: map[string]int{}}
-	if len(data) > maxBytes {
-		return nil, f.errorAt(0, "the file is over the limit of 1 MiB", "check that it is the right file")
+	if len(data) > MaxSettings {
+		return nil, files.TooLarge(path, MaxSettings)
 	}
-	text, err := f.decodeText(data)
+	text, err := Text(path, data)
 	if err != nil {
 		return nil, err
 	}
-	root, err := f.parse(text)
+	root, err := f.parse(string(text))
 	if err != nil || root == nil {
 		return f, err
 	}

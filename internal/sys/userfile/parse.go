@@ -2,12 +2,8 @@ package userfile
 
 import (
 	"fmt"
-	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -36,60 +32,21 @@ func (f *File) isJSON(text string) bool {
 }
 
 func (f *File) parseYAML(text string) (*yaml.Node, error) {
-	var root *yaml.Node
-	decoder := yaml.NewDecoder(strings.NewReader(withoutVersionDirective(text)))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, f.explainYAMLError(text, err)
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			const cure = "remove the --- and make one document of the two"
-			return nil, f.errorAt(document.Line, "a second document starts here", cure)
-		default:
-			root = document.Content[0]
-		}
+	var documents []*yaml.Node
+	if err := eachDocument(text, func(document *yaml.Node) { documents = append(documents, document) }); err != nil {
+		return nil, syntaxError(f.Path, text, err)
 	}
-}
-
-// withoutVersionDirective comments out "%YAML 1.2", which the parser refuses although it reads that syntax.
-func withoutVersionDirective(text string) string {
-	if strings.HasPrefix(text, "%YAML") {
-		return "#" + text
+	if len(documents) == 0 {
+		return nil, nil
 	}
-	return text
-}
-
-func (f *File) explainYAMLError(text string, err error) error {
-	line, cause := 0, strings.TrimPrefix(err.Error(), "yaml: ")
-	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(cause); match != nil {
-		line, _ = strconv.Atoi(match[1])
-		cause = match[2]
+	if len(documents) > 1 {
+		const cure = "remove the --- and make one document of the two"
+		return nil, f.errorAt(documents[1].Line, "a second document starts here", cure)
 	}
-	if strings.Contains(cause, "exceeded max depth") {
-		return f.tooDeep(line)
+	if line := misreadLine(documents[0], false, strings.Split(text, "\n")); line != 0 {
+		return nil, noBreakSpaceError(f.line(line))
 	}
-	lines := strings.Split(text, "\n")
-	if strings.HasPrefix(cause, "unknown anchor") {
-		// The parser's message quotes the name, which may be a password that starts with *.
-		_, name, _ := strings.Cut(cause, "'")
-		name, _, _ = strings.Cut(name, "'")
-		before, _, _ := strings.Cut(text, "*"+name)
-		return f.errorAt(strings.Count(before, "\n")+1, "this alias has no anchor before it",
-			"if the * is part of the value, put the value in quotes")
-	}
-	for i := max(line-1, 0); i < len(lines); i++ {
-		content := strings.TrimLeft(lines[i], " \t")
-		if strings.Contains(lines[i][:len(lines[i])-len(content)], "\t") {
-			return f.errorAt(i+1, "this line is indented with a tab, which YAML forbids", "indent with spaces")
-		}
-	}
-	const cure = "check the indentation and the quotes from here on"
-	return f.errorAt(max(line, 1), fmt.Sprintf("this is not valid YAML (%s)", cause), cure)
+	return documents[0].Content[0], nil
 }
 
 func (f *File) tooDeep(line int) error {

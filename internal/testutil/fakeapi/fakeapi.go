@@ -90,7 +90,7 @@ func (s *Server) Intercept(intercept func(http.ResponseWriter, *http.Request) bo
 // Objects parses YAML.
 func Objects(t testing.TB, yaml string) []*manifest.Object {
 	t.Helper()
-	objects, err := manifest.Parse([]byte(yaml))
+	objects, err := manifest.Parse("", []byte(yaml))
 	fixture.Check(t, err)
 	return objects
 }

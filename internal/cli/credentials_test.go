@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	_ "embed"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+)
+
+// planted has a credential in every source, and a controller, a generator and hooks that print all that they are given.
+//
+//go:embed testdata/credentials/project.txtar
+var planted string
+
+// everyVerb is a call of each verb but `template render`, whose job it is to print Secrets.
+var everyVerb = []string{
+	"prepare", "prepare --output json", "prepare --output tilt", "tiltfile", "download", "version", "init",
+	"apply --inventory-crd", "build a", "image a", "apply a", "run a", "explain a", "explain a --output json",
+	"template list", "template list --output json", "template apply default --set GIVEN_TOKEN=hunter2-set",
+	"template delete --all", "kubeconfig", "doctor", "doctor --output json", "attach-config", "clusterctl-repo", "delete a",
+	"watch --kube-context=missing", "cluster config", "cluster up", "cluster stop", "cluster down", "up",
+}
+
+func TestEveryVerbIsTriedWithCredentials(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		name := strings.TrimPrefix(cmd.CommandPath(), "tilt-prepare ")
+		isTried := slices.ContainsFunc(everyVerb, func(call string) bool { return strings.HasPrefix(call+" ", name+" ") })
+		if !cmd.HasSubCommands() && !isTried {
+			fixture.Equal(t, name, "template render")
+			fixture.Contains(t, cmd.Short, "Secrets are not masked")
+		}
+		for _, verb := range cmd.Commands() {
+			check(verb)
+		}
+	}
+	check((&app{}).rootCommand())
+}
+
+func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
+	dir, api := fixture.Dir(t, fixture.Provider("a"), planted), fakeapi.Start(t)
+	api.Create(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2"))
+	for _, program := range []string{"docker", "tilt"} {
+		fixture.Program(t, program, "exit 1")
+	}
+	env := []string{
+		"KUBECONFIG=" + api.Kubeconfig, "TILT_PREPARE_CACHE=" + dir + "/cache", "XDG_STATE_HOME=" + dir + "/state",
+		"CLOUD_TOKEN=hunter2-environment", "FROM_SHELL=hunter2-shell", "MIRROR=https://ada:hunter2-url@mirror.invalid",
+	}
+	run := func(call string, more ...string) string {
+		var output strings.Builder
+		args := append([]string{"tilt-prepare"}, strings.Fields(call)...)
+		// Some must fail, with no engine and no Tilt.
+		_ = command.Command{Args: args, Dir: dir, Env: append(more, env...)}.Stream(context.Background(), &output)
+		if leaks := regexp.MustCompile(`.*(hunter2|aHVudGVyM).*`).FindAllString(output.String(), -1); leaks != nil {
+			t.Errorf("%s printed:\n%s", call, strings.Join(leaks, "\n"))
+		}
+		return output.String()
+	}
+	outputs := map[string]string{}
+	for _, call := range everyVerb {
+		if verb, isButtons := strings.CutPrefix(call, "template "); isButtons {
+			outputs[verb] = run(call, "TILT_PREPARE_VAR_TYPED=hunter2-input")
+		} else {
+			outputs[call] = run(call)
+		}
+	}
+	fixture.Contains(t, outputs["build a"], "generator: [hidden]")
+	fixture.Contains(t, outputs["run a"], "linked: [hidden]", "--api-token=[hidden]", "CLOUD_TOKEN=[hidden]",
+		"KEY=[hidden]", "ENDPOINT=https://cloud.invalid:5000/v3")
+	fixture.Contains(t, outputs["apply default --set GIVEN_TOKEN=hunter2-set"], "OWN=[hidden]", "TYPED=[hidden]")
+
+	fixture.Write(t, dir+"/tilt-settings.yaml", "run: [broken")
+	fixture.Contains(t, run("build a", "TILT_PREPARE_RESOURCE=a"), "last good plan", "Built a")
+	fixture.Contains(t, run("run a", "TILT_PREPARE_RESOURCE=a"), "linked: [hidden]", "--api-token=[hidden]")
+
+	var holders []string
+	fixture.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		data, _ := os.ReadFile(path)
+		// The binary holds what ldflags put there.
+		if info, _ := entry.Info(); strings.Contains(string(data), "hunter2") && info.Mode()&0o100 == 0 {
+			holders = append(holders, strings.TrimPrefix(path, dir)+" "+info.Mode().String())
+		}
+		return err
+	}))
+	fixture.Equal(t, holders, []string{"/.tiltbuild/state/a/ldflags -rw-------", "/.tiltbuild/yaml/a.provider.yaml -rw-------"})
+}

@@ -1,0 +1,48 @@
+package files
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+)
+
+// MiB is the unit of the limits.
+const MiB = 1 << 20
+
+// Read returns the content of a user's file. A file over the limit, a pipe or a device is refused unread, with a
+// *finding.Finding.
+func Read(path string, limit int64) ([]byte, error) {
+	// Without this flag, opening a pipe would wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, &os.PathError{Op: "read", Path: path, Err: syscall.EISDIR}
+	case !info.Mode().IsRegular():
+		const message = "this is a pipe or a device, not a file"
+		return nil, finding.New(finding.Position{File: path}, message, "save its content in a file")
+	case info.Size() > limit:
+		return nil, TooLarge(path, limit)
+	}
+	data := make([]byte, info.Size())
+	length, err := io.ReadFull(file, data)
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull returns them bare.
+		err = nil // It was cut short meanwhile.
+	}
+	return data[:length], err
+}
+
+// TooLarge returns the mistake of a file that is over a limit.
+func TooLarge(path string, limit int64) *finding.Finding {
+	message := fmt.Sprintf("the file is over the limit of %d MiB", limit/MiB)
+	return finding.New(finding.Position{File: path}, message, "check that it is the right file, or split it")
+}
