@@ -48,7 +48,7 @@ lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	CGO_ENABLED=0 go vet -tags e2e,pod,kind,corpus,bench ./...
 	CGO_ENABLED=0 golangci-lint run ./...
 	cd test/node && CGO_ENABLED=0 go vet ./... && CGO_ENABLED=0 golangci-lint run ./...
-	cd examples && CGO_ENABLED=0 go vet -tags fieldsv1string ./... && CGO_ENABLED=0 golangci-lint run --build-tags fieldsv1string ./...
+	cd examples && CGO_ENABLED=0 go vet ./... && CGO_ENABLED=0 golangci-lint run ./...
 
 generate: ## Write the JSON Schemas and the reference tables from the Go types
 	CGO_ENABLED=0 go test ./internal/testutil/reference -update
@@ -72,8 +72,8 @@ corpus: ## Test on the public providers in CORPUS (needs kustomize)
 demo: build ## Run the examples on an embedded cluster (needs Tilt)
 	$(BINARY) up --cluster embedded --tilt-settings-file tilt-settings.example.yaml -- $(TILTFLAGS)
 
-bench: build ## Measure against kustomize's CLI and go build (needs CORPUS, and all that e2e-pod does)
-	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags bench -run='^$$' -bench=. -benchtime=1x -timeout=30m ./test/bench $(TESTFLAGS)
+bench: build ## Measure against kustomize's CLI and go build (needs GNU time, and all that e2e-pod does)
+	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags bench -run='^$$' -bench=. -benchtime=1x -timeout=60m ./test/bench $(TESTFLAGS)
 	CGO_ENABLED=0 go test -tags pod -run='^$$' -bench=. -benchtime=1x -timeout=30m ./test/pod $(TESTFLAGS)
 
 FUZZTIME ?= 1m

@@ -13,6 +13,7 @@ debug:
   ipam-example:
     port: 30001
     # continue: true
+    # all_packages: false
     # profiler_port: 40001
     # metrics_port: 40002
     # race_detector: false

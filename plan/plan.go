@@ -123,6 +123,8 @@ type Build struct {
 	LDFlagsFile string `json:"ldflags_file,omitempty"`
 	// Modules are the folders of the main module, its local replacements and its workspace.
 	Modules []string `json:"modules,omitempty"`
+	// ModulePaths are those modules as Go code imports them.
+	ModulePaths []string `json:"module_paths,omitempty"`
 	// Workspace is the go.work that applies, or "".
 	Workspace string `json:"workspace,omitempty"`
 	// Deps are the provider's live_reload_deps.
@@ -168,6 +170,7 @@ type Debug struct {
 	ProfilerPort int  `json:"profiler_port,omitempty"`
 	MetricsPort  int  `json:"metrics_port,omitempty"`
 	RaceDetector bool `json:"race_detector,omitempty"`
+	AllPackages  bool `json:"all_packages,omitempty"`
 }
 
 // Addon is an additional kustomization or an observability tool.

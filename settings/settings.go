@@ -92,10 +92,12 @@ const (
 
 // Debug holds one provider's debugging settings. All its ports listen on loopback only.
 type Debug struct {
-	// Port is where Delve listens. With it, the binary is built without optimisations.
+	// Port is where Delve listens. With it, the repo's own modules, local replacements, cluster-api and controller-runtime are built without optimisations.
 	Port int `json:"port,omitempty" form:"port"`
 	// Continue set to false holds the controller until a debugger attaches. Default: true.
 	Continue *bool `json:"continue,omitempty"`
+	// AllPackages builds every package without optimisations, the standard library too. That first build takes minutes.
+	AllPackages bool `json:"all_packages,omitempty"`
 	// ProfilerPort serves `/debug/pprof`.
 	ProfilerPort int `json:"profiler_port,omitempty" form:"port"`
 	// MetricsPort serves `/metrics`.

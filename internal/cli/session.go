@@ -13,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // prepare prepares, and learns which values to mask. It returns the project even with an error.
@@ -37,24 +38,33 @@ func (a *app) session(ctx context.Context, subject string) (*run.Session, error)
 	options.Subject = subject
 	session := &run.Session{
 		KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets,
-		Prepare:     func(ctx context.Context) (*plan.Plan, error) { return prepare.Run(ctx, options) },
 		RenderAddon: prepare.RenderDeferred,
 	}
+	session.Prepare = func(ctx context.Context) (*plan.Plan, error) {
+		fresh, _, err := a.planForVerb(ctx, options, session.Resource != "")
+		return fresh, err
+	}
+	var err error
+	session.Plan, session.Settings, err = a.planForVerb(ctx, options, session.Resource != "")
+	return session, err
+}
+
+// planForVerb returns a fresh plan and its settings. Tilt keeps its last resources while the settings are broken, and
+// shows the mistake itself, so its verbs then get the last good plan and no settings.
+func (a *app) planForVerb(
+	ctx context.Context, options prepare.Options, underTilt bool,
+) (*plan.Plan, *settings.Settings, error) {
 	project, result, err := a.prepare(ctx, options)
 	if err == nil {
-		session.Plan, session.Settings = result, project.Settings
-		return session, nil
+		return result, project.Settings, nil
 	}
-	// Tilt keeps its last resources while the settings are broken, and shows the mistake itself.
-	if session.Resource != "" && ctx.Err() == nil {
-		if last, readErr := plan.Read(project.Dir.Plan()); readErr == nil {
-			credentials.AddLastPlan(&a.secrets, last)
-			fmt.Fprintf(a.log, "Warning: using the last good plan, because: %v\n", err)
-			session.Plan = last
-			return session, nil
-		}
+	last, readErr := plan.Read(project.Dir.Plan())
+	if !underTilt || ctx.Err() != nil || readErr != nil {
+		return nil, nil, err
 	}
-	return nil, err
+	credentials.AddLastPlan(&a.secrets, last)
+	fmt.Fprintf(a.log, "Warning: using the last good plan, because: %v\n", err)
+	return last, nil, nil
 }
 
 // sessionVerb is the work of a verb that needs the plan.

@@ -31,7 +31,7 @@ func (r *providerRenderer) planBuild() error {
 		Deps: spec.Paths(config.LiveReloadDeps, r.Recorder), Image: workload.Repository(config.Image),
 	}
 	modules := gomod.ModulesOf(build.Main, r.Recorder)
-	build.Modules, build.Workspace = modules.Folders, modules.Workspace
+	build.Modules, build.ModulePaths, build.Workspace = modules.Folders, modules.Paths, modules.Workspace
 	// A provider that replaces Cluster API by a folder, as those in its own repo do, has no version to compare.
 	if use := gomod.ClusterAPIOf(build.Main, r.Recorder); use.LocalDir == "" {
 		r.Provider.CAPIVersion = use.Release()
@@ -56,13 +56,12 @@ func (r *providerRenderer) hideLDFlags() error {
 	return r.write(path, []byte(real), files.Private)
 }
 
-// moduleBuild returns the build of a provider from Cluster API's Go module, with its version stamped in. Without a
-// debugger it needs no symbols, which halves its size.
+// moduleBuild returns the build of a provider from Cluster API's Go module, with its version stamped in.
 func moduleBuild(spec providerSpec) *plan.Build {
 	stamp := "-X " + release.ClusterAPIModule + "/version.gitVersion=" + spec.Config.Version
 	return &plan.Build{
 		Run: provider.RunHost, Main: spec.Context, Tags: spec.Config.BuildTags,
-		LDFlags: strings.TrimSpace("-s -w " + stamp + " " + spec.Config.LDFlags),
+		LDFlags: strings.TrimSpace(stamp + " " + spec.Config.LDFlags),
 	}
 }
 

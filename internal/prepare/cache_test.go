@@ -25,7 +25,17 @@ import (
 // output is the plan and all the manifests that it names.
 func output(t *testing.T, p *plan.Plan) string {
 	t.Helper()
-	text := fixture.Read(t, workdir.Dir(p.Dir).Plan())
+	stored, err := plan.Read(workdir.Dir(p.Dir).Plan())
+	fixture.Check(t, err)
+	for i := range stored.Providers {
+		// Which variables a broken provider put into Secrets can only be known from an earlier run.
+		if stored.Providers[i].Error != "" {
+			stored.Providers[i].SecretVariables = nil
+		}
+	}
+	data, err := json.MarshalIndent(stored, "", " ")
+	fixture.Check(t, err)
+	text := string(data)
 	for _, manifests := range p.AllManifests() {
 		for _, file := range manifests.Files {
 			text += fixture.Read(t, file)

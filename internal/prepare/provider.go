@@ -57,7 +57,7 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 	if debug, found := s.Debug[definition.Name]; found {
 		spec.Debug = plan.Debug{
 			Port: debug.Port, Continue: *debug.Continue, ProfilerPort: debug.ProfilerPort,
-			MetricsPort: debug.MetricsPort, RaceDetector: debug.RaceDetector,
+			MetricsPort: debug.MetricsPort, RaceDetector: debug.RaceDetector, AllPackages: debug.AllPackages,
 		}
 	}
 	if spec.Embedded {

@@ -49,19 +49,36 @@ func (s *Session) Build(ctx context.Context, name string) error {
 	return s.runnerOf(provider, ApplyOptions{}).Build(ctx)
 }
 
-// Run runs a provider's controller on this machine until it or the context ends.
-func (s *Session) Run(ctx context.Context, name string) error {
+// hostRunner returns the runner of a provider that is prepared and has a controller on this machine.
+func (s *Session) hostRunner(name string) (*host.Runner, error) {
 	provider, err := s.prepared(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	onHost, isOnHost := s.runnerOf(provider, ApplyOptions{}).(*host.Runner)
 	if !isOnHost || provider.Controller == nil {
-		return errors.Errorf("%s has no controller on the host; set `run: host` for it", name)
+		return nil, errors.Errorf("%s has no controller on the host; set `run: host` for it", name)
+	}
+	return onHost, nil
+}
+
+// Run runs a provider's controller on this machine until it or the context ends.
+func (s *Session) Run(ctx context.Context, name string) error {
+	onHost, err := s.hostRunner(name)
+	if err != nil {
+		return err
 	}
 	client, err := s.Connect()
 	if err != nil {
 		return err
+	}
+	onHost.Prepare = func(ctx context.Context) (_ *plan.Plan, err error) {
+		fresh := *s
+		if fresh.Plan, err = s.Prepare(ctx); err != nil {
+			return nil, err
+		}
+		_, err = fresh.hostRunner(name)
+		return fresh.Plan, err
 	}
 	return s.whileHolding(ctx, client, name, func(ctx context.Context) error { return onHost.Run(ctx, client) })
 }

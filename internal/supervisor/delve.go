@@ -1,7 +1,10 @@
 package supervisor
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"net/rpc"
 	"net/rpc/jsonrpc"
 	"regexp"
@@ -22,10 +25,14 @@ type Delve struct {
 
 func (d *Delve) address() string { return fmt.Sprintf("127.0.0.1:%d", d.Port) }
 
-// command leaves out --continue: the supervisor continues the target itself, once it knows its process ID.
+// listeningAt starts the line in which Delve gives its address.
+const listeningAt = "API server listening at: "
+
+// command leaves out --continue: the supervisor continues the target itself, once it knows its process ID. Clients come
+// through the relay, so Delve takes any port, and names it in its own log, which is the file descriptor 3.
 func (d *Delve) command(binary string, args []string) []string {
 	return append([]string{
-		d.Path, "exec", "--headless", "--accept-multiclient", "--api-version=2", "--listen=" + d.address(),
+		d.Path, "exec", "--headless", "--accept-multiclient", "--api-version=2", "--listen=127.0.0.1:0", "--log-dest=3",
 		fmt.Sprintf("--only-same-user=%t", !d.AnyUser), binary, "--",
 	}, args...)
 }
@@ -63,12 +70,22 @@ func (d *debugger) call(method string, request any) (state, error) {
 	return reply.State, err
 }
 
-// resume runs the target until a client stops it. If it stops at a panic first, nobody is there to look, so it may die and print its trace.
+func (d *debugger) state() (state, error) { return d.call("State", struct{ NonBlocking bool }{true}) }
+
+func (d *debugger) targetID() (int, error) {
+	var reply struct{ Pid int }
+	err := d.client.Call("RPCServer.ProcessPid", struct{}{}, &reply)
+	if err == nil && reply.Pid <= 1 {
+		err = errors.New("there is no target")
+	}
+	return reply.Pid, err
+}
+
+// resume runs the target until a client stops it. If it stops at a panic first, nobody is there to look, so it may die
+// and print its trace.
 func (d *debugger) resume() {
 	for {
-		now, err := d.call("Command", struct {
-			Name string `json:"name"`
-		}{"continue"})
+		now, err := d.call("Command", rpcCommand{Name: "continue"})
 		if err != nil || now.CurrentThread.BreakPoint.ID >= 0 {
 			return
 		}
@@ -88,32 +105,39 @@ func (p *Process) debugged() bool {
 	return p.debugger != nil && p.debugger.attended
 }
 
-// connect waits for Delve's own word that it listens, so that it never talks to another program on that port.
-func (p *Process) connect() *debugger {
-	for {
-		select {
-		case <-p.ended:
-			return nil
-		case <-time.After(pollInterval):
+// connect reads Delve's address from its log, passes on the rest of that, and opens the debug port. It returns nil if
+// Delve ends first.
+func (p *Process) connect(delveLog io.ReadCloser) *debugger {
+	addresses := make(chan string, 1)
+	go func() {
+		defer delveLog.Close()
+		defer close(addresses)
+		for lines := bufio.NewScanner(delveLog); lines.Scan(); {
+			if address, found := strings.CutPrefix(lines.Text(), listeningAt); found && len(addresses) == 0 {
+				addresses <- address
+			} else {
+				fmt.Fprintln(p.config.Log, lines.Text())
+			}
 		}
-		if !strings.Contains(p.Tail(), "API server listening at") {
-			continue
-		}
-		client, err := jsonrpc.Dial("tcp", p.config.Delve.address())
-		if err != nil {
-			continue
-		}
-		var reply struct{ Pid int }
-		if client.Call("RPCServer.ProcessPid", struct{}{}, &reply) == nil && reply.Pid > 1 {
-			return &debugger{client: client, target: reply.Pid, held: !p.config.Delve.Continue}
-		}
-		_ = client.Close()
+	}()
+	address := <-addresses
+	client, err := jsonrpc.Dial("tcp", address)
+	if err != nil {
+		return nil
 	}
+	d := &debugger{client: client, held: !p.config.Delve.Continue}
+	if d.target, err = d.targetID(); err != nil {
+		_ = client.Close()
+		return nil
+	}
+	fmt.Fprintln(p.config.Log, listeningAt+p.config.Delve.address())
+	go p.relay.serve(address, p.config.Delve.AnyUser, p.config.Log)
+	return d
 }
 
 // followTarget keeps track of whether the target runs, is held or has ended.
-func (p *Process) followTarget() {
-	d := p.connect()
+func (p *Process) followTarget(delveLog io.ReadCloser) {
+	d := p.connect(delveLog)
 	if d == nil {
 		return
 	}
@@ -122,35 +146,36 @@ func (p *Process) followTarget() {
 	p.mu.Lock()
 	p.debugger = d
 	p.mu.Unlock()
-	resumed := make(chan struct{})
-	go func() {
-		if p.config.Delve.Continue {
-			d.resume()
-		}
-		close(resumed)
-	}()
-	// Only a client or the target's end makes resume return.
-	<-resumed
-	for {
-		now, err := d.call("State", struct{ NonBlocking bool }{true})
-		if err != nil {
-			if status := regexp.MustCompile(`exited with status (-?\d+)`).FindStringSubmatch(err.Error()); status != nil {
-				p.end(fmt.Errorf("the controller ended (exit status %s)", status[1]))
-				return
-			}
-		}
-		p.mu.Lock()
-		d.held, d.attended = err == nil && !now.Running, d.attended || err == nil
-		if now.Pid > 1 && now.Pid != d.target {
-			// A client restarted the target.
-			d.target = now.Pid
-			fmt.Fprintln(p.watchdog, d.target)
-		}
-		p.mu.Unlock()
+	if p.config.Delve.Continue {
+		d.resume() // Only a client or the target's end makes it return.
+	}
+	for p.lookAtTarget(d) {
 		select {
 		case <-p.ended:
 			return
 		case <-time.After(10 * pollInterval):
 		}
 	}
+}
+
+// lookAtTarget asks Delve about the target once, and reports whether that is still there.
+func (p *Process) lookAtTarget(d *debugger) bool {
+	p.switching.Lock()
+	defer p.switching.Unlock()
+	now, err := d.state()
+	if err != nil {
+		if status := regexp.MustCompile(`exited with status (-?\d+)`).FindStringSubmatch(err.Error()); status != nil {
+			p.end(fmt.Errorf("the controller ended (exit status %s)", status[1]))
+			return false
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d.held, d.attended = err == nil && !now.Running, d.attended || err == nil
+	if now.Pid > 1 && now.Pid != d.target {
+		// A client restarted the target.
+		d.target = now.Pid
+		fmt.Fprintln(p.watchdog, d.target)
+	}
+	return true
 }

@@ -14,8 +14,9 @@ const (
 	// DebugPort is Delve's port in the pod.
 	DebugPort = 30000
 
-	currentPath = LiveDir + "/" + BinaryFile
-	socketPath  = LiveDir + "/supervisor.sock"
+	currentPath  = LiveDir + "/" + BinaryFile
+	debuggedPath = LiveDir + "/debugged"
+	socketPath   = LiveDir + "/supervisor.sock"
 )
 
 // The commands that run in the container beside the supervisor.

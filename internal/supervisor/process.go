@@ -4,8 +4,10 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"sync"
@@ -52,6 +54,11 @@ type Process struct {
 	ended   chan struct{}
 	cause   error
 
+	// relay is set under Delve, and switching is held while that restarts the target.
+	relay     *relay
+	switching sync.Mutex
+
+	// mu also guards started and config.Check, which a reload changes.
 	mu       sync.Mutex
 	debugger *debugger
 }
@@ -68,10 +75,24 @@ func Start(config Config) (*Process, error) {
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = config.Env, config.Dir, output, output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = 200 * time.Millisecond
+	var delveLog, delvesEnd *os.File
+	if config.Delve != nil {
+		listener, err := net.Listen("tcp", config.Delve.address())
+		if err != nil {
+			return nil, err
+		}
+		p.relay = &relay{listener: listener}
+		if delveLog, delvesEnd, err = os.Pipe(); err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		defer delvesEnd.Close()
+		p.cmd.ExtraFiles = []*os.File{delvesEnd}
+	}
 	// The watchdog comes first, so that the controller is never long without it.
 	p.watchdog = startWatchdog()
 	if err := p.cmd.Start(); err != nil {
-		_ = p.watchdog.Close()
+		p.release()
+		_ = delveLog.Close() // It may be nil.
 		return nil, err
 	}
 	fmt.Fprintln(p.watchdog, p.cmd.Process.Pid)
@@ -84,7 +105,7 @@ func Start(config Config) (*Process, error) {
 		p.end(fmt.Errorf("the controller ended (%v)", p.cmd.ProcessState))
 	}()
 	if config.Delve != nil {
-		go p.followTarget()
+		go p.followTarget(delveLog)
 	}
 	return p, nil
 }
@@ -159,7 +180,22 @@ func (p *Process) Stop(signal syscall.Signal) {
 	}
 	killGroup(p.cmd.Process.Pid)
 	<-p.reaped
+	p.release()
+}
+
+// release closes the debug port, and lets the watchdog go.
+func (p *Process) release() {
+	if p.relay != nil {
+		_ = p.relay.listener.Close()
+	}
 	_ = p.watchdog.Close()
+}
+
+// startedAt returns when the running binary was started.
+func (p *Process) startedAt() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.started
 }
 
 func killGroup(leader int) {

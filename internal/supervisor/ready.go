@@ -33,11 +33,14 @@ func (p *Process) WaitReady(ctx context.Context) error {
 }
 
 func (p *Process) check(ctx context.Context) error {
-	if len(p.config.ReadyURLs) == 0 && p.config.Check == nil && time.Since(p.started) < settleTime {
+	p.mu.Lock()
+	check := p.config.Check
+	p.mu.Unlock()
+	if len(p.config.ReadyURLs) == 0 && check == nil && time.Since(p.startedAt()) < settleTime {
 		return errors.New("it has only just started")
 	}
-	if p.config.Check != nil {
-		return p.config.Check(ctx, p.pid())
+	if check != nil {
+		return check(ctx, p.pid())
 	}
 	for _, address := range p.config.ReadyURLs {
 		if err := Probe(ctx, address); err != nil {

@@ -38,6 +38,8 @@ type server struct {
 	// waiting is the client that asked for the current start, until it has its reply.
 	waiting chan<- reply
 	crashes crashes
+	// reloaded is the process that runOnce is to go on with, if the last one was reloaded and not stopped.
+	reloaded *Process
 
 	mu     sync.Mutex
 	status Status
@@ -142,9 +144,7 @@ func (s *server) setStatus(problem string, ready *Process) {
 // runOnce runs the newest binary until it ends or is replaced, and reports whether to go on.
 func (s *server) runOnce() bool {
 	s.notReady(strings.Join(append([]string{"the controller has not answered yet"}, s.config.ReadyURLs...), " at "))
-	config := s.config
-	config.Args = withProfilerFlag(config.Binary, config.Args)
-	process, err := Start(config)
+	process, err := s.start()
 	if err != nil {
 		s.crashes.record(0, false)
 		return s.afterCrash(err, "")
@@ -163,7 +163,7 @@ func (s *server) runOnce() bool {
 		select {
 		case <-answers:
 			probation := s.crashes.probation()
-			answered, proven = true, time.After(probation-time.Since(process.started))
+			answered, proven = true, time.After(probation-time.Since(process.startedAt()))
 			if probation > 0 {
 				const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
 				s.notReady(fmt.Sprintf(format, s.crashes.count, probation.Round(time.Second)))
@@ -177,13 +177,13 @@ func (s *server) runOnce() bool {
 			s.reply(reply{Message: "The new binary runs but is not ready: " + s.status.Problem})
 		case <-process.Ended():
 			if !process.debugged() {
-				s.crashes.record(time.Since(process.started), answered)
+				s.crashes.record(time.Since(process.startedAt()), answered)
 			}
 			s.stop(process, syscall.SIGTERM)
 			return s.afterCrash(process.Cause(), process.Tail())
 		case r := <-s.starts:
 			if s.accept(r, ready || s.crashes.count == 0) {
-				s.stop(process, syscall.SIGTERM)
+				s.replace(process)
 				return true
 			}
 		case received := <-s.signals:
@@ -194,6 +194,43 @@ func (s *server) runOnce() bool {
 			process.Signal(received.(syscall.Signal))
 		}
 	}
+}
+
+// currentConfig returns how to run the newest binary. Delve can restart only the path that it was given, so that is a
+// link.
+func (s *server) currentConfig() (Config, error) {
+	config := s.config
+	config.Args = withProfilerFlag(config.Binary, config.Args)
+	if config.Delve == nil {
+		return config, nil
+	}
+	config.Binary = s.root + debuggedPath
+	_ = os.Remove(config.Binary)
+	return config, os.Symlink(s.config.Binary, config.Binary)
+}
+
+// start returns the process that runs the newest binary.
+func (s *server) start() (process *Process, err error) {
+	if process, s.reloaded = s.reloaded, nil; process != nil {
+		return process, nil
+	}
+	config, err := s.currentConfig()
+	if err != nil {
+		return nil, err
+	}
+	return Start(config)
+}
+
+// replace ends a process's binary for the newest. It keeps the process if a debugger is attached.
+func (s *server) replace(process *Process) {
+	started := process.startedAt()
+	if s.config.Delve != nil {
+		if config, err := s.currentConfig(); err == nil && process.Reload(config, func() { s.releaseLeases(started) }) {
+			s.reloaded = process
+			return
+		}
+	}
+	s.stop(process, syscall.SIGTERM)
 }
 
 // afterCrash waits, longer each time, and reports whether to go on.
@@ -278,7 +315,11 @@ func (s *server) stop(process *Process, signal syscall.Signal) {
 			break
 		}
 	}
-	if err := releaseOwnLeases(s.root+accountDir, process.started); err != nil {
+	s.releaseLeases(process.startedAt())
+}
+
+func (s *server) releaseLeases(since time.Time) {
+	if err := releaseOwnLeases(s.root+accountDir, since); err != nil {
 		s.logf("the next start may have to wait for a lease: %v", err)
 	}
 }

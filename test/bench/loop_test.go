@@ -5,15 +5,11 @@ package bench
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
@@ -50,25 +46,15 @@ func measureLoop(b *testing.B, debugPort int) {
 	toGreen := time.Since(started)
 
 	// go build alone gets a copy of its own, so that neither side finds the other's work in the build cache.
-	// It is timed with our flags, and without our linker flags, as a user would type it.
-	current, err := plan.Read(workdir.Dir(p.Dir).Plan())
-	fixture.Check(b, err)
 	alone := harness.New(b).WithExamples()
-	alone.Env = append(alone.Env, "CGO_ENABLED=0")
 	source := fixture.Read(b, p.Path(harness.NetworkFile))
 	edit := func(project *harness.Project) {
 		project.Write(harness.NetworkFile, fmt.Sprintf("%s\nfunc init() { println(%d) }\n", source, time.Now().UnixNano()))
 	}
-	build := func(more ...string) time.Duration {
-		edit(alone)
-		started := time.Now()
-		alone.Run(slices.Concat([]string{"go", "build", "-C", "examples/ipam-example", "-o", alone.Path("manager")}, compile.Flags(current.Provider("ipam-example")), more)...)
-		return time.Since(started)
-	}
-
-	var builds, usualBuilds, reloads, loads []time.Duration
+	var builds, reloads, loads []time.Duration
 	for round := range loopRounds {
-		builds, usualBuilds = append(builds, build()), append(usualBuilds, build("-ldflags="))
+		edit(alone)
+		builds = append(builds, measure(b, plainBuild(alone, "ipam-example")).wall)
 		reloads = append(reloads, until(b, tilt, "ipam-example is ready", func() { edit(p) }))
 		tilt.AwaitGreen()
 		until(b, tilt, "Successfully loaded Tiltfile", func() { p.Replace("tilt-settings.yaml", "\n", fmt.Sprintf(" # %d\n", round)) })
@@ -78,9 +64,8 @@ func measureLoop(b *testing.B, debugPort int) {
 		loads = append(loads, load)
 	}
 	show := func(d time.Duration) time.Duration { return d.Round(10 * time.Millisecond) }
-	fmt.Printf("\nsave to ready %s; Tiltfile load %s; tilt up to green %s\n", show(median(reloads)), show(median(loads)), show(toGreen))
-	for i, alone := range []time.Duration{median(builds), median(usualBuilds)} {
-		fmt.Printf("go build with %s linker flags %s; the reload takes %s more, %.2f times\n",
-			[]string{"our", "no"}[i], show(alone), show(median(reloads)-alone), float64(median(reloads))/float64(alone))
-	}
+	built, reloaded := median(builds), median(reloads)
+	fmt.Printf("\nplain go build %s; save to ready %s, %.2f times that\n",
+		show(built), show(reloaded), float64(reloaded)/float64(built))
+	fmt.Printf("Tiltfile load %s; tilt up to green %s\n", show(median(loads)), show(toGreen))
 }

@@ -81,13 +81,39 @@ func copyCheckout(b *testing.B, to, mark string) {
 
 func BenchmarkPrepare(b *testing.B) {
 	harness.Need(b, "kustomize", "time")
+	b.Run("generated", func(b *testing.B) { measurePrepare(b, generateCheckout) })
+	if _, err := os.Stat(filepath.Join(os.Getenv("CORPUS"), "cluster-api")); err != nil {
+		fmt.Println("NOT RUN: the same on Cluster API's own manifests. Set CORPUS to a folder that holds cluster-api.")
+		return
+	}
+	b.Run("corpus", func(b *testing.B) { measurePrepare(b, copyCheckout) })
+}
+
+// BenchmarkManyObjects tells our share of the time from kustomize's, which grows with the square of the objects.
+func BenchmarkManyObjects(b *testing.B) {
+	harness.Need(b, "kustomize")
+	fmt.Printf("\n%8s %16s %13s %7s\n", "objects", "kustomize build", "tilt-prepare", "ratio")
+	for _, count := range []int{1000, 2000} {
+		dir := manyObjects(b, count)
+		theirs := &scenario{dir: dir, commands: [][]string{{"kustomize", "build", "a/config/default"}}}
+		ours := &scenario{dir: dir, commands: [][]string{{harness.Binary(), "--no-cache"}}}
+		for round := range 3 {
+			theirs.run(b, round)
+			ours.run(b, round)
+		}
+		alone, whole := median(theirs.times).Round(time.Millisecond), median(ours.times).Round(time.Millisecond)
+		fmt.Printf("%8d %16s %13s %7.2f\n", count, alone, whole, float64(whole)/float64(alone))
+	}
+}
+
+func measurePrepare(b *testing.B, writeCheckout func(b *testing.B, to, mark string)) {
 	four := fixture.Dir(b, "-- tilt-settings.yaml --\nenable_providers: [kubeadm-bootstrap, kubeadm-control-plane, docker]")
-	copyCheckout(b, four, "")
+	writeCheckout(b, four, "")
 	forty := fixture.Dir(b)
 	var names, definitions []string
 	for i := range 10 {
 		mark := fmt.Sprint("c", i)
-		copyCheckout(b, filepath.Join(forty, mark), mark)
+		writeCheckout(b, filepath.Join(forty, mark), mark)
 		for j, folder := range folders {
 			name := fmt.Sprintf("addon-%s-%d", mark, j)
 			names, definitions = append(names, name), append(definitions, fmt.Sprintf("%s: {context: %s/%s, image: %[1]s}", name, mark, folder))

@@ -85,13 +85,12 @@ func TestADebugPortIsAddedWhileTiltRuns(t *testing.T) {
 	fixture.Equal(t, strings.Count(tilt.String()[from:], "STEP 1/3"), 1)
 
 	t.Log("A breakpoint hits, and the paused pod stays ready")
-	breakOnSignal := func() string {
-		return harness.BreakAt(t, port, p.Path(mainFile), `fmt.Println("tiny got"`, func() {
-			_, err := inPod(p, "kill -USR1 1")
-			fixture.Check(t, err)
-		}).Read("word")
+	signal := func() {
+		_, err := inPod(p, "kill -USR1 1")
+		fixture.Check(t, err)
 	}
-	fixture.Equal(t, breakOnSignal(), "first")
+	debugger := harness.BreakAt(t, port, p.Path(mainFile), `fmt.Println("tiny got"`, signal)
+	fixture.Equal(t, debugger.Read("word"), "first")
 	_, err := inPod(p, "/tilt-supervisor ready")
 	fixture.Check(t, err)
 
@@ -104,7 +103,10 @@ func TestADebugPortIsAddedWhileTiltRuns(t *testing.T) {
 	for _, name := range []string{"dlv", "manager", "sleep"} {
 		fixture.Equal(t, strings.Count(processes, name), 1)
 	}
-	fixture.Equal(t, breakOnSignal(), "second")
+	debugger.Continue()
+	signal()
+	debugger.AwaitBreakpoint()
+	fixture.Equal(t, debugger.Read("word"), "second")
 }
 
 func TestCrashes(t *testing.T) {

@@ -3,6 +3,7 @@ package compile
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
@@ -27,13 +28,21 @@ func LDFlags(build *plan.Build) string {
 	return build.LDFlags
 }
 
-// Flags returns the flags of `go build` for a provider.
-func Flags(p *plan.Provider) []string {
-	// The tag is upstream's. Stamping the commit would make every commit a new binary.
-	tags := append([]string{"fieldsv1string"}, p.Build.Tags...)
-	flags := []string{"-tags=" + strings.Join(tags, ","), "-buildvcs=false"}
-	// Delve starts sooner if it need not unpack the debug data.
-	ldflags := "-compressdwarf=false " + LDFlags(p.Build)
+// UpstreamTag is the build tag that Cluster API's own Tiltfile gives every provider.
+const UpstreamTag = "fieldsv1string"
+
+// libraries are where people set breakpoints, besides their own code.
+var libraries = []string{"sigs.k8s.io/cluster-api", "sigs.k8s.io/controller-runtime"}
+
+// Flags returns the flags of `go build` for a provider. Any that differs from the user's own makes Go compile the
+// packages that it applies to again, so there are as few as can be.
+func Flags(p *plan.Provider, moreTags ...string) []string {
+	// Stamping the commit would make every commit a new binary.
+	flags := []string{"-buildvcs=false"}
+	if tags := slices.Concat(moreTags, p.Build.Tags); len(tags) > 0 {
+		flags = append(flags, "-tags="+strings.Join(tags, ","))
+	}
+	ldflags := LDFlags(p.Build)
 	if p.Debug.RaceDetector {
 		flags = append(flags, "-race")
 		if !p.OnHost() {
@@ -41,13 +50,26 @@ func Flags(p *plan.Provider) []string {
 			ldflags += " -linkmode=external -extldflags=-static"
 		}
 	}
-	if p.Debug.Port != 0 {
-		// A breakpoint needs the symbols and the real paths, whatever ldflags and GOFLAGS say.
-		flags = append(flags, "-gcflags=all=-N -l", "-trimpath=false")
-		ldflags += " -s=false -w=false"
-	} else if !p.OnHost() {
-		// Each save copies the binary into the pod, and this halves it. Traces and profiles do not need what it drops.
-		ldflags = "-s -w " + ldflags
+	if p.Debug.Port == 0 {
+		// This shortens the link, and halves the binary. Traces and profiles do not need what it drops.
+		return append(flags, strings.TrimSpace("-ldflags=-s -w "+ldflags))
 	}
-	return append(flags, "-ldflags="+strings.TrimSpace(ldflags))
+	for _, pattern := range unoptimised(p) {
+		flags = append(flags, "-gcflags="+pattern+"=-N -l")
+	}
+	// A breakpoint needs the symbols and the real paths, whatever ldflags and GOFLAGS say. Delve starts sooner if it need
+	// not unpack the debug data.
+	return append(flags, "-trimpath=false", "-ldflags=-compressdwarf=false "+strings.TrimSpace(ldflags+" -s=false -w=false"))
+}
+
+// unoptimised returns the patterns of the packages that are compiled for a debugger.
+func unoptimised(p *plan.Provider) []string {
+	if p.Debug.AllPackages {
+		return []string{"all"}
+	}
+	var patterns []string
+	for _, module := range slices.Concat(p.Build.ModulePaths, libraries) {
+		patterns = append(patterns, module+"/...")
+	}
+	return patterns
 }

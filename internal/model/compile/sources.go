@@ -22,8 +22,18 @@ type Sources struct {
 	Embedded []string `json:"embedded,omitempty"`
 	// Linked holds the symbolic links on the way to those and to the listed paths, and what they lead to.
 	Linked []string `json:"linked,omitempty"`
+	// NeedsUpstreamTag is set once a file of those packages has been seen to depend on UpstreamTag.
+	NeedsUpstreamTag bool `json:"needs_upstream_tag,omitempty"`
 	// HasWebhookServer is set if WebhookPackage goes into the binary.
 	HasWebhookServer bool `json:"has_webhook_server,omitempty"`
+}
+
+// Tags returns the build tags that the sources call for.
+func (s Sources) Tags() []string {
+	if s.NeedsUpstreamTag {
+		return []string{UpstreamTag}
+	}
+	return nil
 }
 
 // ReadSources returns what the last build of a provider recorded. It is empty before the first.

@@ -47,8 +47,8 @@ func (d Dir) ImageBinary(name string) string { return filepath.Join(d.ImageConte
 // HostBinary returns the path of a provider's binary for this machine.
 func (d Dir) HostBinary(name string) string { return d.State(name, "manager") }
 
-// InstalledFile returns the file that changes with a provider's binary. Tilt watches it and not the binary, whose old
-// copy it would see vanish only when the old process ends, and so restart the controller twice.
+// InstalledFile returns the file whose change makes Tilt start a provider's controller on the host. A build changes it
+// only while that is not running.
 func (d Dir) InstalledFile(name string) string { return d.State(name, "installed") }
 
 // BuiltWithFile returns the file that tells with which settings a provider's binary was built.

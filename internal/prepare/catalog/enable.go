@@ -75,9 +75,15 @@ func (c *Catalog) checkPorts() {
 	users := map[int]string{}
 	for _, definition := range c.Enabled {
 		debug := c.settings.Debug[definition.Name]
-		if debug.Port == 0 && debug.Continue != nil && !*debug.Continue {
-			at := c.settings.Position("debug", definition.Name, "continue")
-			c.warn(at, "`continue: false` has no effect without a debugger", "set `port` beside it")
+		holds := debug.Continue != nil && !*debug.Continue
+		for _, idle := range []struct {
+			key, text string
+			isSet     bool
+		}{{"continue", "continue: false", holds}, {"all_packages", "all_packages", debug.AllPackages}} {
+			if idle.isSet && debug.Port == 0 {
+				at := c.settings.Position("debug", definition.Name, idle.key)
+				c.warn(at, "`"+idle.text+"` has no effect without a debugger", "set `port` beside it")
+			}
 		}
 		for _, use := range []struct {
 			key  string

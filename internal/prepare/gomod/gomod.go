@@ -41,6 +41,8 @@ func parse(data []byte) *modfile.File {
 type Modules struct {
 	// Folders are those of the main module, of its local replacements and of its workspace's modules.
 	Folders []string
+	// Paths are the same modules as Go code imports them.
+	Paths []string
 	// Workspace is the path of the go.work that applies, or "".
 	Workspace string
 	// GoVersion is that of the go directive, such as "1.26".
@@ -55,14 +57,18 @@ func ModulesOf(dir string, record *inputs.Recorder) Modules {
 		return Modules{Folders: []string{dir}}
 	}
 	file := parse(data)
-	found := Modules{Folders: append(localReplacements(root, file.Replace), root), Workspace: findWorkspace(root, record)}
+	found := Modules{Workspace: findWorkspace(root, record)}
+	found.add(root, modfile.ModulePath(data))
+	found.addReplacements(root, file.Replace)
 	if found.Workspace != "" {
 		data, _ := record.ReadFile(found.Workspace, userfile.MaxSettings) // The go command reports a bad one.
 		if work, err := modfile.ParseWork("go.work", data, nil); err == nil {
 			workRoot := filepath.Dir(found.Workspace)
-			found.Folders = append(found.Folders, localReplacements(workRoot, work.Replace)...)
+			found.addReplacements(workRoot, work.Replace)
 			for _, use := range work.Use {
-				found.Folders = append(found.Folders, userfile.RealPath(userfile.ResolvePath(workRoot, use.Path)))
+				folder := userfile.RealPath(userfile.ResolvePath(workRoot, use.Path))
+				data, _ := record.ReadFile(filepath.Join(folder, "go.mod"), userfile.MaxSettings)
+				found.add(folder, modfile.ModulePath(data))
 			}
 		}
 	}
@@ -70,7 +76,8 @@ func ModulesOf(dir string, record *inputs.Recorder) Modules {
 		found.GoVersion = strings.TrimPrefix(version.Lang("go"+file.Go.Version), "go")
 	}
 	slices.Sort(found.Folders)
-	found.Folders = slices.Compact(found.Folders)
+	slices.Sort(found.Paths)
+	found.Folders, found.Paths = slices.Compact(found.Folders), slices.Compact(found.Paths)
 	return found
 }
 
@@ -98,14 +105,19 @@ func findWorkspace(root string, record *inputs.Recorder) string {
 	}
 }
 
-func localReplacements(root string, replacements []*modfile.Replace) []string {
-	var folders []string
+func (m *Modules) add(folder, path string) {
+	if m.Folders = append(m.Folders, folder); path != "" {
+		m.Paths = append(m.Paths, path)
+	}
+}
+
+// addReplacements adds those that are folders, whose paths start at root.
+func (m *Modules) addReplacements(root string, replacements []*modfile.Replace) {
 	for _, replacement := range replacements {
 		if replacement.New.Version == "" {
-			folders = append(folders, userfile.RealPath(userfile.ResolvePath(root, replacement.New.Path)))
+			m.add(userfile.RealPath(userfile.ResolvePath(root, replacement.New.Path)), replacement.Old.Path)
 		}
 	}
-	return folders
 }
 
 // FindMain returns the folder of the main package in the usual places under dir, or "" if there is no single one.

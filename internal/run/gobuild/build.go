@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -31,12 +32,9 @@ var Host = Platform{runtime.GOOS, runtime.GOARCH}
 
 func (p Platform) String() string { return p.OS + "/" + p.Arch }
 
-func (p Platform) env(cgo bool) []string {
-	enabled := "0"
-	if cgo {
-		enabled = "1"
-	}
-	return []string{"GOOS=" + p.OS, "GOARCH=" + p.Arch, "CGO_ENABLED=" + enabled}
+// env returns the go command's variables for a static program.
+func (p Platform) env() []string {
+	return []string{"GOOS=" + p.OS, "GOARCH=" + p.Arch, "CGO_ENABLED=0"}
 }
 
 // Builder builds one provider.
@@ -67,15 +65,38 @@ func (b Builder) Run(ctx context.Context, install func() error) error {
 	if err == nil {
 		err = install()
 	}
-	return stderrors.Join(err, b.recordSources(ctx))
+	used := b.flags()
+	err = stderrors.Join(err, b.recordSources(ctx))
+	if !slices.Equal(used, b.flags()) {
+		fmt.Fprintf(b.Log, "A file now depends on the build tag %s, so it is built again.\n", compile.UpstreamTag)
+		return b.Run(ctx, install)
+	}
+	return err
 }
 
 // staged returns where the compiler writes the binary: beside the running one, which a compile error leaves alone.
 func (b Builder) staged() string { return b.Dir.State(b.Provider.Name, "staged") }
 
+// env returns the go command's variables for the provider. On the host, cgo is as the user has it, since nearly every
+// package in their cache depends on that.
+func (b Builder) env() []string {
+	env := b.Platform.env()
+	if b.Provider.Debug.RaceDetector {
+		return append(env, "CGO_ENABLED=1")
+	}
+	if b.Provider.OnHost() {
+		return slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "CGO_") })
+	}
+	return env
+}
+
 func (b Builder) goCommand(args ...string) command.Command {
-	env := b.Platform.env(b.Provider.Debug.RaceDetector)
-	return command.Command{Args: append([]string{"go"}, args...), Dir: b.Provider.Build.Main, Env: env}
+	return command.Command{Args: append([]string{"go"}, args...), Dir: b.Provider.Build.Main, Env: b.env()}
+}
+
+// flags returns the provider's flags, with the tags that its sources were found to need.
+func (b Builder) flags() []string {
+	return compile.Flags(b.Provider, compile.ReadSources(b.Dir, b.Provider).Tags()...)
 }
 
 func (b Builder) compile(ctx context.Context) error {
@@ -89,8 +110,19 @@ func (b Builder) compile(ctx context.Context) error {
 		const cause = "the race detector needs cgo, which cannot build for %s on %s; "
 		return errors.Errorf(cause+cure, b.Platform, Host, name)
 	}
+	// Later builds go by the imports that the one before recorded, which spares each save the wait.
+	if len(compile.ReadSources(b.Dir, b.Provider).Packages) == 0 {
+		if err := b.recordSources(ctx); err != nil {
+			return err
+		}
+	}
+	endTurn, err := b.takeTurn(ctx, b.isCold)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
 	started := time.Now()
-	overlay, err := b.overlayFlags(ctx)
+	overlay, err := b.overlayFlags()
 	if err != nil {
 		return err
 	}
@@ -100,7 +132,7 @@ func (b Builder) compile(ctx context.Context) error {
 	if _, err := os.Readlink(b.staged()); os.Remove(whole) != nil || err == nil {
 		_ = os.Remove(b.staged())
 	}
-	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, compile.Flags(b.Provider), overlay, []string{"."})
+	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), overlay, []string{"."})
 	if err := withProgress(ctx, b.goCommand(args...), name, b.Log, b.Log); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}

@@ -20,7 +20,10 @@ func program(dir string) Builder {
 func build(t *testing.T, builder Builder) string {
 	t.Helper()
 	binary := builder.Dir.HostBinary("a")
-	fixture.Check(t, builder.Run(t.Context(), func() error { return builder.Install(binary) }))
+	fixture.Check(t, builder.Run(t.Context(), func() error {
+		_, err := builder.Install(binary, ByLink)
+		return err
+	}))
 	output, err := exec.Command(binary).CombinedOutput()
 	fixture.Check(t, err)
 	return string(output)

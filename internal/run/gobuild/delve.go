@@ -46,7 +46,7 @@ func (b Builder) Delve(ctx context.Context) (string, error) {
 	goProgram := filepath.Join(root, "bin", "go")
 	path, err := Tool{
 		Name: "delve-" + url.PathEscape(goVersion), Platform: b.Platform, Log: b.Log,
-		Env: []string{"GOROOT=" + root, "GOTOOLCHAIN=local"},
+		Env: append(b.Platform.env(), "GOROOT="+root, "GOTOOLCHAIN=local"),
 		Steps: [][]string{
 			{goProgram, "get", fmt.Sprintf("%s@v1.%d", main, Minor(goVersion))},
 			{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", main},

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,18 +17,19 @@ import (
 
 // recordSources asks the go command for the import graph, and stores the part that Tilt must watch.
 func (b Builder) recordSources(ctx context.Context) error {
-	list := []string{"list", "-e", "-deps", "-json=ImportPath,Dir,Standard,Module,EmbedPatterns,GoFiles"}
-	output, err := b.goCommand(slices.Concat(list, compile.Flags(b.Provider), []string{"."})...).Bytes(ctx)
+	list := []string{"list", "-e", "-deps", "-json=ImportPath,Dir,Standard,Module,EmbedPatterns,GoFiles,IgnoredGoFiles"}
+	output, err := b.goCommand(slices.Concat(list, b.flags(), []string{"."})...).Bytes(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	found, complete := compile.Sources{Main: b.Provider.Build.Main}, err == nil
+	found.NeedsUpstreamTag = compile.ReadSources(b.Dir, b.Provider).NeedsUpstreamTag
 	for decoder := json.NewDecoder(bytes.NewReader(output)); decoder.More(); {
 		var listed struct {
-			ImportPath, Dir        string
-			Standard               bool
-			Module                 *struct{ Path string }
-			EmbedPatterns, GoFiles []string
+			ImportPath, Dir                        string
+			Standard                               bool
+			Module                                 *struct{ Path string }
+			EmbedPatterns, GoFiles, IgnoredGoFiles []string
 		}
 		if err := decoder.Decode(&listed); err != nil {
 			return err
@@ -38,6 +41,9 @@ func (b Builder) recordSources(ctx context.Context) error {
 			found.Packages = append(found.Packages, listed.Dir)
 			for _, file := range listed.GoFiles {
 				found.Linked = append(found.Linked, linksTo(filepath.Join(listed.Dir, file), b.Provider.Build.Modules)...)
+			}
+			for _, file := range listed.IgnoredGoFiles {
+				found.NeedsUpstreamTag = found.NeedsUpstreamTag || dependsOnUpstreamTag(filepath.Join(listed.Dir, file))
 			}
 			for _, pattern := range listed.EmbedPatterns {
 				found.Embedded = append(found.Embedded, filepath.Join(listed.Dir, strings.TrimPrefix(pattern, "all:")))
@@ -56,3 +62,14 @@ func (b Builder) recordSources(ctx context.Context) error {
 	slices.Sort(found.Embedded)
 	return files.WriteJSON(b.Dir.SourcesFile(b.Provider.Name), found, files.Public)
 }
+
+// dependsOnUpstreamTag reports whether a file of the user's own has that tag in its build constraint.
+func dependsOnUpstreamTag(path string) bool {
+	if strings.HasSuffix(path, "_test.go") || isVendored(path) {
+		return false
+	}
+	source, _ := os.ReadFile(path) // The go command has just read it.
+	return regexp.MustCompile(`(?m)^//go:build .*\b` + compile.UpstreamTag + `\b`).Match(source)
+}
+
+func isVendored(path string) bool { return strings.Contains(path, "/vendor/") }

@@ -11,34 +11,39 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// Install moves the compiled binary to a path, unless the same program is there.
-func (b Builder) Install(binary string) error {
+// Keeping is a way to leave the go command its output, by which it skips linking a program that is up to date.
+type Keeping int
+
+const (
+	// ByLink shares the installed file, which the go command then touches.
+	ByLink Keeping = iota
+	// ByCopy is for an installed file that Tilt watches.
+	ByCopy
+)
+
+// Install puts the compiled binary at a path, and reports whether that was not the same program before.
+func (b Builder) Install(binary string, keep Keeping) (isNew bool, err error) {
 	if same(b.staged(), binary) {
 		fmt.Fprintln(b.Log, "The binary is unchanged, so nothing restarts.")
-		return b.announce(binary)
+		return false, b.recordSettings()
 	}
 	if err := move(b.staged(), binary); err != nil {
-		return err
+		return false, err
 	}
-	if err := b.announce(binary); err != nil || b.Provider.Module != nil {
-		return err
+	if err := b.recordSettings(); err != nil || b.Provider.Module != nil {
+		return true, err
 	}
-	// The go command skips the link if its output is up to date. It then touches that file, so a hard link would
-	// wake Tilt.
-	return b.Copy(binary, b.staged())
+	if keep == ByCopy {
+		return true, b.Copy(binary, b.staged())
+	}
+	_ = os.Link(binary, b.staged()) // On a file system with no hard links, the go command only links once more.
+	return true, nil
 }
 
-// announce writes the files by which Tilt learns that the binary, or the settings that it was built with, have changed.
-func (b Builder) announce(binary string) error {
-	identity, err := digest.Executable(binary)
-	if err != nil {
-		return err
-	}
+// recordSettings writes the file by which Tilt learns with which settings the binary was built.
+func (b Builder) recordSettings() error {
 	settings := []byte(compile.SettingsDigest(b.Provider))
-	if err := files.Write(b.Dir.BuiltWithFile(b.Provider.Name), settings, files.Public); err != nil {
-		return err
-	}
-	return files.Write(b.Dir.InstalledFile(b.Provider.Name), []byte(binary+" "+identity), files.Public)
+	return files.Write(b.Dir.BuiltWithFile(b.Provider.Name), settings, files.Public)
 }
 
 // Copy replaces the program at to with the one at from, in one step, unless they are the same.

@@ -28,14 +28,16 @@ func (b Builder) compileModule(ctx context.Context) error {
 	_, version, _ := strings.Cut(module.Sources[module.Path], "@")
 	tool := Tool{
 		Name:     fmt.Sprintf("cluster-api-%s-%s-%s", version, b.Provider.Name, digest.Of(module, flags)[:8]),
-		Platform: b.Platform, Source: map[string][]byte{"go.mod": goMod}, Log: b.Log,
+		Platform: b.Platform, Env: b.env(), Source: map[string][]byte{"go.mod": goMod}, Log: b.Log,
 		Steps: [][]string{slices.Concat([]string{"go", "build", "-v", "-o", "program"}, flags, []string{module.Package})},
 	}
-	if b.Provider.Debug.RaceDetector {
-		tool.Steps[0] = append([]string{"env", "CGO_ENABLED=1"}, tool.Steps[0]...)
-	}
 	if !tool.IsBuilt() {
-		// They share most of their packages, which builds at the same time would each compile.
+		endTurn, err := b.takeTurn(ctx, func(context.Context) bool { return true })
+		if err != nil {
+			return err
+		}
+		defer endTurn()
+		// Another project may be building the same packages.
 		lock := workdir.UserCache("tools", "cluster-api-"+version+".lock")
 		unlock, err := files.Lock(ctx, lock, "the build of another of Cluster API's providers")
 		if err != nil {

@@ -1,23 +1,15 @@
 package gobuild
 
 import (
-	"context"
-
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // overlayFlags writes the builder's overlay, and returns the flag that gives it to `go build`, if there is any.
-func (b Builder) overlayFlags(ctx context.Context) ([]string, error) {
+func (b Builder) overlayFlags() ([]string, error) {
 	if b.Overlay == nil {
 		return nil, nil
-	}
-	// Later builds go by the imports that the one before recorded, which spares each save the wait.
-	if len(compile.ReadSources(b.Dir, b.Provider).Packages) == 0 {
-		if err := b.recordSources(ctx); err != nil {
-			return nil, err
-		}
 	}
 	replacements, err := b.Overlay(compile.ReadSources(b.Dir, b.Provider))
 	if err != nil || len(replacements) == 0 {

@@ -35,7 +35,7 @@ func main() { os.Exit(supervisor.Main(os.Args[1:])) }
 `
 )
 
-// Tool is a static program that is built once for each platform, in a module of its own, into the user's cache.
+// Tool is a program that is built once for each platform, in a module of its own, into the user's cache.
 type Tool struct {
 	// Name is its folder in the cache, and must change with all that goes into it.
 	Name     string
@@ -44,7 +44,7 @@ type Tool struct {
 	Source map[string][]byte
 	// Steps are the commands that leave the file "program" in the module.
 	Steps [][]string
-	// Env is added to their environment.
+	// Env is added to their environment. Without it, the program is static.
 	Env []string
 	// Log, if it is set, is told of the progress.
 	Log io.Writer
@@ -84,9 +84,13 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
+	env := t.Env
+	if env == nil {
+		env = t.Platform.env()
+	}
 	for _, step := range t.Steps {
 		var output strings.Builder
-		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(t.Platform.env(false), ownModuleEnv, t.Env)}
+		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(env, ownModuleEnv)}
 		if err := withProgress(ctx, cmd, t.Name, log, &output); err != nil {
 			return "", errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}

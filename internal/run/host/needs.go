@@ -71,6 +71,13 @@ func (n *needs) read(line []byte) {
 		n.name, cmp.Or(string(match[1]), "a kind"), match[2], crdCure)
 }
 
+// forget drops what an earlier binary lacked.
+func (n *needs) forget() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.groups, n.takenPort = nil, 0
+}
+
 func (n *needs) missingGroups() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -22,8 +22,8 @@ import (
 
 const tokenRenewal = 10 * time.Minute
 
-// Run runs the controller until the context ends. It fails when the controller ends, which turns the resource red;
-// Tilt starts it again for each new binary.
+// Run runs the controller until the context ends, and restarts it for each new binary. It fails when the controller
+// ends, which turns the resource red; the next build then makes Tilt start it again.
 func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	name := r.Provider.Name
 	lockCtx, cancel := context.WithTimeout(ctx, 15*time.Second)
@@ -32,25 +32,52 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	if err != nil {
 		return errors.Wrapf(err, "%s is already running from this folder; stop that process or its Tilt", name)
 	}
-	defer unlock()
-	readyFile := r.dir().ReadyFile(name)
-	_ = os.Remove(readyFile)
-	defer os.Remove(readyFile)
-
+	c := &controller{Runner: r, client: client, lacking: &needs{name: name, log: r.Log}}
+	defer func() {
+		c.stop()
+		unlock()
+		// A build that found the lock held has left its binary to this process.
+		if ctx.Err() == nil && c.hasNewBinary() {
+			_ = r.askTiltToStart()
+		}
+	}()
 	for {
-		awaited := r.unappliedProviders(ctx, client)
-		lacking := &needs{name: name, log: r.Log}
-		err = r.run(ctx, client, lacking)
+		current, cancel := c.untilNewBinary(ctx)
+		err := c.runBinary(current)
+		isReplaced := current.Err() != nil
+		cancel()
 		switch {
 		case ctx.Err() != nil:
 			return nil // Tilt itself has ended it.
-		case len(awaited) == 0 || len(lacking.missingGroups()) == 0:
+		case !isReplaced:
+			return err
+		}
+		fmt.Fprintf(r.Log, "Restarting %s with its new binary.\n", name)
+		// A generator may have changed the manifests along with the code.
+		fresh, err := r.Prepare(ctx)
+		if err != nil {
+			c.binary = nil // Starting again would only fail in the same way.
+			return err
+		}
+		r.Plan, r.Provider = fresh, fresh.Provider(name)
+	}
+}
+
+// runBinary runs one binary until it or the context ends.
+func (c *controller) runBinary(ctx context.Context) error {
+	defer os.Remove(c.dir().ReadyFile(c.Provider.Name))
+	for {
+		_ = os.Remove(c.dir().ReadyFile(c.Provider.Name))
+		awaited := c.unappliedProviders(ctx, c.client)
+		err := c.run(ctx)
+		if ctx.Err() != nil || len(awaited) == 0 || len(c.lacking.missingGroups()) == 0 {
 			return err
 		}
 		// It ended for want of a CRD, which a provider that was still being built may bring.
-		_ = os.Remove(readyFile)
-		if r.waitForOneOf(ctx, client, awaited) != nil {
-			return nil // Only the context's end ends that wait.
+		c.stop()
+		_ = os.Remove(c.dir().ReadyFile(c.Provider.Name))
+		if err := c.waitForOneOf(ctx, c.client, awaited); err != nil {
+			return err
 		}
 	}
 }
@@ -81,35 +108,20 @@ func (r *Runner) waitForOneOf(ctx context.Context, client *kube.Client, names []
 	})
 }
 
-// run starts the controller once, and returns when it has ended. Its log goes through lacking.
-func (r *Runner) run(ctx context.Context, client *kube.Client, lacking *needs) error {
-	name := r.Provider.Name
+// run starts the controller once, and returns when it or the context has ended.
+func (c *controller) run(ctx context.Context) error {
+	r, name, client, lacking := c.Runner, c.Provider.Name, c.client, c.lacking
 	startCtx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
 	objects, err := manifest.ReadFilesWithoutCRDs(r.Provider.Files...)
 	if err != nil {
 		return err
 	}
-	e, err := r.resolve(startCtx, client, true)
+	e, err := c.start(startCtx, objects)
 	if err != nil {
 		return err
 	}
-	if err := e.applyIfStale(startCtx, client); err != nil {
-		return err
-	}
-	config, err := (&pod{endpoint: e, client: client}).processConfig(startCtx, objects)
-	if err != nil {
-		return err
-	}
-	config.Log = lacking
-	if e.inPod(webhooks) != 0 || e.inPod(health) != 0 {
-		config.Check = e.newReadiness().check
-	}
-	process, err := supervisor.Start(config)
-	if err != nil {
-		return err
-	}
-	defer process.Stop(syscall.SIGTERM)
+	process := c.process
 	expected := e.InUse[webhooks]
 	if err := process.WaitReady(startCtx); err != nil {
 		return lacking.explain(ctx, err, r.Provider.UnsetVariables)

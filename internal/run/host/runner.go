@@ -25,6 +25,8 @@ type Runner struct {
 	Log      io.Writer
 	// Secrets are masked in Log. Those that the controller is given are added.
 	Secrets *redact.Secrets
+	// Prepare returns a fresh plan, in which the provider still has a controller on the host.
+	Prepare func(context.Context) (*plan.Plan, error)
 }
 
 func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
@@ -58,11 +60,18 @@ func (r *Runner) Build(ctx context.Context) error {
 		if err := r.linkDelve(ctx, builder); err != nil {
 			return err
 		}
-		if err := builder.Install(r.dir().HostBinary(r.Provider.Name)); err != nil {
+		isNew, err := builder.Install(r.dir().HostBinary(r.Provider.Name), gobuild.ByLink)
+		// A controller that is running notices a new binary by itself.
+		if err != nil || files.IsLocked(r.dir().RunLock(r.Provider.Name)) {
 			return err
 		}
-		// Asking for the flags now, while Tilt is still noticing the binary, spares its start the wait.
-		_, err := readFlags(ctx, r.dir(), r.Provider.Name)
+		if isNew {
+			if err := r.askTiltToStart(); err != nil {
+				return err
+			}
+		}
+		// Applying needs the flags, and asking now spares the start the wait.
+		_, err = readFlags(ctx, r.dir(), r.Provider.Name)
 		return err
 	})
 }

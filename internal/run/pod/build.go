@@ -35,7 +35,7 @@ func (r *Runner) Build(ctx context.Context) error {
 			}
 		}
 		builtWith := compile.BuiltWith(r.dir(), r.Provider.Name)
-		if err := builder.Install(r.dir().ImageBinary(r.Provider.Name)); err != nil {
+		if _, err := builder.Install(r.dir().ImageBinary(r.Provider.Name), gobuild.ByCopy); err != nil {
 			return err
 		}
 		if builtWith != "" && builtWith != compile.SettingsDigest(r.Provider) {

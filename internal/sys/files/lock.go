@@ -41,8 +41,23 @@ func Lock(ctx context.Context, path, what string) (unlock func(), err error) {
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return nil, errors.Wrapf(err, "waiting for %s", holder())
 	}
-	_ = os.WriteFile(path, fmt.Appendln(nil, os.Getpid()), Private) // It is only for messages.
-	return func() { _ = lock.Unlock() }, nil
+	return held(lock), nil
+}
+
+// TryLock takes the lock at path if no other process holds it.
+func TryLock(path string) (unlock func(), isFree bool) {
+	_ = os.MkdirAll(filepath.Dir(path), 0o755) // Locking then fails too.
+	lock := flock.New(path)
+	if isFree, _ := lock.TryLock(); !isFree {
+		return nil, false
+	}
+	return held(lock), true
+}
+
+// held writes this process's ID into a lock that it has taken, and returns the function that frees it.
+func held(lock *flock.Flock) (unlock func()) {
+	_ = os.WriteFile(lock.Path(), fmt.Appendln(nil, os.Getpid()), Private) // It is only for messages.
+	return func() { _ = lock.Unlock() }
 }
 
 // IsLocked reports whether a process holds the lock at path.

@@ -156,17 +156,20 @@ type Background struct {
 }
 
 // Start starts a command. If the test fails, the end of its output is shown.
-func (p *Project) Start(args ...string) *Background {
+func (p *Project) Start(args ...string) *Background { return p.StartCommand(p.Command(args...)) }
+
+// StartCommand is Start for a command that has been changed.
+func (p *Project) StartCommand(cmd command.Command) *Background {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Background{t: p.T, stop: stop, done: make(chan struct{})}
 	go func() {
 		defer close(b.done)
-		fmt.Fprintln(b, "ended:", p.Command(args...).Stream(ctx, b))
+		fmt.Fprintln(b, "ended:", cmd.Stream(ctx, b))
 	}()
 	p.T.Cleanup(func() {
 		b.Stop()
 		if output := b.String(); p.T.Failed() {
-			p.T.Logf("the output of %s ends with:\n%s", args[0], output[max(0, len(output)-12000):])
+			p.T.Logf("the output of %s ends with:\n%s", cmd.Args[0], output[max(0, len(output)-12000):])
 		}
 	})
 	return b

@@ -44,7 +44,7 @@ func (p *Project) BreakInReconcile(port int, pool, cidr string) *Debugger {
 }
 
 // DevLoop is a maintainer's first hour, the same for pods and for the host. It leaves Tilt green, and the gateway
-// at a network's second address.
+// at a network's fourth address.
 func (p *Project) DevLoop(tilt *Tilt, debugPort int) {
 	t := p.T
 	t.Helper()
@@ -77,8 +77,24 @@ func (p *Project) DevLoop(tilt *Tilt, debugPort int) {
 	t.Log("A breakpoint hits after the reload")
 	debugger = p.BreakInReconcile(debugPort, "fourth", "10.4.0.0/24")
 	fixture.Equal(t, debugger.Read("gateway"), "10.4.0.2")
-	debugger.Leave()
+	fixture.Equal(t, debugger.ReadIn("reconcileHandler", "len(reconcileID)"), "36")
+	debugger.Continue()
 	p.Await("addresspool fourth", "{.status.gateway}", "10.4.0.2")
+
+	t.Log("After a save, that breakpoint hits in the new code on the same connection")
+	p.Replace(NetworkFile, ".Next().Next()", ".Next().Next().Next()")
+	debugger.AwaitBreakpoint()
+	fixture.Equal(t, debugger.Read("gateway[4:]"), ".0.3")
+	tilt.AwaitGreen()
+
+	t.Log("So it does after a save at the breakpoint")
+	tilt.Expect("The debugger stays attached", func() { p.Replace(NetworkFile, ".Next()", ".Next().Next()") })
+	debugger.Continue()
+	debugger.AwaitBreakpoint()
+	fixture.Equal(t, debugger.Read("gateway[4:]"), ".0.4")
+	debugger.Leave()
+	p.Await("addresspool fourth", "{.status.gateway}", "10.4.0.4")
+	tilt.AwaitGreen()
 }
 
 // DownKeepsObjects ends DevLoop.
