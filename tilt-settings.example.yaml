@@ -28,6 +28,14 @@ debug:
 #   ipam-example: [--leader-elect=false]
 # kustomize_substitutions:
 #   GREETING: Welcome
+# env_files: [.env]
+# variables:
+#   VERSION:
+#     command: git describe --tags --always
+#   SSH_KEY:
+#     file: id_ed25519.pub
+#     base64: true
+#     required: false
 
 # allowed_contexts: [my-dev-cluster]
 # apply_timeout: 5m
@@ -49,8 +57,12 @@ debug:
 
 # template_dirs:
 #   docker: [../cluster-api/test/infrastructure/docker/templates]
+# kubernetes_version: v1.36.1
+# control_plane_machine_count: 1
+# worker_machine_count: 1
 # templates:
 #   development:
+#     path: templates/flavors/development
 #     variables:
 #       WORKER_MACHINE_COUNT: 2
 #     before: hack/create-identity.sh
@@ -58,6 +70,7 @@ debug:
 
 # kind_cluster_name: capi-test
 # kind:
+#   config: hack/kind.yaml
 #   node_image: kindest/node:v1.36.1
 #   ip_family: dual
 #   registry_port: 5000

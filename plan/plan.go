@@ -104,6 +104,10 @@ type Provider struct {
 	// Controller is set if the manifests run that binary.
 	Controller *Controller `json:"controller,omitempty"`
 	Debug      Debug       `json:"debug,omitzero"`
+	// Variables are those that its manifests and linker flags use.
+	Variables []string `json:"variables,omitempty"`
+	// MissingVariables are those of them that are required and have no value. Nothing is built while there is one.
+	MissingVariables []string `json:"missing_variables,omitempty"`
 	// UnsetVariables have neither a value nor a default.
 	UnsetVariables []string `json:"unset_variables,omitempty"`
 	// SecretVariables go into a Secret, so their values are masked in all output.
@@ -118,7 +122,8 @@ type Build struct {
 	// Main is the folder of the main package.
 	Main string   `json:"main"`
 	Tags []string `json:"tags,omitempty"`
-	// LDFlags has any credential in it masked. LDFlagsFile, which only its owner can read, then holds the real ones.
+	// LDFlags has any credential in it masked, and no variable filled in. If that makes a difference, LDFlagsFile,
+	// which only its owner can read, holds the real ones.
 	LDFlags     string `json:"ldflags,omitempty"`
 	LDFlagsFile string `json:"ldflags_file,omitempty"`
 	// Modules are the folders of the main module, its local replacements and its workspace.
@@ -132,6 +137,16 @@ type Build struct {
 	Generate *provider.Generate `json:"generate,omitempty"`
 	// Image is the name under which Tilt builds the image.
 	Image string `json:"image,omitempty"`
+	// ImageFiles are the repo's files and folders that go into the image.
+	ImageFiles []ImageFile `json:"image_files,omitempty"`
+}
+
+// ImageFile is a file or a folder for an image.
+type ImageFile struct {
+	// From is its path in the repo, Staged that of its copy from the image's context, and To its path in the image.
+	From   string `json:"from"`
+	Staged string `json:"staged"`
+	To     string `json:"to"`
 }
 
 // Module says where a provider is in Cluster API's Go modules. It cannot change, so it is built once and not watched.
@@ -207,6 +222,10 @@ type Template struct {
 	ClusterClass bool       `json:"cluster_class,omitempty"`
 	File         string     `json:"file"`
 	Variables    []Variable `json:"variables,omitempty"`
+	// Folder is set if kustomize made File from it.
+	Folder string `json:"folder,omitempty"`
+	// Error says why a template with a `path` cannot be used.
+	Error string `json:"error,omitempty"`
 	// SecretVariables go into a Secret, so their values are masked in all output.
 	SecretVariables []string `json:"secret_variables,omitempty"`
 }

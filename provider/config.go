@@ -1,6 +1,8 @@
 // Package provider reads tilt-provider files and decides each provider's type.
 package provider
 
+import "github.com/tilt-prepare/tilt-prepare/finding"
+
 // RunMode says where a provider's controller runs.
 type RunMode string
 
@@ -19,6 +21,8 @@ type Entry struct {
 
 	// Line is where the entry starts in its file.
 	Line int `json:"-"`
+	// ManagerName is the value of the old key manager_name, which is only compared with the workload that is found.
+	ManagerName string `json:"-"`
 }
 
 // Config says how to build and deploy a provider. Its paths start at Context.
@@ -43,7 +47,7 @@ type Config struct {
 	GoMain string `json:"go_main,omitempty"`
 	// BuildTags are passed to `go build`.
 	BuildTags []string `json:"build_tags,omitzero" form:"names"`
-	// LDFlags are passed to the linker.
+	// LDFlags are passed to the linker, with `${VARIABLES}` filled in.
 	LDFlags string `json:"ldflags,omitempty" form:"lines"`
 	// LiveReloadDeps are paths that trigger a build, besides all that the binary imports or embeds.
 	LiveReloadDeps []string `json:"live_reload_deps,omitzero"`
@@ -55,6 +59,10 @@ type Config struct {
 	KustomizeOptions []string `json:"kustomize_options,omitzero" form:"flags"`
 	// Helm takes the manifests from a chart instead of kustomize.
 	Helm *Helm `json:"helm,omitempty"`
+	// Release is the URL or path of released components, which then run as they are. It needs `version`, and is for the settings only.
+	Release string `json:"release,omitempty"`
+	// Patches change the manifests from any source, before variables are filled in. They are written as in a kustomization.
+	Patches []Patch `json:"patches,omitzero"`
 	// ApplyProviderYAML set to false builds the provider but leaves its manifests to you. Default: true.
 	ApplyProviderYAML *bool `json:"apply_provider_yaml,omitempty"`
 	// AdditionalResources are YAML files that are applied with the provider, as they are.
@@ -63,6 +71,8 @@ type Config struct {
 	AdditionalUncategorizedResources []string `json:"additional_uncategorized_resources,omitzero"`
 	// ResourceDeps are Tilt resources that must be ready before the provider is first applied.
 	ResourceDeps []string `json:"resource_deps,omitzero" form:"names"`
+	// ImageFiles are files and folders to put into the image: a map from the repo's path to the image's.
+	ImageFiles map[string]string `json:"image_files,omitzero"`
 	// AdditionalDockerHelperCommands are Dockerfile lines for the stage `tilt-helper`, which starts from the Go image.
 	AdditionalDockerHelperCommands string `json:"additional_docker_helper_commands,omitempty" form:"lines"`
 	// AdditionalDockerBuildCommands are Dockerfile lines for the final stage, `tilt`. They run as root.
@@ -75,6 +85,39 @@ type Generate struct {
 	Command []string `json:"command" form:"command"`
 	// Paths are the files and folders whose changes run the command.
 	Paths []string `json:"paths"`
+}
+
+// Patch is an entry of kustomize's `patches`.
+type Patch struct {
+	// Path is a file that holds the patch.
+	Path string `json:"path,omitempty"`
+	// Patch is the text of a strategic merge patch or a JSON patch.
+	Patch string `json:"patch,omitempty"`
+	// Target selects the objects. Default: the one that a strategic merge patch names.
+	Target *PatchTarget `json:"target,omitempty"`
+	// Options are `allowNameChange` and `allowKindChange`.
+	Options map[string]bool `json:"options,omitempty"`
+
+	// Position is where the entry starts.
+	Position finding.Position `json:"-"`
+}
+
+// PatchTarget selects objects. Its names are regular expressions.
+type PatchTarget struct {
+	// Group is the API group.
+	Group string `json:"group,omitempty"`
+	// Version is the API version.
+	Version string `json:"version,omitempty"`
+	// Kind is the kind.
+	Kind string `json:"kind,omitempty"`
+	// Name is the name, with any prefix that kustomize has added.
+	Name string `json:"name,omitempty"`
+	// Namespace is the namespace.
+	Namespace string `json:"namespace,omitempty"`
+	// LabelSelector selects by labels, as kubectl does.
+	LabelSelector string `json:"labelSelector,omitempty"`
+	// AnnotationSelector selects by annotations in the same way.
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
 // Helm is a chart that holds a provider's manifests.

@@ -1,8 +1,10 @@
 package provider
 
 import (
+	"cmp"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -51,10 +53,29 @@ func Load(path string) (*File, error) {
 		} else {
 			source.CheckName(at, entry.Name)
 		}
-		for key, mistake := range entry.Config.Mistakes() {
-			source.Report(source.At(userfile.Child(keys, "config", key)...), mistake.Message, mistake.Cure)
-		}
+		entry.checkConfig(source, userfile.Child(keys, "config"))
 	}
 	file.Findings, file.Warnings = source.Warnings, finding.Texts(source.Warnings)
 	return file, source.Err()
+}
+
+// checkConfig reports what is wrong with an entry's config, which is at a path of keys, and completes it.
+func (e *Entry) checkConfig(source *userfile.File, path []string) {
+	key := func(keys ...string) []string { return userfile.Child(path, keys...) }
+	config := &e.Config
+	for name, mistake := range config.Mistakes() {
+		source.Report(source.At(key(name)...), mistake.Message, mistake.Cure)
+	}
+	for i := range config.Patches {
+		config.Patches[i].Position = source.At(key("patches", strconv.Itoa(i))...)
+	}
+	if config.Release != "" {
+		config.Release = ""
+		source.Warn(source.At(key("release")...), "release is ignored in a provider file", "set it in the settings")
+	}
+	e.ManagerName = cmp.Or(source.Scalar(key("manager_name")...), source.Scalar(key("manager-name")...))
+	if strings.EqualFold(source.Scalar(key("kustomize_config")...), "false") && config.ApplyProviderYAML == nil {
+		source.Warn(source.At(key("kustomize_config")...), "kustomize_config is ignored, so the manifests are applied",
+			"remove it, or write `apply_provider_yaml: false`")
+	}
 }

@@ -47,7 +47,7 @@ func load(t *testing.T, text string) (*File, error) {
 
 func TestOneEntryOrAList(t *testing.T) {
 	for _, text := range []string{
-		"---\nname: a\nconfig: {version: 8.0, live_reload_deps: api, manager_name: m, kustomize_config: false}",
+		"---\nname: a\nconfig: {version: 8.0, live_reload_deps: api, manager_name: m, kustomize_config: true}",
 		"---\n- name: a\n  config: {version: '8.0', live_reload_deps: [api]}",
 		"\ufeff  [{\"name\": \"a\", \"config\": {\"version\": 8.0, \"live_reload_deps\": [\"api\",]}}]",
 	} {

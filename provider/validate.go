@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -33,12 +35,22 @@ func (c Config) Mistakes() iter.Seq2[string, *finding.Finding] {
 			{"helm", c.Helm != nil && c.Helm.Chart == "", "helm needs a chart", "set helm.chart to the chart's folder"},
 			{"helm", c.Helm != nil && c.KustomizeFolder != "",
 				"helm and kustomize_folder are both set", "keep the one that holds the manifests"},
+			{"patches", slices.ContainsFunc(c.Patches, func(p Patch) bool { return (p.Path == "") == (p.Patch == "") }),
+				"each patch needs either `patch` or `path`", "give the text in the one, or a file in the other"},
+			{"image_files", slices.ContainsFunc(slices.Collect(maps.Values(c.ImageFiles)), isNoImagePath),
+				"a path in the image must start with /, and hold no $, quote, backslash or line break",
+				"write it like {data/tool.tgz: /tool.tgz}"},
 		} {
 			if check.wrong && !yield(check.key, &finding.Finding{Message: check.message, Cure: check.cure}) {
 				return
 			}
 		}
 	}
+}
+
+// isNoImagePath reports whether a path is one that a Dockerfile would not take as it is.
+func isNoImagePath(path string) bool {
+	return !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "$\"'\\\n")
 }
 
 // Problems is Mistakes with each finding as text.

@@ -16,14 +16,18 @@ import (
 // FileBase is the name of a settings file without its ending, which is .yaml, .yml or .json.
 const FileBase = "tilt-settings"
 
+// DefaultsFileBase is the same for the file of committed defaults, which has the same keys.
+const DefaultsFileBase = "tilt-defaults"
+
 // Loader reads settings. Its zero value takes variables and defaults from the process's environment.
 type Loader struct {
 	// LookupEnv, if it is set, stands in for the process's environment.
 	LookupEnv func(name string) (value string, found bool)
 }
 
-// Load reads a settings file and fills in the defaults. The error holds every mistake in the file as a
-// *finding.Finding. If the file could be parsed at all, the settings are returned with it.
+// Load reads a settings file, the tilt-defaults file beside it and the files that give variables, and fills in the
+// defaults. The error holds every mistake as a *finding.Finding. If the files could be parsed at all, the settings are
+// returned with it.
 func Load(path string) (*Settings, error) { return Loader{}.Load(path) }
 
 // LoadDir reads the settings file in dir. If there is none, it returns the defaults.
@@ -43,7 +47,30 @@ func (l Loader) Load(path string) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.decode(source, filepath.Dir(path))
+	return l.withDefaultsFile(source, filepath.Dir(path))
+}
+
+// withDefaultsFile decodes a settings file, or none for nil, over the defaults file in its folder.
+func (l Loader) withDefaultsFile(source *userfile.File, dir string) (*Settings, error) {
+	s := &Settings{Dir: userfile.RealPath(dir), loader: l}
+	if source != nil {
+		s.Path = source.Path
+	}
+	path, warnings := userfile.Find(dir, DefaultsFileBase)
+	if path != "" && path != s.Path {
+		defaults, err := userfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		if s.DefaultsPath = path; source == nil {
+			source = defaults
+		} else {
+			source.LayOver(defaults)
+		}
+	}
+	err := s.decode(source)
+	s.setWarnings(append(warnings, s.Findings...))
+	return s, err
 }
 
 // LoadDir is the function LoadDir with the loader's environment.
@@ -53,9 +80,11 @@ func (l Loader) LoadDir(dir string) (s *Settings, err error) {
 	}
 	path, warnings := userfile.Find(dir, FileBase)
 	if path == "" {
-		s = &Settings{Dir: userfile.RealPath(dir), loader: l}
-		s.setDefaults()
-	} else if s, err = l.Load(path); s == nil {
+		s, err = l.withDefaultsFile(nil, dir)
+	} else {
+		s, err = l.Load(path)
+	}
+	if s == nil {
 		return nil, err
 	}
 	s.setWarnings(append(warnings, s.Findings...))
@@ -77,16 +106,23 @@ func (l Loader) Complete(s *Settings) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.decode(source, dir)
+	completed := &Settings{Dir: userfile.RealPath(dir), loader: l}
+	return completed, completed.decode(source)
 }
 
-func (l Loader) decode(source *userfile.File, dir string) (*Settings, error) {
-	s := &Settings{Path: source.Path, Dir: userfile.RealPath(dir), source: source, loader: l}
+// decode fills the settings from a file, or with the defaults alone for nil.
+func (s *Settings) decode(source *userfile.File) error {
+	defer s.setDefaults()
+	if s.source = source; source == nil {
+		return nil
+	}
 	source.Decode(s)
+	s.settleConflicts()
 	s.validate()
-	s.setDefaults()
+	s.readVariables()
+	s.warnOfOldKeys()
 	s.setWarnings(source.Warnings)
-	return s, source.Err()
+	return source.Err()
 }
 
 func (l Loader) lookupEnv(name string) (string, bool) {
@@ -109,12 +145,4 @@ func (s *Settings) Position(keys ...string) finding.Position {
 // Where returns Position as text, to start a message with.
 func (s *Settings) Where(keys ...string) string {
 	return cmp.Or(s.Position(keys...).String(), filepath.Join(s.Dir, FileBase+".yaml")+" (missing)")
-}
-
-// Variable returns the value of ${name}: from kustomize_substitutions, else from the environment.
-func (s *Settings) Variable(name string) (string, bool) {
-	if value, found := s.KustomizeSubstitutions[name]; found {
-		return value, true
-	}
-	return s.loader.lookupEnv(name)
 }

@@ -17,7 +17,8 @@ import (
 )
 
 func load(t testing.TB, ending, text string) (*settings.Settings, error) {
-	path := filepath.Join(t.TempDir(), "tilt-settings."+ending)
+	// The example settings name these two files.
+	path := filepath.Join(fixture.Dir(t, "-- .env --\n-- id_ed25519.pub --"), "tilt-settings."+ending)
 	fixture.Write(t, path, text)
 	return settings.Load(path)
 }
@@ -59,7 +60,7 @@ var variants = map[string]string{
 		"\t\"extra_args\": {\"aws\": [\"--v=4\", \"--name=a b\"]},\n}",
 	"markers.yaml":         "%YAML 1.2\n---\n" + clean + "---\n# nothing\n...\n",
 	"yaml-named-json.json": clean,
-	"old-keys.yaml":        clean + "preload_images_for_kind: true\nkubernetes_version: v1.30.0\n",
+	"old-keys.yaml":        clean + "preload_images_for_kind: true\nazure_location: west\n",
 	"empty-keys.yaml":      clean + "provider_repos:\n# - ../a\nkind:\nrun:\nkustomize_substitutions:\n  A:\n",
 	"anchors.yaml":         "base: &base {port: 1, continue: false}\nenable_providers: [aws, é]\ndebug:\n  aws: {<<: *base, port: 30001}\nextra_args: {aws: [--v=4, --name=a b]}",
 	"strings.yaml":         "enable_providers: aws, é\ndebug: {aws: {port: \"30001\", continue: \"false\"}}\nextra_args: {aws: --v=4 \"--name=a b\"}",

@@ -9,9 +9,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// Settings is a tilt-settings file. Its relative paths start at the file's folder.
+// Settings is a tilt-settings file, laid over the tilt-defaults file beside it. Its relative paths start at their folder.
 type Settings struct {
-	_ struct{} `old:"preload_images_for_kind kubernetes_version deploy_kustomizations aks_kubernetes_version flatcar_version azure_location control_plane_machine_count worker_machine_count az_control_plane_machine_type az_node_machine_type cluster_class_name"`
+	_ struct{} `old:"preload_images_for_kind deploy_kustomizations aks_kubernetes_version flatcar_version azure_location az_control_plane_machine_type az_node_machine_type cluster_class_name"`
 
 	// ProviderRepos are folders that hold a provider file or a cluster-api checkout. The working directory always counts.
 	ProviderRepos []string `json:"provider_repos,omitempty"`
@@ -19,7 +19,7 @@ type Settings struct {
 	EnableProviders []string `json:"enable_providers,omitzero" form:"names"`
 	// EnableCoreProvider set to false leaves the core out. Default: true.
 	EnableCoreProvider *bool `json:"enable_core_provider,omitempty"`
-	// Providers are overrides of provider files' keys, by provider name. With a `context`, an entry defines a provider whose repo has no file.
+	// Providers are overrides of provider files' keys, by provider name. With a `context` or a `release`, an entry defines a provider.
 	Providers map[string]provider.Config `json:"providers,omitempty"`
 	// ManagementCluster is the cluster that `up` and `cluster` work on. Default: `kind`, but `embedded` for `up` in a folder with no settings.
 	ManagementCluster string `json:"management_cluster,omitempty" enum:"kind embedded"`
@@ -33,6 +33,16 @@ type Settings struct {
 	ExtraArgs map[string][]string `json:"extra_args,omitempty" form:"flags"`
 	// KustomizeSubstitutions are the values of `${VARIABLES}` in manifests and templates, as typed. They win over the environment.
 	KustomizeSubstitutions map[string]string `json:"kustomize_substitutions,omitempty"`
+	// EnvFiles are files of `NAME=VALUE` lines that give variables. They win over the environment, and the later over the earlier.
+	EnvFiles []string `json:"env_files,omitempty"`
+	// Variables are those that come from a command or a file, are encoded, or must be given, by name.
+	Variables map[string]Variable `json:"variables,omitempty"`
+	// KubernetesVersion is `${KUBERNETES_VERSION}` in templates.
+	KubernetesVersion string `json:"kubernetes_version,omitempty"`
+	// ControlPlaneMachineCount is `${CONTROL_PLANE_MACHINE_COUNT}` in templates.
+	ControlPlaneMachineCount string `json:"control_plane_machine_count,omitempty"`
+	// WorkerMachineCount is `${WORKER_MACHINE_COUNT}` in templates.
+	WorkerMachineCount string `json:"worker_machine_count,omitempty"`
 	// AllowedContexts are the kube contexts, besides local clusters, that may be written to.
 	AllowedContexts []string `json:"allowed_contexts,omitempty" form:"names"`
 	// ApplyTimeout is how long an apply retries and waits. Default: `5m`.
@@ -65,7 +75,7 @@ type Settings struct {
 	AdditionalKustomizations map[string]string `json:"additional_kustomizations,omitempty"`
 	// TemplateDirs are folders of cluster templates, by provider name. Default: each provider's `templates`.
 	TemplateDirs map[string][]string `json:"template_dirs,omitempty"`
-	// Templates are settings for one flavor each, by `FLAVOR`, `PROVIDER/FLAVOR` or the name that `template list` prints.
+	// Templates are settings for one flavor each, by `FLAVOR`, `PROVIDER/FLAVOR` or the name that `template list` prints. `"*"` is for all.
 	Templates map[string]Template `json:"templates,omitempty"`
 	// KindClusterName names the management cluster. Default: `$CAPI_KIND_CLUSTER_NAME`, else `capi-test`.
 	KindClusterName string `json:"kind_cluster_name,omitempty"`
@@ -74,6 +84,8 @@ type Settings struct {
 
 	// Path is the file that was read, or "" if there was none.
 	Path string `json:"-"`
+	// DefaultsPath is the tilt-defaults file that was read, or "".
+	DefaultsPath string `json:"-"`
 	// Dir is where relative paths start.
 	Dir string `json:"-"`
 	// Findings are the warnings about the file, such as keys that were ignored, and Warnings the same as text.
@@ -82,6 +94,8 @@ type Settings struct {
 
 	source *userfile.File
 	loader Loader
+	// values are those of the env files, and of the variables' files and commands.
+	values map[string]value
 }
 
 // The values of ManagementCluster.
@@ -106,18 +120,34 @@ type Debug struct {
 	RaceDetector bool `json:"race_detector,omitempty"`
 }
 
+// Variable says where a variable's value comes from, and what is asked of it.
+type Variable struct {
+	// Command prints the value, once for each load of the Tiltfile: a string for `sh -ec`, or a list of a program and its arguments.
+	Command []string `json:"command,omitempty" form:"command"`
+	// File holds the value.
+	File string `json:"file,omitempty"`
+	// Base64 encodes the value, wherever it comes from.
+	Base64 bool `json:"base64,omitempty"`
+	// Required fails the providers and templates that use the variable while it is unset or empty.
+	Required bool `json:"required,omitempty"`
+}
+
 // Template holds the settings of one cluster template or ClusterClass.
 type Template struct {
+	// Path is a file or a kustomize folder that is the template. End the name with `.clusterclass` for a ClusterClass.
+	Path string `json:"path,omitempty"`
 	// Variables are values that win over `kustomize_substitutions` for this flavor.
 	Variables map[string]string `json:"variables,omitempty"`
 	// Before runs before the template is applied: a string for `sh -ec`, or a list of a program and its arguments.
-	Before []string `json:"before,omitempty" form:"command"`
-	// After runs once the workload cluster has a kubeconfig, with `KUBECONFIG` set to it.
-	After []string `json:"after,omitempty" form:"command"`
+	Before []string `json:"before,omitzero" form:"command"`
+	// After runs once the workload cluster's API server answers, with `KUBECONFIG` set to it.
+	After []string `json:"after,omitzero" form:"command"`
 }
 
 // Kind configures the management cluster.
 type Kind struct {
+	// Config is a file in kind's own format, to which the other keys here are added.
+	Config string `json:"config,omitempty"`
 	// NodeImage is the node's image. Default: that of the kind version built in.
 	NodeImage string `json:"node_image,omitempty"`
 	// IPFamily is the cluster's IP family. Default: `ipv4`.

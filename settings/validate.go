@@ -33,12 +33,22 @@ func (s *Settings) validate() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
 		file.CheckName(file.At("providers", name), name)
-		for key, mistake := range s.Providers[name].Mistakes() {
+		config := s.Providers[name]
+		for i := range config.Patches {
+			config.Patches[i].Position = file.At("providers", name, "patches", strconv.Itoa(i))
+		}
+		if config.Release != "" && config.Version == "" {
+			file.Report(file.At("providers", name, "release"), "a release needs its version", "add `version` beside it")
+		}
+		for key, mistake := range config.Mistakes() {
 			// These two may be overridden in part, and are checked once they are merged.
 			if key != "helm" && key != "generate" {
 				file.Report(file.At("providers", name, key), mistake.Message, mistake.Cure)
 			}
 		}
+	}
+	if s.Templates["*"].Path != "" {
+		file.Report(file.At("templates", "*", "path"), `templates."*" cannot have a path`, "give the template a name")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
 		file.CheckName(file.At("additional_kustomizations", name), name)

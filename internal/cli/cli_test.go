@@ -27,6 +27,12 @@ func TestScripts(t *testing.T) {
 		if r.RequestURI == "http://mirror.invalid/v1.2.3/core-components.yaml" {
 			fmt.Fprint(w, "{apiVersion: v1, kind: Namespace, metadata: {name: capi, labels: {cluster.x-k8s.io/provider: cluster-api}}}")
 		}
+		switch r.URL.Path {
+		case "/helm/addon-components.yaml":
+			fmt.Fprint(w, "{apiVersion: v1, kind: Namespace, metadata: {name: helm, labels: {cluster.x-k8s.io/provider: helm}}}")
+		case "/login":
+			fmt.Fprint(w, "<!DOCTYPE html>\n<html><body>Sign in</body></html>")
+		}
 	}))
 	t.Cleanup(proxy.Close)
 	testscript.Run(t, testscript.Params{

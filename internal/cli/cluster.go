@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
@@ -90,10 +91,14 @@ func refuseWhileUp(dir workdir.Dir) error {
 }
 
 func (a *app) printKindConfig(_ context.Context, project *prepare.Project) error {
-	if a.output == "json" {
-		return printJSON(a.raw, kind.Config(project.Settings))
+	config, err := kind.Config(project.Settings, a.log)
+	if err != nil {
+		return err
 	}
-	data, err := kind.ConfigYAML(project.Settings)
+	if a.output == "json" {
+		return printJSON(a.raw, config)
+	}
+	data, err := yaml.Marshal(config)
 	if err == nil {
 		_, err = a.raw.Write(data)
 	}

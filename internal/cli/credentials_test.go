@@ -23,6 +23,9 @@ import (
 //go:embed testdata/credentials/project.txtar
 var planted string
 
+// credential matches a line with one of them, plain or in base64.
+var credential = regexp.MustCompile(`.*(hunter2|aHVudGVyM).*`)
+
 // everyVerb is a call of each verb but `template render`, whose job it is to print Secrets.
 var everyVerb = []string{
 	"prepare", "prepare --output json", "prepare --output tilt", "tiltfile", "download", "version", "init",
@@ -63,7 +66,7 @@ func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
 		args := append([]string{"tilt-prepare"}, strings.Fields(call)...)
 		// Some must fail, with no engine and no Tilt.
 		_ = command.Command{Args: args, Dir: dir, Env: append(more, env...)}.Stream(context.Background(), &output)
-		if leaks := regexp.MustCompile(`.*(hunter2|aHVudGVyM).*`).FindAllString(output.String(), -1); leaks != nil {
+		if leaks := credential.FindAllString(output.String(), -1); leaks != nil {
 			t.Errorf("%s printed:\n%s", call, strings.Join(leaks, "\n"))
 		}
 		return output.String()
@@ -85,14 +88,20 @@ func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
 	fixture.Contains(t, run("build a", "TILT_PREPARE_RESOURCE=a"), "last good plan", "Built a")
 	fixture.Contains(t, run("run a", "TILT_PREPARE_RESOURCE=a"), "linked: [hidden]", "--api-token=[hidden]")
 
+	for _, own := range []string{".env", "filed.txt", "encoded.txt"} {
+		fixture.Check(t, os.Remove(filepath.Join(dir, own)))
+	}
 	var holders []string
 	fixture.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		data, _ := os.ReadFile(path)
 		// The binary holds what ldflags put there.
-		if info, _ := entry.Info(); strings.Contains(string(data), "hunter2") && info.Mode()&0o100 == 0 {
+		if info, _ := entry.Info(); credential.Match(data) && info.Mode()&0o100 == 0 {
 			holders = append(holders, strings.TrimPrefix(path, dir)+" "+info.Mode().String())
 		}
 		return err
 	}))
-	fixture.Equal(t, holders, []string{"/.tiltbuild/state/a/ldflags -rw-------", "/.tiltbuild/yaml/a.provider.yaml -rw-------"})
+	fixture.Equal(t, holders, []string{
+		"/.tiltbuild/state/a/ldflags -rw-------", "/.tiltbuild/variables.json -rw-------",
+		"/.tiltbuild/yaml/a.provider.yaml -rw-------",
+	})
 }

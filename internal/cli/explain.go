@@ -16,7 +16,7 @@ func (a *app) explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			explanation, err := explain.Provider(session.Plan, provider, session.Secrets)
+			explanation, err := explain.Provider(session.Plan, session.Settings, provider, session.Secrets)
 			if err != nil {
 				return err
 			}

@@ -19,7 +19,8 @@ func (a *app) options() prepare.Options {
 	options := prepare.Options{SettingsFile: a.settingsFile}
 	wd, _ := os.Getwd() // Preparing reports the error.
 	dir := workdir.Dir(userfile.RealPath(wd))
-	if files.IsLocked(dir.UpLock()) || !a.hasSettings() && a.kubeContext == "" && embedded.Of(dir, a.log).Exists() {
+	defaults, _ := userfile.Find(".", settings.DefaultsFileBase)
+	if files.IsLocked(dir.UpLock()) || !a.hasSettings() && defaults == "" && a.kubeContext == "" && embedded.Of(dir, a.log).Exists() {
 		options.Choices.Cluster = settings.ClusterEmbedded
 		files.ReadJSON(dir.UpFile(), &options.Choices)
 		options.SettingsFile = cmp.Or(a.settingsFile, options.Choices.SettingsFile)

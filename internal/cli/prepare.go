@@ -20,7 +20,7 @@ import (
 
 func (a *app) prepareCommand() *cobra.Command {
 	var tools []string
-	var keepGoing, noCache bool
+	var keepGoing, noCache, keepOutputs bool
 	cmd := &cobra.Command{
 		Use:   "prepare",
 		Short: "Render the enabled providers and write the plan (the default)",
@@ -33,7 +33,7 @@ func (a *app) prepareCommand() *cobra.Command {
 				return err
 			}
 			options := a.options()
-			options.NoCache = noCache
+			options.NoCache, options.KeepOutputs = noCache, keepOutputs
 			project, result, err := a.prepare(ctx, options)
 			if a.output == "tilt" && ctx.Err() == nil {
 				return a.printLoad(project, result, err)
@@ -60,6 +60,7 @@ func (a *app) prepareCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&tools, "tools", nil, "make targets to build first")
 	cmd.Flags().BoolVar(&keepGoing, "keep-going", false, "exit with 0 even if a provider fails")
 	cmd.Flags().BoolVar(&noCache, "no-cache", false, "render every provider again")
+	cmd.Flags().BoolVar(&keepOutputs, "keep-outputs", false, "take what the variables' commands last printed")
 	return cmd
 }
 

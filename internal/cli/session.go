@@ -19,11 +19,11 @@ import (
 // prepare prepares, and learns which values to mask. It returns the project even with an error.
 func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Project, *plan.Plan, error) {
 	project, err := prepare.Open(options)
-	credentials.AddSettings(&a.secrets, project.Settings)
-	if err != nil {
-		return project, nil, err
+	var result *plan.Plan
+	if err == nil {
+		result, err = project.Prepare(ctx)
 	}
-	result, err := project.Prepare(ctx)
+	credentials.AddSettings(&a.secrets, project.Settings)
 	if err != nil {
 		return project, nil, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -142,7 +143,7 @@ func (a *app) templateListCommand() *cobra.Command {
 				if len(args) == 0 || t.Provider == args[0] {
 					templates = append(templates, t)
 					missing := templatevars.New(t, session.Settings, nil).Missing(t)
-					rows = append(rows, []string{t.Name, t.Provider, t.File, strings.Join(missing, " ")})
+					rows = append(rows, []string{t.Name, t.Provider, cmp.Or(t.Folder, t.File), strings.Join(missing, " ")})
 				}
 			}
 			if a.output == "json" {

@@ -14,7 +14,9 @@ import (
 type outcomes struct {
 	providers []outcome[renderedProvider]
 	templates []outcome[foundTemplates]
-	addons    []outcome[rendered]
+	// flavors are the templates that have a path in the settings.
+	flavors []outcome[foundTemplates]
+	addons  []outcome[rendered]
 }
 
 // assemble joins the outcomes into a plan, and decides what depends on several of them.
@@ -49,6 +51,7 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 		result.Findings = slices.Concat(result.Findings, prepared.result.Warnings, templates.result.Warnings)
 		objects = append(objects, prepared.result.Summaries)
 	}
+	p.addFlavors(result, done.flavors)
 	for i, addon := range addons {
 		prepared := done.addons[i]
 		addon.Manifests = prepared.manifests(prepared.result)
@@ -59,7 +62,8 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	rejectDuplicateProviders(result)
 	assignSharedObjects(result, objects)
 	makeNamesUnique(result)
-	result.Findings = slices.Concat(result.Findings, p.unusedTemplateSettings(result), p.coreMismatches(result))
+	result.Findings = slices.Concat(result.Findings, p.unusedTemplateSettings(result), p.ignoredTemplateKeys(result),
+		p.otherMissingVariables(result), p.coreMismatches(result))
 	result.Warnings = finding.Texts(result.Findings)
 	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
 	if *s.DeployCertManager && !p.embedded() && slices.ContainsFunc(result.AllManifests(), needsIt) {

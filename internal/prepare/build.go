@@ -2,15 +2,12 @@ package prepare
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -19,12 +16,12 @@ import (
 // manifests fail keeps its build resource. It needs no Go source: a missing main package is reported by the build.
 func (r *providerRenderer) planBuild() error {
 	spec, config := r.spec, r.spec.Config
-	if config.Image == "" && !spec.BuiltIn {
+	if config.Image == "" && !spec.BuiltIn || spec.Components.Path != "" {
 		return nil
 	}
 	if spec.Module != nil {
 		r.Provider.Build = moduleBuild(spec)
-		return r.hideLDFlags()
+		return r.finishLDFlags()
 	}
 	build := &plan.Build{
 		Run: spec.Run, Main: cmp.Or(r.findMain(), spec.Context), Tags: config.BuildTags, LDFlags: config.LDFlags,
@@ -40,20 +37,7 @@ func (r *providerRenderer) planBuild() error {
 		build.Generate = &provider.Generate{Command: generate.Command, Paths: spec.Paths(generate.Paths, r.Recorder)}
 	}
 	r.Provider.Build = build
-	return cmp.Or(r.hideLDFlags(), r.placement().writeBuildFiles(modules.GoVersion))
-}
-
-// hideLDFlags moves linker flags that hold a credential out of the plan, which is safe to share, into a private file.
-func (r *providerRenderer) hideLDFlags() error {
-	build, path := r.Provider.Build, r.dir.State(r.spec.Name, "ldflags")
-	var secrets redact.Secrets
-	secrets.AddCommandLine(build.LDFlags)
-	real := build.LDFlags
-	if build.LDFlags = secrets.Hide(real); build.LDFlags == real {
-		return os.RemoveAll(path)
-	}
-	build.LDFlagsFile = path
-	return r.write(path, []byte(real), files.Private)
+	return cmp.Or(r.finishLDFlags(), r.placement().writeBuildFiles(modules.GoVersion))
 }
 
 // moduleBuild returns the build of a provider from Cluster API's Go module, with its version stamped in.

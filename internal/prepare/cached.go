@@ -23,6 +23,7 @@ const (
 	providerKind   = "provider"
 	additionalKind = "additional"
 	templatesKind  = "templates"
+	flavorKind     = "template"
 )
 
 // job is what a piece of work reads and writes through.

@@ -84,6 +84,11 @@ func (r *providerRenderer) findController(
 		r.warn(fmt.Sprintf("no container has the image %s, so the built binary runs in %s", image, controller.Describe()),
 			"if that is the wrong one, correct `image` or set `workload`")
 	}
+	if name := r.spec.ManagerName; name != controller.Object.GetName() && wanted.Workload == "" &&
+		slices.ContainsFunc(containers, func(c workload.Container) bool { return c.Object.GetName() == name }) {
+		r.warn("manager_name is ignored, and the built binary runs in "+controller.Describe(),
+			"if that is the wrong one, set `workload: "+name+"`")
+	}
 	for _, other := range containers {
 		if other.Container != controller.Container && other.Runs(controller.Image) {
 			r.warn(other.Describe()+" is not patched, and runs that image instead of your code",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -20,7 +21,7 @@ const liveDirMarker = supervisor.LiveDir + "/.keep"
 
 // dockerfile returns the image's recipe. It downloads nothing, unless the provider's own commands do.
 // Those are written for upstream's two stages, which start from the Go image.
-func dockerfile(config provider.Config, baseImage, goVersion string) []byte {
+func dockerfile(config provider.Config, imageFiles []plan.ImageFile, baseImage, goVersion string) []byte {
 	goImage := officialImages + "golang:" + cmp.Or(goVersion, "1")
 	helper, build := config.AdditionalDockerHelperCommands, config.AdditionalDockerBuildCommands
 	var lines []string
@@ -35,9 +36,11 @@ func dockerfile(config provider.Config, baseImage, goVersion string) []byte {
 		"WORKDIR /",
 		"ARG binary_name="+supervisor.BinaryFile,
 		fmt.Sprintf("COPY --chown=%s . /", nonRootUser),
-		build,
-		"USER "+nonRootUser,
-		"ENTRYPOINT "+string(entrypoint),
 	)
+	for _, file := range imageFiles {
+		paths, _ := json.Marshal([]string{file.Staged, file.To})
+		lines = append(lines, "COPY "+string(paths))
+	}
+	lines = append(lines, build, "USER "+nonRootUser, "ENTRYPOINT "+string(entrypoint))
 	return []byte(strings.Join(lines, "\n") + "\n")
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
+
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 
@@ -46,6 +48,8 @@ type Options struct {
 	// that failed is not tried again until its inputs change, unless it is that of the provider or addon named Subject.
 	ForVerb bool
 	Subject string
+	// KeepOutputs takes what the variables' commands last printed, as ForVerb does, instead of running them again.
+	KeepOutputs bool
 }
 
 // Project is a working directory with its settings and providers.
@@ -81,6 +85,11 @@ func OpenSettings(options Options) (*Project, error) {
 	if err == nil {
 		p.Settings, err = p.loadSettings()
 	}
+	if p.Settings != nil {
+		for _, path := range variables.Files(p.Settings) {
+			p.record.Watch(path)
+		}
+	}
 	if p.Settings != nil && p.environment == nil {
 		options.Choices.applyTo(p.Settings)
 	}
@@ -102,9 +111,8 @@ func (p *Project) loadSettings() (*settings.Settings, error) {
 		given.Dir = userfile.ResolvePath(options.Dir, given.Dir)
 		return loader.Complete(&given)
 	case options.SettingsFile == "":
-		for _, path := range userfile.Candidates(options.Dir, settings.FileBase) {
-			p.record.Watch(path)
-		}
+		p.watchCandidates(options.Dir, settings.FileBase)
+		p.watchCandidates(options.Dir, settings.DefaultsFileBase)
 		return loader.LoadDir(options.Dir)
 	}
 	path := userfile.ResolvePath(options.Dir, options.SettingsFile)
@@ -112,7 +120,14 @@ func (p *Project) loadSettings() (*settings.Settings, error) {
 	if userfile.RealPath(path) == p.Dir.Snapshot() {
 		return loadSnapshot(p.Dir.Snapshot())
 	}
+	p.watchCandidates(filepath.Dir(path), settings.DefaultsFileBase)
 	return loader.Load(path)
+}
+
+func (p *Project) watchCandidates(dir, base string) {
+	for _, path := range userfile.Candidates(dir, base) {
+		p.record.Watch(path)
+	}
 }
 
 // Watch returns the settings and provider files that were read or looked for.
@@ -144,6 +159,10 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	if err := p.Dir.Create(); err != nil {
+		return nil, err
+	}
+	commands := variables.Runner{Dir: p.Dir, Settings: p.Settings, Reuse: p.options.ForVerb || p.options.KeepOutputs}
+	if err := commands.Run(ctx); err != nil {
 		return nil, err
 	}
 	lock := p.Dir.LockFile("prepare")
@@ -185,7 +204,10 @@ func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan
 	p.readOnly = true
 	defer func() { p.readOnly = false }()
 	done, err := p.renderAll(ctx, addons)
-	if result := p.assemble(done, addons); err == nil && !errors.Is(result.Err(), errNotCached) {
+	if err != nil || anyNotCached(done.flavors) {
+		return nil
+	}
+	if result := p.assemble(done, addons); !errors.Is(result.Err(), errNotCached) {
 		return result
 	}
 	return nil
@@ -209,6 +231,14 @@ func (p *Project) renderAll(ctx context.Context, addons []plan.Addon) (outcomes,
 			return ctx.Err()
 		})
 	}
+	flavors := p.flavorsWithPath()
+	done.flavors = make([]outcome[foundTemplates], len(flavors))
+	for i, flavor := range flavors {
+		group.Go(func() error {
+			done.flavors[i] = p.prepareFlavor(ctx, flavor)
+			return ctx.Err()
+		})
+	}
 	for i, addon := range addons {
 		group.Go(func() error {
 			done.addons[i] = p.prepareAddon(ctx, addon)
@@ -227,6 +257,9 @@ func (p *Project) removeLeftovers(result *plan.Plan) {
 	}
 	for _, addon := range result.Addons {
 		keep = append(keep, p.Dir.YAML(addon.Name, addonKind(addon)), entryPath(p.Dir, addon.Name, addonKind(addon)))
+	}
+	for _, flavor := range p.flavorsWithPath() {
+		keep = append(keep, p.Dir.YAML(flavor.id(), flavorKind), entryPath(p.Dir, flavor.id(), flavorKind))
 	}
 	for _, folder := range []string{"cache", "yaml"} {
 		entries, _ := os.ReadDir(p.Dir.Join(folder))

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
+
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -44,6 +46,8 @@ type providerSpec struct {
 	Embedded bool
 	// Downloads are the files of its release that are not there yet.
 	Downloads []plan.Download
+	// Missing are the required variables that have no value.
+	Missing []string
 }
 
 func (p *Project) prepareProvider(ctx context.Context, definition catalog.Definition) outcome[renderedProvider] {
@@ -51,6 +55,7 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 	spec := providerSpec{
 		Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run),
 		ExtraArgs: s.ExtraArgs[definition.Name], BaseImage: s.BaseImage, Embedded: p.embedded(),
+		Missing: variables.Missing(s),
 	}
 	// The line moves with any edit above it, and changes no output.
 	spec.DefinedIn = finding.Position{}
@@ -67,7 +72,7 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 		spec.Downloads = []plan.Download{definition.Download()}
 	}
 	render := func(j job, last renderedProvider) (renderedProvider, error) {
-		r := &providerRenderer{job: j, spec: spec, dir: p.Dir}
+		r := &providerRenderer{job: j, spec: spec, dir: p.Dir, required: p.requiredAt}
 		err := r.render(ctx, last.CheckedSchemas)
 		// Its variables still reach hooks and other controllers while its manifests are broken.
 		if err != nil && r.Provider.SecretVariables == nil {
@@ -84,6 +89,8 @@ type providerRenderer struct {
 	renderedProvider
 	spec providerSpec
 	dir  workdir.Dir
+	// required returns the place that makes a variable required.
+	required func(name string) finding.Position
 }
 
 func (r *providerRenderer) warn(message, cure string) {
@@ -117,7 +124,7 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	if len(spec.Downloads) > 0 {
 		r.Watch(spec.Downloads[0].Path)
 		r.Manifests.NeedsCertManager = spec.Module == nil
-		return nil
+		return r.checkRequired()
 	}
 
 	var loaded source
@@ -129,12 +136,14 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 		}
 	}
 	objects, used, err := loaded.substitute(r.Recorder)
-	if err != nil {
+	r.useVariables(used.all)
+	if err := cmp.Or(r.checkRequired(), err); err != nil {
 		return err
 	}
 	r.CheckedSchemas = loaded.Schemas.Names()
-	r.Provider.UnsetVariables, r.Provider.SecretVariables = used.unset, used.inSecrets
-	for _, name := range used.unset {
+	unset := slices.Compact(slices.Sorted(slices.Values(append(used.unset, r.Provider.UnsetVariables...))))
+	r.Provider.UnsetVariables, r.Provider.SecretVariables = unset, used.inSecrets
+	for _, name := range unset {
 		r.Warnings = append(r.Warnings, UnsetVariable(spec.Name, name))
 	}
 	if err := r.writeUnsetFields(used.unsetFields); err != nil {

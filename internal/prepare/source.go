@@ -17,7 +17,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
-// source is a provider's manifests as its repo or release has them: no variable substituted, nothing patched.
+// source is a provider's manifests as its repo or release has them, with no variable substituted.
 type source struct {
 	kustomize.Result
 	// file is set for a release, whose one "document" is all of that file. Its variables may keep it from being YAML.
@@ -26,14 +26,29 @@ type source struct {
 	literal bool
 }
 
+// loadSource returns a provider's manifests with its patches.
 func loadSource(
+	ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string,
+) (source, error) {
+	loaded, err := loadUnpatched(ctx, d, record, checkedSchemas)
+	if err != nil || len(d.Config.Patches) == 0 {
+		return loaded, err
+	}
+	return loaded.patched(d, record)
+}
+
+func loadUnpatched(
 	ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string,
 ) (source, error) {
 	switch {
 	case d.Components.Path != "":
 		text, err := record.ReadText(d.Components.Path, userfile.MaxManifest)
 		if err != nil && !errors.As(err, new(*finding.Finding)) {
-			err = &finding.Finding{Message: "reading the release: " + err.Error(), Cure: "check capi_url and capi_version"}
+			cure := "check capi_url and capi_version"
+			if d.Config.Release != "" {
+				cure = "correct the path, which starts at the settings file's folder"
+			}
+			err = finding.New(d.KeyAt["release"], "reading the release: "+err.Error(), cure)
 		}
 		return source{Result: kustomize.Result{Documents: [][]byte{text}}, file: d.Components.Path}, err
 	case d.Config.Helm != nil:
@@ -82,17 +97,17 @@ func Objects(ctx context.Context, d catalog.Definition) ([]*manifest.Object, err
 	return objects, err
 }
 
-// variables says how a source's variables were used.
-type variables struct {
-	unset, inSecrets []string
+// variableUse says how a source's variables were used.
+type variableUse struct {
+	all, unset, inSecrets []string
 	// unsetFields are the fields that lack a value because of an unset variable.
 	unsetFields []manifest.Field
 }
 
 // substitute returns the source's objects with their variables filled in.
-func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variables, error) {
+func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variableUse, error) {
 	var objects []*manifest.Object
-	var used variables
+	var used variableUse
 	for _, document := range s.Documents {
 		parsed, err := s.substituteDocument(document, record, &used)
 		if err != nil {
@@ -110,7 +125,7 @@ func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variabl
 }
 
 func (s source) substituteDocument(
-	document []byte, record *inputs.Recorder, used *variables,
+	document []byte, record *inputs.Recorder, used *variableUse,
 ) ([]*manifest.Object, error) {
 	switch {
 	case s.literal:
@@ -122,6 +137,7 @@ func (s source) substituteDocument(
 	if err != nil {
 		return nil, err
 	}
+	used.all = append(used.all, template.Names()...)
 	objects, err := template.Objects(record.Variable)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -75,20 +76,58 @@ func (f *foundTemplates) add(j job, providerName, path string) error {
 	} else if err != nil {
 		return nil // A folder of that name.
 	}
-	var parsed *subst.Template
 	if data, err = userfile.Text(path, data); err == nil {
-		parsed, err = subst.Parse(path, string(data))
+		err = readVariables(&template, data)
 	}
-	if err != nil {
-		f.Warnings = append(f.Warnings, finding.All(err)...)
-	} else {
-		for _, variable := range parsed.Variables() {
-			template.Variables = append(template.Variables, plan.Variable(variable))
-		}
-		template.SecretVariables = parsed.SecretVariables()
-	}
-	f.Templates = append(f.Templates, template)
+	f.Templates, f.Warnings = append(f.Templates, template), append(f.Warnings, finding.All(err)...)
 	return nil
+}
+
+// readVariables gives a template the variables of its text.
+func readVariables(template *plan.Template, text []byte) error {
+	parsed, err := subst.Parse(template.File, string(text))
+	if err != nil {
+		return err
+	}
+	for _, variable := range parsed.Variables() {
+		template.Variables = append(template.Variables, plan.Variable(variable))
+	}
+	template.SecretVariables = parsed.SecretVariables()
+	return nil
+}
+
+// oldTemplateKeys are the ignored settings keys that providers' Tiltfiles put into templates, with their variables.
+var oldTemplateKeys = map[string]string{
+	"aks_kubernetes_version": "AKS_KUBERNETES_VERSION", "azure_location": "AZURE_LOCATION",
+	"az_control_plane_machine_type": "AZURE_CONTROL_PLANE_MACHINE_TYPE", "az_node_machine_type": "AZURE_NODE_MACHINE_TYPE",
+	"cluster_class_name": "CLUSTER_CLASS_NAME", "flatcar_version": "FLATCAR_VERSION",
+}
+
+// ignoredTemplateKeys warns of each of those keys that is set while a template lacks its value.
+func (p *Project) ignoredTemplateKeys(result *plan.Plan) (warnings []*finding.Finding) {
+	for _, key := range slices.Sorted(maps.Keys(oldTemplateKeys)) {
+		at := p.Settings.Position(key)
+		if at.Line == 0 {
+			continue
+		}
+		for _, template := range result.Templates {
+			name, place := oldTemplateKeys[key], "kustomize_substitutions"
+			// A key that starts with a part of a flavor's name gave that flavor alone its Kubernetes version.
+			if part, isVersion := strings.CutSuffix(key, "_kubernetes_version"); isVersion && strings.Contains(template.Flavor, part) {
+				name, place = "KUBERNETES_VERSION", "templates."+template.Name+".variables"
+			}
+			values := templatevars.New(template, p.Settings, nil)
+			_, isGiven := values.Given[name]
+			if _, fromUser := values.FromUser(name); isGiven || fromUser && name == oldTemplateKeys[key] {
+				continue
+			}
+			if slices.ContainsFunc(template.Variables, func(v plan.Variable) bool { return v.Name == name }) {
+				warnings = append(warnings, finding.New(at, key+" is ignored", fmt.Sprintf("set %s under %s", name, place)))
+				break
+			}
+		}
+	}
+	return warnings
 }
 
 // unusedTemplateSettings warns of keys under `templates` that are no template's. While a provider that is known is not
@@ -103,7 +142,7 @@ func (p *Project) unusedTemplateSettings(result *plan.Plan) (warnings []*finding
 	isIncomplete := func(current plan.Provider) bool { return current.Error != "" || len(current.Downloads) > 0 }
 	mayBeAnothers := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
 	for _, key := range slices.Sorted(maps.Keys(p.Settings.Templates)) {
-		if !slices.Contains(known, key) && (!mayBeAnothers || userfile.Nearest(key, known) != "") {
+		if key != templatevars.AllTemplates && !slices.Contains(known, key) && (!mayBeAnothers || userfile.Nearest(key, known) != "") {
 			at := p.Settings.Position("templates", key)
 			message := fmt.Sprintf("templates.%s is ignored, since no template has that name", key)
 			warnings = append(warnings, finding.New(at, message, userfile.Suggest(key, known)))

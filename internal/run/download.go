@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -15,18 +16,18 @@ func (s *Session) Download(ctx context.Context) error {
 	if err := s.NeedSettings(); err != nil {
 		return err
 	}
+	var failures []error
 	for _, provider := range s.Plan.Providers {
 		for _, file := range provider.Downloads {
-			var err error
-			if provider.Module != nil {
-				err = s.downloadModule(ctx, file.URL)
-			} else {
-				err = release.ClusterAPI(s.Settings).Fetch(ctx, file, s.Log)
-			}
-			if err != nil {
-				return err
+			if provider.Module == nil {
+				failures = append(failures, release.Of(s.Settings, provider.Name).Fetch(ctx, file, s.Log))
+			} else if err := s.downloadModule(ctx, file.URL); err != nil {
+				return err // The others are most likely in the same module.
 			}
 		}
+	}
+	if err := errors.Join(failures...); err != nil {
+		return err
 	}
 	fmt.Fprintln(s.Log, "The release's files are in the cache.")
 	return nil

@@ -41,6 +41,9 @@ func (s *Session) Build(ctx context.Context, name string) error {
 	if provider.Build == nil {
 		return errors.Errorf("%s has nothing to build; set `image` in its config", name)
 	}
+	if len(provider.MissingVariables) > 0 {
+		return errors.Errorf("%s is not built: %s", name, provider.Error)
+	}
 	unlock, err := files.Lock(ctx, s.dir().BuildLock(name), "another build of "+name)
 	if err != nil {
 		return err

@@ -74,12 +74,12 @@ func TestADebuggerStaysAttachedOverSaves(t *testing.T) {
 	t.Run("dlv connect", func(t *testing.T) { testTerminal(start(t), file) })
 	t.Run("another user", func(t *testing.T) {
 		d := start(t)
-		const ask = `exec 3<>/dev/tcp/127.0.0.1/$0 && echo '{"method": "RPCServer.ProcessPid", "params": [{}], "id": 1}' >&3 &&
+		const ask = `exec 3<>/dev/tcp/127.0.0.1/$0 && echo '{"method": "RPCServer.State", "params": [{"NonBlocking": true}], "id": 1}' >&3 &&
 			head -n 1 <&3`
-		fixture.Contains(t, d.Run("bash", "-c", ask, fmt.Sprint(port)), `"Pid"`)
+		fixture.Contains(t, d.Run("bash", "-c", ask, fmt.Sprint(port)), `"Running"`)
 		asNobody := harness.AsRoot("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "bash", "-c", ask, fmt.Sprint(port))
 		output, _ := d.Try(asNobody...)
-		fixture.Lacks(t, output, `"Pid"`)
+		fixture.Lacks(t, output, `"Running"`)
 		d.run.Await("Refused a debugger of another user")
 	})
 }

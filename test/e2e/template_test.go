@@ -3,10 +3,12 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
@@ -37,7 +39,7 @@ spec: {region: "${REGION}", zone: "${ZONE}", replicas: ${WORKER_MACHINE_COUNT}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: identity, namespace: acme}}
 `)
-	p.StartCluster()
+	cluster := p.StartCluster()
 	tilt := p.Up()
 	tilt.AwaitGreen()
 
@@ -46,7 +48,7 @@ spec: {region: "${REGION}", zone: "${ZONE}", replicas: ${WORKER_MACHINE_COUNT}}
 	_, err := os.Stat(p.Path("before.txt"))
 	fixture.Fails(t, err, "no such file")
 
-	t.Log("The button waits for a CRD that arrives late, and runs the after command once there is a kubeconfig")
+	t.Log("The button waits for a CRD that arrives late, and runs the after command once the cluster answers")
 	inputs := map[string]string{"NAMESPACE": "team", "REGION": "north; $(x)", "ZONE": "a"}
 	tilt.Expect("does not serve Cluster", func() { tilt.Press("small:apply", inputs) })
 	fixture.Equal(t, p.Get("secrets --all-namespaces", "{.items}"), "[]")
@@ -57,7 +59,14 @@ spec: {region: "${REGION}", zone: "${ZONE}", replicas: ${WORKER_MACHINE_COUNT}}
 	name := p.Get("clusters --namespace=team", "{.items[*].metadata.name}")
 	fixture.Contains(t, name, "small-")
 	fixture.Equal(t, p.Get("cluster "+name+" --namespace=team", "{.spec}"), `{"region":"north; $(x)","replicas":1,"zone":"a"}`)
-	p.Run("kubectl", "create", "secret", "generic", name+"-kubeconfig", "--namespace=team", "--from-literal=value={apiVersion: v1, kind: Config, current-context: workload}")
+	secretOf := []string{"secret", "generic", name + "-kubeconfig", "--namespace=team"}
+	tilt.Expect("the API server of "+name+" is not ready", func() {
+		unanswered := fixture.Kubeconfig("early", fmt.Sprint("https://127.0.0.1:", harness.FreePort()))
+		p.Run(append([]string{"kubectl", "create", "--from-literal=value=" + unanswered}, secretOf...)...)
+	})
+	p.Run("kubectl", "delete", "secret", name+"-kubeconfig", "--namespace=team")
+	p.Write("workload", strings.ReplaceAll(fixture.Read(t, cluster.Kubeconfig), embedded.Context, "workload"))
+	p.Run(append([]string{"kubectl", "create", "--from-file=value=workload"}, secretOf...)...)
 	fixture.Eventually(t, "the after command has run", func() bool {
 		text, _ := os.ReadFile(p.Path("after-" + name + ".txt"))
 		return string(text) == "team north; $(x) workload\n"

@@ -19,6 +19,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // Explanation describes one provider.
@@ -37,14 +38,20 @@ type Explanation struct {
 	ManifestInputs []string `json:"manifest_inputs,omitempty"`
 	BuildInputs    []string `json:"build_inputs,omitempty"`
 	LastRebuilt    string   `json:"last_rebuilt,omitempty"`
+	// Settings are the keys that apply to it, and Variables those that it uses.
+	Settings  []Origin `json:"settings,omitempty"`
+	Variables []Origin `json:"variables,omitempty"`
 }
 
-// Provider explains a provider, with its secrets masked.
-func Provider(p *plan.Plan, current *plan.Provider, secrets *redact.Secrets) (Explanation, error) {
+// Provider explains a provider, with its secrets masked. The settings may be nil.
+func Provider(p *plan.Plan, s *settings.Settings, current *plan.Provider, secrets *redact.Secrets) (Explanation, error) {
 	dir := workdir.Dir(p.Dir)
 	e := Explanation{
 		Name: current.Name, DefinedIn: current.DefinedIn, Classification: current.Classification, Version: current.Version,
 		Error: current.Error, ManifestInputs: current.Inputs,
+	}
+	if s != nil {
+		e.Settings, e.Variables = settingsOf(s, current.Name), variablesOf(s, current.Variables)
 	}
 	if current.Build != nil {
 		build := slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})
@@ -96,6 +103,8 @@ func (e Explanation) String() string {
 		section("In the inventory", e.ClusterctlLabel+" "+e.Version)
 	}
 	section("Error", e.Error)
+	section("Settings", lines(e.Settings)...)
+	section("Variables", lines(e.Variables)...)
 	section("Runs in", e.RunsIn)
 	section("Built with", e.Build)
 	section("Arguments", e.Arguments...)

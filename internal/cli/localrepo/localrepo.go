@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	"sigs.k8s.io/yaml"
@@ -127,8 +128,12 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 func readMetadata(ctx context.Context, project *prepare.Project, d catalog.Definition, log io.Writer) (catalog.Metadata, error) {
 	dir, repo := d.Context, d.Repo
 	if d.Metadata.Path != "" {
-		if err := release.ClusterAPI(project.Settings).Fetch(ctx, d.Metadata, log); err != nil {
-			return catalog.Metadata{}, err
+		if err := release.Of(project.Settings, d.Name).Fetch(ctx, d.Metadata, log); err != nil {
+			if d.Config.Release == "" {
+				return catalog.Metadata{}, err
+			}
+			fmt.Fprintf(log, "Warning: no metadata.yaml is beside the release of %s, so it gets the core's contract.\n", d.Name)
+			return catalog.Metadata{}, nil
 		}
 		dir, repo = filepath.Dir(d.Metadata.Path), filepath.Dir(d.Metadata.Path)
 	}
@@ -154,19 +159,21 @@ type file struct {
 	data []byte
 }
 
-// metadataAndTemplates returns a provider's metadata and templates. A template whose file name is taken goes by its name in the plan.
+// metadataAndTemplates returns a provider's metadata and templates. A template whose file name is taken, or is not
+// one of clusterctl's, goes by its name in the plan.
 func metadataAndTemplates(p *plan.Plan, providerName string, metadata catalog.Metadata) ([]file, error) {
 	data, err := yaml.Marshal(metadata)
 	found := []file{{"metadata.yaml", data}}
 	for _, template := range p.Templates {
-		if template.Provider != providerName || err != nil {
+		if template.Provider != providerName || template.Error != "" || err != nil {
 			continue
 		}
 		name := filepath.Base(template.File)
-		if slices.ContainsFunc(found, func(f file) bool { return f.name == name }) {
+		isNamed := strings.HasPrefix(name, "cluster-template") || strings.HasPrefix(name, "clusterclass-")
+		if !isNamed || template.Folder != "" || slices.ContainsFunc(found, func(f file) bool { return f.name == name }) {
 			name = "cluster-template-" + template.Name + ".yaml"
 			if template.ClusterClass {
-				name = "clusterclass-" + template.Name + ".yaml"
+				name = "clusterclass-" + strings.TrimSuffix(template.Name, ".clusterclass") + ".yaml"
 			}
 		}
 		data, err = userfile.ReadText(template.File, userfile.MaxTemplate)

@@ -31,6 +31,10 @@ type Options struct {
 func Init(ctx context.Context, options Options, log io.Writer) error {
 	dir := options.Dir
 	settingsFile, _ := userfile.Find(dir, settings.FileBase)
+	if settingsFile == "" {
+		// Starter settings would replace the lists that the repo's maintainers have chosen.
+		settingsFile, _ = userfile.Find(dir, settings.DefaultsFileBase)
+	}
 	entries, guessed, err := findProviders(ctx, dir, log)
 	switch {
 	case errors.Is(err, errNoManifests) && settingsFile != "":

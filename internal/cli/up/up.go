@@ -88,7 +88,7 @@ func (u *Up) choose(ctx context.Context, project *prepare.Project) (err error) {
 	if choices.Cluster == settings.ClusterEmbedded && u.KubeContext != "" {
 		return errors.New("--cluster embedded and --kube-context each name a cluster; pass one of them")
 	}
-	if project.Settings.Path == "" {
+	if project.Settings.Path == "" && project.Settings.DefaultsPath == "" {
 		if u.KubeContext == "" {
 			choices.Cluster = cmp.Or(choices.Cluster, settings.ClusterEmbedded)
 		}
@@ -147,6 +147,7 @@ func debugPorts(project *prepare.Project) map[string]int {
 // prepareAndDownload fetches Cluster API's module before anything slow starts, so that a version that cannot be had
 // is known at once, and Tilt loads only once.
 func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Plan, error) {
+	u.Options.KeepOutputs = true // Tilt's load runs the variables' commands.
 	project, result, err := u.Prepare(ctx, u.Options)
 	awaitsModule := func(p plan.Provider) bool { return p.Module != nil && len(p.Downloads) > 0 }
 	if err != nil || !slices.ContainsFunc(result.Providers, awaitsModule) {

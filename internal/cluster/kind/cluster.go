@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
 	kindlog "sigs.k8s.io/kind/pkg/log"
@@ -59,12 +60,16 @@ func (c *Cluster) exists() (bool, error) {
 
 // Up creates what is missing of the cluster and its registry.
 func (c *Cluster) Up(ctx context.Context) error {
+	config, err := Config(c.settings, c.log)
+	if err != nil {
+		return err
+	}
 	exists, err := c.exists()
 	if !exists {
-		if err = stderrors.Join(c.checkPorts(ctx), c.checkSocket(), err); err != nil {
+		if err = stderrors.Join(c.checkPorts(ctx, config), c.checkSocket(config), err); err != nil {
 			return err
 		}
-		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(Config(c.settings)), cluster.CreateWithWaitForReady(5*time.Minute))
+		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithWaitForReady(5*time.Minute))
 	} else {
 		fmt.Fprintf(c.log, "The cluster %s exists. kind cannot change its ports or mounts: for that, run `cluster down` first.\n", c.name())
 		if _, missing := kube.Guard(c.kubeContext(), nil); missing != nil {
@@ -78,19 +83,25 @@ func (c *Cluster) Up(ctx context.Context) error {
 }
 
 // checkPorts names every taken port at once. kind would fail on the first, after minutes, without saying what holds it.
-func (c *Cluster) checkPorts(ctx context.Context) error {
+func (c *Cluster) checkPorts(ctx context.Context, config *v1alpha4.Cluster) error {
 	var taken []error
-	for i, mapping := range c.settings.Kind.ExtraPortMappings {
-		network := strings.ToLower(cmp.Or(mapping.Protocol, "tcp"))
-		keys := []string{"kind", "extra_port_mappings", strconv.Itoa(i)}
-		taken = append(taken, c.checkPort(ctx, network, mapping.ListenAddress, mapping.HostPort, keys...))
+	for _, node := range config.Nodes {
+		for _, mapping := range node.ExtraPortMappings {
+			network, port := strings.ToLower(cmp.Or(string(mapping.Protocol), "tcp")), int(mapping.HostPort)
+			keys := []string{"kind", "config"}
+			isIt := func(own settings.PortMapping) bool { return own.HostPort == port }
+			if i := slices.IndexFunc(c.settings.Kind.ExtraPortMappings, isIt); i >= 0 {
+				keys = []string{"kind", "extra_port_mappings", strconv.Itoa(i)}
+			}
+			taken = append(taken, c.checkPort(ctx, network, mapping.ListenAddress, port, keys...))
+		}
 	}
 	return stderrors.Join(append(taken, c.checkRegistryPort(ctx))...)
 }
 
 // checkPort fails if anything but the cluster's own registry holds the port that the settings give at keys.
 func (c *Cluster) checkPort(ctx context.Context, network, address string, port int, keys ...string) error {
-	if port == 0 || network == "sctp" || !ports.Taken(network, address, port) {
+	if port <= 0 || network == "sctp" || !ports.Taken(network, address, port) {
 		return nil
 	}
 	holder := ports.FindHolder(ctx, c.engine, port)
@@ -103,8 +114,9 @@ func (c *Cluster) checkPort(ctx context.Context, network, address string, port i
 
 // checkSocket makes sure that podman's socket is there, if it is to be mounted. podman has one only on request, and
 // would refuse the mount after the node's image has been pulled.
-func (c *Cluster) checkSocket() error {
-	if c.engine != "podman" || runtime.GOOS != "linux" || !mountsSocket(c.settings) {
+func (c *Cluster) checkSocket(config *v1alpha4.Cluster) error {
+	isMounted := slices.Contains(config.Nodes[0].ExtraMounts, socketMount(c.engine))
+	if c.engine != "podman" || runtime.GOOS != "linux" || !isMounted {
 		return nil
 	}
 	path := socket(c.engine)

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -22,10 +23,16 @@ func load(t *testing.T, text string) *settings.Settings {
 	return s
 }
 
+func configOf(t *testing.T, s *settings.Settings) *v1alpha4.Cluster {
+	config, err := Config(s, io.Discard)
+	fixture.Check(t, err)
+	return config
+}
+
 func TestKindReadsThePortsAndTheSocket(t *testing.T) {
 	t.Setenv("DOCKER_HOST", "")
 	s := load(t, "kind:\n  registry_port: 5000\n  extra_port_mappings: [{containerPort: 443, hostPort: 8443, protocol: tcp}]\n  extra_mounts: [{hostPath: data, containerPath: /data, readOnly: true}]")
-	printed, err := ConfigYAML(s)
+	printed, err := sigsyaml.Marshal(configOf(t, s))
 	fixture.Check(t, err)
 	var config v1alpha4.Cluster
 	decoder := yaml.NewDecoder(bytes.NewReader(printed))

@@ -2,6 +2,8 @@
 package kind
 
 import (
+	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -9,7 +11,6 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
-	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -17,50 +18,65 @@ import (
 )
 
 const (
+	apiVersion   = "kind.x-k8s.io/v1alpha4"
 	socketInNode = "/var/run/docker.sock"
 	registryDir  = "/etc/containerd/certs.d"
 )
 
-// Config returns kind's configuration. The user's ports and mounts are added to the socket's mount, not put in its place.
-func Config(s *settings.Settings) *v1alpha4.Cluster {
-	node := v1alpha4.Node{Role: v1alpha4.ControlPlaneRole, Image: s.Kind.NodeImage}
+// Config returns kind's configuration: the user's file, if the settings name one, with the other settings added. Ports
+// go to the first control plane node, and the image and the mounts to every node.
+func Config(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, error) {
+	config, err := readConfigFile(s, log)
+	if err != nil {
+		return nil, err
+	}
+	config.TypeMeta = v1alpha4.TypeMeta{Kind: "Cluster", APIVersion: apiVersion}
+	config.Name = s.KindClusterName
+	config.Networking.IPFamily = cmp.Or(v1alpha4.ClusterIPFamily(s.Kind.IPFamily), config.Networking.IPFamily)
+	first := slices.IndexFunc(config.Nodes, func(node v1alpha4.Node) bool { return node.Role != v1alpha4.WorkerRole })
+	if first < 0 {
+		first, config.Nodes = 0, slices.Insert(config.Nodes, 0, v1alpha4.Node{Role: v1alpha4.ControlPlaneRole})
+	}
 	for _, mapping := range s.Kind.ExtraPortMappings {
-		node.ExtraPortMappings = append(node.ExtraPortMappings, v1alpha4.PortMapping{
+		config.Nodes[first].ExtraPortMappings = append(config.Nodes[first].ExtraPortMappings, v1alpha4.PortMapping{
 			ContainerPort: int32(mapping.ContainerPort), HostPort: int32(mapping.HostPort),
 			ListenAddress: mapping.ListenAddress, Protocol: v1alpha4.PortMappingProtocol(mapping.Protocol),
 		})
 	}
-	for _, mount := range s.Kind.ExtraMounts {
-		node.ExtraMounts = append(node.ExtraMounts, v1alpha4.Mount{
-			HostPath: userfile.ResolvePath(s.Dir, mount.HostPath), ContainerPath: mount.ContainerPath,
-			Readonly: mount.ReadOnly, SelinuxRelabel: mount.SelinuxRelabel, Propagation: v1alpha4.MountPropagation(mount.Propagation),
-		})
-	}
-	if mountsSocket(s) {
-		node.ExtraMounts = append(node.ExtraMounts, v1alpha4.Mount{HostPath: socket(engine.Choose(s.BuildEngine)), ContainerPath: socketInNode})
-	}
-	config := &v1alpha4.Cluster{
-		TypeMeta:   v1alpha4.TypeMeta{Kind: "Cluster", APIVersion: "kind.x-k8s.io/v1alpha4"},
-		Name:       s.KindClusterName,
-		Nodes:      []v1alpha4.Node{node},
-		Networking: v1alpha4.Networking{IPFamily: v1alpha4.ClusterIPFamily(s.Kind.IPFamily)},
+	for i := range config.Nodes {
+		node := &config.Nodes[i]
+		node.Image, node.ExtraMounts = cmp.Or(s.Kind.NodeImage, node.Image), mounts(s, node.ExtraMounts)
 	}
 	if s.Kind.RegistryPort != 0 {
 		// Newer node images look there anyway.
-		config.ContainerdConfigPatches = []string{"[plugins.\"io.containerd.grpc.v1.cri\".registry]\n  config_path = \"" + registryDir + "\"\n"}
+		patch := "[plugins.\"io.containerd.grpc.v1.cri\".registry]\n  config_path = \"" + registryDir + "\"\n"
+		config.ContainerdConfigPatches = append(config.ContainerdConfigPatches, patch)
 	}
-	return config
+	return config, nil
 }
 
-// ConfigYAML returns Config as `kind create cluster --config` takes it.
-func ConfigYAML(s *settings.Settings) ([]byte, error) {
-	return yaml.Marshal(Config(s))
+// mounts returns a node's own mounts, then those of the settings, and the engine's socket unless one of them is that.
+func mounts(s *settings.Settings, own []v1alpha4.Mount) []v1alpha4.Mount {
+	for _, mount := range s.Kind.ExtraMounts {
+		own = slices.DeleteFunc(own, func(m v1alpha4.Mount) bool { return m.ContainerPath == mount.ContainerPath })
+		own = append(own, v1alpha4.Mount{
+			HostPath: mount.HostPath, ContainerPath: mount.ContainerPath, Readonly: mount.ReadOnly,
+			SelinuxRelabel: mount.SelinuxRelabel, Propagation: v1alpha4.MountPropagation(mount.Propagation),
+		})
+	}
+	for i := range own {
+		own[i].HostPath = userfile.ResolvePath(s.Dir, own[i].HostPath)
+	}
+	isSocket := func(mount v1alpha4.Mount) bool { return mount.ContainerPath == socketInNode }
+	if *s.Kind.DockerSocket && !slices.ContainsFunc(own, isSocket) {
+		own = append(own, socketMount(engine.Choose(s.BuildEngine)))
+	}
+	return own
 }
 
-// mountsSocket reports whether the engine's socket is added to the user's own mounts.
-func mountsSocket(s *settings.Settings) bool {
-	isSocket := func(mount settings.Mount) bool { return mount.ContainerPath == socketInNode }
-	return *s.Kind.DockerSocket && !slices.ContainsFunc(s.Kind.ExtraMounts, isSocket)
+// socketMount returns the mount of the engine's socket.
+func socketMount(containers engine.Engine) v1alpha4.Mount {
+	return v1alpha4.Mount{HostPath: socket(containers), ContainerPath: socketInNode}
 }
 
 // socket returns the engine's socket as the engine itself sees it. In a virtual machine that is the usual path.

@@ -35,16 +35,17 @@ func TestPodmansSocketIsMountedOnlyIfNeededAndThere(t *testing.T) {
 		return s
 	}
 	for _, text := range []string{"enable_providers: [a]", "-- tilt-provider.yaml --", "kind: {docker_socket: false}"} {
-		fixture.Equal(t, Config(withPodman(text)).Nodes[0].ExtraMounts, nil)
-		fixture.Check(t, New(withPodman(text), io.Discard).checkSocket())
+		fixture.Equal(t, configOf(t, withPodman(text)).Nodes[0].ExtraMounts, nil)
+		fixture.Check(t, New(withPodman(text), io.Discard).checkSocket(configOf(t, withPodman(text))))
 	}
 	for _, text := range []string{"", "enable_providers: [docker]", "enable_providers: []\nkind: {docker_socket: true}"} {
-		fixture.Equal(t, Config(withPodman(text)).Nodes[0].ExtraMounts[0].HostPath, socket)
+		fixture.Equal(t, configOf(t, withPodman(text)).Nodes[0].ExtraMounts[0].HostPath, socket)
 		fixture.Fails(t, New(withPodman(text), io.Discard).Up(context.Background()), socket, "enable --now podman.socket")
 	}
 	fixture.Lacks(t, calls(), "pull", "run")
 	fixture.Write(t, socket, "")
-	fixture.Check(t, New(withPodman("enable_providers: [docker]"), io.Discard).checkSocket())
+	s := withPodman("enable_providers: [docker]")
+	fixture.Check(t, New(s, io.Discard).checkSocket(configOf(t, s)))
 }
 
 func TestTheRegistryFollowsItsPort(t *testing.T) {

@@ -11,8 +11,11 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// SettingsDigest changes with the settings that a binary must have been built with to suit its manifests.
-func SettingsDigest(p *plan.Provider) string { return digest.Of(p.Build.Run, Flags(p)) }
+// SettingsDigest changes with the settings that a binary must have been built with to suit its manifests. It leaves out
+// the values in linker flags: a change makes Tilt load again, and a value such as the time would then change for ever.
+func SettingsDigest(p *plan.Provider) string {
+	return digest.Of(p.Build.Run, flags(p, p.Build.LDFlags, nil), p.Build.ImageFiles)
+}
 
 // BuiltWith returns the SettingsDigest of a provider's installed binary, or "" if there is none.
 func BuiltWith(dir workdir.Dir, name string) string {
@@ -37,12 +40,15 @@ var libraries = []string{"sigs.k8s.io/cluster-api", "sigs.k8s.io/controller-runt
 // Flags returns the flags of `go build` for a provider. Any that differs from the user's own makes Go compile the
 // packages that it applies to again, so there are as few as can be.
 func Flags(p *plan.Provider, moreTags ...string) []string {
+	return flags(p, LDFlags(p.Build), moreTags)
+}
+
+func flags(p *plan.Provider, ldflags string, moreTags []string) []string {
 	// Stamping the commit would make every commit a new binary.
 	flags := []string{"-buildvcs=false"}
 	if tags := slices.Concat(moreTags, p.Build.Tags); len(tags) > 0 {
 		flags = append(flags, "-tags="+strings.Join(tags, ","))
 	}
-	ldflags := LDFlags(p.Build)
 	if p.Debug.RaceDetector {
 		flags = append(flags, "-race")
 		if !p.OnHost() {

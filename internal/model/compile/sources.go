@@ -47,10 +47,14 @@ func ReadSources(dir workdir.Dir, p *plan.Provider) Sources {
 
 // ListedPaths returns the paths that the provider file says to watch.
 func ListedPaths(build *plan.Build) []string {
-	if build.Generate == nil {
-		return build.Deps
+	paths := slices.Clone(build.Deps)
+	if build.Generate != nil {
+		paths = append(paths, build.Generate.Paths...)
 	}
-	return slices.Concat(build.Deps, build.Generate.Paths)
+	for _, file := range build.ImageFiles {
+		paths = append(paths, file.From)
+	}
+	return paths
 }
 
 // Inputs returns, for people, the folders and files whose change builds a provider.

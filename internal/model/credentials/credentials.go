@@ -3,6 +3,7 @@ package credentials
 
 import (
 	"encoding/base64"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -29,7 +30,14 @@ func AddSettings(secrets *redact.Secrets, s *settings.Settings) {
 	if s == nil {
 		return
 	}
-	addNamed(secrets, s.KustomizeSubstitutions)
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(s.Sources())), slices.Collect(maps.Keys(s.Variables))) {
+		value, _ := s.Variable(name)
+		secrets.AddNamed(name, value)
+		secrets.AddCommandLine(strings.Join(s.Variables[name].Command, " "))
+	}
+	for _, config := range s.Providers {
+		secrets.AddNamed("release", config.Release)
+	}
 	addNamed(secrets, map[string]string{"capi_url": s.CAPIURL, "cert_manager_url": s.CertManagerURL})
 	for _, args := range s.ExtraArgs {
 		secrets.AddArgs(args)

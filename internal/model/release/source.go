@@ -1,9 +1,10 @@
-// Package release locates the files of Cluster API's and cert-manager's releases, and keeps them in the user's cache.
+// Package release locates the files of providers' and cert-manager's releases, and keeps them in the user's cache.
 package release
 
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
@@ -28,6 +29,37 @@ func ClusterAPI(s *settings.Settings) Source {
 	return Source{cmp.Or(s.CAPIURL, github), s.Dir, "capi_url"}
 }
 
+// Of returns the source of a provider's release: its own `release`, or else Cluster API's.
+func Of(s *settings.Settings, name string) Source {
+	if location := s.Providers[name].Release; location != "" {
+		return Source{location, s.Dir, "providers." + name + ".release"}
+	}
+	return ClusterAPI(s)
+}
+
+// Files returns the components of a source that names them itself, and the metadata beside them.
+func (s Source) Files(version string) (components, metadata plan.Download) {
+	const metadataFile = "metadata.yaml"
+	if !s.isRemote() {
+		path := s.localPath()
+		return plan.Download{Path: path}, plan.Download{Path: filepath.Join(filepath.Dir(path), metadataFile)}
+	}
+	public := redact.URLs(s.location)
+	folder := workdir.UserCache("releases", digest.Of(public)[:12], version)
+	address, _, _ := strings.Cut(public, "?")
+	beside := address[:strings.LastIndex(address, "/")+1] + metadataFile
+	return plan.Download{URL: public, Path: filepath.Join(folder, "components.yaml")},
+		plan.Download{URL: beside, Path: filepath.Join(folder, metadataFile)}
+}
+
+func (s Source) isRemote() bool {
+	return strings.HasPrefix(s.location, "http://") || strings.HasPrefix(s.location, "https://")
+}
+
+func (s Source) localPath() string {
+	return userfile.ResolvePath(s.dir, strings.TrimPrefix(s.location, "file://"))
+}
+
 // CertManager returns the source of cert-manager's releases.
 func CertManager(s *settings.Settings) Source {
 	const github = "https://github.com/cert-manager/cert-manager/releases/download"
@@ -37,8 +69,8 @@ func CertManager(s *settings.Settings) Source {
 // Locate says where a file of a release comes from and where it is kept. A local file is used in place, so that
 // an edit to it counts.
 func (s Source) Locate(version, file string) plan.Download {
-	if !strings.HasPrefix(s.location, "http://") && !strings.HasPrefix(s.location, "https://") {
-		path := userfile.ResolvePath(s.dir, strings.TrimPrefix(s.location, "file://"))
+	if !s.isRemote() {
+		path := s.localPath()
 		for _, candidate := range []string{path, path + "/" + version + "/" + file, path + "/" + file} {
 			if info, err := os.Stat(candidate); err == nil && !info.IsDir() {
 				return plan.Download{Path: candidate}

@@ -65,6 +65,15 @@ func (o object) secretData() string {
 	return text
 }
 
+// Names returns every variable that the text uses, in defaults too. A name may be there twice.
+func (t *Template) Names() []string {
+	var names []string
+	for _, node := range t.nodes {
+		names = append(names, namesIn(node)...)
+	}
+	return names
+}
+
 // namesIn returns the variable of an expression, and those in its default or arguments.
 func namesIn(node parse.Node) []string {
 	use, isUse := node.(*parse.FuncNode)

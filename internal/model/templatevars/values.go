@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -20,6 +22,9 @@ const (
 	Namespace   = "NAMESPACE"
 	ClusterName = "CLUSTER_NAME"
 )
+
+// AllTemplates is the key under `templates` for every template.
+const AllTemplates = "*"
 
 // wellKnown are the defaults that upstream gives every template.
 var wellKnown = map[string]string{
@@ -53,13 +58,19 @@ type Values struct {
 // New gathers a template's settings. Inputs win over all else.
 func New(t plan.Template, s *settings.Settings, inputs map[string]string) Values {
 	v := Values{Given: map[string]string{}, Settings: s}
+	all := s.Templates[AllTemplates]
+	maps.Copy(v.Given, all.Variables)
+	// A ClusterClass has no workload cluster, so a step such as a network plugin would go to the management cluster.
+	if !t.ClusterClass {
+		v.Before, v.After = all.Before, all.After
+	}
 	for _, key := range t.SettingsKeys() {
 		flavor := s.Templates[key]
 		maps.Copy(v.Given, flavor.Variables)
-		if len(flavor.Before) > 0 {
+		if flavor.Before != nil {
 			v.Before = flavor.Before
 		}
-		if len(flavor.After) > 0 {
+		if flavor.After != nil {
 			v.After = flavor.After
 		}
 	}
@@ -72,11 +83,22 @@ func (v Values) FromUser(name string) (string, bool) {
 	if value, found := v.Given[name]; found {
 		return value, true
 	}
-	// A shell's NAMESPACE is rarely meant for this.
-	if _, inSettings := v.Settings.KustomizeSubstitutions[name]; name == Namespace && !inSettings {
-		return "", false
+	s := v.Settings
+	_, substituted := s.KustomizeSubstitutions[name]
+	ownKeys := map[string]string{
+		"KUBERNETES_VERSION": s.KubernetesVersion, "CONTROL_PLANE_MACHINE_COUNT": s.ControlPlaneMachineCount,
+		"WORKER_MACHINE_COUNT": s.WorkerMachineCount,
 	}
-	return v.Settings.Variable(name)
+	if value := ownKeys[name]; value != "" && !substituted {
+		return value, true
+	}
+	if name == Namespace {
+		// A shell's NAMESPACE is rarely meant for this.
+		if _, inSettings := s.Sources()[name]; !inSettings {
+			return "", false
+		}
+	}
+	return s.Variable(name)
 }
 
 // Lookup returns the user's value of a variable, or else upstream's default.
@@ -94,20 +116,33 @@ func (v Values) Namespace() string {
 	return cmp.Or(namespace, wellKnown[Namespace])
 }
 
-// Missing returns the variables that the user must still give.
+// Missing returns the variables that the user must still give: those with no value and no default, and the required
+// ones that are empty, which count if a hook names them too.
 func (v Values) Missing(t plan.Template) []string {
-	var missing []string
+	hookWords := strings.FieldsFunc(strings.Join(slices.Concat(v.Before, v.After), " "), func(r rune) bool {
+		return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	missing := slices.DeleteFunc(hookWords, func(word string) bool { return !v.lacksRequired(word) })
 	for _, variable := range t.Variables {
 		generated := variable.Name == ClusterName && !t.ClusterClass
-		if _, found := v.Lookup(variable.Name); !found && variable.Default == "" && !generated {
+		if _, found := v.Lookup(variable.Name); !generated && (!found && variable.Default == "" || v.lacksRequired(variable.Name)) {
 			missing = append(missing, variable.Name)
 		}
 	}
-	return missing
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+func (v Values) lacksRequired(name string) bool {
+	value, _ := v.FromUser(name)
+	return value == "" && v.Settings.Variables[name].Required
 }
 
 // Describe says what a variable is if its input stays empty, without giving away a value of the user's.
 func (v Values) Describe(variable plan.Variable) string {
+	if v.lacksRequired(variable.Name) {
+		return "required"
+	}
 	if _, found := v.FromUser(variable.Name); found {
 		return "from the settings or the environment"
 	}

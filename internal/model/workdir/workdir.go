@@ -13,6 +13,9 @@ import (
 // Name is the folder that holds all output.
 const Name = ".tiltbuild"
 
+// ImageFiles is the folder in an image's context that holds the copies of a provider's image_files.
+const ImageFiles = ".image-files"
+
 // Dir is a working directory: the parent of .tiltbuild.
 type Dir string
 

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -35,6 +34,12 @@ type Definition struct {
 	Components, Metadata plan.Download
 	// Module is set for one that comes from Cluster API's Go module.
 	Module *plan.Module
+	// SettingsDir is set if a path in its patches may start there.
+	SettingsDir string
+	// ManagerName is the workload that the old key of that name gives.
+	ManagerName string
+	// KeyAt holds the place of each key that the settings give it. A line moves with any edit, and changes no output.
+	KeyAt map[string]finding.Position `json:"-"`
 }
 
 // Source says, for people, where the provider comes from.
@@ -88,6 +93,7 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 		c.addBuiltIns()
 	}
 	c.addPublished(use)
+	c.addReleases()
 	c.applyOverrides()
 	c.enable()
 	return c, stderrors.Join(c.problems...)
@@ -134,6 +140,7 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 	for _, entry := range file.Entries {
 		at := finding.Position{File: path, Line: entry.Line}
 		definition := Definition{Name: entry.Name, DefinedIn: at, Repo: repo, Context: repo, Config: entry.Config}
+		definition.ManagerName, definition.KeyAt = entry.ManagerName, map[string]finding.Position{"image_files": at}
 		definition.Context = userfile.RealPath(definition.Path(entry.Config.Context, c.record))
 		if first, taken := c.known[entry.Name]; taken {
 			message := fmt.Sprintf("the provider %q is also defined in %s", entry.Name, first.Source())
@@ -178,51 +185,10 @@ func (c *Catalog) addDefinedInSettings() {
 	}
 }
 
-// applyOverrides lets each key that is set under `providers` replace the provider's own.
-func (c *Catalog) applyOverrides() {
-	for _, name := range slices.Sorted(maps.Keys(c.settings.Providers)) {
-		override := c.settings.Providers[name]
-		definition, known := c.known[name]
-		if !known {
-			continue
-		}
-		config := &definition.Config
-		// Naming one source of manifests turns the other off.
-		if override.KustomizeFolder != "" {
-			config.Helm = nil
-		} else if override.Helm != nil && override.Helm.Chart != "" {
-			config.KustomizeFolder = ""
-		}
-		overrideKeys(reflect.ValueOf(config).Elem(), reflect.ValueOf(override))
-		for key, mistake := range config.Mistakes() {
-			if key == "helm" || key == "generate" {
-				c.report(c.settings.Position("providers", name, key), mistake.Message, mistake.Cure)
-			}
-		}
-		c.known[name] = definition
-	}
-}
-
-// overrideKeys sets in one struct each key that is set in another. A key that has keys of its own keeps the rest of them.
-func overrideKeys(into, override reflect.Value) {
-	fields, _ := userfile.Fields(into.Type())
-	for _, field := range fields {
-		own, value := into.FieldByIndex(field.Index), override.FieldByIndex(field.Index)
-		switch {
-		case value.IsZero():
-		case value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.Struct && !own.IsNil():
-			overrideKeys(own.Elem(), value.Elem())
-		default:
-			own.Set(value)
-		}
-	}
-}
-
 // HasDisabled reports whether a repo's provider is known and not enabled.
 func (c *Catalog) HasDisabled() bool {
 	for name, known := range c.known {
-		isEnabled := slices.ContainsFunc(c.Enabled, func(d Definition) bool { return d.Name == name })
-		if !isEnabled && known.Context != "" && known.Module == nil {
+		if !c.IsEnabled(name) && known.Context != "" && known.Module == nil {
 			return true
 		}
 	}
@@ -238,11 +204,20 @@ func (d Definition) Paths(paths []string, record *inputs.Recorder) []string {
 	return resolved
 }
 
+// PatchPath is Path for a patch's file. One that the settings name may also be beside them, since a release has no
+// folder, and another's checkout is no place for it.
+func (d Definition) PatchPath(path string, record *inputs.Recorder) string {
+	if d.SettingsDir == "" || d.Context != "" && record.Exists(d.Path(path, record)) {
+		return d.Path(path, record)
+	}
+	return userfile.ResolvePath(d.SettingsDir, path)
+}
+
 // Path resolves a path in the provider's config. One with a leading slash is tried from the context, as upstream
 // does, then from the repo's root, then as it is.
 func (d Definition) Path(path string, record *inputs.Recorder) string {
 	if !filepath.IsAbs(path) {
-		return userfile.ResolvePath(d.Context, path)
+		return userfile.ResolvePath(cmp.Or(d.Context, d.SettingsDir), path)
 	}
 	candidates := []string{filepath.Join(d.Context, path), filepath.Join(d.Repo, path), filepath.Clean(path)}
 	for _, candidate := range candidates {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -34,10 +36,31 @@ func (c *Catalog) enable() {
 	c.warnOfTypos("providers", slices.Sorted(maps.Keys(s.Providers)))
 }
 
+// IsEnabled reports whether a provider is enabled.
+func (c *Catalog) IsEnabled(name string) bool {
+	return slices.ContainsFunc(c.Enabled, func(d Definition) bool { return d.Name == name })
+}
+
+// OwnerOf returns the enabled provider that a path belongs to: the one with the nearest folder around it, or else the
+// first that is not Cluster API's, or else the last. It is "" if none is enabled.
+func (c *Catalog) OwnerOf(path string) string {
+	var nearest Definition
+	var fallback string
+	for _, d := range c.Enabled {
+		if d.Context != "" && files.IsWithin(path, d.Context) && len(d.Context) > len(nearest.Context) {
+			nearest = d
+		}
+		if fallback == "" || isBuiltIn(fallback) {
+			fallback = d.Name
+		}
+	}
+	return cmp.Or(nearest.Name, fallback)
+}
+
 func (c *Catalog) enableOne(name string, at finding.Position) {
 	definition, known := c.known[name]
 	switch {
-	case slices.ContainsFunc(c.Enabled, func(d Definition) bool { return d.Name == name }):
+	case c.IsEnabled(name):
 	case known:
 		c.Enabled = append(c.Enabled, definition)
 	case c.incomplete:

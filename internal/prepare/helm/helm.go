@@ -2,7 +2,6 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -38,16 +38,20 @@ func Render(ctx context.Context, chart provider.Helm, record *inputs.Recorder) (
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	stream := &output{stop: stop}
+	stream := &command.Limited{Limit: userfile.MaxManifest, Stop: stop}
 	err := command.New(append(args, "--", chart.Release, chart.Chart)...).Into(ctx, stream)
 	if err != nil && strings.Contains(err.Error(), "missing in charts/") {
 		update := shellquote.Join("helm", "dependency", "update", chart.Chart)
 		return nil, errors.Errorf("the chart's dependencies have not been fetched; run: %s\n%v", update, err)
 	}
-	if err := cmp.Or(stream.err, err); err != nil {
+	if stream.Exceeded {
+		const format = "the chart's output is over the limit of %d MiB; check its loops and its values"
+		return nil, errors.Errorf(format, userfile.MaxManifest/files.MiB)
+	}
+	if err != nil {
 		return nil, err
 	}
-	objects, err := manifest.Parse("", stream.printed.Bytes())
+	objects, err := manifest.Parse("", stream.Printed.Bytes())
 	if err != nil {
 		return nil, errors.Wrap(err, "reading helm's output")
 	}

@@ -16,7 +16,7 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = 
 
     if _include_user_files(dir):
         # They may have set variables with os.putenv.
-        loaded = _load(prepare, dir)
+        loaded = _load(prepare + ["--keep-outputs"], dir)
     for warning in loaded.get("warnings", []):
         warn(warning)
 

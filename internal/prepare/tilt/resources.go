@@ -99,11 +99,13 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	if build := current.Build; build != nil {
 		binary := plan.Resource{
 			Name: binaryResource(current), Labels: labels, Update: []string{"build", current.Name},
-			Digest: digest.Of(compile.SettingsDigest(current), build.Main, build.Generate, build.Modules, build.Workspace),
+			Digest: digest.Of(compile.SettingsDigest(current), compile.LDFlags(build), current.MissingVariables,
+				build.Main, build.Generate, build.Modules, build.Workspace),
 		}
 		switch {
 		case current.Module != nil:
-			binary.After, binary.Digest = []string{releaseResource}, digest.Of(current.Module, compile.Flags(current))
+			binary.After = []string{releaseResource}
+			binary.Digest = digest.Of(current.Module, compile.Flags(current), current.MissingVariables)
 		case current.OnHost() && current.Controller != nil && current.Controller.WebhookPort != 0:
 			// The build moves that port, if the code fixes it.
 			binary.Digest = digest.Of(binary.Digest, current.Controller.WebhookPort)

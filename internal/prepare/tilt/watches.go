@@ -47,5 +47,8 @@ func buildWatches(dir workdir.Dir, p *plan.Provider) (watch, ignore []string) {
 	for _, pattern := range known.Embedded {
 		ignore = append(ignore, "!"+pattern)
 	}
+	for _, file := range build.ImageFiles {
+		ignore = append(ignore, "!"+file.From)
+	}
 	return watch, append(ignore, output)
 }

@@ -2,9 +2,7 @@ package gobuild
 
 import (
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -27,7 +25,7 @@ func (b Builder) Install(binary string, keep Keeping) (isNew bool, err error) {
 		fmt.Fprintln(b.Log, "The binary is unchanged, so nothing restarts.")
 		return false, b.recordSettings()
 	}
-	if err := move(b.staged(), binary); err != nil {
+	if err := files.Move(b.staged(), binary, files.Executable); err != nil {
 		return false, err
 	}
 	if err := b.recordSettings(); err != nil || b.Provider.Module != nil {
@@ -51,35 +49,8 @@ func (b Builder) Copy(from, to string) error {
 	if same(from, to) {
 		return nil
 	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
 	// The temporary name is outside the image's context, where any new file would make Tilt rebuild the image.
-	temp, err := os.Create(b.Dir.State(b.Provider.Name, "copying"))
-	if err != nil {
-		return err
-	}
-	defer temp.Close()
-	if _, err := io.Copy(temp, source); err != nil {
-		return err
-	}
-	if err := temp.Close(); err != nil {
-		return err
-	}
-	return move(temp.Name(), to)
-}
-
-func move(from, to string) error {
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return err
-	}
-	// The image's user is not the owner, and the umask may have shut others out.
-	if err := os.Chmod(from, files.Executable); err != nil {
-		return err
-	}
-	return os.Rename(from, to)
+	return files.Copy(from, to, b.Dir.State(b.Provider.Name, "copying"), files.Executable)
 }
 
 func same(a, b string) bool {

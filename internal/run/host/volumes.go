@@ -24,8 +24,12 @@ func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) err
 		return err
 	}
 	p.serving = volumeContent{"tls.crt": certificate, "tls.key": key, "ca.crt": p.ca.PEM()}
-	if err := os.RemoveAll(p.root()); err != nil {
-		return err
+	// The folder itself stays, since it is the working directory of a Delve that may go on running.
+	leftovers, _ := os.ReadDir(p.root())
+	for _, entry := range leftovers {
+		if err := os.RemoveAll(filepath.Join(p.root(), entry.Name())); err != nil {
+			return err
+		}
 	}
 	for _, mount := range p.controller.VolumeMounts {
 		i := slices.IndexFunc(p.controller.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })

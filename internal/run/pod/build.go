@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -25,7 +26,7 @@ func (r *Runner) Build(ctx context.Context) error {
 		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: r.nodePlatform(ctx), Log: r.Log,
 	}
 	return builder.Run(ctx, func() error {
-		if err := r.addTools(ctx, builder); err != nil {
+		if err := cmp.Or(r.addTools(ctx, builder), r.stageImageFiles()); err != nil {
 			return err
 		}
 		// The first binary has no CRDs to wait for: its apply comes after it.

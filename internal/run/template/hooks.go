@@ -31,7 +31,7 @@ func (r *Rendered) runBefore(ctx context.Context, client *kube.Client, p *plan.P
 	return errors.Wrap(err, "the before command failed, so nothing was applied")
 }
 
-// runAfter waits for the workload cluster's kubeconfig, and runs the flavor's after command with it, if it has one.
+// runAfter waits for the workload cluster's API server, and runs the flavor's after command on it, if it has one.
 func (r *Rendered) runAfter(ctx context.Context, client *kube.Client, p *plan.Plan) error {
 	if len(r.values.After) == 0 {
 		return nil
@@ -39,7 +39,7 @@ func (r *Rendered) runAfter(ctx context.Context, client *kube.Client, p *plan.Pl
 	var kubeconfig string
 	if !r.ClusterClass {
 		var err error
-		if kubeconfig, err = FetchKubeconfig(ctx, client, p, r.cluster()); err != nil {
+		if kubeconfig, err = awaitAPIServer(ctx, client, p, r.cluster()); err != nil {
 			return err
 		}
 	}
@@ -75,10 +75,15 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env, Script: true}.Stream(ctx, client.Log)
 }
 
-// hookVariables returns the substitutions of the settings and the template's variables.
+// hookVariables returns the variables of the settings and those of the template.
 func (r *Rendered) hookVariables() map[string]string {
 	variables := map[string]string{}
-	maps.Copy(variables, r.values.Settings.KustomizeSubstitutions)
+	s := r.values.Settings
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(s.Sources())), slices.Collect(maps.Keys(s.Variables))) {
+		if value, found := s.Variable(name); found {
+			variables[name] = value
+		}
+	}
 	maps.Copy(variables, r.values.Given)
 	for _, variable := range r.Variables {
 		if value, found := r.values.Lookup(variable.Name); found {

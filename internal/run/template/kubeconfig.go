@@ -71,6 +71,21 @@ func FetchKubeconfig(ctx context.Context, client *kube.Client, p *plan.Plan, clu
 	return path, files.Write(path, data, files.Private)
 }
 
+// awaitAPIServer waits until a workload cluster's API server answers, and returns the path of its kubeconfig. That is
+// written long before the first machine is up, and is fetched again each time, since it may yet change.
+func awaitAPIServer(ctx context.Context, client *kube.Client, p *plan.Plan, cluster manifest.Ref) (path string, _ error) {
+	err := client.Retry(ctx, func() (err error) {
+		if path, err = FetchKubeconfig(ctx, client, p, cluster); err != nil {
+			return err
+		}
+		if err := kube.AskReady(ctx, path); err != nil {
+			return kube.Waiting("the API server of %s is not ready: %v", cluster.Name, err)
+		}
+		return nil
+	})
+	return path, err
+}
+
 // reachable sends a cluster that runs in containers here through the port that its load balancer publishes.
 // The container's own address cannot be reached from a Mac.
 func reachable(ctx context.Context, kubeconfig []byte, containers engine.Engine, clusterName string) ([]byte, error) {

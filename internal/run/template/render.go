@@ -31,6 +31,9 @@ type Rendered struct {
 // Render substitutes as plain text, as clusterctl does, once every variable has a value. The credentials among its
 // inputs are added to secrets.
 func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets) (*Rendered, error) {
+	if t.Error != "" {
+		return nil, errors.New(t.Error)
+	}
 	data, err := userfile.ReadText(t.File, userfile.MaxTemplate)
 	if err != nil {
 		return nil, err
@@ -47,7 +50,7 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	if missing := values.Missing(t); len(missing) > 0 {
 		return nil, errors.Errorf("%s needs values for %s; nothing was applied. Set them in the button's inputs, "+
 			"with --set, or in the settings under templates.%s.variables or kustomize_substitutions",
-			t.File, strings.Join(missing, ", "), t.Name)
+			cmp.Or(t.Folder, t.File), strings.Join(missing, ", "), t.Name)
 	}
 	credentials.AddTemplate(secrets, t, values)
 	text, err := parsed.Text(values.Lookup)

@@ -3,10 +3,13 @@ package template
 import (
 	"context"
 	"encoding/base64"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -181,10 +184,29 @@ func TestHooksGetTheVariablesAndTheRightKubeconfig(t *testing.T) {
     variables: {OWN: own}
     before: echo "$OWN $ZONE $NAMESPACE/$CLUSTER_NAME $(grep current-context "$KUBECONFIG")" >before.txt
     after: grep -h current-context "$KUBECONFIG" "$MANAGEMENT_KUBECONFIG" >after.txt`)
-	p.Create(kubeconfigSecret("one", "current-context: workload"))
+	var asked atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if asked.Add(1) < 3 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer server.Close()
+	p.Create(kubeconfigSecret("one", fixture.Kubeconfig("workload", server.URL)))
 	p.apply("small", "CLUSTER_NAME=one", "ZONE=$(false); x")
 	fixture.Equal(t, fixture.Read(t, filepath.Join(p.dir, "before.txt")), "own $(false); x default/one current-context: fake\n")
 	fixture.Equal(t, fixture.Read(t, filepath.Join(p.dir, "after.txt")), "current-context: workload\ncurrent-context: fake\n")
+	fixture.Equal(t, asked.Load(), 3)
+}
+
+func TestHooksForAllTemplatesSpareAClusterClass(t *testing.T) {
+	p := newProject(t, `templates: {"*": {before: echo "$CLUSTER_NAME" >>ran.txt}}`)
+	p.apply("small", "CLUSTER_NAME=one")
+	p.apply("quick.clusterclass")
+	fixture.Equal(t, fixture.Read(t, filepath.Join(p.dir, "ran.txt")), "one\n")
+
+	p = newProject(t, `templates: {"*": {before: exit 1}, small: {before: []}}`)
+	p.apply("small", "CLUSTER_NAME=one")
+	fixture.Equal(t, p.Has("Cluster default/one"), true)
 }
 
 func TestAFailedHookSaysWhatWasApplied(t *testing.T) {

@@ -25,6 +25,8 @@ type File struct {
 	Path     string
 	Warnings []*finding.Finding
 
+	// basePath is that of the file which this one was laid over. A line of that is kept as its negative.
+	basePath string
 	root     *yaml.Node
 	lines    map[string]int
 	problems []error
@@ -90,6 +92,28 @@ func (f *File) At(path ...string) finding.Position {
 	return f.line(0)
 }
 
+// Scalar returns the text of the single value at a path of keys and list indexes, or "". It is for keys that no
+// struct holds.
+func (f *File) Scalar(path ...string) string {
+	node := f.root
+	for _, key := range path {
+		node = childOf(node, key)
+	}
+	if node == nil || isNull(node) {
+		return ""
+	}
+	return node.Value
+}
+
+// Has reports whether the file has a value that is not empty at a path of keys and list indexes.
+func (f *File) Has(path ...string) bool {
+	node := f.root
+	for _, key := range path {
+		node = childOf(node, key)
+	}
+	return node != nil && !isNull(node) && (node.Value != "" || len(node.Content) > 0)
+}
+
 // Report records a problem, to be returned by Err with all the others.
 func (f *File) Report(at finding.Position, message, cure string) {
 	if len(f.problems) < MaxMessages {
@@ -110,6 +134,9 @@ func (f *File) Err() error {
 }
 
 func (f *File) line(line int) finding.Position {
+	if line < 0 {
+		return finding.Position{File: f.basePath, Line: -line}
+	}
 	if f.Path == "" {
 		return finding.Position{}
 	}

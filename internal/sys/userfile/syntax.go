@@ -20,7 +20,7 @@ const noBreakSpace = "\u00a0"
 // syntaxError turns the parser's error into a finding on the line that has the mistake.
 func syntaxError(path, text string, err error) error {
 	lines := slices.Collect(strings.Lines(text))
-	reported, cause := splitError(err)
+	reported, cause := SplitError(err)
 	if strings.Contains(cause, "exceeded max depth") {
 		return (&File{Path: path}).tooDeep(reported)
 	}
@@ -54,8 +54,8 @@ func syntaxError(path, text string, err error) error {
 	return finding.New(at, fmt.Sprintf("this is not valid YAML (%s)", cause), cure)
 }
 
-// splitError returns the line and the cause in one of the parser's errors, which are only text.
-func splitError(err error) (line int, cause string) {
+// SplitError returns the line and the cause in one of the parser's errors, which are only text.
+func SplitError(err error) (line int, cause string) {
 	cause = strings.TrimPrefix(err.Error(), "yaml: ")
 	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(cause); match != nil {
 		line, _ = strconv.Atoi(match[1])
@@ -71,16 +71,16 @@ func isOpenQuote(cause string) bool { return cause == "found unexpected end of s
 func lineOfMistake(lines []string, err error) (line int, cause string) {
 	causeUpTo := func(line int) (cause string) {
 		if err := eachDocument(strings.Join(lines[:line], ""), func(*yaml.Node) {}); err != nil {
-			_, cause = splitError(err)
+			_, cause = SplitError(err)
 		}
 		return cause
 	}
-	reported, cause := splitError(err)
+	reported, cause := SplitError(err)
 	from := max(1, min(reported, len(lines)))
 	line = from + sort.Search(len(lines)-from, func(i int) bool { return causeUpTo(from+i) == cause })
 	// A quote that is left open is closed by the next one, and fails only there.
 	if before := eachDocument(strings.Join(lines[:line-1], ""), func(*yaml.Node) {}); before != nil {
-		if _, earlier := splitError(before); isOpenQuote(earlier) {
+		if _, earlier := SplitError(before); isOpenQuote(earlier) {
 			return lineOfMistake(lines[:line-1], before)
 		}
 	}

@@ -82,7 +82,7 @@ func validate(t *testing.T, name, text string) error {
 func TestTheExampleShowsEveryKeyAndIsValid(t *testing.T) {
 	_, body, _ := strings.Cut(fixture.Read(t, root+"tilt-settings.example.yaml"), "\n\n")
 	uncommented := regexp.MustCompile(`(?m)^( *)# `).ReplaceAllString(body, "$1")
-	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt-settings.yaml --\n"+uncommented))
+	s, err := settings.LoadDir(fixture.Dir(t, "-- .env --\n-- id_ed25519.pub --\n-- tilt-settings.yaml --\n"+uncommented))
 	fixture.Check(t, err)
 	fixture.Equal(t, s.Warnings, nil)
 	fixture.Check(t, validate(t, settings.FileBase, uncommented))

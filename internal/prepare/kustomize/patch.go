@@ -1,0 +1,113 @@
+package kustomize
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/builtins" //nolint:staticcheck // A whole build would not tell that a patch matches nothing.
+	"sigs.k8s.io/kustomize/api/hasher"
+	"sigs.k8s.io/kustomize/api/resmap"
+	kresource "sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// Patch applies patches, each of which has its text, to a result. Unlike in a kustomization, one that matches no
+// object is a mistake. Errors never quote a patch, which may hold a credential.
+func Patch(result Result, patches []provider.Patch) (_ Result, err error) {
+	at := patches[0].Position
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = finding.New(at, fmt.Sprintf("kustomize crashed on this patch: %v", cause), "check its form")
+		}
+	}()
+	stream := manifest.Join(result.Documents)
+	if slices.ContainsFunc(patches, mayReachSchema) {
+		stream, result.Schemas = result.Schemas.Restore(stream), nil
+	}
+	schemaState.RLock()
+	defer schemaState.RUnlock()
+	openapi.Schema()
+	factory := resmap.NewFactory(kresource.NewFactory(&hasher.Hasher{}))
+	objects, err := factory.NewResMapFromBytes(stream)
+	if err != nil {
+		return result, finding.New(at, "kustomize cannot read the manifests to patch: "+err.Error(), "")
+	}
+	for _, patch := range patches {
+		at = patch.Position
+		if err := applyPatch(factory, objects, patch); err != nil {
+			return result, err
+		}
+	}
+	objects.RemoveBuildAnnotations()
+	result.Documents = nil
+	for _, object := range objects.Resources() {
+		// Unlike kustomize's own printer, this keeps the quotes around a variable.
+		document, err := object.RNode.String()
+		if err != nil {
+			return result, err
+		}
+		if !object.IsNilOrEmpty() {
+			result.Documents = append(result.Documents, []byte(document))
+		}
+	}
+	return result, nil
+}
+
+// mayReachSchema reports whether a patch names a field under which a CRD has schemas.
+func mayReachSchema(patch provider.Patch) bool {
+	return strings.Contains(patch.Patch, "versions") || strings.Contains(patch.Patch, "validation")
+}
+
+func applyPatch(factory *resmap.Factory, objects resmap.ResMap, patch provider.Patch) error {
+	var plugin builtins.PatchTransformerPlugin
+	patch.Path = ""
+	config, _ := json.Marshal(patch) // Plain structs always encode.
+	if plugin.Config(resmap.NewPluginHelpers(nil, nil, factory, nil), config) != nil {
+		return finding.New(patch.Position, "this is neither a strategic merge patch nor a JSON patch",
+			"give it apiVersion, kind and metadata.name, or make it a list of op, path and value")
+	}
+	merges, _ := factory.RF().SliceFromBytes([]byte(patch.Patch)) // A JSON patch has none.
+	switch {
+	case patch.Target == nil && len(merges) == 0:
+		return finding.New(patch.Position, "a JSON patch needs a target", "add one, such as {kind: Deployment}")
+	case patch.Target != nil && len(merges) > 1:
+		return finding.New(patch.Position, "a patch with a target can hold only one object", "split it, or remove the target")
+	case patch.Target != nil:
+		if selected, err := objects.Select(*plugin.Target); err == nil && len(selected) == 0 {
+			return noMatch(patch, patch.Target.Kind, objects)
+		}
+	default:
+		for _, merge := range merges {
+			if _, err := objects.GetById(merge.OrgId()); err != nil {
+				return noMatch(patch, merge.GetKind(), objects)
+			}
+		}
+	}
+	if err := plugin.Transform(objects); err != nil {
+		return finding.New(patch.Position, "this patch cannot be applied: "+err.Error(), "compare it with the manifests")
+	}
+	return nil
+}
+
+// noMatch returns the error for a patch that matches nothing, with the objects that it may have been meant for.
+func noMatch(patch provider.Patch, kind string, objects resmap.ResMap) error {
+	var kinds, names []string
+	for _, object := range objects.Resources() {
+		kinds = append(kinds, object.GetKind())
+		if object.GetKind() == kind {
+			names = append(names, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
+		}
+	}
+	cure := fmt.Sprintf("name its apiVersion, namespace and name in full; each %s is: %s", kind, strings.Join(names, ", "))
+	if len(names) == 0 {
+		slices.Sort(kinds)
+		cure = "the manifests have these kinds: " + strings.Join(slices.Compact(kinds), ", ")
+	}
+	return finding.New(patch.Position, "this patch matches no object", cure)
+}

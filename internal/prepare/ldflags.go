@@ -1,0 +1,72 @@
+package prepare
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+)
+
+// finishLDFlags fills in the linker flags' variables. Values and credentials stay out of the plan, which is safe to
+// share, and go into a private file.
+func (r *providerRenderer) finishLDFlags() error {
+	build, path := r.Provider.Build, r.dir.State(r.spec.Name, "ldflags")
+	real := build.LDFlags
+	var secrets redact.Secrets
+	secrets.AddCommandLine(real)
+	build.LDFlags = secrets.Hide(real)
+	if subst.MayHaveVariables([]byte(real)) {
+		template, err := subst.Parse("", real)
+		if err == nil {
+			r.useVariables(template.Names())
+			r.Provider.UnsetVariables = template.Missing(r.Variable)
+			real, err = substituteFlags(template, r.Variable)
+		}
+		if err != nil {
+			return errors.Wrapf(err, "in ldflags")
+		}
+	}
+	if build.LDFlags == real {
+		return os.RemoveAll(path)
+	}
+	build.LDFlagsFile = path
+	return r.write(path, []byte(real), files.Private)
+}
+
+// substituteFlags fills in linker flags so that a value stays in its word, whatever spaces and quotes it holds. Only a
+// value that is a whole word and starts with a dash is taken as flags.
+func substituteFlags(template *subst.Template, lookup subst.Lookup) (_ string, err error) {
+	var pairs []string
+	shielded, err := template.Shielded(lookup, func(value string) string {
+		token := "\x00" + strconv.Itoa(len(pairs)) + "\x00"
+		pairs = append(pairs, token, value)
+		return token
+	})
+	restore := strings.NewReplacer(pairs...).Replace
+	// The go command knows quotes only around a whole word, and no escapes.
+	words := regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+	flags := words.ReplaceAllStringFunc(shielded, func(word string) string {
+		if !strings.Contains(word, "\x00") || word[0] == 0 && strings.HasPrefix(restore(word), "-") {
+			return restore(word)
+		}
+		if isQuote := word[0] == '\'' || word[0] == '"'; isQuote && word[len(word)-1] == word[0] {
+			word = word[1 : len(word)-1]
+		}
+		switch word = restore(word); {
+		case !strings.Contains(word, "'"):
+			return "'" + word + "'"
+		case !strings.Contains(word, `"`):
+			return `"` + word + `"`
+		case strings.ContainsAny(word, " \t\r\n") || strings.IndexAny(word, `'"`) == 0:
+			err = errors.New("the go command cannot take a value with a space and both kinds of quotes; set `base64` for it")
+		}
+		return word
+	})
+	return flags, err
+}

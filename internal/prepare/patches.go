@@ -1,0 +1,62 @@
+package prepare
+
+import (
+	"io/fs"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// patched returns the source with a provider's patches applied.
+func (s source) patched(d catalog.Definition, record *inputs.Recorder) (_ source, err error) {
+	patches := slices.Clone(d.Config.Patches)
+	for i := range patches {
+		if patches[i].Patch, err = patchText(d, patches[i], record); err != nil {
+			return s, err
+		}
+	}
+	if s.literal {
+		// The patches' variables count, and the chart's still do not.
+		for i, document := range s.Documents {
+			s.Documents[i] = subst.Escape(document)
+		}
+	}
+	if s.file != "" {
+		whole, err := manifest.ForKustomize(s.file, s.Documents[0])
+		if err != nil {
+			return s, err
+		}
+		s.Documents = [][]byte{whole}
+	}
+	result, err := kustomize.Patch(s.Result, patches)
+	return source{Result: result}, err
+}
+
+// patchText returns a patch's own text or that of its file, within the limits.
+func patchText(d catalog.Definition, patch provider.Patch, record *inputs.Recorder) (string, error) {
+	if patch.Path == "" {
+		if _, err := userfile.Stream("", []byte(patch.Patch)); err != nil {
+			mistake := finding.All(err)[0]
+			return "", finding.New(patch.Position, "in this patch: "+mistake.Message, mistake.Cure)
+		}
+		return patch.Patch, nil
+	}
+	path := d.PatchPath(patch.Path, record)
+	text, err := record.ReadText(path, userfile.MaxManifest)
+	if errors.As(err, new(*fs.PathError)) {
+		return "", finding.New(patch.Position, "the patch "+path+" cannot be read", "correct the path")
+	}
+	if err == nil {
+		_, err = userfile.Stream(path, text)
+	}
+	return string(text), err
+}

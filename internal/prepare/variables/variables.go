@@ -1,0 +1,31 @@
+package variables
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// Files returns the files that give variables.
+func Files(s *settings.Settings) []string {
+	var paths []string
+	for _, typed := range s.EnvFiles {
+		paths = append(paths, userfile.ResolvePath(s.Dir, typed))
+	}
+	for _, variable := range s.Variables {
+		if variable.File != "" {
+			paths = append(paths, userfile.ResolvePath(s.Dir, variable.File))
+		}
+	}
+	return paths
+}
+
+// Missing returns the required variables that are unset or empty, sorted.
+func Missing(s *settings.Settings) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Variables)), func(name string) bool {
+		value, _ := s.Variable(name)
+		return value != "" || !s.Variables[name].Required
+	})
+}

@@ -1,0 +1,28 @@
+package kube
+
+import (
+	"context"
+	"io"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// AskReady fails unless the API server of a kubeconfig's current context is ready. It only reads, so no guard applies.
+func AskReady(ctx context.Context, kubeconfig string) error {
+	config, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return err
+	}
+	client, err := (&Context{Name: config.CurrentContext, config: config}).connect(io.Discard)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, QuickTimeout)
+	defer cancel()
+	// A server that has no such path, or keeps it from this user, has still answered.
+	if _, err = client.Raw(ctx, "/readyz"); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
