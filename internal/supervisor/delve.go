@@ -70,7 +70,30 @@ func (d *debugger) call(method string, request any) (state, error) {
 	return reply.State, err
 }
 
-func (d *debugger) state() (state, error) { return d.call("State", struct{ NonBlocking bool }{true}) }
+// answerPatience is how long Delve may take to tell of a target that has stopped.
+const answerPatience = 500 * time.Millisecond
+
+// ask is call for a request that Delve answers at once, unless the target starts to run just then. The answer then
+// comes only with the next stop, so silence means that it runs.
+func (d *debugger) ask(method string, request any) (state, error) {
+	type answer struct {
+		state state
+		err   error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		now, err := d.call(method, request)
+		answered <- answer{now, err}
+	}()
+	select {
+	case got := <-answered:
+		return got.state, got.err
+	case <-time.After(answerPatience):
+		return state{Running: true}, nil
+	}
+}
+
+func (d *debugger) state() (state, error) { return d.ask("State", struct{ NonBlocking bool }{true}) }
 
 func (d *debugger) targetID() (int, error) {
 	var reply struct{ Pid int }

@@ -76,7 +76,7 @@ func sameElements(a, b []string) bool {
 func (d *debugger) restart(args []string, log io.Writer) (int, error) {
 	// Another client's command to continue may be queued behind the one that a halt ends.
 	for deadline := time.Now().Add(haltPatience); ; {
-		if _, err := d.call("Command", rpcCommand{Name: "halt"}); err != nil {
+		if _, err := d.ask("Command", rpcCommand{Name: "halt"}); err != nil {
 			return 0, err
 		}
 		time.Sleep(pollInterval)
