@@ -89,7 +89,7 @@ func (s *Settings) readVariables() {
 	}
 }
 
-// readValue returns a file's text without its last line end. To be encoded, any file but a text of one line stays
+// readValue returns a file's text without the white space at its end. To be encoded, any file but a text of one line stays
 // as it is, byte for byte.
 func readValue(path string, toEncode bool) (string, error) {
 	data, err := files.Read(path, userfile.MaxSettings)
@@ -97,7 +97,7 @@ func readValue(path string, toEncode bool) (string, error) {
 		return "", err
 	}
 	text, err := userfile.Text(path, data)
-	trimmed := strings.TrimRight(string(text), "\n")
+	trimmed := strings.TrimRight(string(text), " \t\n")
 	if toEncode && (err != nil || strings.Contains(trimmed, "\n")) {
 		return string(data), nil
 	}
