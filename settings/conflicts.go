@@ -42,20 +42,17 @@ func (s *Settings) settleConflicts() {
 	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
 		config := s.Providers[name]
 		key := func(keys ...string) []string { return append([]string{"providers", name}, keys...) }
-		s.keepOne(choice{key("release"), config.Release != "", func() { config.Release, config.Version = "", s.own(key("version"), config.Version) }},
+		unsetRelease := func() {
+			if config.Release = ""; s.inDefaults(s.Position(key("version")...)) {
+				config.Version = ""
+			}
+		}
+		s.keepOne(choice{key("release"), config.Release != "", unsetRelease},
 			choice{key("context"), config.Context != "", func() { config.Context = "" }})
 		s.keepOne(choice{key("helm", "chart"), config.Helm != nil && config.Helm.Chart != "", func() { config.Helm = nil }},
 			choice{key("kustomize_folder"), config.KustomizeFolder != "", func() { config.KustomizeFolder = "" }})
 		s.Providers[name] = config
 	}
-}
-
-// own returns the value at a path of keys, or "" if it comes from the defaults.
-func (s *Settings) own(keys []string, value string) string {
-	if s.inDefaults(s.Position(keys...)) {
-		return ""
-	}
-	return value
 }
 
 func (s *Settings) substitution(name string) choice {

@@ -10,7 +10,8 @@ import (
 
 func (a *app) downloadCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "download", Short: "Download the Cluster API release into the cache", Example: "  tilt-prepare download", Args: cobra.NoArgs,
+		Use: "download", Short: "Download the enabled providers' releases and Go modules into the cache",
+		Example: "  tilt-prepare download", Args: cobra.NoArgs,
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error { return session.Download(ctx) }),
 	}
 }

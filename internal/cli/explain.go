@@ -10,7 +10,8 @@ import (
 )
 
 func (a *app) explainCommand() *cobra.Command {
-	return a.providerCommand("explain", "Show where a provider comes from, its type, arguments and watches, and why it was rebuilt",
+	return a.providerCommand("explain",
+		"Show where a provider comes from, its type, arguments and watches, and why it was rebuilt",
 		func(session *run.Session, _ context.Context, name string) error {
 			provider, err := session.Provider(name)
 			if err != nil {

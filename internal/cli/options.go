@@ -20,7 +20,8 @@ func (a *app) options() prepare.Options {
 	wd, _ := os.Getwd() // Preparing reports the error.
 	dir := workdir.Dir(userfile.RealPath(wd))
 	defaults, _ := userfile.Find(".", settings.DefaultsFileBase)
-	if files.IsLocked(dir.UpLock()) || !a.hasSettings() && defaults == "" && a.kubeContext == "" && embedded.Of(dir, a.log).Exists() {
+	isBare := !a.hasSettings() && defaults == ""
+	if files.IsLocked(dir.UpLock()) || isBare && a.kubeContext == "" && embedded.Of(dir, a.log).Exists() {
 		options.Choices.Cluster = settings.ClusterEmbedded
 		files.ReadJSON(dir.UpFile(), &options.Choices)
 		options.SettingsFile = cmp.Or(a.settingsFile, options.Choices.SettingsFile)

@@ -12,7 +12,8 @@ import (
 	"time"
 )
 
-// WaitReady returns once the controller answers. One that a debugger holds counts as ready, since that is what the user asked for.
+// WaitReady returns once the controller answers. One that a debugger holds counts as ready, since that is what the
+// user asked for.
 func (p *Process) WaitReady(ctx context.Context) error {
 	var notReady error
 	for {

@@ -77,7 +77,8 @@ type substitution struct {
 	To   string `json:"to"`
 }
 
-// writeVSCode adds the targets to .vscode/launch.json in dir, and returns its path. Of an entry that is there, only the port changes.
+// writeVSCode adds the targets to .vscode/launch.json in dir, and returns its path. Of an entry that is there, only
+// the port changes.
 func writeVSCode(dir string, targets []debugTarget) (string, error) {
 	path := filepath.Join(dir, ".vscode", "launch.json")
 	data, err := os.ReadFile(path)
@@ -119,7 +120,8 @@ func addOrUpdate(list *hujson.Array, target debugTarget, dir string) error {
 		return list.Elements[i].Patch(fmt.Appendf(nil, `[{"op": "add", "path": "/port", "value": %d}]`, target.Port))
 	}
 	configuration := launchConfiguration{
-		Name: target.title(), Type: "go", Request: "attach", Mode: "remote", DebugAdapter: "dlv-dap", Host: "127.0.0.1", Port: target.Port,
+		Name: target.title(), Type: "go", Request: "attach", Mode: "remote", DebugAdapter: "dlv-dap", Host: "127.0.0.1",
+		Port: target.Port,
 	}
 	// The binary holds real paths, and the editor may have opened the folder through a link.
 	if real := userfile.RealPath(dir); real != dir {

@@ -76,7 +76,8 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 		err = host.CheckReach(ctx, client, address)
 	}
 	if err != nil {
-		e.found(Problem, "host", err.Error(), "let the cluster's network through this machine's firewall, set host_address, or set `run: pod`")
+		e.found(Problem, "host", err.Error(),
+			"let the cluster's network through this machine's firewall, set host_address, or set `run: pod`")
 		return
 	}
 	e.ok("host", "the API server reaches this machine at %s", address)
@@ -92,7 +93,8 @@ func (e *examination) checkImageRoute(ctx context.Context, client *kube.Client) 
 		return
 	}
 	if client.Product != clusterid.ProductKIND {
-		e.found(Warning, "images", "there is no registry, so pods get images only if the cluster shares this machine's engine", "set default_registry")
+		e.found(Warning, "images", "there is no registry, so pods get images only if the cluster shares this machine's engine",
+			"set default_registry")
 		return
 	}
 	e.ok("images", "they are loaded into kind")
@@ -109,18 +111,22 @@ func (e *examination) checkInventory(ctx context.Context, client *kube.Client) {
 	before, cores := len(e.results), 0
 	seen := map[string]string{}
 	for _, entry := range entries {
-		remove := fmt.Sprintf("run: kubectl --context %s delete providers.clusterctl.cluster.x-k8s.io %s --namespace %s", client.Name, entry.Name, entry.Namespace)
+		remove := fmt.Sprintf("run: kubectl --context %s delete providers.clusterctl.cluster.x-k8s.io %s --namespace %s",
+			client.Name, entry.Name, entry.Namespace)
 		if namespace, twice := seen[entry.Name]; twice {
-			e.found(Problem, "inventory", fmt.Sprintf("%s is listed in both %s and %s, which clusterctl refuses", entry.Name, namespace, entry.Namespace), "keep one; for this one, "+remove)
+			const twice = "%s is listed in both %s and %s, which clusterctl refuses"
+			e.found(Problem, "inventory", fmt.Sprintf(twice, entry.Name, namespace, entry.Namespace), "keep one; for this one, "+remove)
 		} else if entry.Type == provider.Core && entry.ProviderName != "cluster-api" {
-			e.found(Problem, "inventory", fmt.Sprintf("%s is listed as a CoreProvider, and clusterctl demands exactly one core", entry.Name), remove)
+			e.found(Problem, "inventory",
+				fmt.Sprintf("%s is listed as a CoreProvider, and clusterctl demands exactly one core", entry.Name), remove)
 		} else if entry.Type == provider.Core {
 			cores++
 		}
 		seen[entry.Name] = entry.Namespace
 	}
 	if len(entries) > 0 && cores == 0 {
-		e.found(Warning, "inventory", "it lists no core, so clusterctl cannot upgrade or move", "enable the core if you need clusterctl")
+		e.found(Warning, "inventory", "it lists no core, so clusterctl cannot upgrade or move",
+			"enable the core if you need clusterctl")
 	}
 	if len(e.results) == before {
 		e.ok("inventory", "%d entries, none that clusterctl would refuse", len(entries))

@@ -60,7 +60,8 @@ func (e *examination) checkEngine(ctx context.Context) {
 	case err == nil:
 		e.ok("engine", "%s answers", containers)
 	case e.anyProvider(buildsImage):
-		e.found(Problem, "engine", err.Error(), fmt.Sprintf("install or start %s, set build_engine, or set `run: host`, which builds no image", containers))
+		e.found(Problem, "engine", err.Error(),
+			fmt.Sprintf("install or start %s, set build_engine, or set `run: host`, which builds no image", containers))
 	default:
 		e.found(Warning, "engine", err.Error(), fmt.Sprintf("install or start %s if you want `cluster up` or `run: pod`", containers))
 	}
@@ -75,7 +76,8 @@ func (e *examination) checkDelve(ctx context.Context, goMinor int) {
 	case path == "":
 		e.ok("delve", "none is installed; 1.%d is built when a debug port needs it", goMinor)
 	default:
-		e.found(Warning, "delve", fmt.Sprintf("%s is 1.%d, which does not suit Go 1.%d, so another is built for debugging", path, minor, goMinor),
+		e.found(Warning, "delve", fmt.Sprintf("%s is 1.%d, which does not suit Go 1.%d, so another is built for debugging",
+			path, minor, goMinor),
 			fmt.Sprintf("for your own use, run: go install github.com/go-delve/delve/cmd/dlv@v1.%d", goMinor))
 	}
 }

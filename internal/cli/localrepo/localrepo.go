@@ -107,7 +107,8 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		clusterctl.Providers = append(clusterctl.Providers, configured{current.ClusterctlName, current.Type, address})
 		e2e.Providers = append(e2e.Providers, e2eProvider{current.ClusterctlName, current.Type, []e2eVersion{version}})
 		if current.Controller != nil {
-			fmt.Fprintf(log, "%s %s: `clusterctl init` would run the image %s, not Tilt's build.\n", current.ClusterctlLabel, current.Version, current.Controller.Image)
+			fmt.Fprintf(log, "%s %s: `clusterctl init` would run the image %s, not Tilt's build.\n", current.ClusterctlLabel,
+				current.Version, current.Controller.Image)
 		}
 	}
 	configPath := filepath.Join(root, "clusterctl.yaml")
@@ -140,7 +141,8 @@ func readMetadata(ctx context.Context, project *prepare.Project, d catalog.Defin
 	return catalog.ReadMetadata(dir, repo, inputs.NewRecorder(nil))
 }
 
-// seriesOf returns the series of a version, and adds it to the metadata if it is missing, since clusterctl would refuse that version.
+// seriesOf returns the series of a version, and adds it to the metadata if it is missing, since clusterctl would
+// refuse that version.
 func seriesOf(metadata *catalog.Metadata, version, contract string) catalog.Series {
 	metadata.APIVersion, metadata.Kind = inventory.APIVersion, "Metadata"
 	wanted := catalog.Series{Contract: cmp.Or(metadata.Newest().Contract, contract)}

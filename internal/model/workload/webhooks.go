@@ -28,7 +28,8 @@ func PatchWebhooks(objects []*manifest.Object, debugging bool) {
 	}
 }
 
-// WebhookServices returns the Services, as NAMESPACE/NAME, that lead webhooks to the container's pod, and the port they lead to.
+// WebhookServices returns the Services, as NAMESPACE/NAME, that lead webhooks to the container's pod, and the port
+// they lead to.
 func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace string) (services []string, port int) {
 	selecting := map[string]corev1.ServiceSpec{}
 	for _, o := range objects {

@@ -93,7 +93,8 @@ func kind(t reflect.Type, field userfile.Field) string {
 	case t.Kind() == reflect.Map && t.Elem().Kind() == reflect.Slice:
 		return "map of lists"
 	}
-	return map[reflect.Kind]string{reflect.Bool: "boolean", reflect.String: "text", reflect.Slice: "list", reflect.Map: "map", reflect.Struct: "map"}[t.Kind()]
+	return map[reflect.Kind]string{reflect.Bool: "boolean", reflect.String: "text", reflect.Slice: "list",
+		reflect.Map: "map", reflect.Struct: "map"}[t.Kind()]
 }
 
 // Table returns keys as a Markdown table.
