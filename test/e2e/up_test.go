@@ -80,7 +80,7 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 
 	t.Log("The real core answers, and a breakpoint hits")
 	const wrong = "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: a}, spec: {paused: false}}"
-	fixture.Fails(t, p.Apply(wrong), "admission webhook", "denied the request")
+	fixture.Fails(t, p.Apply(wrong), "one of spec.controlPlaneRef, spec.infrastructureRef or spec.topology must be set")
 	debugger := harness.BreakAt(t, 30000, p.Path("ipam-example/internal/pool/reconciler.go"), "pool.Status.Gateway = gateway", func() {
 		fixture.Check(t, p.Apply(harness.Pool("mine", "cidr: 10.0.0.0/24")))
 	})
