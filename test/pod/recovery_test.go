@@ -100,7 +100,7 @@ func TestADebugPortIsAddedWhileTiltRuns(t *testing.T) {
 	tilt.AwaitGreen()
 	processes, err := inPod(p, children)
 	fixture.Check(t, err)
-	for _, name := range []string{"dlv", "manager", "sleep"} {
+	for _, name := range []string{"dlv", "debugged", "sleep"} {
 		fixture.Equal(t, strings.Count(processes, name), 1)
 	}
 	debugger.Continue()
