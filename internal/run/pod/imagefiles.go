@@ -72,7 +72,7 @@ func (s stager) copyFile(from, to string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return errors.Errorf("%s is not a plain file", from)
 	}
-	mode := fs.FileMode(files.Public)
+	mode := files.Public
 	if info.Mode()&0o100 != 0 {
 		mode = files.Executable
 	}
