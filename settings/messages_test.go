@@ -44,7 +44,7 @@ func TestANoBreakSpaceThatDoesNoHarmIsKept(t *testing.T) {
 func TestOnlyASlipGetsASuggestion(t *testing.T) {
 	for key, meant := range map[string]string{
 		"caaph_version": "", "capz_version": "", "kind_version": "", "default_region": "",
-		"capi_versoin": "capi_version", "cpai_version": "capi_version", "enabled_providers": "enable_providers",
+		"capi_vresion": "capi_version", "cpai_version": "capi_version", "enabled_providers": "enable_providers",
 		"extra_arg": "extra_args", "allowed_k8s_contexts": "allowed_contexts", "providerRepos": "provider_repos",
 	} {
 		s, err := loadText(t, key+": a")
