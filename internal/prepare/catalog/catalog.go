@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -86,7 +87,10 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 	}
 	c.addBuiltIns()
 	c.addDefinedInSettings()
-	use := c.clusterAPIInGoMod(dir)
+	var use gomod.ClusterAPIUse
+	if c.Checkout == "" {
+		use = c.clusterAPIInGoMod(dir)
+	}
 	// The code that go.mod puts in Cluster API's place is what the provider is written for.
 	if c.Checkout == "" && use.LocalDir != "" && c.wantsOnHost(CoreName) && IsCheckout(use.LocalDir, c.record) {
 		c.Checkout = use.LocalDir

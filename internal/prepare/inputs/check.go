@@ -7,8 +7,9 @@ import (
 
 // FirstChange describes the first input whose fingerprint is no longer the recorded one. It returns "" if there is none.
 func FirstChange(record []Input, lookup Lookup) string {
+	folders := realFolders{}
 	for _, input := range record {
-		answer := input.now(lookup)
+		answer := input.now(lookup, folders)
 		name := input.Name
 		if input.Kind == variable {
 			name = "the variable " + name

@@ -146,7 +146,7 @@ func (r *Recorder) Merge(other *Recorder) {
 
 func (r *Recorder) ask(kind kind, name string) {
 	input := Input{Kind: kind, Name: name}
-	input.Answer = input.now(r.lookup)
+	input.Answer = input.now(r.lookup, realFolders{})
 	r.seen[input] = true
 }
 
@@ -157,7 +157,7 @@ func (r *Recorder) Inputs() []Input {
 	})
 }
 
-func (i Input) now(lookup Lookup) string {
+func (i Input) now(lookup Lookup, folders realFolders) string {
 	switch i.Kind {
 	case content:
 		info, err := os.Stat(i.Name)
@@ -172,7 +172,7 @@ func (i Input) now(lookup Lookup) string {
 			return sum
 		}
 	case presence, probe:
-		answer, _ := stat(i.Name)
+		answer, _ := folders.stat(i.Name)
 		return answer
 	case listing:
 		_, answer := list(i.Name)
@@ -190,12 +190,28 @@ func (i Input) now(lookup Lookup) string {
 	return absent
 }
 
-func stat(path string) (answer string, isDir bool) {
-	info, err := os.Stat(path)
+// stat returns a path's fingerprint: whether it is a folder, and where its links lead.
+func stat(path string) (answer string, isDir bool) { return realFolders{}.stat(path) }
+
+// realFolders holds where folders lead, for one pass over many paths. Resolving each from the root was a fifth of a run
+// in which nothing has changed.
+type realFolders map[string]string
+
+func (r realFolders) stat(path string) (answer string, isDir bool) {
+	info, err := os.Lstat(path)
+	var real string
+	if folder, name := filepath.Split(path); err == nil && info.Mode()&fs.ModeSymlink == 0 && path == filepath.Clean(path) {
+		if _, known := r[folder]; !known {
+			r[folder], _ = filepath.EvalSymlinks(folder)
+		}
+		real = filepath.Join(r[folder], name)
+	} else if err == nil {
+		info, err = os.Stat(path)
+		real, _ = filepath.EvalSymlinks(path)
+	}
 	if err != nil {
 		return absent, false
 	}
-	real, _ := filepath.EvalSymlinks(path)
 	return strconv.FormatBool(info.IsDir()) + " " + real, info.IsDir()
 }
 

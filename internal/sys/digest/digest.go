@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"sync"
+	"syscall"
 )
 
 // Bytes returns the digest of data.
@@ -27,16 +29,22 @@ func Of(values ...any) string {
 	return encode(h)
 }
 
+const bufferSize = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
 // File returns the digest of a file's content, as Bytes would, without holding it in memory.
 func File(path string) (string, error) {
-	file, err := os.Open(path)
+	// The flag means nothing for a file, and spares the four calls with which Go would set it and take it back.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	h := sha256.New()
-	var buffer [8 << 10]byte
-	// The wrapper hides the file's WriteTo, which would allocate a larger buffer for each of many small files.
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	// The wrapper hides the file's WriteTo, which would allocate a buffer for each of many small files.
 	if _, err := io.CopyBuffer(h, struct{ io.Reader }{file}, buffer[:]); err != nil {
 		return "", err
 	}
