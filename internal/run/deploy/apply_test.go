@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -133,4 +134,24 @@ func TestRecordsOfSimilarNamesStayApart(t *testing.T) {
 		got = append(got, record.Name)
 	}
 	fixture.Equal(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(names)))
+}
+
+// Objects are sent several at a time, so this is also a test for the race detector.
+func TestEachOfManyObjectsGetsItsOwnEntry(t *testing.T) {
+	c := start(t)
+	set := c.set("a")
+	for i := range 100 {
+		o := fakeapi.Objects(t, object(fmt.Sprint("ConfigMap default/c", i)))[0]
+		if set.Objects = append(set.Objects, o); i%2 == 0 {
+			set.Shared = append(set.Shared, o.Ref().Key())
+		}
+	}
+	fixture.Check(t, c.try(set))
+	entries := c.record("a").Objects
+	fixture.Equal(t, len(entries), len(set.Objects))
+	for _, entry := range entries {
+		live, err := c.Client().Metadata(t.Context(), entry.Ref)
+		fixture.Check(t, err)
+		fixture.Equal(t, entry, Applied{Ref: entry.Ref, UID: live.UID, Created: true, State: entry.State})
+	}
 }
