@@ -9,6 +9,7 @@ import (
 	"net/rpc/jsonrpc"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -195,10 +196,10 @@ func (p *Process) lookAtTarget(d *debugger) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	d.held, d.attended = err == nil && !now.Running, d.attended || err == nil
-	if now.Pid > 1 && now.Pid != d.target {
-		// A client restarted the target.
+	if now.Pid > 1 && now.Pid != d.target && syscall.Kill(d.target, 0) != nil {
+		// A client restarted the target. While the old one lives, Delve has only followed it into a child.
+		p.leaveTarget(d.target, now.Pid)
 		d.target = now.Pid
-		fmt.Fprintln(p.watchdog, d.target)
 	}
 	return true
 }

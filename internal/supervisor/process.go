@@ -110,9 +110,15 @@ func Start(config Config) (*Process, error) {
 	return p, nil
 }
 
+// watchdogScript reads process groups, and at the end of its input kills the first and the last. Those between were
+// Delve's earlier targets, whose IDs may by then be another program's.
+const watchdogScript = `read -r first || exit
+last=; while read -r group; do last=-$group; done
+kill -s KILL -- -$first $last`
+
 // startWatchdog works where there is no parent-death signal, as on macOS. Without a shell there is no watchdog.
 func startWatchdog() io.WriteCloser {
-	cmd := exec.Command("/bin/sh", "-c", `while read -r group; do groups="$groups -$group"; done; kill -s KILL -- $groups`)
+	cmd := exec.Command("/bin/sh", "-c", watchdogScript)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, _ := cmd.StdinPipe() // It fails only on a command that has started or has its input.
 	if cmd.Start() == nil {

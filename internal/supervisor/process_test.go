@@ -55,6 +55,23 @@ func TestAKilledSupervisorLeavesNoOrphan(t *testing.T) {
 	fixture.Eventually(t, "the controller and its child have ended", func() bool { return len(closed) > 0 })
 }
 
+func TestTheWatchdogSparesTheGroupOfAnEarlierTarget(t *testing.T) {
+	watchdog := startWatchdog()
+	var groups [3]*exec.Cmd
+	for i := range groups {
+		groups[i] = exec.CommandContext(t.Context(), "sleep", "600")
+		groups[i].SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		fixture.Check(t, groups[i].Start())
+		fmt.Fprintln(watchdog, groups[i].Process.Pid)
+	}
+	delve, reused, target := groups[0], groups[1], groups[2]
+	fixture.Check(t, watchdog.Close())
+	fixture.Fails(t, delve.Wait(), "killed")
+	fixture.Fails(t, target.Wait(), "killed")
+	fixture.Check(t, reused.Process.Signal(syscall.SIGTERM))
+	fixture.Fails(t, reused.Wait(), "terminated")
+}
+
 func TestACrashEndsTheWaitWithItsStatusAndLog(t *testing.T) {
 	process, err := Start(Config{Binary: "sh", Args: []string{"-c", "echo oops >&2; exit 3"}, Log: io.Discard, ReadyURLs: []string{"http://127.0.0.1:1/"}})
 	fixture.Check(t, err)

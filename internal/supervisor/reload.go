@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -40,8 +41,7 @@ func (p *Process) Reload(config Config, between func()) bool {
 		fmt.Fprintf(p.config.Log, "The debugger must attach again, since Delve could not restart the controller: %v\n", err)
 		return false
 	}
-	killGroup(old)
-	fmt.Fprintln(p.watchdog, target)
+	p.leaveTarget(old, target)
 	between()
 
 	// Only one of them can be told of the next stop.
@@ -63,6 +63,22 @@ func (p *Process) Reload(config Config, between func()) bool {
 	d.target, d.held, p.started, p.config.Check = target, !resumed, time.Now(), config.Check
 	fmt.Fprintln(p.config.Log, "The debugger stays attached, with its breakpoints.")
 	return true
+}
+
+// leaveTarget ends what Delve's old target started, and gives the watchdog the new one. In a pod those orphans fall to
+// the supervisor, which must reap them.
+func (p *Process) leaveTarget(old, target int) {
+	killGroup(old)
+	fmt.Fprintln(p.watchdog, target)
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
+		pid, err := syscall.Wait4(-old, nil, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		}
+		if pid <= 0 {
+			time.Sleep(pollInterval)
+		}
+	}
 }
 
 func sameElements(a, b []string) bool {

@@ -101,7 +101,9 @@ func TestADebugPortIsAddedWhileTiltRuns(t *testing.T) {
 	processes, err := inPod(p, children)
 	fixture.Check(t, err)
 	for _, name := range []string{"dlv", "debugged", "sleep"} {
-		fixture.Equal(t, strings.Count(processes, name), 1)
+		if strings.Count(processes, name) != 1 {
+			t.Errorf("want one %s among the pod's processes:\n%s", name, processes)
+		}
 	}
 	debugger.Continue()
 	signal()
