@@ -130,17 +130,12 @@ func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record
 	if err != nil {
 		return err
 	}
-	// entries are the objects' own in the record. They are found first, as a search reads those that others write.
-	entries := make([]*Applied, len(objects))
-	for i, o := range objects {
-		entries[i] = record.entry(o.Ref())
-	}
 	return inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
 		switch {
 		case !slices.Contains(s.Shared, keys[i]):
-			return s.applyChanged(ctx, client, entries[i], objects[i], keys[i], live[i])
+			return s.applyChanged(ctx, client, record, objects[i], keys[i], live[i])
 		case live[i] == nil:
-			return entries[i].sendWhole(ctx, client, objects[i])
+			return record.Send(ctx, client, objects[i])
 		}
 		return nil
 	})
@@ -148,10 +143,11 @@ func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record
 
 // applyChanged sends an object unless it and the live one are both as they were after the last apply.
 func (s Set) applyChanged(
-	ctx context.Context, client *kube.Client, entry *Applied, o *manifest.Object, key string, live *metav1.ObjectMeta,
+	ctx context.Context, client *kube.Client, record *Record, o *manifest.Object, key string, live *metav1.ObjectMeta,
 ) error {
 	o.SetAnnotation(ownerAnnotation, s.Name)
 	normalize(o)
+	entry := record.entry(o.Ref())
 	if live != nil && LastAppliedBy(s.Name, live) && stateOf(o, live) == entry.State {
 		return nil
 	}

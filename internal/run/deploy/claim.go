@@ -81,13 +81,8 @@ func (r *Record) Claim(
 
 // Send applies an object that was claimed, and notes in the record whether that created it.
 func (r *Record) Send(ctx context.Context, client *kube.Client, o *manifest.Object) error {
-	return r.entry(o.Ref()).sendWhole(ctx, client, o)
-}
-
-// sendWhole is Send, on the object's entry.
-func (a *Applied) sendWhole(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	normalize(o)
-	_, err := a.send(ctx, client, o, nil)
+	_, err := r.entry(o.Ref()).send(ctx, client, o, nil)
 	return err
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -79,14 +78,16 @@ type Applied struct {
 	State string `json:"state,omitempty"`
 }
 
-// entry returns the record's entry for an object, or nil.
+// entry returns the record's entry for an object, or nil. It reads only each entry's Ref, since requests that run side
+// by side write the other fields of their own.
 func (r *Record) entry(ref manifest.Ref) *Applied {
 	key := ref.Key()
-	i := slices.IndexFunc(r.Objects, func(a Applied) bool { return a.Name == ref.Name && a.Key() == key })
-	if i < 0 {
-		return nil
+	for i := range r.Objects {
+		if a := &r.Objects[i]; a.Name == ref.Name && a.Key() == key {
+			return a
+		}
 	}
-	return &r.Objects[i]
+	return nil
 }
 
 // Has reports whether the record lists an object.
