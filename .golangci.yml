@@ -43,6 +43,7 @@ linters:
           - "!$test"
           - "!**/internal/run/**"
           - "!**/internal/cluster/**"
+          - "!**/internal/kube/**"
           - "!**/internal/cli/**"
           - "!**/internal/testutil/**"
           - "!${config-path}/test/**"

@@ -10,7 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
 // Cluster is a management cluster, whether or not it exists.

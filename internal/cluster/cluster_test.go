@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )

@@ -3,10 +3,10 @@ package run
 import (
 	"context"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 )
 
 // ApplyInventoryCRD creates clusterctl's Provider CRD, unless clusterctl has.

@@ -21,7 +21,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	management "github.com/tilt-prepare/tilt-prepare/internal/cluster"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 	"github.com/tilt-prepare/tilt-prepare/settings"

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 )
 
 // holdsData reports whether deleting an object of a provider or an addon would lose what no manifest brings back:

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 )
 
 // leaseDuration is how long a Tilt holds a set without renewing. It is waited out only if the holder's machine has

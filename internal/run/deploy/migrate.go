@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
 // migrate brings a record of format 1 to the current one. Its entries get their UIDs as their objects are looked at.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
 // checkStoredVersions fails if CRDs of the set lack a version in which the cluster has stored objects, as when an

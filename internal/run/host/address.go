@@ -12,7 +12,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/tilt-dev/clusterid"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

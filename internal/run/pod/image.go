@@ -10,8 +10,8 @@ import (
 	"github.com/tilt-dev/clusterid"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
