@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
@@ -38,7 +38,7 @@ func (s *Session) downloadModule(ctx context.Context, query string) error {
 		return nil // An earlier provider is in the same module.
 	}
 	fmt.Fprintf(s.Log, "Downloading the Go module %s\n", query)
-	module, err := gobuild.Download(ctx, query)
+	module, err := gotool.Download(ctx, query)
 	if err != nil {
 		return &finding.Finding{
 			Message: fmt.Sprintf("Cluster API's Go module cannot be had: %s", redact.URLs(err.Error())),

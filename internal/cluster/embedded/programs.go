@@ -13,7 +13,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/semver"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
@@ -50,8 +50,8 @@ func main() {
 }
 `
 
-func kubernetesTool() gobuild.Tool {
-	return gobuild.Tool{Name: "kubernetes-" + kubernetesVersion, Platform: gobuild.Host}
+func kubernetesTool() gotool.Tool {
+	return gotool.Tool{Name: "kubernetes-" + kubernetesVersion, Platform: gotool.Host}
 }
 
 // Programs says, for people, where the cluster's programs come from.
@@ -128,7 +128,7 @@ func Build(ctx context.Context, log io.Writer) (map[string]string, error) {
 // wrapperModule returns a go.mod that can build k8s.io/kubernetes. Its own names its sibling modules at v0.0.0, and
 // finds them in its repo; here each is replaced by its release.
 func wrapperModule(ctx context.Context) ([]byte, error) {
-	module, err := gobuild.Download(ctx, "k8s.io/kubernetes@"+kubernetesVersion)
+	module, err := gotool.Download(ctx, "k8s.io/kubernetes@"+kubernetesVersion)
 	if err != nil {
 		return nil, err
 	}

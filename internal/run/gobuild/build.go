@@ -8,13 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
@@ -22,28 +22,13 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// Platform is where a binary runs.
-type Platform struct {
-	OS, Arch string
-}
-
-// Host is this machine.
-var Host = Platform{runtime.GOOS, runtime.GOARCH}
-
-func (p Platform) String() string { return p.OS + "/" + p.Arch }
-
-// env returns the go command's variables for a static program.
-func (p Platform) env() []string {
-	return []string{"GOOS=" + p.OS, "GOARCH=" + p.Arch, "CGO_ENABLED=0"}
-}
-
 // Builder builds one provider.
 type Builder struct {
 	Dir      workdir.Dir
 	Provider *plan.Provider
 	// Others are all enabled providers, whose generators may write code that this one imports.
 	Others   []plan.Provider
-	Platform Platform
+	Platform gotool.Platform
 	Log      io.Writer
 	// Overlay, if it is set, returns the files that the compiler is to read in place of those on disk, by path.
 	Overlay func(compile.Sources) (map[string][]byte, error)
@@ -80,7 +65,7 @@ func (b Builder) staged() string { return b.Dir.State(b.Provider.Name, "staged")
 // env returns the go command's variables for the provider. On the host, cgo is as the user has it, since nearly every
 // package in their cache depends on that.
 func (b Builder) env() []string {
-	env := b.Platform.env()
+	env := b.Platform.Env()
 	if b.Provider.Debug.RaceDetector {
 		return append(env, "CGO_ENABLED=1")
 	}
@@ -105,10 +90,10 @@ func (b Builder) compile(ctx context.Context) error {
 	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".go" }) {
 		return errors.Errorf("%s has no Go files; set go_main in the config of %s to its main package", main, name)
 	}
-	if b.Provider.Debug.RaceDetector && b.Platform != Host {
+	if b.Provider.Debug.RaceDetector && b.Platform != gotool.Host {
 		const cure = "set `run: host` for %s, or turn race_detector off"
 		const cause = "the race detector needs cgo, which cannot build for %s on %s; "
-		return errors.Errorf(cause+cure, b.Platform, Host, name)
+		return errors.Errorf(cause+cure, b.Platform, gotool.Host, name)
 	}
 	// Later builds go by the imports that the one before recorded, which spares each save the wait.
 	if len(compile.ReadSources(b.Dir, b.Provider).Packages) == 0 {
@@ -133,7 +118,7 @@ func (b Builder) compile(ctx context.Context) error {
 		_ = os.Remove(b.staged())
 	}
 	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), overlay, []string{"."})
-	if err := withProgress(ctx, b.goCommand(args...), name, b.Log, b.Log); err != nil {
+	if err := gotool.WithProgress(ctx, b.goCommand(args...), name, b.Log, b.Log); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 )
 
@@ -44,9 +45,9 @@ func (b Builder) Delve(ctx context.Context) (string, error) {
 	}
 	const main = "github.com/go-delve/delve/cmd/dlv"
 	goProgram := filepath.Join(root, "bin", "go")
-	path, err := Tool{
+	path, err := gotool.Tool{
 		Name: "delve-" + url.PathEscape(goVersion), Platform: b.Platform, Log: b.Log,
-		Env: append(b.Platform.env(), "GOROOT="+root, "GOTOOLCHAIN=local"),
+		Env: append(b.Platform.Env(), "GOROOT="+root, "GOTOOLCHAIN=local"),
 		Steps: [][]string{
 			{goProgram, "get", fmt.Sprintf("%s@v1.%d", main, Minor(goVersion))},
 			{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", main},

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -25,7 +26,7 @@ func TestDelveIsBuiltOnceByTheBinarysOwnGo(t *testing.T) {
 	fixture.Program(t, "go", `[ "$*" = "env GOROOT" ] && echo `+root)
 	t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
 	provider := &plan.Provider{Manifests: plan.Manifests{Name: "a"}, Build: &plan.Build{Main: t.TempDir()}}
-	b := Builder{Dir: workdir.Dir(t.TempDir()), Provider: provider, Platform: Platform{"linux", "arm64"}}
+	b := Builder{Dir: workdir.Dir(t.TempDir()), Provider: provider, Platform: gotool.Platform{OS: "linux", Arch: "arm64"}}
 	fixture.Check(t, os.MkdirAll(filepath.Dir(b.staged()), 0o755))
 	fixture.Check(t, os.Symlink(self, b.staged()))
 

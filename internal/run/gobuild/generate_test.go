@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -38,7 +39,7 @@ func generating(dir, script string) Builder {
 	generate := &provider.Generate{Command: []string{"sh", "-c", script}, Paths: []string{dir + "/api"}}
 	build := &plan.Build{Generate: generate, Main: dir, Modules: []string{dir}}
 	return Builder{
-		Dir: workdir.Dir(dir), Log: io.Discard, Platform: Host,
+		Dir: workdir.Dir(dir), Log: io.Discard, Platform: gotool.Host,
 		Provider: &plan.Provider{Manifests: plan.Manifests{Name: "a"}, Context: dir, Build: build},
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -19,14 +20,14 @@ import (
 // version and set of flags, and shared by all projects.
 func (b Builder) compileModule(ctx context.Context) error {
 	module, flags := b.Provider.Module, compile.Flags(b.Provider)
-	goMod := []byte(toolModule)
+	goMod := []byte(gotool.EmptyModule)
 	// `go install` refuses these modules for their own replace lines, which do not count in a dependency.
 	for _, path := range slices.Sorted(maps.Keys(module.Sources)) {
 		source, version, _ := strings.Cut(module.Sources[path], "@")
 		goMod = fmt.Appendf(goMod, "\nrequire %s %s\nreplace %[1]s => %[3]s %[2]s\n", path, version, source)
 	}
 	_, version, _ := strings.Cut(module.Sources[module.Path], "@")
-	tool := Tool{
+	tool := gotool.Tool{
 		Name:     fmt.Sprintf("cluster-api-%s-%s-%s", version, b.Provider.Name, digest.Of(module, flags)[:8]),
 		Platform: b.Platform, Env: b.env(), Source: map[string][]byte{"go.mod": goMod}, Log: b.Log,
 		Steps: [][]string{slices.Concat([]string{"go", "build", "-v", "-o", "program"}, flags, []string{module.Package})},

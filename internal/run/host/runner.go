@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -41,7 +42,7 @@ func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supe
 // new binary.
 func (r *Runner) Build(ctx context.Context) error {
 	builder := gobuild.Builder{
-		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gobuild.Host, Log: r.Log,
+		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gotool.Host, Log: r.Log,
 	}
 	e, err := r.readEndpoint()
 	if err != nil {

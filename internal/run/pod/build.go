@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -110,7 +111,7 @@ func crdsChanged(ctx context.Context, client *kube.Client, provider *plan.Provid
 }
 
 // nodePlatform returns the platform of the cluster's Linux nodes, or else Linux on this machine's architecture.
-func (r *Runner) nodePlatform(ctx context.Context) gobuild.Platform {
+func (r *Runner) nodePlatform(ctx context.Context) gotool.Platform {
 	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
 	defer cancel()
 	var nodes []corev1.Node
@@ -119,9 +120,9 @@ func (r *Runner) nodePlatform(ctx context.Context) gobuild.Platform {
 	}
 	for _, node := range nodes {
 		if info := node.Status.NodeInfo; info.Architecture != "" && info.OperatingSystem != "windows" {
-			return gobuild.Platform{OS: "linux", Arch: info.Architecture}
+			return gotool.Platform{OS: "linux", Arch: info.Architecture}
 		}
 	}
-	fmt.Fprintf(r.Log, "No node tells its architecture, so this machine's (%s) is used.\n", gobuild.Host.Arch)
-	return gobuild.Platform{OS: "linux", Arch: gobuild.Host.Arch}
+	fmt.Fprintf(r.Log, "No node tells its architecture, so this machine's (%s) is used.\n", gotool.Host.Arch)
+	return gotool.Platform{OS: "linux", Arch: gotool.Host.Arch}
 }

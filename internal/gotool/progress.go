@@ -1,4 +1,4 @@
-package gobuild
+package gotool
 
 import (
 	"bytes"
@@ -14,9 +14,9 @@ import (
 
 const reportEvery = 15 * time.Second
 
-// withProgress runs a go command, and says every so often how far it is. It counts the lines in which `go build -v`
+// WithProgress runs a go command, and says every so often how far it is. It counts the lines in which `go build -v`
 // names a package or a download, and sends all else that the command prints to output.
-func withProgress(ctx context.Context, cmd command.Command, what string, log, output io.Writer) error {
+func WithProgress(ctx context.Context, cmd command.Command, what string, log, output io.Writer) error {
 	counts := &progress{others: output}
 	done := make(chan error, 1)
 	go func() { done <- cmd.Stream(ctx, counts) }()

@@ -1,11 +1,11 @@
-package gobuild
+// Package gotool builds helper programs from Go modules, once, into the user's cache.
+package gotool
 
 import (
 	"cmp"
 	"context"
 	"debug/buildinfo"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,25 +15,12 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-const (
-	toolModule     = "module helper\n\ngo 1.22\n"
-	supervisorMain = `package main
-
-import (
-	"os"
-
-	"helper/supervisor"
-)
-
-func main() { os.Exit(supervisor.Main(os.Args[1:])) }
-`
-)
+// EmptyModule is the go.mod of a tool that brings none.
+const EmptyModule = "module helper\n\ngo 1.22\n"
 
 // Tool is a program that is built once for each platform, in a module of its own, into the user's cache.
 type Tool struct {
@@ -77,7 +64,7 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(module)
-	source := map[string][]byte{"go.mod": []byte(toolModule)}
+	source := map[string][]byte{"go.mod": []byte(EmptyModule)}
 	maps.Copy(source, t.Source)
 	for path, data := range source {
 		if err := files.Write(filepath.Join(module, path), data, files.Public); err != nil {
@@ -86,12 +73,12 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 	}
 	env := t.Env
 	if env == nil {
-		env = t.Platform.env()
+		env = t.Platform.Env()
 	}
 	for _, step := range t.Steps {
 		var output strings.Builder
 		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(env, ownModuleEnv)}
-		if err := withProgress(ctx, cmd, t.Name, log, &output); err != nil {
+		if err := WithProgress(ctx, cmd, t.Name, log, &output); err != nil {
 			return "", errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}
 	}
@@ -100,16 +87,3 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 
 // ownModuleEnv is for a go command in a module that is not the user's, whose workspace and GOFLAGS do not apply.
 var ownModuleEnv = []string{"GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false"}
-
-// Supervisor returns the path of the supervisor's program for a platform.
-func Supervisor(ctx context.Context, platform Platform) (string, error) {
-	source := map[string][]byte{"main.go": []byte(supervisorMain)}
-	names, _ := fs.Glob(supervisor.Source, "*.go")
-	for _, name := range names {
-		source["supervisor/"+name], _ = supervisor.Source.ReadFile(name) // Embedded files can always be read.
-	}
-	return Tool{
-		Name: "supervisor-" + digest.Of(source)[:12], Platform: platform, Source: source,
-		Steps: [][]string{{"go", "build", "-ldflags=-s -w", "-o", "program", "."}},
-	}.Build(ctx)
-}

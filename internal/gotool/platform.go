@@ -1,0 +1,18 @@
+package gotool
+
+import "runtime"
+
+// Platform is where a binary runs.
+type Platform struct {
+	OS, Arch string
+}
+
+// Host is this machine.
+var Host = Platform{runtime.GOOS, runtime.GOARCH}
+
+func (p Platform) String() string { return p.OS + "/" + p.Arch }
+
+// Env returns the go command's variables for a static program.
+func (p Platform) Env() []string {
+	return []string{"GOOS=" + p.OS, "GOARCH=" + p.Arch, "CGO_ENABLED=0"}
+}
