@@ -44,6 +44,7 @@ linters:
           - "!**/internal/run/**"
           - "!**/internal/cluster/**"
           - "!**/internal/kube/**"
+          - "!**/internal/sys/kindnode/**"
           - "!**/internal/cli/**"
           - "!**/internal/testutil/**"
           - "!${config-path}/test/**"

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tilt-dev/clusterid"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -14,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/kindnode"
 )
 
 // certManagerVersionAnnotation is how clusterctl knows which cert-manager it would upgrade.
@@ -68,7 +68,7 @@ func (s *Session) preload(ctx context.Context, cluster string, objects []*manife
 	containers, _ := workload.All(objects) // Applying reports a malformed one.
 	for _, container := range containers {
 		fmt.Fprintf(s.Log, "Preloading %s\n", container.Image)
-		if err := kind.Preload(ctx, engine.Engine(s.Plan.Cluster.BuildEngine), cluster, container.Image); err != nil {
+		if err := kindnode.Preload(ctx, engine.Engine(s.Plan.Cluster.BuildEngine), cluster, container.Image); err != nil {
 			fmt.Fprintf(s.Log, "Warning: %s was not preloaded, so the node will pull it: %v\n", container.Image, err)
 		}
 	}

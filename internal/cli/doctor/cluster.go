@@ -9,13 +9,11 @@ import (
 	"github.com/tilt-dev/clusterid"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
-	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -88,7 +86,7 @@ func (e *examination) checkImageRoute(ctx context.Context, client *kube.Client) 
 	if e.plan.Cluster.DefaultRegistry != "" || !e.anyProvider(buildsImage) {
 		return
 	}
-	if announced, _ := client.Metadata(ctx, kind.RegistryAnnouncement); announced != nil {
+	if announced, _ := client.Metadata(ctx, manifest.RegistryAnnouncement); announced != nil {
 		e.ok("images", "the cluster has a local registry")
 		return
 	}

@@ -17,24 +17,17 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
-	kindlog "sigs.k8s.io/kind/pkg/log"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	management "github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/kindnode"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 const askTimeout = 15 * time.Second
-
-func provider(containers engine.Engine, logger kindlog.Logger) *cluster.Provider {
-	if containers == "podman" {
-		return cluster.NewProvider(cluster.ProviderWithPodman(), cluster.ProviderWithLogger(logger))
-	}
-	return cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(logger))
-}
 
 // Cluster is the management cluster of some settings.
 type Cluster struct {
@@ -47,7 +40,7 @@ type Cluster struct {
 // New returns the cluster that the settings name, whether or not it exists.
 func New(s *settings.Settings, log io.Writer) *Cluster {
 	containers := engine.Choose(s.BuildEngine)
-	return &Cluster{settings: s, engine: containers, kind: provider(containers, kindcmd.NewLogger()), log: log}
+	return &Cluster{settings: s, engine: containers, kind: kindnode.Provider(containers, kindcmd.NewLogger()), log: log}
 }
 
 func (c *Cluster) name() string        { return c.settings.KindClusterName }

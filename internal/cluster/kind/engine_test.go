@@ -8,25 +8,15 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
-
-// fakeEngine puts an engine on the PATH that answers by the cases of a shell's `case "$*"`. It returns its
-// calls so far.
-func fakeEngine(t *testing.T, name, cases string) (calls func() string) {
-	log := filepath.Join(t.TempDir(), "calls")
-	fixture.Write(t, log, "")
-	fixture.Program(t, name, fmt.Sprintf("echo \"$*\" >>%s\ncase \"$*\" in\n%s\nesac", log, cases))
-	return func() string { return fixture.Read(t, log) }
-}
 
 func TestPodmansSocketIsMountedOnlyIfNeededAndThere(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("elsewhere the socket is in podman's virtual machine")
 	}
-	calls := fakeEngine(t, "podman", "")
+	calls := fixture.Engine(t, "podman", "")
 	socket := filepath.Join(t.TempDir(), "podman.sock")
 	t.Setenv("DOCKER_HOST", "unix://"+socket)
 	withPodman := func(text string) *settings.Settings {
@@ -57,49 +47,24 @@ func TestTheRegistryFollowsItsPort(t *testing.T) {
 		"true 2":  {[]string{remove, run}, nil},
 		"false 2": {[]string{remove, run}, nil},
 	} {
-		calls := fakeEngine(t, "docker", "*inspect*) echo "+state+";;")
+		calls := fixture.Engine(t, "docker", "*inspect*) echo "+state+";;")
 		fixture.Check(t, New(load(t, "kind: {registry_port: 1}"), io.Discard).startRegistry(context.Background()))
 		fixture.Contains(t, calls(), test.want...)
 		fixture.Lacks(t, calls(), test.unwanted...)
 	}
 
-	calls := fakeEngine(t, "docker", "*inspect*) echo true 2;;")
+	calls := fixture.Engine(t, "docker", "*inspect*) echo true 2;;")
 	taken := load(t, fmt.Sprintf("kind: {registry_port: %d}", heldPort(t)))
 	fixture.Fails(t, New(taken, io.Discard).startRegistry(context.Background()), "is taken by")
 	fixture.Lacks(t, calls(), remove)
 }
 
 func TestDownRemovesTheRegistryOfAClusterThatHasGone(t *testing.T) {
-	calls := fakeEngine(t, "docker", "*inspect*) echo true 5000;;")
+	calls := fixture.Engine(t, "docker", "*inspect*) echo true 5000;;")
 	fixture.Check(t, New(load(t, ""), io.Discard).Down(context.Background(), false))
 	fixture.Contains(t, calls(), "rm --force --volumes mine-registry")
 
-	calls = fakeEngine(t, "docker", "*inspect*) exit 1;;")
+	calls = fixture.Engine(t, "docker", "*inspect*) exit 1;;")
 	fixture.Check(t, New(load(t, ""), io.Discard).Down(context.Background(), false))
 	fixture.Lacks(t, calls(), "rm --force")
-}
-
-func TestPreloadTakesTheNodesPlatformAndAFullName(t *testing.T) {
-	const node = `ps*) echo mine-control-plane;;
-*io.x-k8s.kind.role*) echo control-plane;;
-*"uname -m") echo aarch64;;
-*"config dump") printf 'version = 3\n[plugins."io.containerd.cri.v1.images"]\nsnapshotter = "overlayfs"\n';;
-save*) touch "$3";;
-`
-	for _, test := range []struct {
-		engine, api, has, image string
-		want, unwanted          []string
-	}{
-		{"docker", "1.50", "linux/amd64", "quay.io/a/b:1",
-			[]string{"pull --platform=linux/arm64 quay.io/a/b:1", "image.tar --platform=linux/arm64 quay.io/a/b:1"}, nil},
-		{"docker", "1.47", "linux/arm64", "a/b:1", []string{"image.tar docker.io/a/b:1"}, []string{"pull"}},
-		{"podman", "", "", "b:1",
-			[]string{"pull --platform=linux/arm64 docker.io/library/b:1", "image.tar docker.io/library/b:1"}, nil},
-	} {
-		answers := fmt.Sprintf("version*) echo %s;;\n\"image inspect\"*) echo %s;;", test.api, test.has)
-		calls := fakeEngine(t, test.engine, node+answers)
-		fixture.Check(t, Preload(context.Background(), engine.Engine(test.engine), "mine", test.image))
-		fixture.Contains(t, calls(), append(test.want, "images import")...)
-		fixture.Lacks(t, calls(), test.unwanted...)
-	}
 }

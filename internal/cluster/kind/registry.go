@@ -14,9 +14,6 @@ import (
 
 const registryImage = "docker.io/library/registry:2"
 
-// RegistryAnnouncement is where a cluster tells Tilt of its local registry (KEP-1755).
-var RegistryAnnouncement = manifest.CoreRef("ConfigMap", "kube-public", "local-registry-hosting")
-
 func (c *Cluster) registryName() string { return c.name() + "-registry" }
 
 // registryState tells whether the registry runs, and its port on this machine. That is "" if there is no registry.
@@ -85,7 +82,7 @@ func (c *Cluster) ensureRegistry(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	announcement := RegistryAnnouncement.Empty()
+	announcement := manifest.RegistryAnnouncement.Empty()
 	announcement.Set(fmt.Sprintf("host: \"localhost:%d\"\n", port), "data", "localRegistryHosting.v1")
 	_, err = client.Apply(ctx, announcement)
 	return err

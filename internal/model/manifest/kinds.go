@@ -78,3 +78,6 @@ func (r Ref) IsClusterWide() bool {
 func (r Ref) IsCustom() bool {
 	return strings.Contains(r.Group(), ".") && !strings.HasSuffix(r.Group(), ".k8s.io")
 }
+
+// RegistryAnnouncement is where a cluster tells Tilt of its local registry (KEP-1755).
+var RegistryAnnouncement = CoreRef("ConfigMap", "kube-public", "local-registry-hosting")

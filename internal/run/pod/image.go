@@ -9,11 +9,12 @@ import (
 
 	"github.com/tilt-dev/clusterid"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/kindnode"
 )
 
 // BuildImage builds the provider's image for the nodes' platform, and pushes it or loads it into kind.
@@ -39,7 +40,7 @@ func (r *Runner) BuildImage(ctx context.Context) error {
 		return err
 	case load:
 		fmt.Fprintf(r.Log, "With no local registry, the image goes into the kind cluster %s.\n", client.KindName())
-		return kind.LoadImage(ctx, engine.Engine(program), client.KindName(), r.Image)
+		return kindnode.LoadImage(ctx, engine.Engine(program), client.KindName(), r.Image)
 	case program == "podman":
 		verify := fmt.Sprintf("--tls-verify=%t", !onThisMachine(r.Image))
 		return command.New(program, "push", "--format=docker", verify, r.Image).Stream(ctx, r.Log)
@@ -58,7 +59,7 @@ func (r *Runner) loadsIntoKind(ctx context.Context, client *kube.Client) (bool, 
 	}
 	ctx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
-	announced, err := client.Metadata(ctx, kind.RegistryAnnouncement)
+	announced, err := client.Metadata(ctx, manifest.RegistryAnnouncement)
 	return announced == nil, err
 }
 

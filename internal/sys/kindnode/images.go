@@ -1,4 +1,5 @@
-package kind
+// Package kindnode reaches the nodes of a kind cluster, and loads images into them.
+package kindnode
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 	"golang.org/x/mod/semver"
+	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	kindexec "sigs.k8s.io/kind/pkg/exec"
@@ -15,6 +17,14 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 )
+
+// Provider returns kind's own handle on an engine.
+func Provider(containers engine.Engine, logger kindlog.Logger) *cluster.Provider {
+	if containers == "podman" {
+		return cluster.NewProvider(cluster.ProviderWithPodman(), cluster.ProviderWithLogger(logger))
+	}
+	return cluster.NewProvider(cluster.ProviderWithDocker(), cluster.ProviderWithLogger(logger))
+}
 
 // Preload pulls an image once for all clusters, and loads it into this one.
 func Preload(ctx context.Context, containers engine.Engine, cluster, image string) error {
@@ -55,7 +65,7 @@ func LoadImage(ctx context.Context, containers engine.Engine, cluster, image str
 
 // findNodes returns a cluster's nodes and their platform.
 func findNodes(containers engine.Engine, cluster string) (found []nodes.Node, platform string, err error) {
-	if found, err = provider(containers, kindlog.NoopLogger{}).ListInternalNodes(cluster); err != nil {
+	if found, err = Provider(containers, kindlog.NoopLogger{}).ListInternalNodes(cluster); err != nil {
 		return nil, "", err
 	}
 	if len(found) == 0 {
