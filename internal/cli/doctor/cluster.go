@@ -14,7 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -69,9 +69,9 @@ func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
 	if !e.anyProvider((*plan.Provider).OnHost) {
 		return
 	}
-	address, err := host.Address(ctx, client, e.plan.Cluster)
+	address, err := endpoint.Address(ctx, client, e.plan.Cluster)
 	if err == nil {
-		err = host.CheckReach(ctx, client, address)
+		err = endpoint.CheckReach(ctx, client, address)
 	}
 	if err != nil {
 		e.found(Problem, "host", err.Error(),

@@ -7,7 +7,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 )
@@ -53,7 +53,7 @@ func (e *examination) checkProviders() {
 
 func (e *examination) checkPorts(ctx context.Context) {
 	before := len(e.results)
-	for _, clash := range host.Clashes(e.plan) {
+	for _, clash := range endpoint.Clashes(e.plan) {
 		e.results = append(e.results, Result{"ports", Problem, *clash})
 	}
 	for _, provider := range e.plan.Providers {

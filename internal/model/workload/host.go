@@ -9,6 +9,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
+// DefaultCertDir is where controller-runtime looks for its certificate, below the temporary folder.
+const DefaultCertDir = "/tmp/k8s-webhook-server/serving-certs"
+
 // PatchForHost makes way for the binary on the host: the workload keeps the arguments, and runs no pod. It warns of
 // what it must drop.
 func (c Container) PatchForHost(extraArgs []string) (warnings []*finding.Finding) {

@@ -59,26 +59,24 @@ func (c *controller) untilNewBinary(ctx context.Context) (context.Context, conte
 }
 
 // start applies what the binary needs, and starts it in place of any that runs.
-func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*endpoint, error) {
+func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*launch, error) {
 	if c.process != nil && !c.process.HasDebugger() {
 		c.stop()
 	}
 	// A process that is kept for its debugger holds its ports.
-	e, err := c.resolve(ctx, c.client, c.process == nil)
+	t, err := c.resolve(ctx, c.client, c.process == nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.applyIfStale(ctx, c.client); err != nil {
+	if err := c.applyIfStale(ctx, c.client, t); err != nil {
 		return nil, err
 	}
-	config, err := (&pod{endpoint: e, client: c.client}).processConfig(ctx, objects)
+	e, err := c.prepareLaunch(ctx, c.client, t, objects)
 	if err != nil {
 		return nil, err
 	}
+	config := e.config
 	config.Log = c.lacking
-	if e.inPod(webhooks) != 0 || e.inPod(health) != 0 {
-		config.Check = e.newReadiness().check
-	}
 	if c.process != nil && c.process.Reload(config, c.lacking.forget) {
 		return e, nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/podenv"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
@@ -122,12 +123,12 @@ func (c *controller) run(ctx context.Context) error {
 		return err
 	}
 	process := c.process
-	expected := e.InUse[webhooks]
+	expected := e.target.endpoint.WebhookPort()
 	if err := process.WaitReady(startCtx); err != nil {
 		return lacking.explain(ctx, err, r.Provider.UnsetVariables)
 	}
-	if e.InUse[webhooks] != expected {
-		if err := cmp.Or(e.rememberWebhookPort(startCtx), e.applyIfStale(startCtx, client)); err != nil {
+	if e.target.endpoint.WebhookPort() != expected {
+		if err := cmp.Or(e.target.endpoint.RememberWebhookPort(startCtx), r.applyIfStale(startCtx, client, e.target)); err != nil {
 			return err
 		}
 	}
@@ -136,7 +137,7 @@ func (c *controller) run(ctx context.Context) error {
 		// Its webhooks answer only once the user lets it go, which may take any time.
 		startCtx = ctx
 	}
-	_, late := deploy.ProviderSets(r.dir(), r.Provider, e.redirectWebhooks(objects))
+	_, late := deploy.ProviderSets(r.dir(), r.Provider, r.redirectWebhooks(objects, e.target))
 	if err := deploy.Apply(startCtx, client, late); err != nil {
 		return err
 	}
@@ -144,11 +145,11 @@ func (c *controller) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintf(r.Log, "%s is ready.\n", name)
-	return lacking.explain(ctx, e.supervise(ctx, client, process), r.Provider.UnsetVariables)
+	return lacking.explain(ctx, r.supervise(ctx, e.pod, process), r.Provider.UnsetVariables)
 }
 
 // supervise passes signals on to the controller and renews its token, until it or the context ends.
-func (e *endpoint) supervise(ctx context.Context, client *kube.Client, process *supervisor.Process) error {
+func (r *Runner) supervise(ctx context.Context, pod *podenv.Pod, process *supervisor.Process) error {
 	forwarded := make(chan os.Signal, 1)
 	signal.Notify(forwarded, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(forwarded)
@@ -162,8 +163,8 @@ func (e *endpoint) supervise(ctx context.Context, client *kube.Client, process *
 			process.Signal(received.(syscall.Signal))
 		case <-renewal:
 			renewCtx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-			if err := e.renewToken(renewCtx, client); err != nil {
-				fmt.Fprintf(e.Log, "Warning: %v\n", err)
+			if err := pod.RenewToken(renewCtx); err != nil {
+				fmt.Fprintf(r.Log, "Warning: %v\n", err)
 			}
 			cancel()
 		}

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
-	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -35,6 +36,9 @@ func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
 // root returns the folder that stands for the container's file system.
 func (r *Runner) root() string { return r.dir().State(r.Provider.Name, "root") }
 
+// certDir returns the folder of the certificate for the controller's webhooks.
+func (r *Runner) certDir() string { return filepath.Join(r.root(), workload.DefaultCertDir) }
+
 // delvePath returns the link to the Delve that the controller runs under.
 func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supervisor.DelveFile) }
 
@@ -44,16 +48,18 @@ func (r *Runner) Build(ctx context.Context) error {
 	builder := gobuild.Builder{
 		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gotool.Host, Log: r.Log,
 	}
-	e, err := r.readEndpoint()
+	e, err := endpoint.Read(r.Plan, r.Provider, r.Log)
 	if err != nil {
 		return err
 	}
 	if e != nil {
-		builder.Overlay = func(recorded compile.Sources) (map[string][]byte, error) { return e.overlay(ctx, recorded) }
+		builder.Overlay = func(recorded compile.Sources) (map[string][]byte, error) {
+			return e.Overlay(ctx, recorded, r.certDir(), files.IsLocked(r.dir().RunLock(r.Provider.Name)))
+		}
 	}
 	// The first compile takes minutes, and the user can use them.
 	if _, err := os.Stat(r.dir().HostBinary(r.Provider.Name)); err != nil && r.Provider.Module == nil {
-		for _, found := range Clashes(r.Plan) {
+		for _, found := range endpoint.Clashes(r.Plan) {
 			fmt.Fprintln(r.Log, "Warning:", found)
 		}
 	}
@@ -72,7 +78,7 @@ func (r *Runner) Build(ctx context.Context) error {
 			}
 		}
 		// Applying needs the flags, and asking now spares the start the wait.
-		_, err = readFlags(ctx, r.dir(), r.Provider.Name)
+		_, err = endpoint.ReadFlags(ctx, r.dir(), r.Provider.Name)
 		return err
 	})
 }
@@ -94,17 +100,4 @@ func (r *Runner) linkDelve(ctx context.Context, builder gobuild.Builder) error {
 		}
 	}
 	return files.Link(delve, r.delvePath())
-}
-
-// Apply applies the objects that need not wait for the controller, and returns them. Run applies the others.
-func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
-	objects, err := manifest.ReadFiles(r.Provider.Files...)
-	if err != nil {
-		return nil, err
-	}
-	e, err := r.resolve(ctx, client, false)
-	if err != nil {
-		return nil, err
-	}
-	return e.apply(ctx, client, objects)
 }

@@ -1,63 +1,65 @@
-package host
+package podenv
 
 import (
 	"context"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// volumeContent maps a path in a volume to its content.
-type volumeContent map[string][]byte
+// Volume maps a path in a volume to its content.
+type Volume map[string][]byte
 
-// writeVolumes copies the container's volumes below root. Those that cert-manager would fill get a certificate from
+// writeVolumes copies the container's volumes below Root. Those that cert-manager would fill get a certificate from
 // the local CA.
-func (p *pod) writeVolumes(ctx context.Context, certificateSecrets []string) error {
-	certificate, key, err := p.ca.Issue(time.Now(), p.Address, "localhost", "127.0.0.1")
-	if err != nil {
-		return err
-	}
-	p.serving = volumeContent{"tls.crt": certificate, "tls.key": key, "ca.crt": p.ca.PEM()}
+func (p *Pod) writeVolumes(ctx context.Context) error {
 	// The folder itself stays, since it is the working directory of a Delve that may go on running.
-	leftovers, _ := os.ReadDir(p.root())
+	leftovers, _ := os.ReadDir(p.Root)
 	for _, entry := range leftovers {
-		if err := os.RemoveAll(filepath.Join(p.root(), entry.Name())); err != nil {
+		if err := os.RemoveAll(filepath.Join(p.Root, entry.Name())); err != nil {
 			return err
 		}
 	}
-	for _, mount := range p.controller.VolumeMounts {
-		i := slices.IndexFunc(p.controller.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+
+	for _, mount := range p.Container.VolumeMounts {
+		i := slices.IndexFunc(p.Container.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
 		// A hostPath is left to mean this machine's path, such as the Docker socket.
-		if i < 0 || p.controller.Pod.Spec.Volumes[i].HostPath != nil {
+		if i < 0 || p.Container.Pod.Spec.Volumes[i].HostPath != nil {
 			continue
 		}
-		volume := p.controller.Pod.Spec.Volumes[i]
-		content := p.serving
-		isCertificate := filepath.Clean(mount.MountPath) == defaultCertDir ||
-			volume.Secret != nil && slices.Contains(certificateSecrets, volume.Secret.SecretName)
+
+		volume := p.Container.Pod.Spec.Volumes[i]
+		content := p.Certificate
+		isCertificate := filepath.Clean(mount.MountPath) == workload.DefaultCertDir ||
+			volume.Secret != nil && slices.Contains(p.CertificateSecrets, volume.Secret.SecretName)
 		if !isCertificate {
+			var err error
 			if content, err = p.volumeFiles(ctx, volume); err != nil {
 				return errors.Wrapf(err, "the volume %s", volume.Name)
 			}
 		}
+
+		// A subPath mounts one file of the volume.
 		if data, isFile := content[mount.SubPath]; isFile {
-			content = volumeContent{"": data}
+			content = Volume{"": data}
 		}
 		if err := p.writeFiles(mount.MountPath, content); err != nil {
 			return err
 		}
 		p.mounts = append(p.mounts, mount.MountPath)
 	}
-	return p.writeFiles(defaultCertDir, p.serving)
+	return p.writeFiles(workload.DefaultCertDir, p.Certificate)
 }
 
-func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeContent, error) {
+// volumeFiles reads the Secrets and ConfigMaps of a volume from the cluster. Any other volume is empty.
+func (p *Pod) volumeFiles(ctx context.Context, volume corev1.Volume) (Volume, error) {
+	// A Secret or a ConfigMap volume is a projection with one source.
 	var sources []corev1.VolumeProjection
 	switch {
 	case volume.Secret != nil:
@@ -73,9 +75,10 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeCont
 	case volume.Projected != nil:
 		sources = volume.Projected.Sources
 	}
-	content := volumeContent{}
+
+	content := Volume{}
 	for _, source := range sources {
-		var data volumeContent
+		var data Volume
 		var items []corev1.KeyToPath
 		var err error
 		if from := source.Secret; from != nil {
@@ -88,6 +91,8 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeCont
 		if err != nil {
 			return nil, err
 		}
+
+		// Items select keys and rename them. Without any, each key is a file.
 		for key, value := range data {
 			if len(items) == 0 {
 				content[key] = value
@@ -102,9 +107,9 @@ func (p *pod) volumeFiles(ctx context.Context, volume corev1.Volume) (volumeCont
 	return content, nil
 }
 
-func (p *pod) writeFiles(mountPath string, content volumeContent) error {
-	// Cleaning from the container's root keeps a path with .. inside root.
-	below := func(path string) string { return filepath.Join(p.root(), filepath.Join("/", mountPath, path)) }
+func (p *Pod) writeFiles(mountPath string, content Volume) error {
+	// Cleaning from the container's root keeps a path with .. inside Root.
+	below := func(path string) string { return filepath.Join(p.Root, filepath.Join("/", mountPath, path)) }
 	if len(content) == 0 {
 		return os.MkdirAll(below(""), 0o700)
 	}

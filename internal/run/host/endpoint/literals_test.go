@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"fmt"
@@ -66,13 +66,13 @@ func TestTheOverlayMovesNoLineAndChangesNoFile(t *testing.T) {
 	seen := map[int]bool{}
 	for i, provider := range p.Providers {
 		var log strings.Builder
-		e, err := (&Runner{Plan: p, Provider: &p.Providers[i], Log: &log}).readEndpoint()
+		e, err := Read(p, &p.Providers[i], &log)
 		fixture.Check(t, err)
-		overlay, err := e.overlay(t.Context(), compile.Sources{})
+		overlay, err := e.Overlay(t.Context(), compile.Sources{}, "/its/own", false)
 		fixture.Check(t, err)
-		path, port := provider.Context+"/main.go", e.Assigned[health]
+		path, port := provider.Context+"/main.go", e.ports.Assigned[health]
 		fixture.Equal(t, string(overlay[path]), fmt.Sprintf("package main\nvar _, _ = serve(\":%d\"), serve(`127.0.0.1:%[1]d`)\nvar certs = %q\n",
-			port, e.root()+defaultCertDir))
+			port, "/its/own"))
 		fixture.Equal(t, fixture.Read(t, path), "package main\n"+code+"\n")
 		fixture.Contains(t, log.String(), "main.go:2 is")
 		seen[port] = true
@@ -82,12 +82,12 @@ func TestTheOverlayMovesNoLineAndChangesNoFile(t *testing.T) {
 
 func TestAUsersFlagWins(t *testing.T) {
 	p := twoOnHost(t, "extra_args: {a: --webhook-port=7000 --leader-elect}", "")
-	e, err := (&Runner{Plan: p, Provider: &p.Providers[0], Log: io.Discard}).readEndpoint()
+	e, err := Read(p, &p.Providers[0], io.Discard)
 	fixture.Check(t, err)
 	e.flags = supervisor.Flags{"webhook-port", "health-addr", "leader-elect"}
 	fixture.Check(t, e.updateListeners(t.Context(), func() error { return e.choosePorts(t.Context(), false) }))
-	args, err := e.withHostFlags(e.controller.Args)
+	args, err := e.WithFlags(e.Container.Args, "")
 	fixture.Check(t, err)
-	fixture.Equal(t, args, []string{"--leader-elect=false", "--webhook-port=7000", "--leader-elect", "--health-addr=" + loopback(e.InUse[health])})
-	fixture.Equal(t, e.InUse[webhooks], 7000)
+	fixture.Equal(t, args, []string{"--leader-elect=false", "--webhook-port=7000", "--leader-elect", "--health-addr=" + loopback(e.ports.InUse[health])})
+	fixture.Equal(t, e.ports.InUse[webhooks], 7000)
 }

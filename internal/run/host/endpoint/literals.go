@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -82,8 +83,8 @@ func (s source) portLiterals(p purpose, port int) []literal {
 
 // certDirLiterals returns where the source fixes the usual folder of the webhooks' certificate.
 func (s source) certDirLiterals() []literal {
-	return s.find(defaultCertDir, "", "CertDir", func(text string) bool {
-		return strings.Trim(text, "\"`/") == defaultCertDir[1:]
+	return s.find(workload.DefaultCertDir, "", "CertDir", func(text string) bool {
+		return strings.Trim(text, "\"`/") == workload.DefaultCertDir[1:]
 	})
 }
 

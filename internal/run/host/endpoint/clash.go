@@ -1,7 +1,8 @@
-package host
+package endpoint
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
@@ -12,9 +13,9 @@ import (
 )
 
 // clash returns the finding for a provider that needs another's port.
-func clash(first, second string, port int, p purpose, isUsers bool) *finding.Finding {
+func clash(first, second string, port int, p purpose, isUserSet bool) *finding.Finding {
 	found := &finding.Finding{Message: fmt.Sprintf("%s and %s both need port %d", first, second, port)}
-	if isUsers {
+	if isUserSet {
 		found.Cure = fmt.Sprintf("change or remove that flag in extra_args.%s", second)
 		return found
 	}
@@ -28,33 +29,32 @@ func clash(first, second string, port int, p purpose, isUsers bool) *finding.Fin
 func Clashes(p *plan.Plan) (clashes []*finding.Finding) {
 	owners := map[int]string{}
 	for i := range p.Providers {
-		r := &Runner{Plan: p, Provider: &p.Providers[i]}
-		e, err := r.readEndpoint()
+		e, err := Read(p, &p.Providers[i], io.Discard)
 		if e == nil || err != nil {
 			continue // Applying reports the error.
 		}
 		for _, purpose := range purposes {
-			port, isUsers := e.userPort(purpose)
-			if !isUsers && !e.canMove(purpose) {
+			port, isUserSet := e.userPort(purpose)
+			if !isUserSet && !e.canMove(purpose) {
 				port = e.inPod(purpose)
 			}
 			if owner := owners[port]; port != 0 && owner != "" {
-				clashes = append(clashes, clash(owner, r.Provider.Name, port, purpose, isUsers))
+				clashes = append(clashes, clash(owner, e.provider.Name, port, purpose, isUserSet))
 			}
-			owners[port] = r.Provider.Name
+			owners[port] = e.provider.Name
 		}
 	}
 	return clashes
 }
 
 // canMove reports whether a flag or the build can give the controller another port than its pod's.
-func (e *endpoint) canMove(p purpose) bool {
+func (e *Endpoint) canMove(p purpose) bool {
 	var known supervisor.Flags
-	files.ReadJSON(e.dir().HostFlags(e.Provider.Name), &known)
-	if e.inPod(p) == 0 || e.Provider.Module != nil || known.First(p.flags()) != "" ||
-		workload.FlagValue(e.controller.Args, p.flags()...) != "" {
+	files.ReadJSON(e.dir.HostFlags(e.provider.Name), &known)
+	if e.inPod(p) == 0 || e.provider.Module != nil || known.First(p.flags()) != "" ||
+		workload.FlagValue(e.Container.Args, p.flags()...) != "" {
 		return true
 	}
-	source := readSource(e.Provider.Build, compile.ReadSources(e.dir(), e.Provider))
+	source := readSource(e.provider.Build, compile.ReadSources(e.dir, e.provider))
 	return source.namesFlag(p) || len(source.portLiterals(p, e.inPod(p))) > 0 || p == webhooks && source.hasWebhookServer
 }

@@ -1,4 +1,4 @@
-package host
+package podenv
 
 import (
 	"cmp"
@@ -16,9 +16,9 @@ import (
 )
 
 // environment returns the container's variables, as the kubelet would resolve them.
-func (p *pod) environment(ctx context.Context) (map[string]string, error) {
+func (p *Pod) environment(ctx context.Context) (map[string]string, error) {
 	variables := map[string]string{}
-	for _, source := range p.controller.EnvFrom {
+	for _, source := range p.Container.EnvFrom {
 		var data map[string][]byte
 		var err error
 		if ref := source.SecretRef; ref != nil {
@@ -33,7 +33,7 @@ func (p *pod) environment(ctx context.Context) (map[string]string, error) {
 			variables[source.Prefix+key] = string(value)
 		}
 	}
-	for _, variable := range p.controller.Env {
+	for _, variable := range p.Container.Env {
 		value, found, err := expand(variable.Value, variables), true, error(nil)
 		if variable.ValueFrom != nil {
 			value, found, err = p.valueFrom(ctx, variable.ValueFrom)
@@ -48,7 +48,7 @@ func (p *pod) environment(ctx context.Context) (map[string]string, error) {
 	return variables, nil
 }
 
-func (p *pod) valueFrom(ctx context.Context, source *corev1.EnvVarSource) (value string, found bool, err error) {
+func (p *Pod) valueFrom(ctx context.Context, source *corev1.EnvVarSource) (value string, found bool, err error) {
 	switch {
 	case source.SecretKeyRef != nil:
 		return p.key(ctx, "Secret", source.SecretKeyRef.Name, source.SecretKeyRef.Key, source.SecretKeyRef.Optional)
@@ -63,7 +63,7 @@ func (p *pod) valueFrom(ctx context.Context, source *corev1.EnvVarSource) (value
 	return "", false, errors.New("its valueFrom cannot be resolved on the host; set `run: pod` for this provider")
 }
 
-func (p *pod) key(ctx context.Context, kind, name, key string, optional *bool) (string, bool, error) {
+func (p *Pod) key(ctx context.Context, kind, name, key string, optional *bool) (string, bool, error) {
 	data, err := p.data(ctx, kind, name, optional)
 	value, found := data[key]
 	if err == nil && !found && !*cmp.Or(optional, new(false)) {
@@ -73,12 +73,12 @@ func (p *pod) key(ctx context.Context, kind, name, key string, optional *bool) (
 }
 
 // data reads a Secret or a ConfigMap from the cluster.
-func (p *pod) data(ctx context.Context, kind, name string, optional *bool) (map[string][]byte, error) {
-	ref := manifest.CoreRef(kind, p.Provider.Controller.Namespace, name)
+func (p *Pod) data(ctx context.Context, kind, name string, optional *bool) (map[string][]byte, error) {
+	ref := manifest.CoreRef(kind, p.Controller.Namespace, name)
 	var secret corev1.Secret
 	var configMap corev1.ConfigMap
 	into := map[string]any{"Secret": &secret, "ConfigMap": &configMap}[kind]
-	found, err := p.client.Get(ctx, ref, into)
+	found, err := p.Client.Get(ctx, ref, into)
 	if err == nil && !found && !*cmp.Or(optional, new(false)) {
 		err = errors.Errorf("the controller needs %s, which does not exist; create it, and restart this resource", ref)
 	}
@@ -97,14 +97,14 @@ func (p *pod) data(ctx context.Context, kind, name string, optional *bool) (map[
 }
 
 // field answers for a pod that does not exist.
-func (p *pod) field(path string) string {
-	template := p.controller.Pod
+func (p *Pod) field(path string) string {
+	template := p.Container.Pod
 	kind, key, _ := strings.Cut(strings.TrimSuffix(path, "']"), "['")
 	switch kind {
 	case "metadata.name":
-		return p.Provider.Controller.Name + "-host"
+		return p.Controller.Name + "-host"
 	case "metadata.namespace":
-		return p.Provider.Controller.Namespace
+		return p.Controller.Namespace
 	case "metadata.uid":
 		return "00000000-0000-0000-0000-000000000000"
 	case "metadata.labels":
@@ -122,9 +122,9 @@ func (p *pod) field(path string) string {
 }
 
 // resource answers from the manifests. Without a limit there, the variable is left unset, except for the cores.
-func (p *pod) resource(selector *corev1.ResourceFieldSelector) (string, bool) {
+func (p *Pod) resource(selector *corev1.ResourceFieldSelector) (string, bool) {
 	section, name, _ := strings.Cut(selector.Resource, ".")
-	list := map[string]corev1.ResourceList{"limits": p.controller.Resources.Limits, "requests": p.controller.Resources.Requests}[section]
+	list := map[string]corev1.ResourceList{"limits": p.Container.Resources.Limits, "requests": p.Container.Resources.Requests}[section]
 	quantity, found := list[corev1.ResourceName(name)]
 	if !found && name == "cpu" {
 		quantity, found = *resource.NewQuantity(int64(runtime.NumCPU()), resource.DecimalSI), true

@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"cmp"
@@ -63,17 +63,17 @@ func readListeners(dir workdir.Dir, name string) listeners {
 }
 
 // updateListeners loads the provider's listeners, calls change and stores them, while no other provider picks a port.
-func (e *endpoint) updateListeners(ctx context.Context, change func() error) error {
-	unlock, err := files.Lock(ctx, e.dir().LockFile("ports"), "another provider's choice of ports")
+func (e *Endpoint) updateListeners(ctx context.Context, change func() error) error {
+	unlock, err := files.Lock(ctx, e.dir.LockFile("ports"), "another provider's choice of ports")
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	e.listeners = readListeners(e.dir(), e.Provider.Name)
+	e.ports = readListeners(e.dir, e.provider.Name)
 	if err := change(); err != nil {
 		return err
 	}
-	return files.WriteJSON(portsFile(e.dir(), e.Provider.Name), e.listeners, files.Public)
+	return files.WriteJSON(portsFile(e.dir, e.provider.Name), e.ports, files.Public)
 }
 
 func debugPorts(debug plan.Debug) []int {
@@ -81,12 +81,12 @@ func debugPorts(debug plan.Debug) []int {
 }
 
 // portsOfOthers maps the ports of the other providers, and all debug settings, to whose they are.
-func (e *endpoint) portsOfOthers() map[int]string {
+func (e *Endpoint) portsOfOthers() map[int]string {
 	used := map[int]string{}
-	for _, other := range e.Plan.Providers {
+	for _, other := range e.plan.Providers {
 		theirs := debugPorts(other.Debug)
-		if other.Name != e.Provider.Name && other.OnHost() {
-			known := readListeners(e.dir(), other.Name)
+		if other.Name != e.provider.Name && other.OnHost() {
+			known := readListeners(e.dir, other.Name)
 			theirs = slices.AppendSeq(slices.AppendSeq(theirs, maps.Values(known.Assigned)), maps.Values(known.InUse))
 		}
 		for _, port := range theirs {
@@ -98,31 +98,31 @@ func (e *endpoint) portsOfOthers() map[int]string {
 }
 
 // inPod returns the port that the controller has in its pod, or 0 if nothing calls it there.
-func (e *endpoint) inPod(p purpose) int {
-	return map[purpose]int{webhooks: e.Provider.Controller.WebhookPort, health: e.controller.ReadyPort()}[p]
+func (e *Endpoint) inPod(p purpose) int {
+	return map[purpose]int{webhooks: e.provider.Controller.WebhookPort, health: e.Container.ReadyPort()}[p]
 }
 
 // userFlag returns the first of names that the user's extra_args set, or "".
-func (e *endpoint) userFlag(names []string) string {
-	return supervisor.Flags(e.Provider.Controller.UserFlags).First(names)
+func (e *Endpoint) userFlag(names []string) string {
+	return supervisor.Flags(e.provider.Controller.UserFlags).First(names)
 }
 
 // userPort returns the port in the user's own flag, and whether there is such a flag.
-func (e *endpoint) userPort(p purpose) (port int, isSet bool) {
+func (e *Endpoint) userPort(p purpose) (port int, isSet bool) {
 	name := e.userFlag(p.flags())
-	value := workload.FlagValue(e.controller.Args, name)
+	value := workload.FlagValue(e.Container.Args, name)
 	port, _ = strconv.Atoi(value[strings.LastIndex(value, ":")+1:])
 	return max(port, 0), name != ""
 }
 
 // assign makes sure that the provider has a port of its own for a purpose. With mustBeFree, a taken one is replaced.
-func (e *endpoint) assign(p purpose, mustBeFree bool) error {
+func (e *Endpoint) assign(p purpose, mustBeFree bool) error {
 	used := e.portsOfOthers()
-	if port := e.Assigned[p]; port != 0 && used[port] == "" && (!mustBeFree || !ports.Taken("tcp", "", port)) {
+	if port := e.ports.Assigned[p]; port != 0 && used[port] == "" && (!mustBeFree || !ports.Taken("tcp", "", port)) {
 		return nil
 	}
-	reserved := slices.AppendSeq(slices.Collect(maps.Keys(used)), maps.Values(e.Assigned))
-	if e.Assigned[p] = ports.Free(firstPort, portCount, e.Plan.Dir+e.Provider.Name, reserved); e.Assigned[p] == 0 {
+	reserved := slices.AppendSeq(slices.Collect(maps.Keys(used)), maps.Values(e.ports.Assigned))
+	if e.ports.Assigned[p] = ports.Free(firstPort, portCount, e.plan.Dir+e.provider.Name, reserved); e.ports.Assigned[p] == 0 {
 		return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount-1)
 	}
 	return nil
@@ -130,32 +130,32 @@ func (e *endpoint) assign(p purpose, mustBeFree bool) error {
 
 // choosePorts decides which ports are in use: the user's, else those that a flag or the build can give, else the pod's.
 // When starting, they must be free.
-func (e *endpoint) choosePorts(ctx context.Context, starting bool) error {
+func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 	for _, p := range purposes {
-		port, isUsers := e.userPort(p)
+		port, isUserSet := e.userPort(p)
 		cure := "stop that, or change the port"
 		switch {
-		case isUsers:
+		case isUserSet:
 		case e.flags.First(p.flags()) != "":
 			if err := e.assign(p, starting); err != nil {
 				return err
 			}
-			port = e.Assigned[p]
-		case slices.Contains(e.Compiled, p):
-			port, cure = e.Assigned[p], "stop that, or build it again, which picks another port"
+			port = e.ports.Assigned[p]
+		case slices.Contains(e.ports.Compiled, p):
+			port, cure = e.ports.Assigned[p], "stop that, or build it again, which picks another port"
 		default:
 			port = e.inPod(p)
 		}
 		if owner := e.portsOfOthers()[port]; owner != "" {
-			return clash(owner, e.Provider.Name, port, p, isUsers)
+			return clash(owner, e.provider.Name, port, p, isUserSet)
 		}
 		if err := e.checkFree(ctx, starting, port, cure); err != nil {
 			return err
 		}
-		e.InUse[p] = port
+		e.ports.InUse[p] = port
 	}
-	e.InUse[webhooks] = cmp.Or(e.Learned, e.InUse[webhooks])
-	for _, port := range debugPorts(e.Provider.Debug) {
+	e.ports.InUse[webhooks] = cmp.Or(e.ports.Learned, e.ports.InUse[webhooks])
+	for _, port := range debugPorts(e.provider.Debug) {
 		if err := e.checkFree(ctx, starting, port, "stop that, or change the port"); err != nil {
 			return err
 		}
@@ -163,10 +163,10 @@ func (e *endpoint) choosePorts(ctx context.Context, starting bool) error {
 	return nil
 }
 
-func (e *endpoint) checkFree(ctx context.Context, starting bool, port int, cure string) error {
+func (e *Endpoint) checkFree(ctx context.Context, starting bool, port int, cure string) error {
 	if !starting || port == 0 || !ports.Taken("tcp", "", port) {
 		return nil
 	}
 	holder := ports.FindHolder(ctx, "", port)
-	return &finding.Finding{Message: fmt.Sprintf("%s needs port %d, which is taken by %s", e.Provider.Name, port, holder), Cure: cure}
+	return &finding.Finding{Message: fmt.Sprintf("%s needs port %d, which is taken by %s", e.provider.Name, port, holder), Cure: cure}
 }

@@ -1,9 +1,8 @@
-package host
+package endpoint
 
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -13,9 +12,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
 
-// withHostFlags sets the ports and the certificate folder by the flags that the binary shows. A flag of the user's
+// WithFlags sets the ports and the certificate folder by the flags that the binary shows. A flag of the user's
 // own is left as it is.
-func (e *endpoint) withHostFlags(args []string) ([]string, error) {
+func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 	set := func(names []string, value string) bool {
 		// A binary may take an old and a new name, and the manifests say which one counts.
 		isUnused := func(name string) bool { return workload.FlagValue(args, name) == "" }
@@ -25,14 +24,16 @@ func (e *endpoint) withHostFlags(args []string) ([]string, error) {
 		}
 		return name != ""
 	}
+
 	// A port of 0 turns the webhook server off.
 	if workload.FlagValue(args, webhookPortFlags...) != "0" {
-		set(webhookPortFlags, strconv.Itoa(e.Assigned[webhooks]))
+		set(webhookPortFlags, strconv.Itoa(e.ports.Assigned[webhooks]))
 	}
-	set(certDirFlags, filepath.Join(e.root(), defaultCertDir))
-	set(healthFlags, loopback(e.Assigned[health]))
-	debug := e.Provider.Debug
-	if !set(workload.MetricsFlags, loopback(cmp.Or(debug.MetricsPort, e.Assigned[metrics]))) && debug.MetricsPort != 0 {
+	set(certDirFlags, certDir)
+	set(healthFlags, loopback(e.ports.Assigned[health]))
+
+	debug := e.provider.Debug
+	if !set(workload.MetricsFlags, loopback(cmp.Or(debug.MetricsPort, e.ports.Assigned[metrics]))) && debug.MetricsPort != 0 {
 		return nil, e.noFlagFor("metrics_port", workload.MetricsFlags)
 	}
 	if debug.ProfilerPort != 0 && !set(supervisor.ProfilerFlags, loopback(debug.ProfilerPort)) {
@@ -40,6 +41,7 @@ func (e *endpoint) withHostFlags(args []string) ([]string, error) {
 	}
 	e.warnIfOverridden("metrics_port", debug.MetricsPort, workload.MetricsFlags)
 	e.warnIfOverridden("profiler_port", debug.ProfilerPort, supervisor.ProfilerFlags)
+
 	// Some controllers elect a leader unless told not to, and only a pod knows in which namespace.
 	if name := e.flags.First(workload.LeaderElectionFlags); workload.FlagValue(args, name) != "false" {
 		set([]string{name}, "false")
@@ -47,13 +49,13 @@ func (e *endpoint) withHostFlags(args []string) ([]string, error) {
 	return args, nil
 }
 
-func (e *endpoint) noFlagFor(key string, names []string) error {
+func (e *Endpoint) noFlagFor(key string, names []string) error {
 	return errors.Errorf("debug.%s.%s is set, but the binary has no flag such as --%s; add one, or remove the port",
-		e.Provider.Name, key, names[0])
+		e.provider.Name, key, names[0])
 }
 
-func (e *endpoint) warnIfOverridden(key string, port int, names []string) {
+func (e *Endpoint) warnIfOverridden(key string, port int, names []string) {
 	if name := e.userFlag(names); name != "" && port != 0 {
-		fmt.Fprintf(e.Log, "Warning: debug.%s.%s is ignored, since extra_args sets --%s.\n", e.Provider.Name, key, name)
+		fmt.Fprintf(e.log, "Warning: debug.%s.%s is ignored, since extra_args sets --%s.\n", e.provider.Name, key, name)
 	}
 }

@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"context"
@@ -25,6 +25,7 @@ func CheckReach(ctx context.Context, client *kube.Client, address string) error 
 		return err
 	}
 	defer listener.Close()
+
 	called := make(chan struct{})
 	go func() {
 		if connection, err := listener.Accept(); err == nil {
@@ -32,6 +33,7 @@ func CheckReach(ctx context.Context, client *kube.Client, address string) error 
 			_ = connection.Close()
 		}
 	}()
+
 	name := "tilt-prepare-doctor-" + strings.ToLower(rand.Text()[:8])
 	webhook := reachWebhook(name, "https://"+net.JoinHostPort(address, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)))
 	registered, err := client.Apply(ctx, webhook)
@@ -43,6 +45,7 @@ func CheckReach(ctx context.Context, client *kube.Client, address string) error 
 		defer cancel()
 		_, _ = client.Delete(ctx, webhook.Ref(), registered.UID) // One that is left matches nothing.
 	}()
+
 	trigger := manifest.CoreRef("ConfigMap", "default", name).Empty()
 	trigger.SetLabel(name, "")
 	// The API server takes a moment to notice a new webhook.

@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // defaultPortSource is a file for the main package that changes controller-runtime's default port. That serves a
@@ -28,15 +27,18 @@ type edit struct {
 	replacement string
 }
 
-// overlay returns the files that the compiler reads in place of the user's, so that a port which the code fixes
-// becomes one of the provider's own. No file on disk changes, and no line moves.
-func (e *endpoint) overlay(ctx context.Context, recorded compile.Sources) (map[string][]byte, error) {
-	source := readSource(e.Provider.Build, recorded)
+// Overlay returns the files that the compiler reads in place of the user's, so that a port or a certificate folder
+// which the code fixes becomes the provider's own. No file on disk changes, and no line moves. While the controller
+// runs it holds its ports, so they need not be free.
+func (e *Endpoint) Overlay(
+	ctx context.Context, recorded compile.Sources, certDir string, isRunning bool,
+) (map[string][]byte, error) {
+	source := readSource(e.provider.Build, recorded)
 	overlay := map[string][]byte{}
 	var edits []edit
+
 	err := e.updateListeners(ctx, func() error {
-		e.Compiled = nil
-		isRunning := files.IsLocked(e.dir().RunLock(e.Provider.Name))
+		e.ports.Compiled = nil
 		for _, p := range purposes {
 			if e.inPod(p) == 0 {
 				continue
@@ -46,33 +48,37 @@ func (e *endpoint) overlay(ctx context.Context, recorded compile.Sources) (map[s
 			if len(literals) == 0 && !movesDefault {
 				continue
 			}
+
+			// The port in the user's own flag wins over the assigned one.
 			if err := e.assign(p, !isRunning); err != nil {
 				return err
 			}
-			e.Compiled = append(e.Compiled, p)
+			e.ports.Compiled = append(e.ports.Compiled, p)
 			port, _ := e.userPort(p)
-			port = cmp.Or(port, e.Assigned[p])
+			port = cmp.Or(port, e.ports.Assigned[p])
+
 			for _, found := range literals {
 				edits = append(edits, edit{found, strings.Replace(found.text, strconv.Itoa(e.inPod(p)), strconv.Itoa(port), 1)})
 			}
 			if movesDefault {
 				path := filepath.Join(source.main, "zz_tilt_prepare_port.go")
 				overlay[path] = fmt.Appendf(nil, defaultPortSource, compile.WebhookPackage, port)
-				fmt.Fprintf(e.Log, "In this build, controller-runtime's default webhook port is %d.\n", port)
+				fmt.Fprintf(e.log, "In this build, controller-runtime's default webhook port is %d.\n", port)
 			}
 		}
 		return nil
 	})
 	for _, found := range source.certDirLiterals() {
-		edits = append(edits, edit{found, strconv.Quote(filepath.Join(e.root(), defaultCertDir))})
+		edits = append(edits, edit{found, strconv.Quote(certDir)})
 	}
-	// The last comes first, so that the offsets of the others hold.
+
+	// The last edit of a file is made first, so that the offsets of the others hold.
 	slices.SortFunc(edits, func(a, b edit) int { return b.Offset - a.Offset })
 	for _, each := range edits {
 		data := source.files[each.Filename]
 		data = slices.Concat(data[:each.Offset], []byte(each.replacement), data[each.Offset+len(each.text):])
 		source.files[each.Filename], overlay[each.Filename] = data, data
-		fmt.Fprintf(e.Log, "In this build, %s at %s:%d is %s. The file is not changed.\n",
+		fmt.Fprintf(e.log, "In this build, %s at %s:%d is %s. The file is not changed.\n",
 			each.text, each.Filename, each.Line, each.replacement)
 	}
 	return overlay, err

@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"github.com/tilt-dev/clusterid"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -25,4 +26,19 @@ func TestRootlessDockerNeedsAHostAddress(t *testing.T) {
 	address, err := Address(context.Background(), client, plan.Cluster{BuildEngine: "docker", HostAddress: "192.0.2.7"})
 	fixture.Check(t, err)
 	fixture.Equal(t, address, "192.0.2.7")
+}
+
+func TestAddressFromKind(t *testing.T) {
+	for _, test := range []struct{ engine, goos, info, want string }{
+		{"docker", "linux", "Ubuntu 24.04", "172.18.0.1"},
+		{"docker", "linux", "Docker Desktop", "host.docker.internal"},
+		{"docker", "darwin", "OrbStack", "host.docker.internal"},
+		{"podman", "linux", "false", "172.18.0.1"},
+		{"podman", "linux", "true", "host.containers.internal"},
+	} {
+		fixture.Program(t, test.engine, `if [ "$1" = info ]; then echo `+test.info+`; else echo "fc00::1 172.18.0.1"; fi`)
+		got, err := fromKind(context.Background(), engine.Engine(test.engine), test.goos)
+		fixture.Check(t, err)
+		fixture.Equal(t, got, test.want)
+	}
 }

@@ -1,4 +1,4 @@
-package host
+package endpoint
 
 import (
 	"context"
@@ -21,8 +21,8 @@ var (
 	}
 )
 
-// readFlags returns the flags of a provider's binary. It asks each binary only once.
-func readFlags(ctx context.Context, dir workdir.Dir, name string) (supervisor.Flags, error) {
+// ReadFlags returns the flags of a provider's binary. It asks each binary only once.
+func ReadFlags(ctx context.Context, dir workdir.Dir, name string) (supervisor.Flags, error) {
 	binary, askedPath := dir.HostBinary(name), dir.State(name, "flags-of")
 	identity, err := digest.Executable(binary)
 	if err != nil {
