@@ -55,10 +55,11 @@ func (s *Session) applyAsItIs(
 	if err != nil {
 		return nil, err
 	}
-	if objects, err = certs.WithLocalCA(ctx, client, s.Plan, provider.Manifests, objects); err != nil {
+	early, late, err := certs.ProviderSets(ctx, client, s.Plan, provider, objects)
+	if err != nil {
 		return nil, err
 	}
-	early, late := deploy.ProviderSets(s.dir(), provider, objects)
+
 	return early.Objects, deploy.ApplyInOrder(ctx, client, early, late, func() error {
 		if !wait || !provider.HasWorkloads {
 			return nil

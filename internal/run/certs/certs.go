@@ -18,6 +18,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/localca"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -42,6 +43,18 @@ type certificateSpec struct {
 	Usages      []string `json:"usages"`
 }
 
+// ProviderSets is deploy.ProviderSets for a cluster that may lack cert-manager. Every way to apply a provider goes
+// through it.
+func ProviderSets(
+	ctx context.Context, client *kube.Client, p *plan.Plan, provider *plan.Provider, objects []*manifest.Object,
+) (early, late deploy.Set, err error) {
+	if objects, err = WithLocalCA(ctx, client, p, provider.Manifests, objects); err != nil {
+		return early, late, err
+	}
+	early, late = deploy.ProviderSets(workdir.Dir(p.Dir), provider, objects)
+	return early, late, nil
+}
+
 // WithLocalCA returns the objects to apply. If cert-manager is needed but neither there nor to be installed, each
 // Certificate becomes its Secret, the CA goes where it was to be injected, and cert-manager's other kinds are left out.
 func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifests plan.Manifests,
@@ -52,6 +65,7 @@ func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifes
 	if crd, err := client.Metadata(ctx, manifest.CertificateCRD()); crd != nil || err != nil {
 		return objects, err
 	}
+
 	ca, err := localca.Load(ctx, workdir.Dir(p.Dir).CA(), time.Now())
 	if err != nil {
 		return nil, err
@@ -71,6 +85,7 @@ func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifes
 			kept = append(kept, o)
 		}
 	}
+
 	for _, o := range kept {
 		injectCA(o, ca, issued)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -55,10 +56,23 @@ func (r *Runner) apply(ctx context.Context, client *kube.Client, t target) ([]*m
 	if err != nil {
 		return nil, err
 	}
+	early, _, err := r.sets(ctx, client, t, objects)
+	if err != nil {
+		return nil, err
+	}
 
-	early, _ := deploy.ProviderSets(r.dir(), r.Provider, r.redirectWebhooks(objects, t))
 	early.Digest = r.digest(t)
 	return early.Objects, deploy.Apply(ctx, client, early)
+}
+
+// sets returns the provider's objects as they are applied for a controller on the host: those that come before it is
+// ready, and the rest.
+func (r *Runner) sets(
+	ctx context.Context, client *kube.Client, t target, objects []*manifest.Object,
+) (early, late deploy.Set, err error) {
+	r.redirectWebhooks(objects, t)
+	objects = workload.WithoutHostCertificates(objects, t.endpoint.Container)
+	return certs.ProviderSets(ctx, client, r.Plan, r.Provider, objects)
 }
 
 // applyIfStale makes sure that the cluster has the current manifests, changed CRDs above all.
@@ -70,8 +84,8 @@ func (r *Runner) applyIfStale(ctx context.Context, client *kube.Client, t target
 	return err
 }
 
-// redirectWebhooks returns the objects to apply: those that called the controller's Service call this machine instead.
-func (r *Runner) redirectWebhooks(objects []*manifest.Object, t target) []*manifest.Object {
+// redirectWebhooks makes the objects that call the controller's Service call this machine instead.
+func (r *Runner) redirectWebhooks(objects []*manifest.Object, t target) {
 	services := r.Provider.Controller.WebhookServices
 	server := "https://" + net.JoinHostPort(t.endpoint.Address(), strconv.Itoa(t.endpoint.WebhookPort()))
 	for _, o := range objects {
@@ -87,9 +101,4 @@ func (r *Runner) redirectWebhooks(objects []*manifest.Object, t target) []*manif
 			}
 		}
 	}
-
-	if r.Plan.Cluster.Embedded {
-		return manifest.Without(objects, manifest.Ref.IsCertManagers)
-	}
-	return workload.WithoutHostCertificates(objects, t.endpoint.Container)
 }

@@ -137,7 +137,10 @@ func (c *controller) run(ctx context.Context) error {
 		// Its webhooks answer only once the user lets it go, which may take any time.
 		startCtx = ctx
 	}
-	_, late := deploy.ProviderSets(r.dir(), r.Provider, r.redirectWebhooks(objects, e.target))
+	_, late, err := r.sets(startCtx, client, e.target, objects)
+	if err != nil {
+		return err
+	}
 	if err := deploy.Apply(startCtx, client, late); err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -193,4 +194,26 @@ func TestAControllerGetsWhatItsPodWould(t *testing.T) {
 	fixture.Extract(t, dir, fixture.Settings(fakeapi.Allow+"run: host\nextra_args: {a: --crash}", "a"))
 	fixture.Fails(t, session().Run(ctx, "a"), "exit status 1")
 	fixture.Contains(t, api.Log.String(), "told to crash")
+}
+
+func TestTheLocalCAServesAWorkloadBesideTheController(t *testing.T) {
+	api := fakeapi.Start(t)
+	dir := fixture.Dir(t, fixture.Provider("a"), fixture.Settings(fakeapi.Allow+"run: host\ndeploy_cert_manager: false", "a"), `
+-- a/config/default/more.yaml --
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: proxy, namespace: a-system}, spec: {secretName: proxy}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: proxy, namespace: a-system}
+spec: {template: {spec: {containers: [{name: proxy, image: proxy}], volumes: [{name: tls, secret: {secretName: proxy}}]}}}
+`)
+	fixture.Write(t, workdir.Dir(dir).HostBinary("a"), "#!/bin/sh\n")
+	t.Setenv("KUBECONFIG", api.Kubeconfig)
+	prepared, err := prepare.Run(t.Context(), prepare.Options{Dir: dir})
+	fixture.Check(t, err)
+
+	runner := &host.Runner{Plan: prepared, Provider: prepared.Provider("a"), Log: &api.Log}
+	_, err = runner.Apply(fakeapi.Patience(t), api.Client())
+	fixture.Check(t, err)
+	fixture.Equal(t, api.Get("Secret a-system/proxy").Text("type"), "kubernetes.io/tls")
 }

@@ -94,10 +94,10 @@ func (r *Runner) applyChangedCRDs(ctx context.Context) error {
 	}
 	ctx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
-	if objects, err = certs.WithLocalCA(ctx, client, fresh, provider.Manifests, objects); err != nil {
+	early, _, err := certs.ProviderSets(ctx, client, fresh, provider, objects)
+	if err != nil {
 		return err
 	}
-	early, _ := deploy.ProviderSets(r.dir(), provider, objects)
 	return deploy.ApplyCRDs(ctx, client, early)
 }
 

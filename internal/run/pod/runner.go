@@ -64,9 +64,11 @@ func (r *Runner) apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 	if err != nil {
 		return nil, err
 	}
-	if objects, err = certs.WithLocalCA(ctx, client, r.Plan, r.Provider.Manifests, objects); err != nil {
+	early, late, err := certs.ProviderSets(ctx, client, r.Plan, r.Provider, objects)
+	if err != nil {
 		return nil, err
 	}
+
 	controller, err := workload.ReadController(objects, r.Provider.Controller)
 	if err != nil {
 		return nil, err
@@ -76,7 +78,7 @@ func (r *Runner) apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 	if err := r.endRollingUpdates(ctx, client, controller.Object.Ref()); err != nil {
 		return nil, err
 	}
-	early, late := deploy.ProviderSets(r.dir(), r.Provider, objects)
+
 	return early.Objects, deploy.ApplyInOrder(ctx, client, early, late, func() error {
 		if !r.Wait {
 			return nil
