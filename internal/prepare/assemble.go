@@ -3,20 +3,24 @@ package prepare
 import (
 	"slices"
 
+	"github.com/pkg/errors"
+
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // outcomes are the results of all work. The first two are in the order of the enabled providers.
 type outcomes struct {
-	providers []outcome[renderedProvider]
-	templates []outcome[foundTemplates]
+	providers []cache.Outcome[renderedProvider]
+	templates []cache.Outcome[foundTemplates]
 	// flavors are the templates that have a path in the settings.
-	flavors []outcome[foundTemplates]
-	addons  []outcome[rendered]
+	flavors []cache.Outcome[foundTemplates]
+	addons  []cache.Outcome[rendered]
 }
 
 // assemble joins the outcomes into a plan, and decides what depends on several of them.
@@ -39,25 +43,25 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	}
 	var objects [][]summary
 	for i, prepared := range done.providers {
-		provider, templates := prepared.result.Provider, done.templates[i]
+		provider, templates := prepared.Result.Provider, done.templates[i]
 		if provider.Module != nil && len(provider.Downloads) == 0 {
-			prepared.watch, templates.watch = nil, nil
+			prepared.Watch, templates.Watch = nil, nil
 		}
-		provider.Manifests = prepared.manifests(prepared.result.rendered)
-		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].Source(), prepared.watch
+		provider.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
+		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].Source(), prepared.Watch
 		result.Providers = append(result.Providers, provider)
-		result.Templates = append(result.Templates, templates.result.Templates...)
-		result.Watch = slices.Concat(result.Watch, prepared.watch, templates.watch)
-		result.Findings = slices.Concat(result.Findings, prepared.result.Warnings, templates.result.Warnings)
-		objects = append(objects, prepared.result.Summaries)
+		result.Templates = append(result.Templates, templates.Result.Templates...)
+		result.Watch = slices.Concat(result.Watch, prepared.Watch, templates.Watch)
+		result.Findings = slices.Concat(result.Findings, prepared.Result.Warnings, templates.Result.Warnings)
+		objects = append(objects, prepared.Result.Summaries)
 	}
 	p.addFlavors(result, done.flavors)
 	for i, addon := range addons {
 		prepared := done.addons[i]
-		addon.Manifests = prepared.manifests(prepared.result)
+		addon.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
 		result.Addons = append(result.Addons, addon)
-		result.Watch = append(result.Watch, prepared.watch...)
-		objects = append(objects, prepared.result.Summaries)
+		result.Watch = append(result.Watch, prepared.Watch...)
+		objects = append(objects, prepared.Result.Summaries)
 	}
 	rejectDuplicateProviders(result)
 	assignSharedObjects(result, objects)
@@ -76,4 +80,21 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	slices.Sort(result.Watch)
 	result.Watch = slices.Compact(result.Watch)
 	return result
+}
+
+// manifestsOf returns what the plan says of some manifests, given how their rendering went.
+func manifestsOf(rendered plan.Manifests, cached bool, err error) plan.Manifests {
+	if err != nil {
+		return failedManifests(rendered.Name, err)
+	}
+	rendered.Cached = cached
+	return rendered
+}
+
+// failedManifests returns the manifests of a provider or an addon that could not be prepared.
+func failedManifests(name string, cause error) plan.Manifests {
+	if public := redact.URLs(cause.Error()); public != cause.Error() {
+		cause = errors.New(public)
+	}
+	return plan.Manifests{Name: name, Error: cause.Error(), Cause: cause}
 }

@@ -25,16 +25,16 @@ func (r *providerRenderer) planBuild() error {
 	}
 	build := &plan.Build{
 		Run: spec.Run, Main: cmp.Or(r.findMain(), spec.Context), Tags: config.BuildTags, LDFlags: config.LDFlags,
-		Deps: spec.Paths(config.LiveReloadDeps, r.Recorder), Image: workload.Repository(config.Image),
+		Deps: spec.Paths(config.LiveReloadDeps, r.job.Inputs), Image: workload.Repository(config.Image),
 	}
-	modules := gomod.ModulesOf(build.Main, r.Recorder)
+	modules := gomod.ModulesOf(build.Main, r.job.Inputs)
 	build.Modules, build.ModulePaths, build.Workspace = modules.Folders, modules.Paths, modules.Workspace
 	// A provider that replaces Cluster API by a folder, as those in its own repo do, has no version to compare.
-	if use := gomod.ClusterAPIOf(build.Main, r.Recorder); use.LocalDir == "" {
+	if use := gomod.ClusterAPIOf(build.Main, r.job.Inputs); use.LocalDir == "" {
 		r.Provider.CAPIVersion = use.Release()
 	}
 	if generate := config.Generate; generate != nil {
-		build.Generate = &provider.Generate{Command: generate.Command, Paths: spec.Paths(generate.Paths, r.Recorder)}
+		build.Generate = &provider.Generate{Command: generate.Command, Paths: spec.Paths(generate.Paths, r.job.Inputs)}
 	}
 	r.Provider.Build = build
 	return cmp.Or(r.finishLDFlags(), r.placement().writeBuildFiles(modules.GoVersion))
@@ -52,9 +52,9 @@ func moduleBuild(spec providerSpec) *plan.Build {
 // findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.
 func (r *providerRenderer) findMain() string {
 	if r.spec.Config.GoMain == "" {
-		return gomod.FindMain(r.spec.Context, r.Recorder)
+		return gomod.FindMain(r.spec.Context, r.job.Inputs)
 	}
-	path := r.spec.Path(r.spec.Config.GoMain, r.Recorder)
+	path := r.spec.Path(r.spec.Config.GoMain, r.job.Inputs)
 	if strings.HasSuffix(path, ".go") {
 		return filepath.Dir(path)
 	}

@@ -91,14 +91,13 @@ func TestOnlyWhatChangedIsRebuilt(t *testing.T) {
 		{"was changed or removed", func() { fixture.Write(t, p.Providers[0].Files[0], "cut sho") }},
 		{"damaged", func() { edit(t, dir, ".tiltbuild/cache/a.provider", `"objects":3`, `"objects":4`) }},
 		{"tilt-prepare itself changed", func() {
-			body, _ := json.Marshal(cache.Entry[int]{Program: "an older one"})
-			body = []byte(strings.Replace(string(body), `"result":0`, `"result":{}`, 1))
+			body := []byte(`{"program": "an older one", "result": {}}`)
 			fixture.Write(t, dir+"/.tiltbuild/cache/a.provider", digest.Bytes(body)+"\n"+string(body))
 		}},
 	} {
 		step.change()
 		fixture.Equal(t, cachedNames(prepared(t, dir)), []string{"b"})
-		fixture.Contains(t, LastReason(workdir.Dir(dir), "a"), step.reason)
+		fixture.Contains(t, cache.LastReason(workdir.Dir(dir), "a"), step.reason)
 	}
 
 	fixture.Write(t, dir+"/a/config/default/kustomization.yml", "")

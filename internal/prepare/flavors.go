@@ -12,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -53,21 +54,21 @@ func (p *Project) flavorsWithPath() (flavors []flavor) {
 
 // prepareFlavor reads a flavor's file, or builds its folder. A failure is the template's own, and leaves its provider
 // running.
-func (p *Project) prepareFlavor(ctx context.Context, f flavor) outcome[foundTemplates] {
+func (p *Project) prepareFlavor(ctx context.Context, store cache.Store, f flavor) cache.Outcome[foundTemplates] {
 	at := p.Settings.Position("templates", f.key, "path")
-	done := cached(ctx, p, f.id(), flavorKind, f, func(j job, _ foundTemplates) (found foundTemplates, _ error) {
+	done := cache.Do(ctx, store, cache.ID{Name: f.id(), Kind: cache.Flavor}, f, func(j cache.Job, _ foundTemplates) (found foundTemplates, _ error) {
 		template := f.Template
-		exists, isDir := j.Stat(f.File)
+		exists, isDir := j.Inputs.Stat(f.File)
 		if !exists {
 			return found, finding.New(at, f.File+" does not exist", "correct the path, which starts at this file's folder")
 		}
 		var text []byte
 		var err error
 		if isDir {
-			template.Folder, template.File = f.File, p.Dir.YAML(f.id(), flavorKind)
+			template.Folder, template.File = f.File, cache.ID{Name: f.id(), Kind: cache.Flavor}.YAML(p.Dir)
 			text, err = buildFlavor(ctx, j, template, at)
 		} else {
-			text, err = j.ReadText(f.File, userfile.MaxTemplate)
+			text, err = j.Inputs.ReadText(f.File, userfile.MaxTemplate)
 		}
 		if err == nil {
 			err = cmp.Or(checkClassName(f, text, at), readVariables(&template, text))
@@ -75,9 +76,9 @@ func (p *Project) prepareFlavor(ctx context.Context, f flavor) outcome[foundTemp
 		found.Templates = []plan.Template{template}
 		return found, err
 	})
-	if done.err != nil {
-		f.Error = failedManifests("", done.err).Error
-		done.result = foundTemplates{
+	if done.Err != nil {
+		f.Error = failedManifests("", done.Err).Error
+		done.Result = foundTemplates{
 			Templates: []plan.Template{f.Template},
 			Warnings:  []*finding.Finding{{Message: "the template " + f.key + " cannot be used: " + f.Error}},
 		}
@@ -85,15 +86,15 @@ func (p *Project) prepareFlavor(ctx context.Context, f flavor) outcome[foundTemp
 	return done
 }
 
-func buildFlavor(ctx context.Context, j job, template plan.Template, at finding.Position) ([]byte, error) {
+func buildFlavor(ctx context.Context, j cache.Job, template plan.Template, at finding.Position) ([]byte, error) {
 	built, err := kustomize.Build(ctx, kustomize.Request{
-		Dir: template.Folder, Key: "path", Position: at, Flags: kustomize.AddonFlags, Inputs: j.Recorder, Plain: true,
+		Dir: template.Folder, Key: "path", Position: at, Flags: kustomize.AddonFlags, Inputs: j.Inputs, Plain: true,
 	})
 	if err != nil {
 		return nil, err
 	}
 	text := manifest.Join(built.Documents)
-	return text, j.write(template.File, text, files.Private)
+	return text, j.Write(template.File, text, files.Private)
 }
 
 // checkClassName refuses a ClusterClass under a cluster's name, whose hooks would wait for a Cluster for ever.
@@ -106,17 +107,17 @@ func checkClassName(f flavor, text []byte, at finding.Position) error {
 }
 
 // addFlavors adds the flavors to the plan, each in place of a template of its name that was found.
-func (p *Project) addFlavors(result *plan.Plan, flavors []outcome[foundTemplates]) {
+func (p *Project) addFlavors(result *plan.Plan, flavors []cache.Outcome[foundTemplates]) {
 	for _, done := range flavors {
-		template := done.result.Templates[0]
+		template := done.Result.Templates[0]
 		result.Templates = append(slices.DeleteFunc(result.Templates, func(t plan.Template) bool {
 			return t.Provider == template.Provider && t.Flavor == template.Flavor && t.ClusterClass == template.ClusterClass
 		}), template)
-		result.Watch, result.Findings = append(result.Watch, done.watch...), append(result.Findings, done.result.Warnings...)
+		result.Watch, result.Findings = append(result.Watch, done.Watch...), append(result.Findings, done.Result.Warnings...)
 	}
 }
 
 // anyNotCached reports whether one of the flavors is stale in a project that may only read.
-func anyNotCached(flavors []outcome[foundTemplates]) bool {
-	return slices.ContainsFunc(flavors, func(done outcome[foundTemplates]) bool { return errors.Is(done.err, errNotCached) })
+func anyNotCached(flavors []cache.Outcome[foundTemplates]) bool {
+	return slices.ContainsFunc(flavors, func(done cache.Outcome[foundTemplates]) bool { return errors.Is(done.Err, cache.ErrStale) })
 }

@@ -21,7 +21,7 @@ func (r *providerRenderer) classify(objects []*manifest.Object, own int, deploye
 	})
 	class := provider.Classify(evidence)
 	if class.Rule == provider.ByDefault {
-		evidence.ClusterctlSettingsName = catalog.ReadClusterctlSettings(r.spec.Context, r.Recorder).Name
+		evidence.ClusterctlSettingsName = catalog.ReadClusterctlSettings(r.spec.Context, r.job.Inputs).Name
 		class = provider.Classify(evidence)
 	}
 	r.Provider.Classification = class
@@ -54,11 +54,11 @@ func (r *providerRenderer) register(objects []*manifest.Object) (_ []*manifest.O
 
 // versionInRepo returns the version that the provider's metadata or clusterctl-settings.json gives, or else v0.0.99.
 func (r *providerRenderer) versionInRepo() (string, error) {
-	metadata, err := catalog.ReadMetadata(r.spec.Context, r.spec.Repo, r.Recorder)
+	metadata, err := catalog.ReadMetadata(r.spec.Context, r.spec.Repo, r.job.Inputs)
 	if err != nil || len(metadata.ReleaseSeries) > 0 {
 		return metadata.Newest().DevVersion(), err
 	}
-	next := catalog.ReadClusterctlSettings(r.spec.Context, r.Recorder).Config.NextVersion
+	next := catalog.ReadClusterctlSettings(r.spec.Context, r.job.Inputs).Config.NextVersion
 	if canonical, valid := version.Canonical(next); valid {
 		return canonical, nil
 	}

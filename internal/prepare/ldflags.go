@@ -25,8 +25,8 @@ func (r *providerRenderer) finishLDFlags() error {
 		template, err := subst.Parse("", real)
 		if err == nil {
 			r.useVariables(template.Names())
-			r.Provider.UnsetVariables = template.Missing(r.Variable)
-			real, err = substituteFlags(template, r.Variable)
+			r.Provider.UnsetVariables = template.Missing(r.job.Inputs.Variable)
+			real, err = substituteFlags(template, r.job.Inputs.Variable)
 		}
 		if err != nil {
 			return errors.Wrapf(err, "in ldflags")
@@ -36,7 +36,7 @@ func (r *providerRenderer) finishLDFlags() error {
 		return os.RemoveAll(path)
 	}
 	build.LDFlagsFile = path
-	return r.write(path, []byte(real), files.Private)
+	return r.job.Write(path, []byte(real), files.Private)
 }
 
 // substituteFlags fills in linker flags so that a value stays in its word, whatever spaces and quotes it holds. Only a

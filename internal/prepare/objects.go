@@ -5,6 +5,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -57,15 +58,15 @@ func needsCertManager(objects []*manifest.Object) bool {
 	return !bringsItsOwn && manifest.Any(objects, manifest.Ref.IsCertManagers)
 }
 
-func (r *rendered) writeObjects(j job, path string, objects []*manifest.Object, schemas kustomize.Schemas) error {
+func (r *rendered) writeObjects(j cache.Job, path string, objects []*manifest.Object, schemas kustomize.Schemas) error {
 	stream, err := manifest.Encode(objects)
 	if err != nil {
 		return err
 	}
-	if err := j.write(path, schemas.Restore(stream), files.Private); err != nil {
+	if err := j.Write(path, schemas.Restore(stream), files.Private); err != nil {
 		return err
 	}
 	r.Manifests.Files = append(r.Manifests.Files, path)
-	r.Manifests.Digest = digest.Of(r.Manifests.Digest, j.outputs[path])
+	r.Manifests.Digest = digest.Of(r.Manifests.Digest, j.Digest(path))
 	return nil
 }

@@ -54,12 +54,12 @@ type inPod struct{ *providerRenderer }
 func (p inPod) writeBuildFiles(goVersion string) error {
 	spec := p.spec
 	// Tilt wants the image's context to exist when it loads.
-	if err := p.write(filepath.Join(p.dir.ImageContext(spec.Name), liveDirMarker), nil, files.Public); err != nil {
+	if err := p.job.Write(filepath.Join(p.dir.ImageContext(spec.Name), liveDirMarker), nil, files.Public); err != nil {
 		return err
 	}
 	missing := p.planImageFiles()
 	recipe := dockerfile(spec.Config, p.Provider.Build.ImageFiles, spec.BaseImage, goVersion)
-	return cmp.Or(p.write(p.dir.Dockerfile(spec.Name), recipe, files.Public), missing)
+	return cmp.Or(p.job.Write(p.dir.Dockerfile(spec.Name), recipe, files.Public), missing)
 }
 
 // planImageFiles gives each of image_files a place in the image's context, to which a build copies it. It fails if one
@@ -69,12 +69,12 @@ func (p inPod) planImageFiles() error {
 	var missing []error
 	for i, typed := range slices.Sorted(maps.Keys(config.ImageFiles)) {
 		file := plan.ImageFile{
-			From: p.spec.Path(typed, p.Recorder), To: config.ImageFiles[typed],
+			From: p.spec.Path(typed, p.job.Inputs), To: config.ImageFiles[typed],
 			Staged: path.Join(workdir.ImageFiles, strconv.Itoa(i)),
 		}
 		// A folder's entries are the build's to watch.
-		if !p.Probe(file.From) && config.Generate == nil {
-			p.Stat(file.From)
+		if !p.job.Inputs.Probe(file.From) && config.Generate == nil {
+			p.job.Inputs.Stat(file.From)
 			missing = append(missing, finding.New(p.spec.KeyAt["image_files"], "image_files: "+file.From+" does not exist",
 				"correct the path, which starts at the provider's folder"))
 		}

@@ -5,13 +5,9 @@ import (
 	"cmp"
 	"context"
 	stderrors "errors"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
-
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
@@ -19,8 +15,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -62,8 +60,6 @@ type Project struct {
 	record  *inputs.Recorder
 	// environment holds the caller's variables, if the caller gave settings or variables that no file has.
 	environment *recordedEnvironment
-	// readOnly is set while nothing may be rendered.
-	readOnly bool
 }
 
 // Open reads the settings and the provider files. Even with an error, the project knows what to watch for a fix.
@@ -165,10 +161,13 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	if err := commands.Run(ctx); err != nil {
 		return nil, err
 	}
+	store := cache.Store{
+		Dir: p.Dir, Lookup: p.variable, NoCache: p.options.NoCache, ForVerb: p.options.ForVerb, Subject: p.options.Subject,
+	}
 	lock := p.Dir.LockFile("prepare")
 	// The holder may be waiting for a remote, and will write the plan.
 	if p.options.ForVerb && files.IsLocked(lock) {
-		if result := p.fromCache(ctx, addons); result != nil {
+		if result := p.fromCache(ctx, store, addons); result != nil {
 			return result, nil
 		}
 	}
@@ -178,7 +177,7 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 	defer unlock()
 
-	done, err := p.renderAll(ctx, addons)
+	done, err := p.renderAll(ctx, store, addons)
 	if err != nil {
 		return nil, err
 	}
@@ -189,84 +188,80 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 			return nil, err
 		}
 	}
-	if err := files.Write(p.Dir.YAML("clusterctl", "crd"), inventory.CRD, files.Public); err != nil {
+	if err := files.Write(inventoryCRD.YAML(p.Dir), inventory.CRD, files.Public); err != nil {
 		return nil, err
 	}
 	if err := files.WriteJSON(p.Dir.Plan(), result, files.Private); err != nil {
 		return nil, err
 	}
-	p.removeLeftovers(result)
+	cache.Prune(p.Dir, p.enabledWork(addons))
 	return result, nil
 }
 
 // fromCache returns the plan if that takes no rendering, and otherwise nil. It writes nothing.
-func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan {
-	p.readOnly = true
-	defer func() { p.readOnly = false }()
-	done, err := p.renderAll(ctx, addons)
+func (p *Project) fromCache(ctx context.Context, store cache.Store, addons []plan.Addon) *plan.Plan {
+	store.ReadOnly = true
+	done, err := p.renderAll(ctx, store, addons)
 	if err != nil || anyNotCached(done.flavors) {
 		return nil
 	}
-	if result := p.assemble(done, addons); !errors.Is(result.Err(), errNotCached) {
+	if result := p.assemble(done, addons); !errors.Is(result.Err(), cache.ErrStale) {
 		return result
 	}
 	return nil
 }
 
 // renderAll renders the providers and the addons, several at a time.
-func (p *Project) renderAll(ctx context.Context, addons []plan.Addon) (outcomes, error) {
+func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []plan.Addon) (outcomes, error) {
 	definitions := p.Catalog.Enabled
 	done := outcomes{
-		providers: make([]outcome[renderedProvider], len(definitions)),
-		templates: make([]outcome[foundTemplates], len(definitions)),
-		addons:    make([]outcome[rendered], len(addons)),
+		providers: make([]cache.Outcome[renderedProvider], len(definitions)),
+		templates: make([]cache.Outcome[foundTemplates], len(definitions)),
+		addons:    make([]cache.Outcome[rendered], len(addons)),
 	}
 	var group errgroup.Group
 	// One more than there are cores, because a build waits while another loads kustomize's schema.
 	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
 	for i, definition := range definitions {
 		group.Go(func() error {
-			done.providers[i], done.templates[i] = p.prepareProvider(ctx, definition), p.findTemplates(ctx, definition)
-			done.providers[i].err = cmp.Or(done.providers[i].err, done.templates[i].err)
+			done.providers[i], done.templates[i] = p.prepareProvider(ctx, store, definition), p.findTemplates(ctx, store, definition)
+			done.providers[i].Err = cmp.Or(done.providers[i].Err, done.templates[i].Err)
 			return ctx.Err()
 		})
 	}
 	flavors := p.flavorsWithPath()
-	done.flavors = make([]outcome[foundTemplates], len(flavors))
+	done.flavors = make([]cache.Outcome[foundTemplates], len(flavors))
 	for i, flavor := range flavors {
 		group.Go(func() error {
-			done.flavors[i] = p.prepareFlavor(ctx, flavor)
+			done.flavors[i] = p.prepareFlavor(ctx, store, flavor)
 			return ctx.Err()
 		})
 	}
 	for i, addon := range addons {
 		group.Go(func() error {
-			done.addons[i] = p.prepareAddon(ctx, addon)
+			done.addons[i] = p.prepareAddon(ctx, store, addon)
 			return ctx.Err()
 		})
 	}
 	return done, group.Wait()
 }
 
-// removeLeftovers deletes the files of what is no longer enabled. That bounds the cache, and they may hold secrets.
-func (p *Project) removeLeftovers(result *plan.Plan) {
-	keep := []string{p.Dir.YAML("clusterctl", "crd")}
-	for _, provider := range result.Providers {
-		keep = append(keep, p.Dir.YAML(provider.Name, providerKind), p.Dir.YAML(provider.Name, additionalKind),
-			entryPath(p.Dir, provider.Name, providerKind), entryPath(p.Dir, provider.Name, templatesKind))
-	}
-	for _, addon := range result.Addons {
-		keep = append(keep, p.Dir.YAML(addon.Name, addonKind(addon)), entryPath(p.Dir, addon.Name, addonKind(addon)))
-	}
-	for _, flavor := range p.flavorsWithPath() {
-		keep = append(keep, p.Dir.YAML(flavor.id(), flavorKind), entryPath(p.Dir, flavor.id(), flavorKind))
-	}
-	for _, folder := range []string{"cache", "yaml"} {
-		entries, _ := os.ReadDir(p.Dir.Join(folder))
-		for _, entry := range entries {
-			if path := p.Dir.Join(folder, entry.Name()); !slices.Contains(keep, strings.TrimSuffix(path, failedSuffix)) {
-				_ = os.Remove(path) // The next run tries again.
-			}
+// inventoryCRD identifies the file that holds the CRD of clusterctl's inventory.
+var inventoryCRD = cache.ID{Name: "clusterctl", Kind: "crd"}
+
+// enabledWork lists the work and the files of all that is enabled.
+func (p *Project) enabledWork(addons []plan.Addon) []cache.ID {
+	ids := []cache.ID{inventoryCRD}
+	for _, definition := range p.Catalog.Enabled {
+		for _, kind := range []cache.Kind{cache.Provider, cache.Additional, cache.Templates} {
+			ids = append(ids, cache.ID{Name: definition.Name, Kind: kind})
 		}
 	}
+	for _, addon := range addons {
+		ids = append(ids, cache.ID{Name: addon.Name, Kind: addonKind(addon)})
+	}
+	for _, flavor := range p.flavorsWithPath() {
+		ids = append(ids, cache.ID{Name: flavor.id(), Kind: cache.Flavor})
+	}
+	return ids
 }

@@ -7,15 +7,15 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
-
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -50,7 +50,7 @@ type providerSpec struct {
 	Missing []string
 }
 
-func (p *Project) prepareProvider(ctx context.Context, definition catalog.Definition) outcome[renderedProvider] {
+func (p *Project) prepareProvider(ctx context.Context, store cache.Store, definition catalog.Definition) cache.Outcome[renderedProvider] {
 	s := p.Settings
 	spec := providerSpec{
 		Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run),
@@ -71,7 +71,7 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 	if definition.AwaitsDownload() {
 		spec.Downloads = []plan.Download{definition.Download()}
 	}
-	render := func(j job, last renderedProvider) (renderedProvider, error) {
+	render := func(j cache.Job, last renderedProvider) (renderedProvider, error) {
 		r := &providerRenderer{job: j, spec: spec, dir: p.Dir, required: p.requiredAt}
 		err := r.render(ctx, last.CheckedSchemas)
 		// Its variables still reach hooks and other controllers while its manifests are broken.
@@ -80,12 +80,12 @@ func (p *Project) prepareProvider(ctx context.Context, definition catalog.Defini
 		}
 		return r.renderedProvider, err
 	}
-	return cached(ctx, p, definition.Name, providerKind, spec, render)
+	return cache.Do(ctx, store, cache.ID{Name: definition.Name, Kind: cache.Provider}, spec, render)
 }
 
 // providerRenderer takes one provider from its definition to its files.
 type providerRenderer struct {
-	job
+	job cache.Job
 	renderedProvider
 	spec providerSpec
 	dir  workdir.Dir
@@ -122,7 +122,7 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 		return err
 	}
 	if len(spec.Downloads) > 0 {
-		r.Watch(spec.Downloads[0].Path)
+		r.job.Inputs.Watch(spec.Downloads[0].Path)
 		r.Manifests.NeedsCertManager = spec.Module == nil
 		return r.checkRequired()
 	}
@@ -131,11 +131,11 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 	var err error
 	deployed := *cmp.Or(config.ApplyProviderYAML, new(true))
 	if deployed {
-		if loaded, err = loadSource(ctx, spec.Definition, r.Recorder, checkedSchemas); err != nil {
+		if loaded, err = loadSource(ctx, spec.Definition, r.job.Inputs, checkedSchemas); err != nil {
 			return err
 		}
 	}
-	objects, used, err := loaded.substitute(r.Recorder)
+	objects, used, err := loaded.substitute(r.job.Inputs)
 	r.useVariables(used.all)
 	if err := cmp.Or(r.checkRequired(), err); err != nil {
 		return err
@@ -176,13 +176,13 @@ func (r *providerRenderer) render(ctx context.Context, checkedSchemas []string) 
 		if objects, err = r.register(objects); err != nil {
 			return err
 		}
-		path := r.dir.YAML(spec.Name, providerKind)
+		path := cache.ID{Name: spec.Name, Kind: cache.Provider}.YAML(r.dir)
 		if err := r.writeObjects(r.job, path, objects, loaded.Schemas.Map(subst.Unescape)); err != nil {
 			return err
 		}
 	}
 	if len(additional) > 0 {
-		return r.writeObjects(r.job, r.dir.YAML(spec.Name, additionalKind), additional, nil)
+		return r.writeObjects(r.job, cache.ID{Name: spec.Name, Kind: cache.Additional}.YAML(r.dir), additional, nil)
 	}
 	return nil
 }
@@ -191,8 +191,8 @@ func (r *providerRenderer) readAdditional() ([]*manifest.Object, error) {
 	var objects []*manifest.Object
 	config := r.spec.Config
 	listed := slices.Concat(config.AdditionalUncategorizedResources, config.AdditionalResources)
-	for _, path := range r.spec.Paths(listed, r.Recorder) {
-		text, err := r.ReadText(path, userfile.MaxManifest)
+	for _, path := range r.spec.Paths(listed, r.job.Inputs) {
+		text, err := r.job.Inputs.ReadText(path, userfile.MaxManifest)
 		if errors.As(err, new(*fs.PathError)) {
 			return nil, finding.New(finding.Position{File: path}, "this additional resource cannot be read",
 				"generate it, or correct the path in the provider's config")

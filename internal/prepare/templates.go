@@ -13,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -23,7 +24,7 @@ type foundTemplates struct {
 	Warnings  []*finding.Finding
 }
 
-func (p *Project) findTemplates(ctx context.Context, d catalog.Definition) outcome[foundTemplates] {
+func (p *Project) findTemplates(ctx context.Context, store cache.Store, d catalog.Definition) cache.Outcome[foundTemplates] {
 	typed, configured := p.Settings.TemplateDirs[d.Name]
 	var dirs []string
 	for _, dir := range typed {
@@ -39,10 +40,10 @@ func (p *Project) findTemplates(ctx context.Context, d catalog.Definition) outco
 		at = p.Settings.Position("template_dirs", d.Name)
 	}
 	key := []any{dirs, configured, at}
-	return cached(ctx, p, d.Name, templatesKind, key, func(j job, _ foundTemplates) (found foundTemplates, _ error) {
+	return cache.Do(ctx, store, cache.ID{Name: d.Name, Kind: cache.Templates}, key, func(j cache.Job, _ foundTemplates) (found foundTemplates, _ error) {
 		for _, dir := range dirs {
 			before := len(found.Templates)
-			for _, entry := range j.List(dir) {
+			for _, entry := range j.Inputs.List(dir) {
 				if err := found.add(j, d.Name, filepath.Join(dir, entry.Name())); err != nil {
 					return found, err
 				}
@@ -57,7 +58,7 @@ func (p *Project) findTemplates(ctx context.Context, d catalog.Definition) outco
 }
 
 // add takes a file if it is named as clusterctl names templates. It fails on one that is over the limit.
-func (f *foundTemplates) add(j job, providerName, path string) error {
+func (f *foundTemplates) add(j cache.Job, providerName, path string) error {
 	stem, isYAML := strings.CutSuffix(filepath.Base(path), ".yaml")
 	if stem == "cluster-template" {
 		stem += "-default"
@@ -70,7 +71,7 @@ func (f *foundTemplates) add(j job, providerName, path string) error {
 	if !isYAML || !isCluster && !template.ClusterClass {
 		return nil
 	}
-	data, err := j.ReadFile(path, userfile.MaxTemplate)
+	data, err := j.Inputs.ReadFile(path, userfile.MaxTemplate)
 	if errors.As(err, new(*finding.Finding)) {
 		return err
 	} else if err != nil {

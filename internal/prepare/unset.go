@@ -42,5 +42,5 @@ func (r *providerRenderer) writeUnsetFields(fields []manifest.Field) error {
 	if err != nil {
 		return err
 	}
-	return r.write(r.dir.UnsetFields(r.spec.Name), data, files.Private)
+	return r.job.Write(r.dir.UnsetFields(r.spec.Name), data, files.Private)
 }

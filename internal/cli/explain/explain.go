@@ -14,7 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -64,7 +64,7 @@ func Provider(p *plan.Plan, s *settings.Settings, current *plan.Provider, secret
 	if current.Error != "" {
 		return e, nil
 	}
-	e.LastRebuilt = prepare.LastReason(dir, current.Name)
+	e.LastRebuilt = cache.LastReason(dir, current.Name)
 	planned := current.Controller
 	if planned == nil {
 		return e, nil

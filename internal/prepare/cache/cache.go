@@ -1,84 +1,139 @@
-// Package cache keeps the last result of each piece of work, with all that went into it.
-// One entry for each name bounds its size, and the output files themselves are the payload, so secrets are stored once.
+// Package cache does a piece of work only if its last result no longer holds.
+// One entry for each piece bounds its size, and the output files themselves are the payload, so secrets are stored once.
 package cache
 
 import (
-	"bytes"
-	"crypto/rand"
+	"context"
 	"encoding/json"
-	"maps"
+	stderrors "errors"
+	"io/fs"
 	"os"
-	"slices"
-	"sync"
 
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
-// Entry is a result, with what it was made from and the files it wrote.
-type Entry[T any] struct {
-	Program string `json:"program"`
-	// Key is the digest of the settings that apply.
-	Key      string         `json:"key"`
-	Inputs   []inputs.Input `json:"inputs"`
-	Volatile string         `json:"volatile,omitempty"`
-	// Outputs maps each written file to its digest.
-	Outputs map[string]string `json:"outputs"`
-	Result  T                 `json:"result"`
-	// Reason says why the work was done.
-	Reason string `json:"reason"`
+// Store is the cache of a working directory, as one run uses it.
+type Store struct {
+	Dir workdir.Dir
+	// Lookup gives the values of the variables that work may use.
+	Lookup inputs.Lookup
+	// NoCache does all work again.
+	NoCache bool
+	// ForVerb takes unpinned remotes as unchanged, and a failure as it was until its inputs change. Only the failures of
+	// the provider or addon named Subject are tried again.
+	ForVerb bool
+	Subject string
+	// ReadOnly does no work, and makes ErrStale the outcome of any that is needed.
+	ReadOnly bool
 }
 
-// Load returns the entry at path, and why it cannot be used if it cannot. The entry is empty unless it is whole
-// and was written by this very program.
-func Load[T any](path string) (entry Entry[T], problem string) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return entry, "it had not been prepared before"
-	}
-	sum, body, _ := bytes.Cut(data, []byte("\n"))
-	if string(sum) != digest.Bytes(body) || json.Unmarshal(body, &entry) != nil {
-		return Entry[T]{}, "its cache entry was damaged"
-	}
-	if entry.Program != program() {
-		return Entry[T]{}, "tilt-prepare itself changed"
-	}
-	return entry, ""
+// ErrStale is the outcome of work that a read-only store would have to do.
+var ErrStale = errors.New("it is being prepared")
+
+// Job is what a piece of work reads and writes through, so that its entry can list both.
+type Job struct {
+	Inputs *inputs.Recorder
+	// outputs maps each written file to its digest.
+	outputs map[string]string
 }
 
-// Stale says why the entry is not the result that the work would give now, or returns "".
-func (e Entry[T]) Stale(key string, lookup inputs.Lookup) string {
-	if e.Key != key {
-		return "its settings changed"
+// NewJob returns a job that takes variables from lookup.
+func NewJob(lookup inputs.Lookup) Job {
+	return Job{Inputs: inputs.NewRecorder(lookup), outputs: map[string]string{}}
+}
+
+// Write writes an output file.
+func (j Job) Write(path string, data []byte, mode fs.FileMode) error {
+	j.outputs[path] = digest.Bytes(data)
+	return files.Write(path, data, mode)
+}
+
+// Digest returns the digest of a file that the job has written.
+func (j Job) Digest(path string) string { return j.outputs[path] }
+
+// Outcome is what came of a piece of work. If it failed, Result is what was known by then.
+type Outcome[T any] struct {
+	Result T
+	Err    error
+	// Cached is set if the work was not done again.
+	Cached bool
+	// Watch lists the paths whose change makes the outcome stale.
+	Watch []string
+}
+
+// failure is what is stored of work that failed.
+type failure[T any] struct {
+	Result T
+	Error  string
+}
+
+// Do does work unless its last result still holds. The key must cover all that the work does not read through its job.
+// The work is given its last result, even a stale one, so that it can reuse parts of it.
+func Do[T any](ctx context.Context, s Store, id ID, key any, work func(job Job, last T) (T, error)) Outcome[T] {
+	keyDigest := digest.Of(s.Dir, key)
+	last, reason := lastSuccess[T](s, id, keyDigest)
+	if reason == "" {
+		return Outcome[T]{Result: last.Result, Cached: true, Watch: inputs.Paths(last.Inputs)}
 	}
-	if change := inputs.FirstChange(e.Inputs, lookup); change != "" {
-		return change
-	}
-	for _, path := range slices.Sorted(maps.Keys(e.Outputs)) {
-		if sum, err := digest.File(path); err != nil || sum != e.Outputs[path] {
-			return path + " was changed or removed"
+
+	// A verb does not retry the failures of others, so that one slow remote delays nobody else.
+	if s.ForVerb && s.Subject != id.Name {
+		if failed, holds := lastFailure[T](s, id, keyDigest); holds {
+			return failed
 		}
 	}
-	return e.Volatile
+	if s.ReadOnly {
+		return Outcome[T]{Err: ErrStale}
+	}
+
+	job := NewJob(s.Lookup)
+	result, err := work(job, last.Result)
+	read := job.Inputs.Inputs()
+
+	if err == nil {
+		done := entry[T]{
+			Key: keyDigest, Inputs: read, Volatile: job.Inputs.Volatile, Outputs: job.outputs, Result: result, Reason: reason,
+		}
+		err = stderrors.Join(os.RemoveAll(id.failurePath(s.Dir)), done.write(id.entryPath(s.Dir)))
+	} else if ctx.Err() == nil {
+		failed := entry[failure[T]]{Key: keyDigest, Inputs: read, Result: failure[T]{result, redact.URLs(err.Error())}}
+		_ = failed.write(id.failurePath(s.Dir)) // If this fails, the next verb just does the work again.
+	}
+	return Outcome[T]{Result: result, Err: err, Watch: inputs.Paths(read)}
 }
 
-// Store writes the entry. It must follow the outputs, so that a kill in between leaves an entry that is stale.
-func (e Entry[T]) Store(path string) error {
-	e.Program = program()
-	body, err := json.Marshal(e)
-	if err != nil {
-		return err
+// lastSuccess returns the entry of the work's last success, and the reason why it no longer holds, which is "" if it does.
+func lastSuccess[T any](s Store, id ID, keyDigest string) (last entry[T], reason string) {
+	if s.NoCache {
+		return last, "the cache was turned off"
 	}
-	return files.Write(path, append([]byte(digest.Bytes(body)+"\n"), body...), files.Private)
+	if last, reason = load[T](id.entryPath(s.Dir)); reason != "" {
+		return last, reason
+	}
+
+	if s.ForVerb {
+		last.Volatile = ""
+	}
+	return last, last.stale(keyDigest, s.Lookup)
 }
 
-// program identifies the running code. A version number would not do for a build from a working tree.
-var program = sync.OnceValue(func() string {
-	path, _ := os.Executable()
-	identity, err := digest.Executable(path)
-	if err != nil {
-		return rand.Text()
+// lastFailure returns the outcome of the work's last failure, and whether its inputs are still the same.
+func lastFailure[T any](s Store, id ID, keyDigest string) (_ Outcome[T], holds bool) {
+	last, problem := load[failure[T]](id.failurePath(s.Dir))
+	if problem != "" || last.stale(keyDigest, s.Lookup) != "" {
+		return Outcome[T]{}, false
 	}
-	return identity
-})
+	return Outcome[T]{Result: last.Result.Result, Err: errors.New(last.Result.Error), Watch: inputs.Paths(last.Inputs)}, true
+}
+
+// LastReason says why a provider's manifests were last rendered.
+func LastReason(dir workdir.Dir, name string) string {
+	last, problem := load[json.RawMessage](ID{name, Provider}.entryPath(dir))
+	return last.Reason + problem
+}
