@@ -8,6 +8,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -17,9 +18,9 @@ import (
 // outcomes are the results of all work. The first two are in the order of the enabled providers.
 type outcomes struct {
 	providers []cache.Outcome[renderedProvider]
-	templates []cache.Outcome[foundTemplates]
+	templates []cache.Outcome[templates.Found]
 	// flavors are the templates that have a path in the settings.
-	flavors []cache.Outcome[foundTemplates]
+	flavors []cache.Outcome[templates.Found]
 	addons  []cache.Outcome[rendered]
 }
 
@@ -43,19 +44,19 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	}
 	var objects [][]summary
 	for i, prepared := range done.providers {
-		provider, templates := prepared.Result.Provider, done.templates[i]
-		if provider.Module != nil && len(provider.Downloads) == 0 {
-			prepared.Watch, templates.Watch = nil, nil
+		current, found := prepared.Result.Provider, done.templates[i]
+		if current.Module != nil && len(current.Downloads) == 0 {
+			prepared.Watch, found.Watch = nil, nil
 		}
-		provider.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
-		provider.DefinedIn, provider.Inputs = p.Catalog.Enabled[i].Source(), prepared.Watch
-		result.Providers = append(result.Providers, provider)
-		result.Templates = append(result.Templates, templates.Result.Templates...)
-		result.Watch = slices.Concat(result.Watch, prepared.Watch, templates.Watch)
-		result.Findings = slices.Concat(result.Findings, prepared.Result.Warnings, templates.Result.Warnings)
+		current.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
+		current.DefinedIn, current.Inputs = p.Catalog.Enabled[i].Source(), prepared.Watch
+		result.Providers = append(result.Providers, current)
+		result.Templates = append(result.Templates, found.Result.Templates...)
+		result.Watch = slices.Concat(result.Watch, prepared.Watch, found.Watch)
+		result.Findings = slices.Concat(result.Findings, prepared.Result.Warnings, found.Result.Warnings)
 		objects = append(objects, prepared.Result.Summaries)
 	}
-	p.addFlavors(result, done.flavors)
+	addFlavors(result, done.flavors)
 	for i, addon := range addons {
 		prepared := done.addons[i]
 		addon.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
@@ -66,7 +67,8 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	rejectDuplicateProviders(result)
 	assignSharedObjects(result, objects)
 	makeNamesUnique(result)
-	result.Findings = slices.Concat(result.Findings, p.unusedTemplateSettings(result), p.ignoredTemplateKeys(result),
+	othersMayExist := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
+	result.Findings = slices.Concat(result.Findings, templates.IgnoredSettings(s, result.Templates, othersMayExist),
 		p.otherMissingVariables(result), p.coreMismatches(result))
 	result.Warnings = finding.Texts(result.Findings)
 	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
@@ -98,3 +100,20 @@ func failedManifests(name string, cause error) plan.Manifests {
 	}
 	return plan.Manifests{Name: name, Error: cause.Error(), Cause: cause}
 }
+
+// addFlavors adds the flavors to the plan. Each replaces a template of its name that was found in a folder.
+func addFlavors(result *plan.Plan, flavors []cache.Outcome[templates.Found]) {
+	for _, done := range flavors {
+		flavor := done.Result.Templates[0]
+		result.Templates = slices.DeleteFunc(result.Templates, func(t plan.Template) bool {
+			return t.Provider == flavor.Provider && t.Flavor == flavor.Flavor && t.ClusterClass == flavor.ClusterClass
+		})
+
+		result.Templates = append(result.Templates, flavor)
+		result.Watch = append(result.Watch, done.Watch...)
+		result.Findings = append(result.Findings, done.Result.Warnings...)
+	}
+}
+
+// isIncomplete reports whether a provider has failed or awaits a download, so that its templates may be missing.
+func isIncomplete(p plan.Provider) bool { return p.Error != "" || len(p.Downloads) > 0 }

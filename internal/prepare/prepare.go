@@ -18,6 +18,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -202,7 +203,8 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 func (p *Project) fromCache(ctx context.Context, store cache.Store, addons []plan.Addon) *plan.Plan {
 	store.ReadOnly = true
 	done, err := p.renderAll(ctx, store, addons)
-	if err != nil || anyNotCached(done.flavors) {
+	isStale := func(flavor cache.Outcome[templates.Found]) bool { return errors.Is(flavor.Err, cache.ErrStale) }
+	if err != nil || slices.ContainsFunc(done.flavors, isStale) {
 		return nil
 	}
 	if result := p.assemble(done, addons); !errors.Is(result.Err(), cache.ErrStale) {
@@ -216,7 +218,7 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 	definitions := p.Catalog.Enabled
 	done := outcomes{
 		providers: make([]cache.Outcome[renderedProvider], len(definitions)),
-		templates: make([]cache.Outcome[foundTemplates], len(definitions)),
+		templates: make([]cache.Outcome[templates.Found], len(definitions)),
 		addons:    make([]cache.Outcome[rendered], len(addons)),
 	}
 	var group errgroup.Group
@@ -224,16 +226,16 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
 	for i, definition := range definitions {
 		group.Go(func() error {
-			done.providers[i], done.templates[i] = p.prepareProvider(ctx, store, definition), p.findTemplates(ctx, store, definition)
+			done.providers[i], done.templates[i] = p.prepareProvider(ctx, store, definition), templates.Find(ctx, store, p.Settings, definition)
 			done.providers[i].Err = cmp.Or(done.providers[i].Err, done.templates[i].Err)
 			return ctx.Err()
 		})
 	}
-	flavors := p.flavorsWithPath()
-	done.flavors = make([]cache.Outcome[foundTemplates], len(flavors))
+	flavors := templates.Flavors(p.Settings, p.Catalog)
+	done.flavors = make([]cache.Outcome[templates.Found], len(flavors))
 	for i, flavor := range flavors {
 		group.Go(func() error {
-			done.flavors[i] = p.prepareFlavor(ctx, store, flavor)
+			done.flavors[i] = flavor.Prepare(ctx, store, p.Settings)
 			return ctx.Err()
 		})
 	}
@@ -260,8 +262,8 @@ func (p *Project) enabledWork(addons []plan.Addon) []cache.ID {
 	for _, addon := range addons {
 		ids = append(ids, cache.ID{Name: addon.Name, Kind: addonKind(addon)})
 	}
-	for _, flavor := range p.flavorsWithPath() {
-		ids = append(ids, cache.ID{Name: flavor.id(), Kind: cache.Flavor})
+	for _, flavor := range templates.Flavors(p.Settings, p.Catalog) {
+		ids = append(ids, flavor.ID())
 	}
 	return ids
 }

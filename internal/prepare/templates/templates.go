@@ -1,0 +1,104 @@
+// Package templates finds the cluster templates of providers, and those that the settings give a path.
+package templates
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// Found holds some templates, and the warnings about them.
+type Found struct {
+	Templates []plan.Template
+	Warnings  []*finding.Finding
+}
+
+// Find returns the templates in a provider's template_dirs, or else in its folder named templates.
+func Find(ctx context.Context, store cache.Store, s *settings.Settings, d catalog.Definition) cache.Outcome[Found] {
+	typed, configured := s.TemplateDirs[d.Name]
+	var dirs []string
+	for _, dir := range typed {
+		if dir = userfile.ResolvePath(s.Dir, dir); !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+
+	var at finding.Position
+	if configured {
+		at = s.Position("template_dirs", d.Name)
+	} else if d.Context != "" {
+		dirs = []string{filepath.Join(d.Context, "templates")}
+	}
+
+	id, key := cache.ID{Name: d.Name, Kind: cache.Templates}, []any{dirs, configured, at}
+	return cache.Do(ctx, store, id, key, func(job cache.Job, _ Found) (found Found, _ error) {
+		for _, dir := range dirs {
+			before := len(found.Templates)
+			for _, entry := range job.Inputs.List(dir) {
+				if err := found.add(job.Inputs, d.Name, filepath.Join(dir, entry.Name())); err != nil {
+					return found, err
+				}
+			}
+			if configured && len(found.Templates) == before {
+				message := dir + " has no cluster-template*.yaml or clusterclass-*.yaml"
+				found.Warnings = append(found.Warnings, finding.New(at, message, "correct the path"))
+			}
+		}
+		return found, nil
+	})
+}
+
+// add takes a file if it is named as clusterctl names templates. It fails on one that is over the limit.
+func (f *Found) add(record *inputs.Recorder, providerName, path string) error {
+	stem, isYAML := strings.CutSuffix(filepath.Base(path), ".yaml")
+	if stem == "cluster-template" {
+		stem += "-default"
+	}
+	template := plan.Template{Provider: providerName, File: path}
+	var isCluster bool
+	if template.Flavor, isCluster = strings.CutPrefix(stem, "cluster-template-"); !isCluster {
+		template.Flavor, template.ClusterClass = strings.CutPrefix(stem, "clusterclass-")
+	}
+	if !isYAML || !isCluster && !template.ClusterClass {
+		return nil
+	}
+
+	data, err := record.ReadFile(path, userfile.MaxTemplate)
+	if errors.As(err, new(*finding.Finding)) {
+		return err
+	} else if err != nil {
+		return nil // It is a folder with a template's name.
+	}
+
+	// A mistake in the text is only a warning, so that the provider still runs.
+	if data, err = userfile.Text(path, data); err == nil {
+		err = readVariables(&template, data)
+	}
+	f.Templates, f.Warnings = append(f.Templates, template), append(f.Warnings, finding.All(err)...)
+	return nil
+}
+
+// readVariables gives a template the variables of its text.
+func readVariables(template *plan.Template, text []byte) error {
+	parsed, err := subst.Parse(template.File, string(text))
+	if err != nil {
+		return err
+	}
+	for _, variable := range parsed.Variables() {
+		template.Variables = append(template.Variables, plan.Variable(variable))
+	}
+	template.SecretVariables = parsed.SecretVariables()
+	return nil
+}
