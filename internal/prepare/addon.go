@@ -1,7 +1,6 @@
 package prepare
 
 import (
-	"context"
 	stderrors "errors"
 	"fmt"
 	"maps"
@@ -12,22 +11,10 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
-
-func addonKind(addon plan.Addon) cache.Kind {
-	if addon.Deferred {
-		return cache.Observability
-	}
-	return cache.Kustomization
-}
 
 func (p *Project) findAddons() ([]plan.Addon, error) {
 	s := p.Settings
@@ -81,46 +68,4 @@ func subfolders(dir string) []string {
 		}
 	}
 	return names
-}
-
-func (p *Project) prepareAddon(ctx context.Context, store cache.Store, addon plan.Addon) cache.Outcome[rendered] {
-	if addon.Deferred {
-		return cache.Outcome[rendered]{Result: rendered{Manifests: addon.Manifests}}
-	}
-	return cache.Do(ctx, store, cache.ID{Name: addon.Name, Kind: addonKind(addon)}, addon.Dir, func(j cache.Job, last rendered) (rendered, error) {
-		return renderAddon(ctx, j, p.Dir, addon, kustomize.Request{
-			Key: "additional_kustomizations." + addon.Name, CheckedSchemas: last.CheckedSchemas,
-			Position: p.Settings.Position("additional_kustomizations", addon.Name),
-		})
-	})
-}
-
-// RenderDeferred builds an addon that preparing left for later, because that pulls charts.
-func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (plan.Manifests, error) {
-	j := cache.NewJob(nil)
-	result, err := renderAddon(ctx, j, dir, addon, kustomize.Request{Key: "deploy_observability"})
-	return result.Manifests, err
-}
-
-// renderAddon builds an addon's kustomization. Like upstream it substitutes nothing, since dashboards and scripts are
-// full of ${...}.
-func renderAddon(
-	ctx context.Context, j cache.Job, dir workdir.Dir, addon plan.Addon, request kustomize.Request,
-) (rendered, error) {
-	r := rendered{Manifests: plan.Manifests{Name: addon.Name}}
-	request.Dir, request.Flags, request.Inputs = addon.Dir, kustomize.AddonFlags, j.Inputs
-	result, err := kustomize.Build(ctx, request)
-	if err != nil {
-		return r, err
-	}
-	objects, err := manifest.ParsePrinted(result.Documents)
-	if err != nil {
-		return r, err
-	}
-	r.CheckedSchemas = result.Schemas.Names()
-	r.Manifests.Namespace, r.Manifests.NeedsCertManager = namespaceOf(objects), needsCertManager(objects)
-	r.summarize(objects, nil)
-	workload.PatchWebhooks(objects, false)
-	err = r.writeObjects(j, cache.ID{Name: addon.Name, Kind: addonKind(addon)}.YAML(dir), objects, result.Schemas)
-	return r, err
 }

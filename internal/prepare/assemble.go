@@ -2,26 +2,30 @@ package prepare
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // outcomes are the results of all work. The first two are in the order of the enabled providers.
 type outcomes struct {
-	providers []cache.Outcome[renderedProvider]
+	providers []cache.Outcome[render.Result]
 	templates []cache.Outcome[templates.Found]
 	// flavors are the templates that have a path in the settings.
 	flavors []cache.Outcome[templates.Found]
-	addons  []cache.Outcome[rendered]
+	addons  []cache.Outcome[render.Set]
 }
 
 // assemble joins the outcomes into a plan, and decides what depends on several of them.
@@ -42,19 +46,19 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	if result.Cluster.Embedded = p.embedded(); p.embedded() {
 		result.Findings = append(result.Findings, p.ignoredOnEmbedded()...)
 	}
-	var objects [][]summary
+	var objects [][]render.Summary
 	for i, prepared := range done.providers {
 		current, found := prepared.Result.Provider, done.templates[i]
 		if current.Module != nil && len(current.Downloads) == 0 {
 			prepared.Watch, found.Watch = nil, nil
 		}
-		current.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
+		current.Manifests = manifestsOf(prepared.Result.Set.Manifests, prepared.Cached, prepared.Err)
 		current.DefinedIn, current.Inputs = p.Catalog.Enabled[i].Source(), prepared.Watch
 		result.Providers = append(result.Providers, current)
 		result.Templates = append(result.Templates, found.Result.Templates...)
 		result.Watch = slices.Concat(result.Watch, prepared.Watch, found.Watch)
 		result.Findings = slices.Concat(result.Findings, prepared.Result.Warnings, found.Result.Warnings)
-		objects = append(objects, prepared.Result.Summaries)
+		objects = append(objects, prepared.Result.Set.Summaries)
 	}
 	addFlavors(result, done.flavors)
 	for i, addon := range addons {
@@ -69,7 +73,7 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	makeNamesUnique(result)
 	othersMayExist := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
 	result.Findings = slices.Concat(result.Findings, templates.IgnoredSettings(s, result.Templates, othersMayExist),
-		p.otherMissingVariables(result), p.coreMismatches(result))
+		otherMissingVariables(s, result), p.coreMismatches(result))
 	result.Warnings = finding.Texts(result.Findings)
 	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
 	if *s.DeployCertManager && !p.embedded() && slices.ContainsFunc(result.AllManifests(), needsIt) {
@@ -117,3 +121,18 @@ func addFlavors(result *plan.Plan, flavors []cache.Outcome[templates.Found]) {
 
 // isIncomplete reports whether a provider has failed or awaits a download, so that its templates may be missing.
 func isIncomplete(p plan.Provider) bool { return p.Error != "" || len(p.Downloads) > 0 }
+
+// otherMissingVariables warns of the required variables that have no value and that no provider uses.
+func otherMissingVariables(s *settings.Settings, result *plan.Plan) []*finding.Finding {
+	missing := slices.DeleteFunc(variables.Missing(s), func(name string) bool {
+		return slices.ContainsFunc(result.Providers, func(current plan.Provider) bool {
+			return slices.Contains(current.MissingVariables, name)
+		})
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+
+	message := "these required variables have no value, so what uses them will fail: " + strings.Join(missing, ", ")
+	return []*finding.Finding{finding.New(variables.RequiredAt(s, missing[0]), message, variables.RequiredCure)}
+}

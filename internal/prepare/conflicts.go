@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -36,7 +36,7 @@ func rejectDuplicateProviders(p *plan.Plan) {
 
 // assignSharedObjects gives each object that several providers ship to the first of them. objects is in the order of
 // AllManifests.
-func assignSharedObjects(p *plan.Plan, objects [][]summary) {
+func assignSharedObjects(p *plan.Plan, objects [][]render.Summary) {
 	type owned struct {
 		by     *plan.Manifests
 		digest string
@@ -57,10 +57,11 @@ func assignSharedObjects(p *plan.Plan, objects [][]summary) {
 				owners[key] = owned{current, object.Digest}
 				continue
 			}
+
 			current.Shared = append(slices.Clip(current.Shared), object.Ref.Key())
-			// A CRD's summary also depends on how its schema's text is laid out.
+			// Two CRDs whose summaries differ may still be the same, with their schemas laid out differently.
 			if owner.digest == object.Digest ||
-				object.Ref.IsCRD() && crdDigest(owner.by, object.Ref) == crdDigest(current, object.Ref) {
+				object.Ref.IsCRD() && render.CRDDigest(owner.by, object.Ref) == render.CRDDigest(current, object.Ref) {
 				continue
 			}
 			p.Findings = append(p.Findings, &finding.Finding{
@@ -70,15 +71,4 @@ func assignSharedObjects(p *plan.Plan, objects [][]summary) {
 			})
 		}
 	}
-}
-
-// crdDigest returns the digest of a whole CRD, parsed.
-func crdDigest(manifests *plan.Manifests, crd manifest.Ref) string {
-	objects, _ := manifest.ReadNamed(crd.Name, manifests.Files...) // They were just written or checked.
-	for _, o := range objects {
-		if o.Ref().IsCRD() {
-			return digestWithoutOwner(o)
-		}
-	}
-	return ""
 }

@@ -1,41 +1,26 @@
 package prepare
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 func (p *Project) embedded() bool { return p.Settings.ManagementCluster == settings.ClusterEmbedded }
 
-const kindCure = "set `management_cluster: kind` if you need it"
-
-// withoutNodes warns of the workloads, other than the controller's, that an embedded cluster cannot run.
-func withoutNodes(objects []*manifest.Object, controller *plan.Controller) (warnings []*finding.Finding) {
-	for _, o := range objects {
-		isController := controller != nil && o.GetKind() == controller.Kind && o.GetName() == controller.Name
-		if o.Ref().IsWorkload() && !isController {
-			message := fmt.Sprintf("%s will not run, since the embedded cluster has no nodes", o.Ref())
-			warnings = append(warnings, &finding.Finding{Message: message, Cure: kindCure})
-		}
-	}
-	return warnings
-}
-
 // ignoredOnEmbedded warns of the settings that ask for pods.
 func (p *Project) ignoredOnEmbedded() (warnings []*finding.Finding) {
 	s := p.Settings
 	warn := func(at finding.Position, what string) {
 		message := what + ", since the embedded cluster has no nodes"
-		warnings = append(warnings, finding.New(at, message, kindCure))
+		warnings = append(warnings, finding.New(at, message, render.KindCure))
 	}
-	// Without the key, the default is that of the settings' own cluster.
+
+	// `run: pod` may also be the default, which draws no warning.
 	if at := s.Position("run"); s.Run == provider.RunPod && at.Line != 0 {
 		warn(at, "`run: pod` is ignored and controllers run on the host")
 	}

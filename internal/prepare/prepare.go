@@ -18,6 +18,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -217,16 +218,16 @@ func (p *Project) fromCache(ctx context.Context, store cache.Store, addons []pla
 func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []plan.Addon) (outcomes, error) {
 	definitions := p.Catalog.Enabled
 	done := outcomes{
-		providers: make([]cache.Outcome[renderedProvider], len(definitions)),
+		providers: make([]cache.Outcome[render.Result], len(definitions)),
 		templates: make([]cache.Outcome[templates.Found], len(definitions)),
-		addons:    make([]cache.Outcome[rendered], len(addons)),
+		addons:    make([]cache.Outcome[render.Set], len(addons)),
 	}
 	var group errgroup.Group
 	// One more than there are cores, because a build waits while another loads kustomize's schema.
 	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
 	for i, definition := range definitions {
 		group.Go(func() error {
-			done.providers[i], done.templates[i] = p.prepareProvider(ctx, store, definition), templates.Find(ctx, store, p.Settings, definition)
+			done.providers[i], done.templates[i] = render.Provider(ctx, store, p.Settings, definition), templates.Find(ctx, store, p.Settings, definition)
 			done.providers[i].Err = cmp.Or(done.providers[i].Err, done.templates[i].Err)
 			return ctx.Err()
 		})
@@ -241,7 +242,7 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 	}
 	for i, addon := range addons {
 		group.Go(func() error {
-			done.addons[i] = p.prepareAddon(ctx, store, addon)
+			done.addons[i] = render.Addon(ctx, store, p.Settings, addon)
 			return ctx.Err()
 		})
 	}
@@ -260,10 +261,20 @@ func (p *Project) enabledWork(addons []plan.Addon) []cache.ID {
 		}
 	}
 	for _, addon := range addons {
-		ids = append(ids, cache.ID{Name: addon.Name, Kind: addonKind(addon)})
+		ids = append(ids, render.AddonID(addon))
 	}
 	for _, flavor := range templates.Flavors(p.Settings, p.Catalog) {
 		ids = append(ids, flavor.ID())
 	}
 	return ids
+}
+
+// RenderDeferred renders an addon that preparing left for later.
+func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (plan.Manifests, error) {
+	return render.Deferred(ctx, dir, addon)
+}
+
+// UnsetVariable returns the warning about a variable of a provider that has neither a value nor a default.
+func UnsetVariable(providerName, name string) *finding.Finding {
+	return render.UnsetVariable(providerName, name)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -91,7 +92,7 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		}
 		folder := filepath.Join(root, "repository", current.ClusterctlLabel, current.Version)
 		components := filepath.Join(folder, "components.yaml")
-		if contents[components], err = prepare.Components(ctx, definition); err != nil {
+		if contents[components], err = render.Components(ctx, definition); err != nil {
 			return "", errors.Wrap(err, current.Name)
 		}
 		extra, err := metadataAndTemplates(p, current.Name, metadata)

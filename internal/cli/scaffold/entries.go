@@ -15,9 +15,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -129,7 +129,7 @@ type inspection struct {
 }
 
 func inspect(ctx context.Context, definition catalog.Definition) (found inspection, _ error) {
-	objects, err := prepare.Objects(ctx, definition)
+	objects, err := render.Objects(ctx, definition)
 	if err != nil {
 		return found, err
 	}

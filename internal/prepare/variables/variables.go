@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -28,4 +29,12 @@ func Missing(s *settings.Settings) []string {
 		value, _ := s.Variable(name)
 		return value != "" || !s.Variables[name].Required
 	})
+}
+
+// RequiredCure is the cure for required variables that have no value.
+const RequiredCure = "set each in the environment, in one of env_files, or under kustomize_substitutions in the settings"
+
+// RequiredAt returns the place in the settings that makes a variable required.
+func RequiredAt(s *settings.Settings, name string) finding.Position {
+	return s.Position("variables", name, "required")
 }

@@ -1,8 +1,9 @@
-package prepare
+package render
 
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -20,9 +21,9 @@ import (
 // source is a provider's manifests as its repo or release has them, with no variable substituted.
 type source struct {
 	kustomize.Result
-	// file is set for a release, whose one "document" is all of that file. Its variables may keep it from being YAML.
+	// file is set for a release. Its whole text is then one document, since it may not be YAML until it is substituted.
 	file string
-	// literal is set for a chart's output, where ${X} is some script's and not a variable.
+	// literal is set for a chart's output, in which ${X} belongs to a script and is not substituted.
 	literal bool
 }
 
@@ -37,6 +38,7 @@ func loadSource(
 	return loaded.patched(d, record)
 }
 
+// loadUnpatched returns a provider's manifests from its release, its chart or its kustomization.
 func loadUnpatched(
 	ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string,
 ) (source, error) {
@@ -62,6 +64,7 @@ func loadUnpatched(
 		stream, err := manifest.Encode(objects)
 		return source{Result: kustomize.Result{Documents: manifest.Split(stream)}, literal: true}, err
 	}
+
 	result, err := kustomize.Build(ctx, kustomize.Request{
 		Dir: d.Path(cmp.Or(d.Config.KustomizeFolder, "config/default"), record), Flags: d.Config.KustomizeOptions,
 		Inputs: record, CheckedSchemas: checkedSchemas,
@@ -118,6 +121,7 @@ func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variabl
 		}
 		objects = append(objects, parsed...)
 	}
+
 	slices.Sort(used.unset)
 	slices.Sort(used.inSecrets)
 	used.unset, used.inSecrets = slices.Compact(used.unset), slices.Compact(used.inSecrets)
@@ -133,6 +137,7 @@ func (s source) substituteDocument(
 	case s.file == "" && !subst.MayHaveVariables(document):
 		return manifest.ParseDocument(subst.Unescape(document))
 	}
+
 	template, err := subst.Parse(s.file, string(document))
 	if err != nil {
 		return nil, err
@@ -142,8 +147,31 @@ func (s source) substituteDocument(
 	if err != nil {
 		return nil, err
 	}
+
 	used.unset = append(used.unset, template.Missing(record.Variable)...)
 	used.inSecrets = append(used.inSecrets, template.SecretVariables()...)
 	used.unsetFields = append(used.unsetFields, unsetFields(template, record.Variable, objects)...)
+	return objects, nil
+}
+
+// readAdditional returns the objects of a provider's additional resources, in which nothing is substituted.
+func readAdditional(d catalog.Definition, record *inputs.Recorder) ([]*manifest.Object, error) {
+	var objects []*manifest.Object
+	listed := slices.Concat(d.Config.AdditionalUncategorizedResources, d.Config.AdditionalResources)
+	for _, path := range d.Paths(listed, record) {
+		text, err := record.ReadText(path, userfile.MaxManifest)
+		if errors.As(err, new(*fs.PathError)) {
+			return nil, finding.New(finding.Position{File: path}, "this additional resource cannot be read",
+				"generate it, or correct the path in the provider's config")
+		} else if err != nil {
+			return nil, err
+		}
+
+		parsed, err := manifest.Parse(path, text)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, parsed...)
+	}
 	return objects, nil
 }

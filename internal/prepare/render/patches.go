@@ -1,4 +1,4 @@
-package prepare
+package render
 
 import (
 	"io/fs"
@@ -24,8 +24,9 @@ func (s source) patched(d catalog.Definition, record *inputs.Recorder) (_ source
 			return s, err
 		}
 	}
+
 	if s.literal {
-		// The patches' variables count, and the chart's still do not.
+		// The result will be substituted for the sake of the patches, so the chart's own text is escaped.
 		for i, document := range s.Documents {
 			s.Documents[i] = subst.Escape(document)
 		}
@@ -37,6 +38,7 @@ func (s source) patched(d catalog.Definition, record *inputs.Recorder) (_ source
 		}
 		s.Documents = [][]byte{whole}
 	}
+
 	result, err := kustomize.Patch(s.Result, patches)
 	return source{Result: result}, err
 }
@@ -50,6 +52,7 @@ func patchText(d catalog.Definition, patch provider.Patch, record *inputs.Record
 		}
 		return patch.Patch, nil
 	}
+
 	path := d.PatchPath(patch.Path, record)
 	text, err := record.ReadText(path, userfile.MaxManifest)
 	if errors.As(err, new(*fs.PathError)) {

@@ -1,4 +1,4 @@
-package prepare
+package render
 
 import (
 	"os"
@@ -9,39 +9,45 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // finishLDFlags fills in the linker flags' variables. Values and credentials stay out of the plan, which is safe to
 // share, and go into a private file.
-func (r *providerRenderer) finishLDFlags() error {
-	build, path := r.Provider.Build, r.dir.State(r.spec.Name, "ldflags")
+func finishLDFlags(job cache.Job, dir workdir.Dir, spec providerSpec, planned *plan.Provider) error {
+	build, path := planned.Build, dir.State(spec.Name, "ldflags")
 	real := build.LDFlags
 	var secrets redact.Secrets
 	secrets.AddCommandLine(real)
 	build.LDFlags = secrets.Hide(real)
+
 	if subst.MayHaveVariables([]byte(real)) {
 		template, err := subst.Parse("", real)
 		if err == nil {
-			r.useVariables(template.Names())
-			r.Provider.UnsetVariables = template.Missing(r.job.Inputs.Variable)
-			real, err = substituteFlags(template, r.job.Inputs.Variable)
+			useVariables(planned, template.Names(), spec.Missing)
+			planned.UnsetVariables = template.Missing(job.Inputs.Variable)
+			real, err = substituteFlags(template, job.Inputs.Variable)
 		}
 		if err != nil {
 			return errors.Wrapf(err, "in ldflags")
 		}
 	}
+
 	if build.LDFlags == real {
 		return os.RemoveAll(path)
 	}
 	build.LDFlagsFile = path
-	return r.job.Write(path, []byte(real), files.Private)
+	return job.Write(path, []byte(real), files.Private)
 }
 
 // substituteFlags fills in linker flags so that a value stays in its word, whatever spaces and quotes it holds. Only a
 // value that is a whole word and starts with a dash is taken as flags.
 func substituteFlags(template *subst.Template, lookup subst.Lookup) (_ string, err error) {
+	// Each value is replaced by a token, so that it cannot change where the words end.
 	var pairs []string
 	shielded, err := template.Shielded(lookup, func(value string) string {
 		token := "\x00" + strconv.Itoa(len(pairs)) + "\x00"
@@ -49,6 +55,7 @@ func substituteFlags(template *subst.Template, lookup subst.Lookup) (_ string, e
 		return token
 	})
 	restore := strings.NewReplacer(pairs...).Replace
+
 	// The go command knows quotes only around a whole word, and no escapes.
 	words := regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 	flags := words.ReplaceAllStringFunc(shielded, func(word string) string {

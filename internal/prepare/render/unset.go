@@ -1,4 +1,4 @@
-package prepare
+package render
 
 import (
 	"encoding/json"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
@@ -22,13 +23,15 @@ func unsetFields(template *subst.Template, lookup subst.Lookup, objects []*manif
 	if len(unset) == 0 {
 		return nil
 	}
-	// A document that fails here has no fields. Substitution itself reports it, if it fails there too.
+
+	// If the document does not parse with these values, it has no such fields. That is no error of the real values.
 	variants, _ := template.Objects(func(name string) (string, bool) {
 		if slices.Contains(unset, name) {
 			return "filled", true
 		}
 		return lookup(name)
 	})
+
 	var fields []manifest.Field
 	for i := range min(len(objects), len(variants)) {
 		fields = append(fields, objects[i].Differences(variants[i])...)
@@ -37,10 +40,10 @@ func unsetFields(template *subst.Template, lookup subst.Lookup, objects []*manif
 }
 
 // writeUnsetFields stores a provider's unset fields, so that applying does not blank what the cluster has in them.
-func (r *providerRenderer) writeUnsetFields(fields []manifest.Field) error {
+func writeUnsetFields(job cache.Job, path string, fields []manifest.Field) error {
 	data, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
-	return r.job.Write(r.dir.UnsetFields(r.spec.Name), data, files.Private)
+	return job.Write(path, data, files.Private)
 }

@@ -1,0 +1,74 @@
+package render
+
+import (
+	"cmp"
+	stderrors "errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// planBuild gives a provider its Build, if it is built from source. It needs no Go source: a missing main package is
+// reported by the build.
+func planBuild(job cache.Job, dir workdir.Dir, spec providerSpec, planned *plan.Provider, warn warnFunc) error {
+	config, record := spec.Config, job.Inputs
+	if config.Image == "" && !spec.BuiltIn || spec.Components.Path != "" {
+		return nil
+	}
+	if spec.Module != nil {
+		planned.Build = moduleBuild(spec)
+		return finishLDFlags(job, dir, spec, planned)
+	}
+
+	build := &plan.Build{
+		Run: spec.Run, Main: cmp.Or(findMain(spec.Definition, record), spec.Context), Tags: config.BuildTags, LDFlags: config.LDFlags,
+		Deps: spec.Paths(config.LiveReloadDeps, record), Image: workload.Repository(config.Image),
+	}
+	modules := gomod.ModulesOf(build.Main, record)
+	build.Modules, build.ModulePaths, build.Workspace = modules.Folders, modules.Paths, modules.Workspace
+
+	// A provider that replaces Cluster API by a folder, as those in its own repo do, has no version to compare.
+	if use := gomod.ClusterAPIOf(build.Main, record); use.LocalDir == "" {
+		planned.CAPIVersion = use.Release()
+	}
+	if generate := config.Generate; generate != nil {
+		build.Generate = &provider.Generate{Command: generate.Command, Paths: spec.Paths(generate.Paths, record)}
+	}
+	planned.Build = build
+
+	// Tilt needs the build's files in order to load, so they are written even if the linker flags are wrong.
+	return stderrors.Join(
+		finishLDFlags(job, dir, spec, planned),
+		placementOf(spec, warn).writeBuildFiles(job, dir, build, modules.GoVersion),
+	)
+}
+
+// moduleBuild returns the build of a provider from Cluster API's Go module, with its version stamped in.
+func moduleBuild(spec providerSpec) *plan.Build {
+	stamp := "-X " + release.ClusterAPIModule + "/version.gitVersion=" + spec.Config.Version
+	return &plan.Build{
+		Run: provider.RunHost, Main: spec.Context, Tags: spec.Config.BuildTags,
+		LDFlags: strings.TrimSpace(stamp + " " + spec.Config.LDFlags),
+	}
+}
+
+// findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.
+func findMain(d catalog.Definition, record *inputs.Recorder) string {
+	if d.Config.GoMain == "" {
+		return gomod.FindMain(d.Context, record)
+	}
+	path := d.Path(d.Config.GoMain, record)
+	if strings.HasSuffix(path, ".go") {
+		return filepath.Dir(path)
+	}
+	return path
+}
