@@ -11,13 +11,16 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-func (p *Project) findAddons() ([]plan.Addon, error) {
-	s := p.Settings
+// findAddons returns the observability tools and the additional kustomizations that the settings ask for. checkout is
+// the folder of a cluster-api checkout, or "". The error lists all that is wrong.
+func findAddons(s *settings.Settings, checkout string, record *inputs.Recorder) ([]plan.Addon, error) {
 	var addons []plan.Addon
 	var problems []error
 	add := func(addon plan.Addon, at finding.Position) {
@@ -28,35 +31,43 @@ func (p *Project) findAddons() ([]plan.Addon, error) {
 		}
 		addons = append(addons, addon)
 	}
+
+	// A tool that is listed twice counts once.
 	for i, name := range s.DeployObservability {
 		at := s.Position("deploy_observability", strconv.Itoa(i))
-		root := filepath.Join(p.Catalog.Checkout, "hack", "observability")
-		switch _, isDir := p.record.Stat(filepath.Join(root, name)); {
-		case slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(name)):
-			tools := tilt.ObservabilityTools()
-			if p.Catalog.Checkout != "" {
-				tools = subfolders(root)
-			}
-			cure := "list those that you want, from " + strings.Join(tools, ", ")
-			problems = append(problems, finding.New(at, "deploy_observability must be a list of tools, or false", cure))
-		case p.Catalog.Checkout == "":
-			message := name + " comes from a cluster-api checkout"
-			problems = append(problems, finding.New(at, message, "add one to provider_repos"))
-		case !isDir:
-			message := fmt.Sprintf("%s has no tool %q", root, name)
-			problems = append(problems, finding.New(at, message, userfile.Suggest(name, subfolders(root))))
-		case slices.Index(s.DeployObservability, name) == i:
-			add(plan.Addon{
-				Manifests: plan.Manifests{Name: name}, Dir: filepath.Join(root, name),
-				Deferred: true, Workload: tilt.ObservedWorkload(name),
-			}, at)
+		if dir, err := findTool(checkout, name, at, record); err != nil {
+			problems = append(problems, err)
+		} else if slices.Index(s.DeployObservability, name) == i {
+			add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: dir, Deferred: true, Workload: tilt.ObservedWorkload(name)}, at)
 		}
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
 		dir := userfile.ResolvePath(s.Dir, s.AdditionalKustomizations[name])
 		add(plan.Addon{Manifests: plan.Manifests{Name: name}, Dir: dir}, s.Position("additional_kustomizations", name))
 	}
 	return addons, stderrors.Join(problems...)
+}
+
+// findTool returns the folder of an observability tool, which the settings name at the given place.
+func findTool(checkout, name string, at finding.Position, record *inputs.Recorder) (string, error) {
+	root := filepath.Join(checkout, "hack", "observability")
+	dir := filepath.Join(root, name)
+
+	switch _, isDir := record.Stat(dir); {
+	case slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(name)):
+		tools := tilt.ObservabilityTools()
+		if checkout != "" {
+			tools = subfolders(root)
+		}
+		cure := "list those that you want, from " + strings.Join(tools, ", ")
+		return "", finding.New(at, "deploy_observability must be a list of tools, or false", cure)
+	case checkout == "":
+		return "", finding.New(at, name+" comes from a cluster-api checkout", "add one to provider_repos")
+	case !isDir:
+		return "", finding.New(at, fmt.Sprintf("%s has no tool %q", root, name), userfile.Suggest(name, subfolders(root)))
+	}
+	return dir, nil
 }
 
 func subfolders(dir string) []string {

@@ -9,6 +9,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
@@ -28,6 +29,17 @@ type outcomes struct {
 	addons  []cache.Outcome[render.Set]
 }
 
+// summaries returns the objects of each provider and then of each addon, which is the order of a plan's AllManifests.
+func (o outcomes) summaries() (objects [][]render.Summary) {
+	for _, rendered := range o.providers {
+		objects = append(objects, rendered.Result.Set.Summaries)
+	}
+	for _, rendered := range o.addons {
+		objects = append(objects, rendered.Result.Summaries)
+	}
+	return objects
+}
+
 // assemble joins the outcomes into a plan, and decides what depends on several of them.
 func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	s := p.Settings
@@ -38,54 +50,76 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 		Cluster: plan.Cluster{
 			AllowedContexts: s.AllowedContexts, KindName: s.KindClusterName, DefaultRegistry: s.DefaultRegistry,
 			BuildEngine: string(engine.Choose(s.BuildEngine)), HostAddress: s.HostAddress, ApplyTimeout: s.ApplyTimeout,
+			Embedded: p.embedded(),
 		},
 		Providers: []plan.Provider{},
 		Watch:     p.Watch(),
 		Findings:  p.Warnings(),
 	}
-	if result.Cluster.Embedded = p.embedded(); p.embedded() {
+	if p.embedded() {
 		result.Findings = append(result.Findings, p.ignoredOnEmbedded()...)
 	}
-	var objects [][]render.Summary
-	for i, prepared := range done.providers {
-		current, found := prepared.Result.Provider, done.templates[i]
-		if current.Module != nil && len(current.Downloads) == 0 {
-			prepared.Watch, found.Watch = nil, nil
-		}
-		current.Manifests = manifestsOf(prepared.Result.Set.Manifests, prepared.Cached, prepared.Err)
-		current.DefinedIn, current.Inputs = p.Catalog.Enabled[i].Source(), prepared.Watch
-		result.Providers = append(result.Providers, current)
-		result.Templates = append(result.Templates, found.Result.Templates...)
-		result.Watch = slices.Concat(result.Watch, prepared.Watch, found.Watch)
-		result.Findings = slices.Concat(result.Findings, prepared.Result.Warnings, found.Result.Warnings)
-		objects = append(objects, prepared.Result.Set.Summaries)
+
+	for i, definition := range p.Catalog.Enabled {
+		addProvider(result, definition, done.providers[i], done.templates[i])
 	}
 	addFlavors(result, done.flavors)
 	for i, addon := range addons {
-		prepared := done.addons[i]
-		addon.Manifests = manifestsOf(prepared.Result.Manifests, prepared.Cached, prepared.Err)
-		result.Addons = append(result.Addons, addon)
-		result.Watch = append(result.Watch, prepared.Watch...)
-		objects = append(objects, prepared.Result.Summaries)
+		addAddon(result, addon, done.addons[i])
 	}
+
+	// Each part was rendered alone, so two of them may claim the same workload, object or name.
 	rejectDuplicateProviders(result)
-	assignSharedObjects(result, objects)
+	assignSharedObjects(result, done.summaries())
 	makeNamesUnique(result)
+
 	othersMayExist := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
 	result.Findings = slices.Concat(result.Findings, templates.IgnoredSettings(s, result.Templates, othersMayExist),
 		otherMissingVariables(s, result), p.coreMismatches(result))
 	result.Warnings = finding.Texts(result.Findings)
-	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
-	if *s.DeployCertManager && !p.embedded() && slices.ContainsFunc(result.AllManifests(), needsIt) {
-		result.CertManager = &plan.CertManager{
-			Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
-			Manifest: release.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),
-		}
-	}
+
+	result.CertManager = planCertManager(s, result)
 	tilt.AddResources(result, s, p.Catalog.Enabled)
+
 	slices.Sort(result.Watch)
 	result.Watch = slices.Compact(result.Watch)
 	return result
+}
+
+// addProvider adds a provider and its templates to the plan.
+func addProvider(
+	result *plan.Plan, d catalog.Definition, rendered cache.Outcome[render.Result], found cache.Outcome[templates.Found],
+) {
+	current := rendered.Result.Provider
+	// The files of a Go module that has been downloaded never change, so they are not watched.
+	if current.Module != nil && len(current.Downloads) == 0 {
+		rendered.Watch, found.Watch = nil, nil
+	}
+	current.Manifests = manifestsOf(rendered.Result.Set.Manifests, rendered.Cached, rendered.Err)
+	current.DefinedIn, current.Inputs = d.Source(), rendered.Watch
+
+	result.Providers = append(result.Providers, current)
+	result.Templates = append(result.Templates, found.Result.Templates...)
+	result.Watch = slices.Concat(result.Watch, rendered.Watch, found.Watch)
+	result.Findings = slices.Concat(result.Findings, rendered.Result.Warnings, found.Result.Warnings)
+}
+
+func addAddon(result *plan.Plan, addon plan.Addon, rendered cache.Outcome[render.Set]) {
+	addon.Manifests = manifestsOf(rendered.Result.Manifests, rendered.Cached, rendered.Err)
+	result.Addons = append(result.Addons, addon)
+	result.Watch = append(result.Watch, rendered.Watch...)
+}
+
+// planCertManager returns the cert-manager to install, or nil if none is needed or wanted.
+func planCertManager(s *settings.Settings, result *plan.Plan) *plan.CertManager {
+	needsIt := func(m *plan.Manifests) bool { return m.NeedsCertManager }
+	if !*s.DeployCertManager || result.Cluster.Embedded || !slices.ContainsFunc(result.AllManifests(), needsIt) {
+		return nil
+	}
+	return &plan.CertManager{
+		Version: s.CertManagerVersion, PreloadImages: *s.PreloadImages,
+		Manifest: release.CertManager(s).Locate(s.CertManagerVersion, "cert-manager.yaml"),
+	}
 }
 
 // manifestsOf returns what the plan says of some manifests, given how their rendering went.

@@ -2,7 +2,6 @@
 package prepare
 
 import (
-	"cmp"
 	"context"
 	stderrors "errors"
 	"path/filepath"
@@ -44,8 +43,8 @@ type Options struct {
 	Choices Choices
 	// NoCache does all the work again.
 	NoCache bool
-	// ForVerb keeps a save from waiting for the network. Unpinned remotes count as the last load found them, and work
-	// that failed is not tried again until its inputs change, unless it is that of the provider or addon named Subject.
+	// ForVerb keeps a save from waiting for the network. Unpinned remotes are not fetched again, and work that failed
+	// is not tried again until its inputs change. Only the failures of the provider or addon named Subject are.
 	ForVerb bool
 	Subject string
 	// KeepOutputs takes what the variables' commands last printed, as ForVerb does, instead of running them again.
@@ -60,7 +59,7 @@ type Project struct {
 
 	options Options
 	record  *inputs.Recorder
-	// environment holds the caller's variables, if the caller gave settings or variables that no file has.
+	// environment records the caller's variables. It is set only if the caller gave settings or variables in code.
 	environment *recordedEnvironment
 }
 
@@ -83,6 +82,7 @@ func OpenSettings(options Options) (*Project, error) {
 	if err == nil {
 		p.Settings, err = p.loadSettings()
 	}
+
 	if p.Settings != nil {
 		for _, path := range variables.Files(p.Settings) {
 			p.record.Watch(path)
@@ -101,6 +101,7 @@ func (p *Project) loadSettings() (*settings.Settings, error) {
 		p.environment = &recordedEnvironment{source: options.LookupEnv, answers: map[string]*string{}}
 		loader.LookupEnv = p.environment.lookup
 	}
+
 	switch {
 	case options.Settings != nil && options.SettingsFile != "":
 		return nil, errors.New("both settings and a settings file are given; pass one of them")
@@ -113,6 +114,7 @@ func (p *Project) loadSettings() (*settings.Settings, error) {
 		p.watchCandidates(options.Dir, settings.DefaultsFileBase)
 		return loader.LoadDir(options.Dir)
 	}
+
 	path := userfile.ResolvePath(options.Dir, options.SettingsFile)
 	p.record.Watch(path)
 	if userfile.RealPath(path) == p.Dir.Snapshot() {
@@ -133,7 +135,7 @@ func (p *Project) Watch() []string {
 	return inputs.Paths(p.record.Inputs())
 }
 
-// Warnings returns those of the settings and provider files.
+// Warnings returns the warnings about the settings and provider files.
 func (p *Project) Warnings() []*finding.Finding {
 	if p.Catalog == nil {
 		return nil
@@ -152,24 +154,24 @@ func Run(ctx context.Context, options Options) (*plan.Plan, error) {
 
 // Prepare renders what is stale, and writes the plan.
 func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
-	addons, err := p.findAddons()
+	addons, err := findAddons(p.Settings, p.Catalog.Checkout, p.record)
 	if err != nil {
 		return nil, err
 	}
 	if err := p.Dir.Create(); err != nil {
 		return nil, err
 	}
+
+	// The variables' commands run first, since what they print is an input of the manifests.
 	commands := variables.Runner{Dir: p.Dir, Settings: p.Settings, Reuse: p.options.ForVerb || p.options.KeepOutputs}
 	if err := commands.Run(ctx); err != nil {
 		return nil, err
 	}
-	store := cache.Store{
-		Dir: p.Dir, Lookup: p.variable, NoCache: p.options.NoCache, ForVerb: p.options.ForVerb, Subject: p.options.Subject,
-	}
+
+	// A verb that needs no rendering does not wait for the lock, since its holder may be waiting for a remote.
 	lock := p.Dir.LockFile("prepare")
-	// The holder may be waiting for a remote, and will write the plan.
 	if p.options.ForVerb && files.IsLocked(lock) {
-		if result := p.fromCache(ctx, store, addons); result != nil {
+		if result := p.fromCache(ctx, addons); result != nil {
 			return result, nil
 		}
 	}
@@ -179,35 +181,49 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 	defer unlock()
 
-	done, err := p.renderAll(ctx, store, addons)
+	done, err := p.renderAll(ctx, p.store(), addons)
 	if err != nil {
 		return nil, err
 	}
 	result := p.assemble(done, addons)
-	if p.environment != nil {
-		result.SettingsFile = p.Dir.Snapshot()
-		if err := p.writeSnapshot(); err != nil {
-			return nil, err
-		}
-	}
-	if err := files.Write(inventoryCRD.YAML(p.Dir), inventory.CRD, files.Public); err != nil {
-		return nil, err
-	}
-	if err := files.WriteJSON(p.Dir.Plan(), result, files.Private); err != nil {
+
+	if err := p.writePlan(result); err != nil {
 		return nil, err
 	}
 	cache.Prune(p.Dir, p.enabledWork(addons))
 	return result, nil
 }
 
+func (p *Project) store() cache.Store {
+	return cache.Store{
+		Dir: p.Dir, Lookup: p.variable, NoCache: p.options.NoCache, ForVerb: p.options.ForVerb, Subject: p.options.Subject,
+	}
+}
+
+// writePlan writes the plan, and before it the files that its verbs need.
+func (p *Project) writePlan(result *plan.Plan) error {
+	if p.environment != nil {
+		result.SettingsFile = p.Dir.Snapshot()
+		if err := p.writeSnapshot(); err != nil {
+			return err
+		}
+	}
+	if err := files.Write(inventoryCRD.YAML(p.Dir), inventory.CRD, files.Public); err != nil {
+		return err
+	}
+	return files.WriteJSON(p.Dir.Plan(), result, files.Private)
+}
+
 // fromCache returns the plan if that takes no rendering, and otherwise nil. It writes nothing.
-func (p *Project) fromCache(ctx context.Context, store cache.Store, addons []plan.Addon) *plan.Plan {
+func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan {
+	store := p.store()
 	store.ReadOnly = true
 	done, err := p.renderAll(ctx, store, addons)
 	isStale := func(flavor cache.Outcome[templates.Found]) bool { return errors.Is(flavor.Err, cache.ErrStale) }
 	if err != nil || slices.ContainsFunc(done.flavors, isStale) {
 		return nil
 	}
+
 	if result := p.assemble(done, addons); !errors.Is(result.Err(), cache.ErrStale) {
 		return result
 	}
@@ -222,16 +238,22 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 		templates: make([]cache.Outcome[templates.Found], len(definitions)),
 		addons:    make([]cache.Outcome[render.Set], len(addons)),
 	}
+
+	// The limit is one more than there are cores, because a build waits while another loads kustomize's schema.
 	var group errgroup.Group
-	// One more than there are cores, because a build waits while another loads kustomize's schema.
 	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxParallel))
+
 	for i, definition := range definitions {
 		group.Go(func() error {
-			done.providers[i], done.templates[i] = render.Provider(ctx, store, p.Settings, definition), templates.Find(ctx, store, p.Settings, definition)
-			done.providers[i].Err = cmp.Or(done.providers[i].Err, done.templates[i].Err)
+			done.providers[i] = render.Provider(ctx, store, p.Settings, definition)
+			done.templates[i] = templates.Find(ctx, store, p.Settings, definition)
+			if done.providers[i].Err == nil {
+				done.providers[i].Err = done.templates[i].Err
+			}
 			return ctx.Err()
 		})
 	}
+
 	flavors := templates.Flavors(p.Settings, p.Catalog)
 	done.flavors = make([]cache.Outcome[templates.Found], len(flavors))
 	for i, flavor := range flavors {
@@ -240,6 +262,7 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 			return ctx.Err()
 		})
 	}
+
 	for i, addon := range addons {
 		group.Go(func() error {
 			done.addons[i] = render.Addon(ctx, store, p.Settings, addon)
