@@ -35,11 +35,12 @@ type Definition struct {
 	Components, Metadata plan.Download
 	// Module is set for one that comes from Cluster API's Go module.
 	Module *plan.Module
-	// SettingsDir is set if a path in its patches may start there.
+	// SettingsDir is the settings' folder. It is set only if the paths of its patches may start there.
 	SettingsDir string
-	// ManagerName is the workload that the old key of that name gives.
+	// ManagerName is the value of the old key manager_name, which names a workload.
 	ManagerName string
-	// KeyAt holds the place of each key that the settings give it. A line moves with any edit, and changes no output.
+	// KeyAt holds the place of each key that the settings give it. It is left out of the cache's key, since
+	// a line moves with any edit above it.
 	KeyAt map[string]finding.Position `json:"-"`
 }
 
@@ -60,47 +61,56 @@ type Catalog struct {
 	// own is the first provider in the working directory's provider file.
 	own      string
 	problems []error
-	// incomplete is set when a file could not be read, so that an unknown name may be no mistake of its own.
+	// incomplete is set when a file could not be read, so an unknown name may be one that the file defines.
 	incomplete bool
 }
 
 // Load reads the provider files that the settings lead to. The error lists all that is wrong.
 func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, error) {
 	c := &Catalog{settings: s, record: record, known: map[string]Definition{}}
-	repos := []string{dir}
 	c.addRepo(dir, true)
-	for i, typed := range s.ProviderRepos {
-		repo := userfile.RealPath(userfile.ResolvePath(s.Dir, typed))
-		if slices.Contains(repos, repo) {
-			continue
-		}
-		repos = append(repos, repo)
-		where := s.Position("provider_repos", strconv.Itoa(i))
-		if _, isDir := record.Stat(repo); !isDir {
-			c.incomplete = true
-			c.report(where, fmt.Sprintf("the folder %s does not exist", repo), pathCure+", and list one folder an item")
-		} else if !c.addRepo(repo, false) && !c.definedInSettings(repo) {
-			c.incomplete = true
-			c.report(where, repo+" has no tilt-provider.yaml or .json",
-				"run `tilt-prepare init` there, or define its provider under `providers` with a `context`")
-		}
-	}
+	c.addListedRepos(dir)
 	c.addBuiltIns()
 	c.addDefinedInSettings()
+
+	// With no checkout listed, go.mod tells which Cluster API the provider is written for.
 	var use gomod.ClusterAPIUse
 	if c.Checkout == "" {
 		use = c.clusterAPIInGoMod(dir)
-	}
-	// The code that go.mod puts in Cluster API's place is what the provider is written for.
-	if c.Checkout == "" && use.LocalDir != "" && c.wantsOnHost(CoreName) && IsCheckout(use.LocalDir, c.record) {
-		c.Checkout = use.LocalDir
-		c.addBuiltIns()
+		// If go.mod replaces Cluster API by a folder, that folder serves as the checkout.
+		if use.LocalDir != "" && c.wantsOnHost(CoreName) && IsCheckout(use.LocalDir, c.record) {
+			c.Checkout = use.LocalDir
+			c.addBuiltIns()
+		}
 	}
 	c.addPublished(use)
 	c.addReleases()
+
 	c.applyOverrides()
 	c.enable()
 	return c, stderrors.Join(c.problems...)
+}
+
+// addListedRepos adds each folder of provider_repos once. The working directory has been added already.
+func (c *Catalog) addListedRepos(workingDir string) {
+	added := []string{workingDir}
+	for i, typed := range c.settings.ProviderRepos {
+		repo := userfile.RealPath(userfile.ResolvePath(c.settings.Dir, typed))
+		if slices.Contains(added, repo) {
+			continue
+		}
+		added = append(added, repo)
+
+		at := c.settings.Position("provider_repos", strconv.Itoa(i))
+		if _, isDir := c.record.Stat(repo); !isDir {
+			c.incomplete = true
+			c.report(at, fmt.Sprintf("the folder %s does not exist", repo), pathCure+", and list one folder an item")
+		} else if !c.addRepo(repo, false) && !c.definedInSettings(repo) {
+			c.incomplete = true
+			c.report(at, repo+" has no tilt-provider.yaml or .json",
+				"run `tilt-prepare init` there, or define its provider under `providers` with a `context`")
+		}
+	}
 }
 
 const pathCure = "correct the path, which starts at the settings file's folder"
@@ -124,6 +134,8 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 	} else if isCheckout {
 		c.Checkout = repo
 	}
+
+	// Each name that the file may have is watched, so that a new file is noticed.
 	for _, candidate := range userfile.Candidates(repo, provider.FileBase) {
 		c.record.Watch(candidate)
 	}
@@ -132,20 +144,29 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 	if path == "" {
 		return isCheckout
 	}
+
+	c.addProviderFile(repo, path, isWorkingDir)
+	return true
+}
+
+// addProviderFile adds the providers that a repo's provider file defines.
+func (c *Catalog) addProviderFile(repo, path string, isWorkingDir bool) {
 	file, err := provider.Load(path)
 	if err != nil {
 		c.problems, c.incomplete = append(c.problems, err), true
-		return true
+		return
 	}
 	c.Warnings = append(c.Warnings, file.Findings...)
 	if len(file.Entries) == 0 {
 		c.warn(finding.Position{File: path}, "the file defines no provider", "give it a `name` and a `config`")
 	}
+
 	for _, entry := range file.Entries {
 		at := finding.Position{File: path, Line: entry.Line}
 		definition := Definition{Name: entry.Name, DefinedIn: at, Repo: repo, Context: repo, Config: entry.Config}
 		definition.ManagerName, definition.KeyAt = entry.ManagerName, map[string]finding.Position{"image_files": at}
 		definition.Context = userfile.RealPath(definition.Path(entry.Config.Context, c.record))
+
 		if first, taken := c.known[entry.Name]; taken {
 			message := fmt.Sprintf("the provider %q is also defined in %s", entry.Name, first.Source())
 			c.report(at, message, "rename one, or drop one repo from provider_repos")
@@ -156,7 +177,6 @@ func (c *Catalog) addRepo(repo string, isWorkingDir bool) bool {
 			c.own = entry.Name
 		}
 	}
-	return true
 }
 
 func (c *Catalog) contextOf(config provider.Config) string {
@@ -208,8 +228,8 @@ func (d Definition) Paths(paths []string, record *inputs.Recorder) []string {
 	return resolved
 }
 
-// PatchPath is Path for a patch's file. One that the settings name may also be beside them, since a release has no
-// folder, and another's checkout is no place for it.
+// PatchPath is Path for a patch's file. A patch that the settings name may also be in the settings' folder, since a
+// release has no folder, and users do not keep their own files in someone else's checkout.
 func (d Definition) PatchPath(path string, record *inputs.Recorder) string {
 	if d.SettingsDir == "" || d.Context != "" && record.Exists(d.Path(path, record)) {
 		return d.Path(path, record)

@@ -23,54 +23,74 @@ func (f *fileSystem) inspect(path string, data []byte) error {
 	var k types.Kustomization
 	if k.Unmarshal(data) != nil {
 		_, err := userfile.Stream(path, data)
-		return err // kustomize reports any other mistake.
+		return err // kustomize reports any mistake that is not one of YAML.
 	}
 	f.notices.holdFor(k)
 	k.FixKustomization()
-	dir := filepath.Dir(path)
-	local := func(entry string) string { return userfile.RealPath(userfile.ResolvePath(dir, entry)) }
 
+	// The schema is global, so Build starts again and runs such a kustomization alone.
 	if len(k.OpenAPI) > 0 && !f.ownSchema {
 		f.wantsOwnSchema = true
 		return errors.New("the kustomization brings its own OpenAPI schema")
 	}
+
+	// helm reads charts from the disk by itself, so their folders are recorded after the run.
 	if len(k.HelmCharts) > 0 || len(k.HelmChartInflationGenerator) > 0 {
 		globals := cmp.Or(k.HelmGlobals, &types.HelmGlobals{})
-		f.chartHomes = append(f.chartHomes, local(cmp.Or(globals.ChartHome, types.HelmDefaultHome)))
+		f.chartHomes = append(f.chartHomes, entryPath(path, cmp.Or(globals.ChartHome, types.HelmDefaultHome)))
 	}
+
+	// A generator plugin may read a CRD in ways that the shortcut cannot see.
+	if len(k.Generators) > 0 {
+		f.cutter.unsafe = true
+	}
+
+	f.noteResources(path, data, k)
+	return f.noteOtherFiles(path, k)
+}
+
+// entryPath returns the real path of an entry of the kustomization at path.
+func entryPath(path, entry string) string {
+	return userfile.RealPath(userfile.ResolvePath(filepath.Dir(path), entry))
+}
+
+// noteResources notes each resource and component of a kustomization as local, remote or missing.
+func (f *fileSystem) noteResources(path string, data []byte, k types.Kustomization) {
 	for _, entry := range slices.Concat(k.Resources, k.Components) {
-		_, err := os.Stat(local(entry))
-		switch {
+		local := entryPath(path, entry)
+		switch _, err := os.Stat(local); {
 		case err == nil:
-			f.roles[local(entry)] |= resource
+			f.roles[local] |= resource
 		case looksRemote(entry):
 			f.addRemote(entry)
 		default:
 			before, _, _ := bytes.Cut(data, []byte(entry))
 			at := finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
-			f.mistakes = append(f.mistakes, finding.New(at, local(entry)+" does not exist", generateCure))
+			f.mistakes = append(f.mistakes, finding.New(at, local+" does not exist", generateCure))
 		}
 	}
-	sources := generatorSources(k)
-	patches, instructions := patchesOf(k), instructionFiles(k)
+}
+
+// noteOtherFiles notes the role of each other file that a kustomization names, and which of them are remote.
+func (f *fileSystem) noteOtherFiles(path string, k types.Kustomization) error {
+	sources, patches, instructions := generatorSources(k), patchesOf(k), instructionFiles(k)
 	for role, entries := range map[role][]string{generated: sources, patch: patches, instruction: instructions} {
 		for _, entry := range entries {
-			f.roles[local(entry)] |= role
+			f.roles[entryPath(path, entry)] |= role
 		}
 	}
+
 	for _, entry := range slices.Concat(sources, patches, instructions) {
-		// It may be the text itself, and not a file's name.
+		// An entry may be a patch's own text, which is held to the limits of a file.
 		if err := userfile.CheckLimits("", []byte(entry)); err != nil {
 			return finding.New(finding.Position{File: path}, "in a patch that is written here: "+err.Error(), "")
 		}
+
+		// A remote file does not come through the file system, so it may change a schema unseen.
 		if looksRemote(entry) && !strings.ContainsAny(entry, "\n {") {
 			f.addRemote(entry)
-			// It does not come through the file system, so it may reach into a schema unseen.
 			f.cutter.unsafe = true
 		}
-	}
-	if len(k.Generators) > 0 {
-		f.cutter.unsafe = true
 	}
 	return nil
 }

@@ -19,11 +19,13 @@ func parseOptions(args []string) (*krusty.Options, error) {
 	plugins := flags.Bool("enable-alpha-plugins", false, "")
 	exec := flags.Bool("enable-exec", false, "")
 	managedBy := flags.Bool("enable-managedby-label", false, "")
+
 	var helm types.HelmConfig
 	flags.BoolVar(&helm.Enabled, "enable-helm", false, "")
 	flags.StringVar(&helm.Command, "helm-command", "helm", "")
 	flags.StringVar(&helm.KubeVersion, "helm-kube-version", "", "")
 	flags.StringArrayVar(&helm.ApiVersions, "helm-api-versions", nil, "")
+
 	if err := flags.Parse(args); err != nil {
 		return nil, errors.Errorf("kustomize_options: %v; remove it, or see the provider file reference for the supported flags", err)
 	}
@@ -34,17 +36,28 @@ func parseOptions(args []string) (*krusty.Options, error) {
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOption(*reorder)
 	options.AddManagedbyLabel = *managedBy
-	switch *restrictor {
-	case types.LoadRestrictionsNone.String(), "none":
-		options.LoadRestrictions = types.LoadRestrictionsNone
-	case types.LoadRestrictionsRootOnly.String(), "rootOnly":
-	default:
-		return nil, errors.Errorf("kustomize_options: --load-restrictor cannot be %q; use LoadRestrictionsNone or LoadRestrictionsRootOnly", *restrictor)
+	var err error
+	if options.LoadRestrictions, err = parseRestrictor(*restrictor); err != nil {
+		return nil, err
 	}
+
+	// Enabling plugins replaces the whole plugin config, so helm's part is set after it.
 	if *plugins {
 		options.PluginConfig = types.EnabledPluginConfig(types.BploUseStaticallyLinked)
 		options.PluginConfig.FnpLoadingOptions.EnableExec = *exec
 	}
 	options.PluginConfig.HelmConfig = helm
 	return options, nil
+}
+
+// parseRestrictor reads the value of --load-restrictor, in today's spelling or in that of kustomize 3.
+func parseRestrictor(value string) (types.LoadRestrictions, error) {
+	switch value {
+	case types.LoadRestrictionsNone.String(), "none":
+		return types.LoadRestrictionsNone, nil
+	case types.LoadRestrictionsRootOnly.String(), "rootOnly":
+		return types.LoadRestrictionsRootOnly, nil
+	}
+	const cure = "use LoadRestrictionsNone or LoadRestrictionsRootOnly"
+	return types.LoadRestrictionsUnknown, errors.Errorf("kustomize_options: --load-restrictor cannot be %q; %s", value, cure)
 }

@@ -26,37 +26,49 @@ func Patch(result Result, patches []provider.Patch) (_ Result, err error) {
 			err = finding.New(at, fmt.Sprintf("kustomize crashed on this patch: %v", cause), "check its form")
 		}
 	}()
+
+	// The schemas stay hidden, which is faster, unless a patch may change one.
 	stream := manifest.Join(result.Documents)
 	if slices.ContainsFunc(patches, mayReachSchema) {
 		stream, result.Schemas = result.Schemas.Restore(stream), nil
 	}
+
+	// kustomize's global schema must be loaded, and stay as it is, while patches are merged.
 	schemaState.RLock()
 	defer schemaState.RUnlock()
 	openapi.Schema()
+
 	factory := resmap.NewFactory(kresource.NewFactory(&hasher.Hasher{}))
 	objects, err := factory.NewResMapFromBytes(stream)
 	if err != nil {
 		return result, finding.New(at, "kustomize cannot read the manifests to patch: "+err.Error(), "")
 	}
+
 	for _, patch := range patches {
 		at = patch.Position
 		if err := applyPatch(factory, objects, patch); err != nil {
 			return result, err
 		}
 	}
+
+	result.Documents, err = printKeepingQuotes(objects)
+	return result, err
+}
+
+// printKeepingQuotes returns a document for each object. Unlike kustomize's own printer, it keeps the quotes around a
+// variable.
+func printKeepingQuotes(objects resmap.ResMap) (documents [][]byte, _ error) {
 	objects.RemoveBuildAnnotations()
-	result.Documents = nil
 	for _, object := range objects.Resources() {
-		// Unlike kustomize's own printer, this keeps the quotes around a variable.
 		document, err := object.RNode.String()
 		if err != nil {
-			return result, err
+			return nil, err
 		}
 		if !object.IsNilOrEmpty() {
-			result.Documents = append(result.Documents, []byte(document))
+			documents = append(documents, []byte(document))
 		}
 	}
-	return result, nil
+	return documents, nil
 }
 
 // mayReachSchema reports whether a patch names a field under which a CRD has schemas.
@@ -72,6 +84,8 @@ func applyPatch(factory *resmap.Factory, objects resmap.ResMap, patch provider.P
 		return finding.New(patch.Position, "this is neither a strategic merge patch nor a JSON patch",
 			"give it apiVersion, kind and metadata.name, or make it a list of op, path and value")
 	}
+
+	// kustomize would pass over a patch that matches nothing, or quote it in its error.
 	merges, _ := factory.RF().SliceFromBytes([]byte(patch.Patch)) // A JSON patch has none.
 	switch {
 	case patch.Target == nil && len(merges) == 0:
@@ -89,6 +103,7 @@ func applyPatch(factory *resmap.Factory, objects resmap.ResMap, patch provider.P
 			}
 		}
 	}
+
 	if err := plugin.Transform(objects); err != nil {
 		return finding.New(patch.Position, "this patch cannot be applied: "+err.Error(), "compare it with the manifests")
 	}
@@ -104,6 +119,7 @@ func noMatch(patch provider.Patch, kind string, objects resmap.ResMap) error {
 			names = append(names, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
 		}
 	}
+
 	cure := fmt.Sprintf("name its apiVersion, namespace and name in full; each %s is: %s", kind, strings.Join(names, ", "))
 	if len(names) == 0 {
 		slices.Sort(kinds)
