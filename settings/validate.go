@@ -13,16 +13,30 @@ import (
 // protectedRegistryPath is the project that Cluster API's staging images are published from.
 const protectedRegistryPath = "k8s-staging-cluster-api"
 
+// validate reports the mistakes that decoding cannot see, and brings some values into their usual form.
 func (s *Settings) validate() {
-	file := s.source
 	s.canonicalVersion("capi_version", &s.CAPIVersion)
 	s.canonicalVersion("cert_manager_version", &s.CertManagerVersion)
 
+	s.validateRegistry()
+	s.validateBareNames()
+	s.validateProviders()
+	s.validateResourceNames()
+	s.validateKind()
+}
+
+func (s *Settings) validateRegistry() {
+	file := s.source
 	s.DefaultRegistry = strings.TrimRight(strings.TrimSpace(s.DefaultRegistry), "/")
 	if slices.Contains(strings.Split(s.DefaultRegistry, "/"), protectedRegistryPath) {
 		file.Report(file.At("default_registry"), "default_registry is Cluster API's protected staging registry",
 			"name one of your own, or none for kind")
 	}
+}
+
+// validateBareNames checks the values that go into command lines and Dockerfiles as single words.
+func (s *Settings) validateBareNames() {
+	file := s.source
 	for _, word := range []struct{ key, value string }{
 		{"default_registry", s.DefaultRegistry}, {"base_image", s.BaseImage},
 		{"kind_cluster_name", s.KindClusterName}, {"host_address", s.HostAddress},
@@ -31,37 +45,54 @@ func (s *Settings) validate() {
 			file.Report(file.At(word.key), word.key+" must be a bare name", "remove any scheme, spaces, quotes and variables")
 		}
 	}
+}
+
+// validateProviders checks each config under `providers`, and gives its patches their positions.
+func (s *Settings) validateProviders() {
+	file := s.source
 	for _, name := range slices.Sorted(maps.Keys(s.Providers)) {
 		file.CheckName(file.At("providers", name), name)
 		config := s.Providers[name]
 		for i := range config.Patches {
 			config.Patches[i].Position = file.At("providers", name, "patches", strconv.Itoa(i))
 		}
+
 		if config.Release != "" && config.Version == "" {
 			file.Report(file.At("providers", name, "release"), "a release needs its version", "add `version` beside it")
 		}
 		for key, mistake := range config.Mistakes() {
-			// These two may be overridden in part, and are checked once they are merged.
+			// These two keys may override only a part of the provider's own, so they are checked after the merge.
 			if key != "helm" && key != "generate" {
 				file.Report(file.At("providers", name, key), mistake.Message, mistake.Cure)
 			}
 		}
 	}
+}
+
+// validateResourceNames checks the names that templates and addons get in Tilt.
+func (s *Settings) validateResourceNames() {
+	file := s.source
 	if s.Templates["*"].Path != "" {
 		file.Report(file.At("templates", "*", "path"), `templates."*" cannot have a path`, "give the template a name")
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(s.AdditionalKustomizations)) {
 		file.CheckName(file.At("additional_kustomizations", name), name)
 	}
 	for i, name := range s.DeployObservability {
 		file.CheckName(file.At("deploy_observability", strconv.Itoa(i)), name)
 	}
+}
+
+func (s *Settings) validateKind() {
+	file := s.source
 	for i, mapping := range s.Kind.ExtraPortMappings {
 		if mapping.ContainerPort == 0 {
 			at := file.At("kind", "extra_port_mappings", strconv.Itoa(i))
 			file.Report(at, "this port mapping needs a containerPort", "add the node's port")
 		}
 	}
+
 	for i, mount := range s.Kind.ExtraMounts {
 		if mount.HostPath == "" || mount.ContainerPath == "" {
 			at := file.At("kind", "extra_mounts", strconv.Itoa(i))

@@ -161,7 +161,7 @@ func flagsOfMap(node *yaml.Node) []*yaml.Node {
 		}
 		switch {
 		case value.Kind != yaml.ScalarNode:
-			flags = append(flags, value) // Reported as not being text.
+			flags = append(flags, value) // Decoding will report that it is not text.
 		case isNull(value):
 			flags = append(flags, scalars(key.Line, flag)...)
 		case strings.ContainsAny(flag, "= "):
@@ -182,13 +182,16 @@ func scalars(line int, values ...string) []*yaml.Node {
 	return nodes
 }
 
+// decodeScalar fills a boolean, a time, a port or a text.
 func (f *File) decodeScalar(node *yaml.Node, into reflect.Value, path []string, field Field) {
+	// A text of several lines may be written as a list of them.
 	if node.Kind == yaml.SequenceNode && field.Form == FormLines {
 		var lines []string
 		f.decodeList(node, reflect.ValueOf(&lines).Elem(), path, Field{})
 		into.SetString(strings.Join(lines, "\n"))
 		return
 	}
+
 	if node.Kind != yaml.ScalarNode {
 		f.expected(node, path, "a single value, not a list or a map", "if it is text, put it in quotes")
 		return
@@ -197,39 +200,63 @@ func (f *File) decodeScalar(node *yaml.Node, into reflect.Value, path []string, 
 		f.expected(node, path, "in straight quotes", "replace the curly ones, which YAML takes as part of the value")
 		return
 	}
-	word := strings.ToLower(strings.TrimSpace(node.Value))
+
 	switch {
 	case into.Kind() == reflect.Bool:
-		yes := slices.Contains([]string{"true", "yes", "y", "on", "1"}, word)
-		if !yes && !slices.Contains([]string{"false", "no", "n", "off", "0"}, word) {
-			f.expected(node, path, "a boolean", "write true or false")
-		}
-		into.SetBool(yes)
+		into.SetBool(f.boolean(node, path))
 	case into.Type() == reflect.TypeFor[time.Duration]():
-		if _, err := strconv.Atoi(word); err == nil {
-			word += "s"
-		}
-		duration, err := time.ParseDuration(word)
-		if err != nil || duration <= 0 {
-			f.expected(node, path, "a time", "write one such as 90s or 5m")
-		}
-		into.SetInt(int64(duration))
+		into.SetInt(int64(f.duration(node, path)))
 	case field.Form == FormPort:
-		port, err := strconv.ParseUint(strings.TrimSuffix(word, ".0"), 10, 16)
-		if err != nil {
-			f.expected(node, path, "a port, not "+strconv.Quote(node.Value), "write a number from 1 to 65535")
-			return
-		}
-		into.SetInt(int64(port))
-	case len(field.Choices) > 0 && word != "":
-		i := slices.IndexFunc(field.Choices, func(choice string) bool { return strings.EqualFold(choice, word) })
-		if i < 0 {
-			message := fmt.Sprintf("%s cannot be %q", strings.Join(path, "."), node.Value)
-			f.Report(f.line(node.Line), message, Suggest(node.Value, field.Choices))
-			return
-		}
-		into.SetString(field.Choices[i])
+		f.decodePort(node, into, path)
+	case len(field.Choices) > 0 && wordOf(node) != "":
+		f.decodeChoice(node, into, path, field.Choices)
 	default:
 		into.SetString(node.Value)
 	}
+}
+
+// wordOf returns a scalar in lower case, without the white space around it.
+func wordOf(node *yaml.Node) string { return strings.ToLower(strings.TrimSpace(node.Value)) }
+
+func (f *File) boolean(node *yaml.Node, path []string) bool {
+	yes := slices.Contains([]string{"true", "yes", "y", "on", "1"}, wordOf(node))
+	if !yes && !slices.Contains([]string{"false", "no", "n", "off", "0"}, wordOf(node)) {
+		f.expected(node, path, "a boolean", "write true or false")
+	}
+	return yes
+}
+
+// duration reads a time. A bare number counts as seconds.
+func (f *File) duration(node *yaml.Node, path []string) time.Duration {
+	word := wordOf(node)
+	if _, err := strconv.Atoi(word); err == nil {
+		word += "s"
+	}
+
+	duration, err := time.ParseDuration(word)
+	if err != nil || duration <= 0 {
+		f.expected(node, path, "a time", "write one such as 90s or 5m")
+	}
+	return duration
+}
+
+// decodePort reads a port. It may end in .0, as some writers of JSON print whole numbers.
+func (f *File) decodePort(node *yaml.Node, into reflect.Value, path []string) {
+	port, err := strconv.ParseUint(strings.TrimSuffix(wordOf(node), ".0"), 10, 16)
+	if err != nil {
+		f.expected(node, path, "a port, not "+strconv.Quote(node.Value), "write a number from 1 to 65535")
+		return
+	}
+	into.SetInt(int64(port))
+}
+
+// decodeChoice reads one of some words, in any letter case.
+func (f *File) decodeChoice(node *yaml.Node, into reflect.Value, path, choices []string) {
+	i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, wordOf(node)) })
+	if i < 0 {
+		message := fmt.Sprintf("%s cannot be %q", strings.Join(path, "."), node.Value)
+		f.Report(f.line(node.Line), message, Suggest(node.Value, choices))
+		return
+	}
+	into.SetString(choices[i])
 }

@@ -2,6 +2,7 @@ package userfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -52,7 +53,30 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 
 // merge returns a mapping's own pairs, and then those of its merge keys that it does not set itself.
 func (e *expander) merge(pairs []*yaml.Node) []*yaml.Node {
-	var own, sources []*yaml.Node
+	own, sources := e.splitMergeKeys(pairs)
+	isSet := map[string]bool{}
+	for pair := range slices.Chunk(own, 2) {
+		isSet[pair[0].Value] = true
+	}
+
+	// Where two sources have a key, the earlier one wins.
+	for _, source := range sources {
+		if source.Kind != yaml.MappingNode {
+			e.file.Report(e.file.line(source.Line), "<< can only merge a map", "point it at an anchor on a map")
+			continue
+		}
+		for pair := range slices.Chunk(source.Content, 2) {
+			if key := pair[0].Value; !isSet[key] {
+				isSet[key] = true
+				own = append(own, pair...)
+			}
+		}
+	}
+	return own
+}
+
+// splitMergeKeys returns a mapping's own pairs, and the values that its << keys merge. It reports a key that is set twice.
+func (e *expander) splitMergeKeys(pairs []*yaml.Node) (own, sources []*yaml.Node) {
 	firstLine := map[string]int{}
 	for i := 0; i < len(pairs); i += 2 {
 		key, value := pairs[i], pairs[i+1]
@@ -73,18 +97,5 @@ func (e *expander) merge(pairs []*yaml.Node) []*yaml.Node {
 			own = append(own, key, value)
 		}
 	}
-	for _, source := range sources {
-		if source.Kind != yaml.MappingNode {
-			e.file.Report(e.file.line(source.Line), "<< can only merge a map", "point it at an anchor on a map")
-			continue
-		}
-		for i := 0; i < len(source.Content); i += 2 {
-			key := source.Content[i]
-			if _, seen := firstLine[key.Value]; !seen {
-				firstLine[key.Value] = key.Line
-				own = append(own, key, source.Content[i+1])
-			}
-		}
-	}
-	return own
+	return own, sources
 }
