@@ -34,7 +34,7 @@ type Explanation struct {
 	// Arguments are the container's. On the host, HostArguments are those of the last start.
 	Arguments     []string `json:"arguments,omitempty"`
 	HostArguments []string `json:"host_arguments,omitempty"`
-	// ManifestInputs prepare it again, and BuildInputs build it again.
+	// A change to one of ManifestInputs prepares it again, and a change to one of BuildInputs builds it again.
 	ManifestInputs []string `json:"manifest_inputs,omitempty"`
 	BuildInputs    []string `json:"build_inputs,omitempty"`
 	LastRebuilt    string   `json:"last_rebuilt,omitempty"`
@@ -54,37 +54,52 @@ func Provider(p *plan.Plan, s *settings.Settings, current *plan.Provider, secret
 		e.Settings, e.Variables = settingsOf(s, current.Name), variablesOf(s, current.Variables)
 	}
 	if current.Build != nil {
-		build := slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})
-		for i := range build {
-			build[i] = secrets.Hide(build[i]) // Quoting may change how a credential is spelt.
-		}
-		e.Build = shellquote.Join(build...)
-		e.BuildInputs = compile.Inputs(dir, current)
+		e.Build, e.BuildInputs = buildCommand(current, secrets), compile.Inputs(dir, current)
 	}
+
+	// The rest comes from the rendered manifests, which a provider that failed does not have.
 	if current.Error != "" {
 		return e, nil
 	}
 	e.LastRebuilt = cache.LastReason(dir, current.Name)
-	planned := current.Controller
-	if planned == nil {
+	if current.Controller == nil {
 		return e, nil
 	}
+	err := e.addController(dir, current, secrets)
+	return e, err
+}
+
+// buildCommand returns the command that builds a provider, with its secrets masked.
+func buildCommand(current *plan.Provider, secrets *redact.Secrets) string {
+	words := slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})
+	for i := range words {
+		words[i] = secrets.Hide(words[i]) // This comes first, since quoting may change how a credential is spelt.
+	}
+	return shellquote.Join(words...)
+}
+
+// addController says where a provider's controller runs, and with which arguments.
+func (e *Explanation) addController(dir workdir.Dir, current *plan.Provider, secrets *redact.Secrets) error {
+	planned := current.Controller
 	objects, err := manifest.ReadFilesWithoutCRDs(current.Files...)
 	if err != nil {
-		return e, err
+		return err
 	}
 	controller, err := workload.Read(objects, planned.Kind, planned.Name, planned.Container)
 	if err != nil {
-		return e, err
+		return err
 	}
-	e.RunsIn = fmt.Sprintf("%s %s/%s, container %s", planned.Kind, planned.Namespace, planned.Name, planned.Container)
+
+	// An argument may repeat a value of one of the provider's Secrets.
 	credentials.AddObjects(secrets, objects)
 	e.Arguments = secrets.HideArgs(controller.Args)
+
+	e.RunsIn = fmt.Sprintf("%s %s/%s, container %s", planned.Kind, planned.Namespace, planned.Name, planned.Container)
 	if current.OnHost() {
 		e.RunsIn = "the host, in place of " + e.RunsIn
 		files.ReadJSON(dir.HostArguments(current.Name), &e.HostArguments)
 	}
-	return e, nil
+	return nil
 }
 
 func (e Explanation) String() string {
@@ -111,7 +126,7 @@ func (e Explanation) String() string {
 	section("Last started with", e.HostArguments...)
 	section("Last rebuilt", e.LastRebuilt)
 	section("Build watches", e.BuildInputs...)
-	// The files that would count if they appeared are many, and only in the JSON.
+	// Many watched files do not exist yet. Only the JSON lists those.
 	section("Manifests watch", slices.DeleteFunc(slices.Clone(e.ManifestInputs), func(path string) bool {
 		_, err := os.Stat(path)
 		return err != nil

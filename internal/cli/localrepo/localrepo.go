@@ -66,12 +66,8 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 	if err := p.Err(); err != nil {
 		return "", err
 	}
-	root := project.Dir.Join("clusterctl")
-	contents := map[string][]byte{}
-	clusterctl := config{OverridesFolder: filepath.Join(root, "overrides")}
-	var e2e struct {
-		Providers []e2eProvider `json:"providers"`
-	}
+
+	repo := repository{root: project.Dir.Join("clusterctl"), contents: map[string][]byte{}}
 	contract := fallbackContract
 	for i, current := range p.Providers {
 		if len(current.Downloads) > 0 {
@@ -81,6 +77,8 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 			fmt.Fprintf(log, "Left out %s, which is not in clusterctl's inventory.\n", current.Name)
 			continue
 		}
+
+		// The core comes first, and its contract is the default for the others.
 		definition := project.Catalog.Enabled[i]
 		metadata, err := readMetadata(ctx, project, definition, log)
 		if err != nil {
@@ -90,36 +88,64 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		if current.Type == provider.Core {
 			contract = series.Contract
 		}
-		folder := filepath.Join(root, "repository", current.ClusterctlLabel, current.Version)
-		components := filepath.Join(folder, "components.yaml")
-		if contents[components], err = render.Components(ctx, definition); err != nil {
+
+		components, err := render.Components(ctx, definition)
+		if err != nil {
 			return "", errors.Wrap(err, current.Name)
 		}
 		extra, err := metadataAndTemplates(p, current.Name, metadata)
 		if err != nil {
 			return "", err
 		}
-		address := (&url.URL{Scheme: "file", Path: components}).String()
-		version := e2eVersion{Name: current.Version, Type: "url", Value: address, Contract: series.Contract}
-		for _, file := range extra {
-			contents[filepath.Join(folder, file.name)] = file.data
-			version.Files = append(version.Files, e2eFile{filepath.Join(folder, file.name)})
-		}
-		clusterctl.Providers = append(clusterctl.Providers, configured{current.ClusterctlName, current.Type, address})
-		e2e.Providers = append(e2e.Providers, e2eProvider{current.ClusterctlName, current.Type, []e2eVersion{version}})
+		repo.add(current, series.Contract, components, extra)
+
 		if current.Controller != nil {
 			fmt.Fprintf(log, "%s %s: `clusterctl init` would run the image %s, not Tilt's build.\n", current.ClusterctlLabel,
 				current.Version, current.Controller.Image)
 		}
 	}
-	configPath := filepath.Join(root, "clusterctl.yaml")
-	contents[configPath], _ = yaml.Marshal(clusterctl) // Plain structs always encode.
-	contents[filepath.Join(root, "e2e-providers.yaml")], _ = yaml.Marshal(e2e)
-	// clusterctl would offer a version that is left from before.
-	if err := os.RemoveAll(filepath.Join(root, "repository")); err != nil {
+	return repo.write()
+}
+
+// repository collects all files before any is written, so that a provider's error leaves the last repository whole.
+type repository struct {
+	root string
+	// contents maps each file's path to its bytes.
+	contents   map[string][]byte
+	clusterctl []configured
+	e2e        []e2eProvider
+}
+
+// add adds a provider's files, and its entries in the configurations of clusterctl and of the e2e framework.
+func (r *repository) add(current plan.Provider, contract string, components []byte, extra []file) {
+	folder := filepath.Join(r.root, "repository", current.ClusterctlLabel, current.Version)
+	componentsPath := filepath.Join(folder, "components.yaml")
+	r.contents[componentsPath] = components
+
+	address := (&url.URL{Scheme: "file", Path: componentsPath}).String()
+	version := e2eVersion{Name: current.Version, Type: "url", Value: address, Contract: contract}
+	for _, file := range extra {
+		path := filepath.Join(folder, file.name)
+		r.contents[path] = file.data
+		version.Files = append(version.Files, e2eFile{path})
+	}
+
+	r.clusterctl = append(r.clusterctl, configured{current.ClusterctlName, current.Type, address})
+	r.e2e = append(r.e2e, e2eProvider{current.ClusterctlName, current.Type, []e2eVersion{version}})
+}
+
+// write replaces the repository on disk, and returns the path of its clusterctl configuration.
+func (r *repository) write() (string, error) {
+	// Plain structs always encode.
+	configPath := filepath.Join(r.root, "clusterctl.yaml")
+	r.contents[configPath], _ = yaml.Marshal(config{Providers: r.clusterctl, OverridesFolder: filepath.Join(r.root, "overrides")})
+	r.contents[filepath.Join(r.root, "e2e-providers.yaml")], _ = yaml.Marshal(map[string][]e2eProvider{"providers": r.e2e})
+
+	// The old files go first, since clusterctl would offer any version that is left among them.
+	if err := os.RemoveAll(filepath.Join(r.root, "repository")); err != nil {
 		return "", err
 	}
-	for path, data := range contents {
+	for path, data := range r.contents {
 		if err := files.Write(path, data, files.Private); err != nil {
 			return "", err
 		}
