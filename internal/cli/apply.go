@@ -30,15 +30,25 @@ func (a *app) applyCommand() *cobra.Command {
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			switch {
 			case inventoryCRD:
+				a.warnOfIdle("with --inventory-crd", "image", "wait")
 				return session.ApplyInventoryCRD(ctx)
 			case certManager:
+				a.warnOfIdle("with --cert-manager", "image")
 				return session.ApplyCertManager(ctx, options.Wait)
 			case addon:
+				a.warnOfIdle("with --addon", "image", "wait")
 				return session.ApplyAddon(ctx, args[0], options)
+			}
+
+			if provider := session.Plan.Provider(args[0]); provider != nil && provider.Controller == nil {
+				a.warnOfIdle("on a provider with no controller of yours", "image")
+			} else if provider != nil && provider.OnHost() {
+				a.warnOfIdle("on a provider on the host", "image", "wait")
 			}
 			return session.Apply(ctx, args[0], options)
 		}),
 	}
+
 	flags := cmd.Flags()
 	flags.StringVar(&options.Image, "image", os.Getenv("TILT_IMAGE_0"), "the image with the built binary; Tilt sets $TILT_IMAGE_0")
 	flags.BoolVar(&options.Wait, "wait", true, "wait until the pod is ready and the webhooks answer")

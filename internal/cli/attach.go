@@ -17,7 +17,7 @@ func (a *app) attachCommand() *cobra.Command {
 		Example: `  tilt-prepare attach-config
   tilt-prepare attach-config --editor vscode --dir ../cluster-api-provider-aws`,
 		Args: cobra.NoArgs,
-		RunE: work(func(ctx context.Context, _ []string) error {
+		RunE: a.work(func(ctx context.Context, _ []string) error {
 			if editor != "" && editor != "vscode" && editor != "goland" {
 				return wrongCall{errors.Errorf("--editor cannot be %q; use vscode or goland", editor)}
 			}

@@ -1,4 +1,4 @@
-// Package cli is the command line. It only wires flags to the other packages.
+// Package cli is the command line. It reads the flags, decides which cluster they mean, and prints the results.
 package cli
 
 import (
@@ -14,13 +14,13 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
-	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // The exit codes.
@@ -33,6 +33,14 @@ const (
 // app holds what all verbs share.
 type app struct {
 	settingsFile, kubeContext, cluster, output string
+	// called is the verb that runs.
+	called *cobra.Command
+	// loop is the working directory's.
+	loop loop.Loop
+	// resource is the Tilt resource that runs the verb, or "" if a person does. digest is set if the verb is that
+	// resource's own update, and not one of its buttons or its deletion.
+	resource string
+	digest   *string
 
 	secrets redact.Secrets
 	// out and log mask secrets. raw is standard output for data that must stay whole.
@@ -47,20 +55,21 @@ type failure struct{ error }
 // wrongCall is an error of the call that is only found once the work has begun.
 type wrongCall struct{ error }
 
+// exitCode ends a verb that has already said all there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
 // Main runs the command line, and returns the exit code.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	// A second Ctrl-C then ends the process at once.
-	context.AfterFunc(ctx, stop)
+	a, ctx := &app{raw: os.Stdout}, command.UntilSignal(context.Background())
 
 	// A Tilt that is killed cannot end the commands of its resources.
-	if os.Getenv("TILT_PREPARE_RESOURCE") != "" {
+	if a.takeTiltVariables(); a.resource != "" {
 		var cancel context.CancelFunc
 		ctx, cancel = command.UntilParentEnds(ctx)
 		defer cancel()
-		// Their output then leads nowhere, which must not kill them before they have cleaned up.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		outliveReader()
 	}
 
 	// kustomize makes much short-lived garbage. This takes a sixth off a rebuild, for about 15 MiB.
@@ -68,7 +77,6 @@ func Main() int {
 		debug.SetGCPercent(200)
 	}
 
-	a := &app{raw: os.Stdout}
 	a.colour = isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	a.out = &redact.Writer{Secrets: &a.secrets, To: os.Stdout}
 	a.log = &redact.Writer{Secrets: &a.secrets, To: os.Stderr}
@@ -77,9 +85,10 @@ func Main() int {
 
 	credentials.AddEnvironment(&a.secrets)
 	called, err := a.rootCommand().ExecuteContextC(files.WithWaitLog(ctx, a.log))
+	var code exitCode
 	switch {
-	case err == nil:
-		return 0
+	case err == nil, errors.As(err, &code):
+		return int(code)
 	case ctx.Err() != nil:
 		fmt.Fprintln(a.log, "Stopped.")
 		return exitInterrupted
@@ -91,37 +100,36 @@ func Main() int {
 	return exitWrongCall
 }
 
+// takeTiltVariables reads what Tilt tells a verb, and keeps it from the verb's own commands. A hook that calls this
+// program would otherwise be taken for a second Tilt.
+func (a *app) takeTiltVariables() {
+	const resource, digest = "TILT_PREPARE_RESOURCE", "TILT_PREPARE_DIGEST"
+	a.resource = os.Getenv(resource)
+	if value, isSet := os.LookupEnv(digest); isSet && a.resource != "" {
+		a.digest = &value
+	}
+	_, _ = os.Unsetenv(resource), os.Unsetenv(digest)
+}
+
+// outliveReader keeps the process alive when its output leads nowhere any more, so that it can still clean up.
+func outliveReader() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 func (a *app) rootCommand() *cobra.Command {
+	// With no verb, the program prepares.
 	root := a.prepareCommand()
 	root.Use, root.Version = "tilt-prepare", version.Own()
 	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\n" +
 		"With no verb it prepares."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Args = rejectUnknownVerb
-	flags := root.PersistentFlags()
-	flags.StringVar(&a.settingsFile, "tilt-settings-file", "",
-		"settings file (default: tilt-settings.yaml, .yml or .json here)")
-	flags.StringVar(&a.kubeContext, "kube-context", "", "kube context (default: the current one)")
-	flags.StringVar(&a.cluster, "cluster", "", "kind or embedded (default: management_cluster in the settings)")
-	flags.StringVarP(&a.output, "output", "o", "text", "text or json")
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if a.output != "text" && a.output != "json" && (a.output != "tilt" || cmd != root) {
-			return errors.Errorf("--output cannot be %q; use text or json", a.output)
-		}
-		if a.cluster != "" && a.cluster != settings.ClusterKind && a.cluster != settings.ClusterEmbedded {
-			return errors.Errorf("--cluster cannot be %q; use kind or embedded", a.cluster)
-		}
-		return nil
-	}
-	for name, values := range map[string][]string{"output": {"text", "json"}, "cluster": {"kind", "embedded"}} {
-		_ = root.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
-	}
+	a.addSharedFlags(root)
 
+	// The groups are the headings of the help.
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Running:", []*cobra.Command{a.upCommand()}},
+		{"Running:", []*cobra.Command{a.upCommand(), a.statusCommand(), a.execCommand(), a.stopCommand()}},
 		{"Setting up:", []*cobra.Command{
 			a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand(),
 		}},
@@ -164,11 +172,13 @@ func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// work marks the errors of a verb's work, which exit with 1 rather than 2.
-func work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		err := run(cmd.Context(), args)
-		if err == nil || errors.As(err, new(wrongCall)) {
+// work is a verb's work in the working directory. Its errors exit with 1 rather than 2.
+func (a *app) work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if a.loop, err = loop.Find(cmd.Context(), a.log); err == nil {
+			err = run(cmd.Context(), args)
+		}
+		if err == nil || errors.As(err, new(wrongCall)) || errors.As(err, new(exitCode)) {
 			return err
 		}
 		return failure{err}

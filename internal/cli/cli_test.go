@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -39,18 +40,35 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			fixture.Extract(t, env.WorkDir+"/repos", fixture.Provider("a"))
+			env.Setenv("XDG_STATE_HOME", env.WorkDir+"/state")
 			env.Setenv("HTTP_PROXY", proxy.URL)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				var exit *exec.ExitError
-				if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
-					ts.Fatalf("got %v, want exit status %s", err, args[0])
-				}
-			},
-		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 	})
+}
+
+// exits is the scripts' command `exits CODE PROGRAM ARGUMENT...`.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	var exit *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+}
+
+func TestIdleFlagsAreThoseOfVerbs(t *testing.T) {
+	root := (&app{}).rootCommand()
+	root.InitDefaultCompletionCmd()
+	for verb, names := range idleFlags {
+		cmd, rest, err := root.Find(strings.Fields(verb))
+		fixture.Check(t, err)
+		fixture.Equal(t, len(rest), 0)
+		for _, name := range names {
+			if cmd.Flag(name) == nil {
+				t.Errorf("%s has no flag --%s", verb, name)
+			}
+		}
+	}
 }
 
 func TestEveryVerbHasAnExample(t *testing.T) {

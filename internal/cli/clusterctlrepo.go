@@ -14,8 +14,8 @@ func (a *app) clusterctlRepoCommand() *cobra.Command {
 		Short:   "Write a clusterctl repository of the enabled providers, and print its configuration's path",
 		Example: `  clusterctl --config "$(tilt-prepare clusterctl-repo)" upgrade plan`,
 		Args:    cobra.NoArgs,
-		RunE: work(func(ctx context.Context, _ []string) error {
-			project, result, err := a.prepare(ctx, a.verbOptions())
+		RunE: a.work(func(ctx context.Context, _ []string) error {
+			project, result, err := a.prepare(ctx, a.verbTarget().options)
 			if err != nil {
 				return err
 			}

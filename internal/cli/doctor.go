@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,32 +11,41 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cli/doctor"
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/up"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-// wouldBeEmbedded reports whether nothing points a folder with no settings at another cluster than an embedded one.
-func (a *app) wouldBeEmbedded() bool {
+// doctorTarget returns what to examine. Where nothing points at another cluster, that is what `up` would run.
+func (a *app) doctorTarget(ctx context.Context) target {
+	t := a.verbTarget()
+	project, _ := prepare.OpenSettings(t.options) // Preparing finds what is wrong.
+	if project.Settings == nil || t.options.Choices.Guess != nil {
+		return t
+	}
+
 	tiltfile, _ := os.ReadFile("Tiltfile")
-	return a.cluster == settings.ClusterEmbedded || a.cluster == "" && a.kubeContext == "" && !tilt.LoadsOurs(tiltfile)
+	isUnnamed := t.options.Choices.Cluster == "" && t.context == "" && !tilt.LoadsOurs(tiltfile)
+	if isUnnamed && up.DefaultsToEmbedded(project.Settings, a.loop.LastUp()) {
+		t.options.Choices.Cluster = settings.ClusterEmbedded
+	}
+	if cmp.Or(t.options.Choices.Cluster, project.Settings.ManagementCluster) == settings.ClusterEmbedded {
+		t.options.Choices.Guess, _ = up.Guess(ctx, project, settings.ClusterEmbedded, a.log)
+	}
+	return t
 }
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check the tools, the settings and the cluster, and give each finding's cure",
 		Example: "  tilt-prepare doctor\n  tilt-prepare doctor --output json", Args: cobra.NoArgs,
-		RunE: work(func(ctx context.Context, _ []string) error {
-			options := a.verbOptions()
-			// With no settings and no cluster named, what the user is about to run is `up`.
-			if !a.hasSettings() && options.SettingsFile == "" && options.Choices.Guess == nil && a.wouldBeEmbedded() {
-				options.Choices.Cluster = settings.ClusterEmbedded
-				wd, _ := os.Getwd()
-				options.Choices.Guess, _ = scaffold.Guess(ctx, userfile.RealPath(wd), a.log) // Preparing finds what is wrong.
-			}
-			_, result, err := a.prepare(ctx, options)
-			results := doctor.Examine(ctx, result, err, a.kubeContext)
+		RunE: a.work(func(ctx context.Context, _ []string) error {
+			t := a.doctorTarget(ctx)
+			_, result, err := a.prepare(ctx, t.options)
+			results := doctor.Examine(ctx, result, err, func() (*kube.Client, error) { return a.connect(t, result.Cluster) })
+
 			var text strings.Builder
 			problems := 0
 			for _, each := range results {

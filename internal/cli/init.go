@@ -20,7 +20,7 @@ func (a *app) initCommand() *cobra.Command {
   tilt-prepare init --cluster embedded
   tilt-prepare init --run host --allow-context my-dev-cluster`,
 		Args: cobra.NoArgs,
-		RunE: work(func(ctx context.Context, _ []string) (err error) {
+		RunE: a.work(func(ctx context.Context, _ []string) (err error) {
 			if options.Run != provider.RunPod && options.Run != provider.RunHost {
 				return wrongCall{errors.Errorf("--run cannot be %q; use pod or host", options.Run)}
 			}
@@ -28,7 +28,13 @@ func (a *app) initCommand() *cobra.Command {
 				return err
 			}
 			// A folder that `up` has given an embedded cluster keeps it.
-			options.Cluster = a.options().Choices.Cluster
+			options.Cluster = a.target().options.Choices.Cluster
+			if a.kubeContext != "" {
+				options.Cluster = a.cluster
+			}
+			if scaffold.FindSettings(options.Dir) != "" {
+				a.warnOfIdle("on the settings that are there", "run", "allow-context", clusterFlag)
+			}
 			return scaffold.Init(ctx, options, a.log)
 		}),
 	}

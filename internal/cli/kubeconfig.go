@@ -20,6 +20,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			if len(args) > 0 {
+				a.warnOfIdle("beside the cluster's name", "cluster-name")
 				flags.clusterName = args[0]
 			}
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {

@@ -2,12 +2,17 @@ package cli
 
 import (
 	"context"
+	stderrors "errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
@@ -34,32 +39,33 @@ func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Pr
 // session returns what a verb works with. It prepares first, which takes milliseconds if nothing has changed, so that
 // no verb acts on a stale plan. subject is the provider or addon that the verb is for, or "".
 func (a *app) session(ctx context.Context, subject string) (*run.Session, error) {
-	options := a.verbOptions()
-	options.Subject = subject
-	session := &run.Session{
-		KubeContext: a.kubeContext, Resource: os.Getenv("TILT_PREPARE_RESOURCE"), Log: a.log, Secrets: &a.secrets,
-		RenderAddon: prepare.RenderDeferred,
+	t := a.verbTarget()
+	t.options.Subject = subject
+	session := &run.Session{Resource: a.resource, Log: a.log, Secrets: &a.secrets, RenderAddon: prepare.RenderDeferred}
+	if a.resource != "" {
+		session.TiltPID = os.Getppid() // Tilt starts its commands with no shell between.
 	}
+	session.Connect = func() (*kube.Client, error) { return a.connect(t, session.Plan.Cluster) }
 	session.Prepare = func(ctx context.Context) (*plan.Plan, error) {
-		fresh, _, err := a.planForVerb(ctx, options, session.Resource != "")
+		fresh, _, err := a.planForVerb(ctx, t.options)
 		return fresh, err
 	}
+
 	var err error
-	session.Plan, session.Settings, err = a.planForVerb(ctx, options, session.Resource != "")
+	session.Plan, session.Settings, err = a.planForVerb(ctx, t.options)
 	return session, err
 }
 
 // planForVerb returns a fresh plan and its settings. Tilt keeps its last resources while the settings are broken, and
 // shows the mistake itself, so its verbs then get the last good plan and no settings.
-func (a *app) planForVerb(
-	ctx context.Context, options prepare.Options, underTilt bool,
-) (*plan.Plan, *settings.Settings, error) {
+func (a *app) planForVerb(ctx context.Context, options prepare.Options) (*plan.Plan, *settings.Settings, error) {
 	project, result, err := a.prepare(ctx, options)
 	if err == nil {
 		return result, project.Settings, nil
 	}
+
 	last, readErr := plan.Read(project.Dir.Plan())
-	if !underTilt || ctx.Err() != nil || readErr != nil {
+	if a.resource == "" || ctx.Err() != nil || readErr != nil {
 		return nil, nil, err
 	}
 	credentials.AddLastPlan(&a.secrets, last)
@@ -72,13 +78,41 @@ type sessionVerb func(ctx context.Context, session *run.Session, args []string) 
 
 // withSession is work for such a verb.
 func (a *app) withSession(verb sessionVerb) func(*cobra.Command, []string) error {
-	return work(func(ctx context.Context, args []string) error {
-		session, err := a.session(ctx, strings.Join(args, " "))
-		if err != nil {
-			return err
-		}
-		return verb(ctx, session, args)
+	return a.work(func(ctx context.Context, args []string) error {
+		subject := strings.Join(args, " ")
+		return a.asStep(ctx, subject, func(step *loop.Reporter) error {
+			session, err := a.session(ctx, subject)
+			if err != nil {
+				return err
+			}
+
+			session.Step = step
+			if provider := session.Plan.Provider(subject); provider != nil && provider.Error != "" {
+				step.Update(func(step *loop.Step) { step.Unprepared = true })
+			}
+			return verb(ctx, session, args)
+		})
 	})
+}
+
+// asStep does a verb's work. If that is the update of a Tilt resource, the loop is told of its start, log and end.
+func (a *app) asStep(ctx context.Context, subject string, work func(*loop.Reporter) error) error {
+	if a.digest == nil {
+		return work(nil)
+	}
+	step, err := a.loop.BeginStep(ctx, a.resource, *a.digest)
+	if err != nil {
+		return err
+	}
+	step.Using(compile.Installed(a.loop.Dir, a.loop.Load().Provider(subject)))
+
+	a.log.To = io.MultiWriter(step, a.log.To)
+	failure := ""
+	if err = work(step); err != nil {
+		failure = a.secrets.Hide(err.Error())
+	}
+	step.End(failure)
+	return stderrors.Join(err, a.loop.WakeFailed(subject))
 }
 
 // completeFromPlan offers names from the last plan. Completion must not prepare.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
@@ -19,77 +18,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
-
-// templateFlags are the command line's form of a button's inputs.
-type templateFlags struct {
-	namespace, clusterName string
-	set                    []string
-	timeout                time.Duration
-}
-
-func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Command {
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the cluster's namespace")
-	cmd.Flags().StringVar(&f.clusterName, "cluster-name", "", "the cluster's name")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Minute, "how long to wait for the workload cluster")
-	if withVariables {
-		cmd.Flags().StringArrayVar(&f.set, "set", nil, "a variable, as NAME=VALUE")
-	}
-	return cmd
-}
-
-func (f *templateFlags) inputs() (map[string]string, error) {
-	inputs := templatevars.Inputs()
-	for _, assignment := range f.set {
-		name, value, found := strings.Cut(assignment, "=")
-		if !found {
-			return nil, wrongCall{errors.New("--set takes NAME=VALUE")}
-		}
-		inputs[name] = value
-	}
-	fromFlags := map[string]string{templatevars.Namespace: f.namespace, templatevars.ClusterName: f.clusterName}
-	for name, value := range fromFlags {
-		if value != "" {
-			inputs[name] = value
-		}
-	}
-	return inputs, nil
-}
-
-func (f *templateFlags) selection(templateName string) template.Selection {
-	inputs, _ := f.inputs() // These verbs have no --set.
-	return template.Selection{
-		Template:  templateName,
-		Namespace: inputs[templatevars.Namespace], ClusterName: inputs[templatevars.ClusterName],
-	}
-}
-
-// toDelete returns what deleting a template selects. A ClusterClass goes only from the namespace that applying it
-// would use, which is the one that its button shows.
-func (f *templateFlags) toDelete(session *run.Session, name string) (template.Selection, error) {
-	found, err := findTemplate(session.Plan, name)
-	selection := f.selection(name)
-	if err != nil || !found.ClusterClass || selection.Namespace != "" {
-		return selection, err
-	}
-	if err := session.NeedSettings(); err != nil {
-		return selection, err
-	}
-	selection.Namespace = templatevars.New(found, session.Settings, nil).Namespace()
-	return selection, nil
-}
-
-// withCluster runs work that waits for a workload cluster, which takes longer than an apply.
-func (f *templateFlags) withCluster(
-	ctx context.Context, session *run.Session, work func(context.Context, *kube.Client) error,
-) error {
-	client, err := session.Connect()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := kube.WithTimeout(ctx, f.timeout, "--timeout")
-	defer cancel()
-	return work(ctx, client)
-}
 
 func templateNames(p *plan.Plan) []string {
 	var names []string
@@ -106,21 +34,6 @@ func findTemplate(p *plan.Plan, name string) (plan.Template, error) {
 		return plan.Template{}, errors.Errorf("there is no template %q; %s", name, userfile.Suggest(name, names))
 	}
 	return p.Templates[i], nil
-}
-
-func (f *templateFlags) render(session *run.Session, name string) (*template.Rendered, error) {
-	found, err := findTemplate(session.Plan, name)
-	if err != nil {
-		return nil, err
-	}
-	inputs, err := f.inputs()
-	if err != nil {
-		return nil, err
-	}
-	if err := session.NeedSettings(); err != nil {
-		return nil, err
-	}
-	return template.Render(found, templatevars.New(found, session.Settings, inputs), session.Secrets)
 }
 
 func (a *app) templateCommand() *cobra.Command {
@@ -166,6 +79,8 @@ func (a *app) templateRenderCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.warnOfIdleInputs(&flags, session.Plan, rendered)
+
 			if a.output == "json" {
 				return printJSON(a.raw, rendered.Objects)
 			}
@@ -180,24 +95,66 @@ func (a *app) templateRenderCommand() *cobra.Command {
 
 func (a *app) templateApplyCommand() *cobra.Command {
 	var flags templateFlags
-	return flags.add(&cobra.Command{
-		Use:     "apply TEMPLATE",
-		Short:   "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
-		Example: "  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
+	var wait bool
+	cmd := flags.add(&cobra.Command{
+		Use:   "apply TEMPLATE",
+		Short: "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
+		Example: `  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3
+  tilt-prepare template apply development --wait --output json`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			rendered, err := flags.render(session, args[0])
 			if err != nil {
 				return err
 			}
+			a.warnOfIdleInputs(&flags, session.Plan, rendered)
+			a.warnIfNoControllerRuns(session.Plan)
+
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
-				if err := rendered.ApplyMissingClass(ctx, client, session.Plan, session.Secrets); err != nil {
-					return err
-				}
-				return rendered.Run(ctx, client, session.Plan)
+				return a.applyTemplate(ctx, client, session, rendered, wait)
 			})
 		}),
 	}, true)
+
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the Cluster is available")
+	return cmd
+}
+
+// applyTemplate applies a template, and the ClusterClass that it lacks.
+func (a *app) applyTemplate(
+	ctx context.Context, client *kube.Client, session *run.Session, rendered *template.Rendered, wait bool,
+) error {
+	if err := rendered.ApplyMissingClass(ctx, client, session.Plan, session.Secrets); err != nil {
+		return err
+	}
+	if err := rendered.Run(ctx, client, session.Plan); err != nil {
+		return err
+	}
+
+	// This comes before the wait, so that a script learns the name of a cluster that never becomes available.
+	result := rendered.Result()
+	if a.output == "json" {
+		if err := printJSON(a.raw, result); err != nil {
+			return err
+		}
+	}
+
+	if result.Cluster == nil {
+		a.warnOfIdle("on a template with no Cluster", "wait")
+	} else if wait {
+		return template.AwaitAvailable(ctx, client, *result.Cluster)
+	}
+	return nil
+}
+
+// warnIfNoControllerRuns warns that Clusters can neither come nor go while a controller on the host does not run.
+func (a *app) warnIfNoControllerRuns(p *plan.Plan) {
+	isMissing := func(provider plan.Provider) bool {
+		return provider.OnHost() && provider.Controller != nil && !a.loop.RunsController(provider.Name)
+	}
+	if _, isRunning := a.loop.Running(); !isRunning && slices.ContainsFunc(p.Providers, isMissing) {
+		a.warn([]string{"no loop runs, so the controllers and their webhooks do not; run this under `tilt-prepare exec --`"})
+	}
 }
 
 func (a *app) templateDeleteCommand() *cobra.Command {
@@ -223,6 +180,8 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 					return err
 				}
 			}
+			a.warnIfNoControllerRuns(session.Plan)
+
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
 				return template.Delete(ctx, client, session.Plan, selection)
 			})

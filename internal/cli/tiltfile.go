@@ -16,7 +16,7 @@ func (a *app) tiltfileCommand() *cobra.Command {
 		Short:   "Write this binary's Tiltfile code, and print its path",
 		Example: `  load_dynamic(str(local(["tilt-prepare", "tiltfile"])).strip())["tilt_prepare"]()`,
 		Args:    cobra.NoArgs,
-		RunE: work(func(context.Context, []string) error {
+		RunE: a.work(func(context.Context, []string) error {
 			dir, err := os.Getwd()
 			if err != nil {
 				return err

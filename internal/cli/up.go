@@ -2,18 +2,24 @@ package cli
 
 import (
 	"context"
-	"path/filepath"
+	"fmt"
+	"io"
+	"slices"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
+	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cli/up"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
+// upFlags are the flags of `up`.
+type upFlags struct{ debug, detach, inBackground bool }
+
 func (a *app) upCommand() *cobra.Command {
-	var debug bool
+	var flags upFlags
 	cmd := &cobra.Command{
 		Use:   "up [-- TILT'S FLAGS]",
 		Short: "Make sure that there is a management cluster, and run Tilt on it",
@@ -22,6 +28,7 @@ func (a *app) upCommand() *cobra.Command {
 In a provider's repo with no settings it needs only Go and Tilt: it runs the repo's providers and Cluster API on this
 machine, against an embedded cluster, and writes nothing that git would show.`,
 		Example: `  tilt-prepare up --debug
+  tilt-prepare up --detach
   tilt-prepare up --cluster kind
   tilt-prepare up -- --port 10400`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -30,19 +37,61 @@ machine, against an embedded cluster, and writes nothing that git would show.`,
 			}
 			return nil
 		},
-		RunE: work(func(ctx context.Context, args []string) (err error) {
-			choices := prepare.Choices{Cluster: a.cluster}
-			if a.settingsFile != "" {
-				if choices.SettingsFile, err = filepath.Abs(userfile.ResolvePath("", a.settingsFile)); err != nil {
-					return err
-				}
+		RunE: a.work(func(ctx context.Context, tiltArgs []string) error {
+			if flags.detach {
+				return a.upDetached(ctx, flags.debug, tiltArgs)
 			}
-			return (&up.Up{
-				Options: prepare.Options{SettingsFile: choices.SettingsFile, Choices: choices},
-				Debug:   debug, KubeContext: a.kubeContext, TiltArgs: args, Log: a.log, Prepare: a.prepare,
-			}).Run(ctx)
+			a.warnOfIdle("without --detach", outputFlag)
+			return a.up(ctx, flags, tiltArgs)
 		}),
 	}
-	cmd.Flags().BoolVar(&debug, "debug", false, "give each of the repo's providers a debug port, from 30000 up")
+
+	cmd.Flags().BoolVar(&flags.debug, "debug", false, "give each of the repo's providers a debug port, from 30000 up")
+	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "run in the background, and return once all is ready or something has failed")
+	cmd.Flags().BoolVar(&flags.inBackground, "in-background", false, "this is the process that --detach or exec has started")
+	_ = cmd.Flags().MarkHidden("in-background")
 	return cmd
+}
+
+// up runs the loop in this process.
+func (a *app) up(ctx context.Context, flags upFlags, tiltArgs []string) error {
+	choices := loop.Choices{Cluster: a.cluster, SettingsFile: a.absoluteSettingsFile()}
+	u := &up.Up{
+		Loop: a.loop, Options: prepare.Options{Dir: string(a.loop.Dir), SettingsFile: choices.SettingsFile, Choices: choices},
+		Debug: flags.debug, KubeContext: a.kubeContext, TiltArgs: tiltArgs, Log: a.log, Prepare: a.prepare,
+	}
+
+	// Whoever has started this process reads its own words only for a while. The log has them too, and Tilt's.
+	if flags.inBackground {
+		outliveReader()
+		u.TiltLog = &lumberjack.Logger{Filename: a.loop.LogFile(), MaxSize: 10, MaxBackups: 1}
+		a.log.To = io.MultiWriter(u.TiltLog, a.log.To)
+	}
+	return u.Run(ctx)
+}
+
+// upDetached starts the loop in another process, and waits until it is ready or something has failed.
+func (a *app) upDetached(ctx context.Context, debug bool, tiltArgs []string) error {
+	args := slices.Concat(a.clusterFlags(), []string{fmt.Sprint("--debug=", debug), "--"}, tiltArgs)
+	background, err := up.Start(a.loop, args, a.log)
+	if err != nil {
+		return err
+	}
+
+	report, err := background.Wait(ctx, a.judge(), a.log)
+	if ctx.Err() != nil {
+		background.Stop()
+	}
+	if err != nil {
+		return err
+	}
+
+	if err := a.printStatus(report); err != nil {
+		return err
+	}
+	fmt.Fprintf(a.log, "The loop runs until `tilt-prepare stop`. Its log is %s\n", a.loop.LogFile())
+	if !report.IsGreen() {
+		return exitCode(exitFailed)
+	}
+	return nil
 }

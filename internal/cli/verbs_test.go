@@ -22,10 +22,12 @@ func TestScriptsOnACluster(t *testing.T) {
 				api.Create(fixture.CRD(kind, "cluster.x-k8s.io", "v1beta2"))
 			}
 			env.Values["cluster"] = api
+			env.Setenv("XDG_STATE_HOME", env.WorkDir+"/state")
 			env.Setenv("KUBECONFIG", api.Kubeconfig)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":  exits,
 			"create": func(ts *testscript.TestScript, _ bool, args []string) { cluster(ts).Create(ts.ReadFile(args[0])) },
 			"has": func(ts *testscript.TestScript, negated bool, args []string) {
 				if cluster(ts).Has(args[0]) == negated {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"runtime"
 
@@ -14,7 +13,7 @@ import (
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  tilt-prepare version --output json", Args: cobra.NoArgs,
-		RunE: work(func(context.Context, []string) error {
+		RunE: func(*cobra.Command, []string) error {
 			info := struct {
 				Version    string `json:"version"`
 				Go         string `json:"go"`
@@ -22,6 +21,6 @@ func (a *app) versionCommand() *cobra.Command {
 				PlanFormat int    `json:"plan_format"`
 			}{version.Own(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, plan.FormatVersion}
 			return a.print(info, fmt.Sprintf("tilt-prepare %s (%s, %s)\n", info.Version, info.Go, info.Platform))
-		}),
+		},
 	}
 }

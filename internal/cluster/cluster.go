@@ -2,15 +2,17 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
 // Cluster is a management cluster, whether or not it exists.
@@ -30,18 +32,34 @@ func CheckNoClusters(ctx context.Context, name string, connect func() (*kube.Cli
 	if err != nil {
 		return errors.Wrapf(err, unknown, name)
 	}
+
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	clusters, err := client.Clusters(ctx, "", "")
 	if err != nil || len(clusters) == 0 {
 		return errors.Wrapf(err, unknown, name)
 	}
+	return StillManages{Name: name, Clusters: clusters}
+}
+
+// StillManages is the refusal to delete a management cluster that has Clusters.
+type StillManages struct {
+	Name     string
+	Clusters []metav1.PartialObjectMetadata
+	// Exec is the call of `exec` that starts the providers on that cluster, up to its two dashes.
+	Exec string
+}
+
+// Error advises to delete the Clusters under `exec`, since only their controllers can let them go.
+func (e StillManages) Error() string {
 	var names []string
-	for _, found := range clusters {
+	for _, found := range e.Clusters {
 		names = append(names, found.Namespace+"/"+found.Name)
 	}
-	return &finding.Finding{
-		Message: fmt.Sprintf("%s still manages %s, whose machines would be left running", name, strings.Join(names, ", ")),
-		Cure:    "delete them first (`tilt-prepare template delete --all`), or pass --force",
-	}
+	return fmt.Sprintf(`%s still manages %s, whose machines would be left running; pass --force, or delete them first.
+This deletes those that came from templates:
+  %[3]s -- tilt-prepare template delete --all
+And this deletes any others:
+  %[3]s -- kubectl delete clusters.%[4]s --all --all-namespaces`,
+		e.Name, strings.Join(names, ", "), cmp.Or(e.Exec, "tilt-prepare exec"), manifest.ClusterGroup)
 }

@@ -44,11 +44,11 @@ type Client struct {
 
 // Connect returns a client for the named context, or the current one for "", if the guard permits it.
 func Connect(name string, allowed []string, log io.Writer) (*Client, error) {
-	guarded, err := Guard(name, allowed)
+	guarded, err := Guard("", name, allowed)
 	if err != nil {
 		return nil, err
 	}
-	return guarded.connect(log)
+	return guarded.Connect(log)
 }
 
 // ConnectTo returns a client for a kubeconfig that the caller has written itself, with one name for the context and
@@ -58,10 +58,11 @@ func ConnectTo(kubeconfig, name string, log io.Writer) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&Context{Name: name, ClusterName: name, Cluster: config.Clusters[name], config: config}).connect(log)
+	return (&Context{Name: name, ClusterName: name, Cluster: config.Clusters[name], config: config}).Connect(log)
 }
 
-func (c *Context) connect(log io.Writer) (*Client, error) {
+// Connect returns a client for the context.
+func (c *Context) Connect(log io.Writer) (*Client, error) {
 	loader := clientcmd.NewNonInteractiveClientConfig(*c.config, c.Name, &clientcmd.ConfigOverrides{}, nil)
 	config, err := loader.ClientConfig()
 	if err != nil {

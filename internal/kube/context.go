@@ -40,12 +40,16 @@ func (c *Context) Kubeconfig() ([]byte, error) {
 	return clientcmd.Write(*config)
 }
 
-// Guard returns the named context, or the current one for "", if it is a local cluster or one of allowed.
-func Guard(name string, allowed []string) (*Context, error) {
-	config, err := clientcmd.NewDefaultClientConfigLoadingRules().Load()
+// Guard returns the named context, or the current one for "", if it is a local cluster or one of allowed. It reads
+// a kubeconfig, or the user's own for "".
+func Guard(kubeconfig, name string, allowed []string) (*Context, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	config, err := rules.Load()
 	if err != nil {
 		return nil, errors.Wrap(err, "reading the kubeconfig")
 	}
+
 	name = cmp.Or(name, config.CurrentContext)
 	if name == "" {
 		return nil, &finding.Finding{
@@ -60,6 +64,7 @@ func Guard(name string, allowed []string) (*Context, error) {
 			Cure:    "create the cluster again, and restart Tilt",
 		}
 	}
+
 	cluster := config.Clusters[entry.Cluster]
 	product := clusterid.ProductFromContext(entry, cluster)
 	if !product.IsDevCluster() && !slices.Contains(allowed, name) {

@@ -54,7 +54,7 @@ func TestGuard(t *testing.T) {
 		})
 	}
 	useKubeconfig(t, "")
-	_, err := kube.Guard("", nil)
+	_, err := kube.Guard("", "", nil)
 	fixture.Fails(t, err, "there is no kube context", "cluster up")
 }
 
@@ -62,7 +62,7 @@ func TestTheNamedContextWinsOverTheCurrentOne(t *testing.T) {
 	useKubeconfig(t, `current-context: production
 contexts: [{name: production, context: {cluster: far}}, {name: mine, context: {cluster: kind-near}}]
 clusters: [{name: far, cluster: {server: "https://far.invalid"}}, {name: kind-near, cluster: {server: "https://near.invalid"}}]`)
-	guarded, err := kube.Guard("mine", nil)
+	guarded, err := kube.Guard("", "mine", nil)
 	fixture.Check(t, err)
 	fixture.Equal(t, guarded.KindName(), "near")
 	alone, err := guarded.Kubeconfig()

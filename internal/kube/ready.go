@@ -14,7 +14,7 @@ func AskReady(ctx context.Context, kubeconfig string) error {
 	if err != nil {
 		return err
 	}
-	client, err := (&Context{Name: config.CurrentContext, config: config}).connect(io.Discard)
+	client, err := (&Context{Name: config.CurrentContext, config: config}).Connect(io.Discard)
 	if err != nil {
 		return err
 	}

@@ -72,10 +72,9 @@ func isRetryable(err error) bool {
 		strings.Contains(err.Error(), "when reading response body")
 }
 
-// IsAnotherCluster reports whether an error shows that the server is not the one that the kubeconfig was made for.
-func IsAnotherCluster(err error) bool {
-	return apierrors.IsUnauthorized(err) || errors.As(err, new(*tls.CertificateVerificationError))
-}
+// IsAnotherCluster reports whether an error shows that the server is not the one that the kubeconfig was made for. A
+// server that is trusted and refuses the credentials is still the same one: they may only have expired.
+func IsAnotherCluster(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
 
 // RestartAdvice is the cure for a cluster that was made anew. Tilt gives its commands a copy of the kubeconfig from
 // its own start.
@@ -83,7 +82,7 @@ const RestartAdvice = "if the cluster was recreated while Tilt ran, restart Tilt
 
 // withRestartAdvice adds RestartAdvice to the errors that a recreated cluster causes.
 func withRestartAdvice(err error) error {
-	if IsAnotherCluster(err) || errors.Is(err, syscall.ECONNREFUSED) {
+	if IsAnotherCluster(err) || apierrors.IsUnauthorized(err) || errors.Is(err, syscall.ECONNREFUSED) {
 		return fmt.Errorf("%w (%s)", err, RestartAdvice)
 	}
 	return err

@@ -1,12 +1,16 @@
 package prepare
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 func TestAPodHasNoLeaderElectionAndNoRollingUpdate(t *testing.T) {
@@ -33,10 +37,11 @@ func TestTheSupervisorTakesOverASocketProbe(t *testing.T) {
 func TestTheImageWaitsForABinaryOfItsSettings(t *testing.T) {
 	dir := one(t, "run: pod")
 	builtWith := workdir.Dir(dir).BuiltWithFile("a")
-	isHeld := func() bool { return resource(t, prepared(t, dir), "a_controller").Manual }
+	forTilt := func() *plan.Plan { return tilt.ForTilt(prepared(t, dir), nil, "") }
+	isHeld := func() bool { return resource(t, forTilt(), "a_controller").Manual }
 	build := func() { fixture.Write(t, builtWith, compile.SettingsDigest(prepared(t, dir).Provider("a"))) }
 	fixture.Equal(t, isHeld(), false)
-	fixture.Equal(t, slices.Contains(prepared(t, dir).Watch, builtWith), true)
+	fixture.Equal(t, slices.Contains(forTilt().Watch, builtWith), true)
 	build()
 	edit(t, dir, "tilt-settings.yaml", "run: pod", "run: pod\ndebug: {a: {port: 30001}}")
 	fixture.Equal(t, isHeld(), true)
@@ -47,6 +52,20 @@ func TestTheImageWaitsForABinaryOfItsSettings(t *testing.T) {
 	build()
 	edit(t, dir, "tilt-settings.yaml", "run: host", "run: pod")
 	fixture.Equal(t, isHeld(), true)
+}
+
+func TestThePlanDoesNotDependOnWhatABuildLeft(t *testing.T) {
+	dir := one(t, "run: pod")
+	fixture.Write(t, dir+"/a/go.mod", "module a")
+	main := prepared(t, dir).Provider("a").Build.Main
+	before := fixture.Read(t, workdir.Dir(dir).Plan())
+
+	fixture.Write(t, workdir.Dir(dir).BuiltWithFile("a"), "other settings")
+	sources := compile.Sources{Main: main, Packages: []string{main + "/imported"}}
+	fixture.Check(t, files.WriteJSON(workdir.Dir(dir).SourcesFile("a"), sources, files.Public))
+	after := prepared(t, dir)
+	fixture.Equal(t, fixture.Read(t, workdir.Dir(dir).Plan()), before)
+	fixture.Contains(t, fmt.Sprint(resource(t, tilt.ForTilt(after, nil, ""), "a_binary").Ignore), "!"+main+"/imported/*.go")
 }
 
 func TestSettingsForAWorkloadThatIsNotAppliedAreNotIgnoredInSilence(t *testing.T) {

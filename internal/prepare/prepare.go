@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
@@ -40,7 +41,7 @@ type Options struct {
 	// LookupEnv, if it is set, stands in for the process's environment.
 	LookupEnv func(name string) (string, bool)
 	// Choices change the settings that are read.
-	Choices Choices
+	Choices loop.Choices
 	// NoCache does all the work again.
 	NoCache bool
 	// ForVerb keeps a save from waiting for the network. Unpinned remotes are not fetched again, and work that failed
@@ -89,7 +90,7 @@ func OpenSettings(options Options) (*Project, error) {
 		}
 	}
 	if p.Settings != nil && p.environment == nil {
-		options.Choices.applyTo(p.Settings)
+		applyChoices(options.Choices, p.Settings)
 	}
 	return p, err
 }

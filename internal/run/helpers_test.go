@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -22,6 +23,7 @@ type project struct {
 
 func newProject(t *testing.T, archives ...string) project {
 	p := project{fakeapi.Start(t), t, fixture.Dir(t, archives...)}
+	fixture.OwnState(t)
 	t.Setenv("KUBECONFIG", p.Kubeconfig)
 	t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
 	p.Create(string(inventory.CRD))
@@ -50,6 +52,7 @@ func (p project) session() *Session {
 	return &Session{
 		Plan: prepared, Settings: opened.Settings, Log: &p.Log, Secrets: &redact.Secrets{},
 		Prepare:     func(ctx context.Context) (*plan.Plan, error) { return prepare.Run(ctx, options) },
+		Connect:     func() (*kube.Client, error) { return kube.Connect("", prepared.Cluster.AllowedContexts, &p.Log) },
 		RenderAddon: prepare.RenderDeferred,
 	}
 }

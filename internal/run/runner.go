@@ -24,10 +24,10 @@ type runner interface {
 // runnerOf chooses between the two.
 func (s *Session) runnerOf(provider *plan.Provider, options ApplyOptions) runner {
 	if provider.OnHost() {
-		return &host.Runner{Plan: s.Plan, Provider: provider, Log: s.Log, Secrets: s.Secrets}
+		return &host.Runner{Plan: s.Plan, Provider: provider, Log: s.Log, Secrets: s.Secrets, Step: s.Step}
 	}
 	return &pod.Runner{
-		Plan: s.Plan, Provider: provider, Log: s.Log, Connect: s.Connect, Prepare: s.Prepare,
+		Plan: s.Plan, Provider: provider, Log: s.Log, Connect: s.Connect, Prepare: s.Prepare, Step: s.Step,
 		UnderTilt: s.Resource != "", Image: options.Image, Wait: options.Wait,
 	}
 }
@@ -44,6 +44,7 @@ func (s *Session) Build(ctx context.Context, name string) error {
 	if len(provider.MissingVariables) > 0 {
 		return errors.Errorf("%s is not built: %s", name, provider.Error)
 	}
+
 	unlock, err := files.Lock(ctx, s.dir().BuildLock(name), "another build of "+name)
 	if err != nil {
 		return err
@@ -75,6 +76,7 @@ func (s *Session) Run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+
 	onHost.Prepare = func(ctx context.Context) (_ *plan.Plan, err error) {
 		fresh := *s
 		if fresh.Plan, err = s.Prepare(ctx); err != nil {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -25,24 +25,21 @@ type Session struct {
 	Prepare func(context.Context) (*plan.Plan, error)
 	// RenderAddon builds an addon that preparing left for later.
 	RenderAddon func(context.Context, workdir.Dir, plan.Addon) (plan.Manifests, error)
-	// KubeContext is the context that Tilt started with, or "" for the current one.
-	KubeContext string
-	// Resource is the Tilt resource that runs the verb, or "" if a person does.
+	// Connect returns a client for the management cluster, if the settings permit it.
+	Connect func() (*kube.Client, error)
+	// Resource is the Tilt resource that runs the verb, and TiltPID is that Tilt. They are empty if a person does.
 	Resource string
-	Log      io.Writer
+	TiltPID  int
+	// Step tells the loop how far the verb is. It is nil unless the verb is the resource's own update.
+	Step *loop.Reporter
+	Log  io.Writer
 	// Secrets are masked in Log.
 	Secrets *redact.Secrets
 }
 
 func (s *Session) dir() workdir.Dir { return workdir.Dir(s.Plan.Dir) }
 
-// Connect returns a client for the embedded cluster, or else for the session's context if the settings permit it.
-func (s *Session) Connect() (*kube.Client, error) {
-	if s.Plan.Cluster.Embedded {
-		return embedded.Of(s.dir(), s.Log).Connect()
-	}
-	return kube.Connect(s.KubeContext, s.Plan.Cluster.AllowedContexts, s.Log)
-}
+func (s *Session) loop() loop.Loop { return loop.Of(s.dir()) }
 
 // withCluster runs work that is bounded by apply_timeout.
 func (s *Session) withCluster(ctx context.Context, work func(context.Context, *kube.Client) error) error {

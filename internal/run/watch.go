@@ -5,7 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/pkg/errors"
@@ -13,34 +16,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // lookTimeout bounds one look at the cluster.
 const lookTimeout = 10 * time.Second
 
-var (
-	// lookEvery is the time between two looks.
-	lookEvery = 2 * time.Second
-	// tiltPID returns the process ID of the Tilt that runs this verb. Tilt starts its commands with no shell between.
-	tiltPID = os.Getppid
+const (
+	// retryEvery is how often the watcher looks for a resource that is due to start again.
+	retryEvery = 250 * time.Millisecond
+	// catchUpEvery is how often it compares the files with what Tilt has acted on, which means reading them.
+	catchUpEvery = 10 * time.Second
 )
 
-// tilt returns the Tilt that runs the verb.
-func (s *Session) tilt() deploy.Holder { return deploy.NewHolder(s.dir(), tiltPID()) }
+// lookEvery is the time between two looks at the cluster.
+var lookEvery = 2 * time.Second
 
-// hold fails if another Tilt holds a set. Under Tilt, it also takes the set.
-func (s *Session) hold(ctx context.Context, client *kube.Client, set string) error {
-	if s.Resource == "" {
-		return deploy.CheckHolder(ctx, client, set, s.dir())
-	}
-	return s.tilt().Hold(ctx, client, set)
-}
-
-// watcher keeps a Tilt's leases, and notices when the cluster is no longer the one that the Tilt applied to.
+// watcher keeps a Tilt's leases, and notices when the cluster is no longer the one that the Tilt applied to. It is the
+// only part of a loop that keeps asking the cluster.
 type watcher struct {
 	client *kube.Client
 	tilt   deploy.Holder
@@ -50,18 +46,67 @@ type watcher struct {
 	held map[string]bool
 }
 
-// sighting is what one look found. All is well if it is empty.
-type sighting struct {
-	// replaced is for good. silent may pass.
-	replaced, silent error
-	// lost has the refusal for each set that another Tilt has taken over.
-	lost map[string]error
+// Watch runs as long as Tilt does. It fails when the cluster is recreated, and is not ready while the cluster is silent
+// or another Tilt has taken over a provider. It also starts again what has crashed, and what Tilt has missed.
+func (s *Session) Watch(ctx context.Context) error {
+	client, err := s.Connect()
+	if err != nil {
+		return err
+	}
+
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	judge := &status.Judge{Loop: s.loop()}
+	helpers.Go(func() { every(ctx, retryEvery, s.loop().WakeDue) })
+	helpers.Go(func() { every(ctx, catchUpEvery, func() { judge.CatchUp(ctx) }) })
+
+	w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}}
+	for said := "nothing"; ctx.Err() == nil; sleep(ctx, lookEvery) {
+		objection, trouble := w.look(ctx)
+		if ctx.Err() != nil {
+			break
+		}
+		if objection.Replaced != "" || len(objection.Held) > 0 {
+			_ = s.loop().Object(objection) // The next look tries again.
+		}
+		if objection.Replaced != "" {
+			return errors.New(objection.Replaced)
+		}
+
+		// The words of a connection's error change from look to look, so only its start is compared.
+		if topic, _, _ := strings.Cut(trouble, "("); topic != said {
+			said = topic
+			s.tellOfCluster(client, trouble)
+		}
+	}
+
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = w.tilt.Expire(last, client) // They run out by themselves, a little later.
+	return nil
 }
 
-// look checks the cluster, and renews the leases.
-func (w *watcher) look(ctx context.Context) sighting {
+// tellOfCluster puts a trouble, or the end of one, into the log and the step.
+func (s *Session) tellOfCluster(client *kube.Client, trouble string) {
+	if trouble == "" {
+		fmt.Fprintf(s.Log, "The cluster %s answers.\n", client.Name)
+		s.Step.Set(loop.Ready, "")
+		return
+	}
+	fmt.Fprintln(s.Log, "Warning:", trouble)
+	s.Step.Set(loop.Starting, s.Secrets.Hide(trouble))
+}
+
+// look checks the cluster, and renews the leases. A cluster that was replaced never comes back, but a trouble may pass.
+func (w *watcher) look(ctx context.Context) (objection loop.Objection, trouble string) {
+	objection = loop.Objection{At: time.Now(), Held: map[string]string{}}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
+	name := w.client.Name
+
+	// A cluster is known by the UID of its first namespace.
 	var namespace metav1.PartialObjectMetadata
 	body, err := w.client.Raw(ctx, "/api/v1/namespaces/kube-system")
 	if err == nil {
@@ -69,118 +114,47 @@ func (w *watcher) look(ctx context.Context) sighting {
 		w.cluster = cmp.Or(w.cluster, namespace.UID)
 	}
 	if kube.IsAnotherCluster(err) || err == nil && namespace.UID != w.cluster {
-		return sighting{replaced: &finding.Finding{
-			Message: fmt.Sprintf("the cluster %s was recreated, or its credentials have changed, since Tilt started",
-				w.client.Name),
-			Cure: "restart Tilt, which then applies everything to the new one",
-		}}
+		const cure = "restart Tilt, which then applies everything to the new one"
+		objection.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, cure)
+		return objection, ""
 	}
-	var sets map[string]error
+
 	// A user who may not read kube-system can still hold leases.
+	var sets map[string]error
 	if err == nil || apierrors.IsForbidden(err) {
 		sets, err = w.tilt.Renew(ctx, w.client)
 	}
-	if err != nil {
-		return sighting{silent: &finding.Finding{
-			Message: fmt.Sprintf("the cluster %s does not answer (%v)", w.client.Name, err),
-			Cure:    "start it again or, " + kube.RestartAdvice,
-		}}
+	if apierrors.IsUnauthorized(err) {
+		return objection, fmt.Sprintf("the cluster %s refuses the credentials; if that lasts, log in again and restart Tilt", name)
+	} else if err != nil {
+		return objection, fmt.Sprintf("the cluster %s does not answer (%v); start it again or, %s", name, err, kube.RestartAdvice)
 	}
-	lost := map[string]error{}
-	for set, refusal := range sets {
-		if refusal == nil {
+
+	// Another Tilt's set is a trouble only if it was once this one's.
+	var lost []string
+	for _, set := range slices.Sorted(maps.Keys(sets)) {
+		if sets[set] == nil {
 			w.held[set] = true
-		} else if w.held[set] {
-			lost[set] = refusal
+			continue
+		}
+		if objection.Held[set] = sets[set].Error(); w.held[set] {
+			lost = append(lost, objection.Held[set])
 		}
 	}
-	return sighting{lost: lost}
+	return objection, strings.Join(lost, "\n")
 }
 
-// watch shows each look to seen, until that fails, the cluster is replaced, or the context or the Tilt ends.
-func (w *watcher) watch(ctx context.Context, seen func(sighting) error) error {
-	for tiltPID() == w.tilt.PID {
-		found := w.look(ctx)
-		if ctx.Err() != nil {
-			return nil
-		}
-		if found.replaced != nil {
-			return found.replaced
-		}
-		if err := seen(found); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(lookEvery):
-		}
+// sleep waits for a time, or until the context ends.
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
 	}
-	return nil
 }
 
-// Watch runs as long as Tilt does, and keeps its leases. It fails when the cluster is recreated, and is not ready
-// while the cluster is silent or another Tilt has taken over a provider.
-func (s *Session) Watch(ctx context.Context) error {
-	client, err := s.Connect()
-	if err != nil {
-		return err
+// every calls a function with pauses between, until the context ends.
+func every(ctx context.Context, pause time.Duration, call func()) {
+	for sleep(ctx, pause); ctx.Err() == nil; sleep(ctx, pause) {
+		call()
 	}
-	w, readyFile := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}}, s.dir().WatchReadyFile()
-	defer os.Remove(readyFile)
-	said := map[string]bool{}
-	sayOnce := func(topic, text string) {
-		if !said[topic] {
-			fmt.Fprintln(s.Log, text)
-		}
-		said[topic] = true
-	}
-	err = w.watch(ctx, func(found sighting) error {
-		if found.silent == nil && len(found.lost) == 0 {
-			sayOnce("well", fmt.Sprintf("The cluster %s answers.", client.Name))
-			said = map[string]bool{"well": true}
-			return files.Write(readyFile, fmt.Appendln(nil, os.Getpid()), files.Public)
-		}
-		delete(said, "well")
-		if found.silent != nil {
-			sayOnce("silent", "Warning: "+found.silent.Error())
-		}
-		for set, refusal := range found.lost {
-			sayOnce(set, "Warning: "+refusal.Error())
-		}
-		return os.RemoveAll(readyFile)
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_ = w.tilt.Expire(ctx, client) // They run out by themselves, a little later.
-	return nil
-}
-
-// whileHolding runs a provider's process. Under Tilt, it ends the process when another Tilt takes the provider over or
-// the cluster is recreated, so that two builds never reconcile side by side.
-func (s *Session) whileHolding(
-	ctx context.Context, client *kube.Client, name string, run func(context.Context) error,
-) error {
-	set := deploy.ProviderRecord(name)
-	holdCtx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
-	defer cancel()
-	if err := s.hold(holdCtx, client, set); err != nil {
-		return err
-	}
-	if s.Resource == "" {
-		return run(ctx)
-	}
-	ctx, stop := context.WithCancel(ctx)
-	watched := make(chan error, 1)
-	go func() {
-		defer stop()
-		w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{set: true}}
-		watched <- w.watch(ctx, func(found sighting) error { return found.lost[set] })
-	}()
-	err := run(ctx)
-	stop()
-	return cmp.Or(errors.Wrapf(<-watched, "%s was stopped", name), err)
 }

@@ -2,13 +2,13 @@ package run
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,7 +24,7 @@ import (
 func twoFolders(t *testing.T) (first, second project) {
 	every := lookEvery
 	lookEvery = 5 * time.Millisecond
-	t.Cleanup(func() { lookEvery, tiltPID = every, os.Getppid })
+	t.Cleanup(func() { lookEvery = every })
 	archives := []string{unbuilt("a", ""), fixture.Settings(fakeapi.Allow, "a")}
 	first = newProject(t, archives...)
 	return first, project{first.Server, t, fixture.Dir(t, archives...)}
@@ -32,12 +32,28 @@ func twoFolders(t *testing.T) (first, second project) {
 
 func (p project) underTilt() *Session {
 	s := p.session()
-	s.Resource = "a_controller"
+	s.Resource, s.TiltPID = "a_controller", os.Getppid()
 	return s
 }
 
-func (p project) applyUnderTilt() error {
-	return p.underTilt().Apply(fakeapi.Patience(p.t), "a", ApplyOptions{Workloads: io.Discard})
+func (p project) applyUnderTilt() error { return p.applyUnder(os.Getppid()) }
+
+func (p project) applyUnder(tiltPID int) error {
+	s := p.underTilt()
+	s.TiltPID = tiltPID
+	return s.Apply(fakeapi.Patience(p.t), "a", ApplyOptions{Workloads: io.Discard})
+}
+
+// watch runs the watcher as its resource would.
+func (p project) watch() (wait func() error, stop func()) {
+	s := p.underTilt()
+	step, err := s.loop().BeginStep(p.t.Context(), "cluster_watch", "")
+	fixture.Check(p.t, err)
+	s.Step = step
+	return p.inBackground(func(ctx context.Context) error {
+		defer step.End("")
+		return s.Watch(ctx)
+	})
 }
 
 func (p project) lease() string { return p.Names("Lease")[0] }
@@ -55,9 +71,23 @@ func (p project) inBackground(verb func(context.Context) error) (wait func() err
 	return func() error { <-ended; return err }, stop
 }
 
+// holdController stands for a controller that runs until it is ended. It returns a function that waits for that.
+func (p project) holdController() (wait func() error) {
+	s, client, started := p.underTilt(), p.Client(), make(chan struct{})
+	wait, _ = p.inBackground(func(ctx context.Context) error {
+		return s.whileHolding(ctx, client, "a", func(ctx context.Context) error {
+			close(started)
+			<-ctx.Done()
+			return nil
+		})
+	})
+	<-started
+	return wait
+}
+
 func (p project) awaitWatch(ready bool) {
 	p.t.Helper()
-	readyFile := p.session().dir().WatchReadyFile()
+	readyFile := p.session().loop().ReadyFile("cluster_watch")
 	fixture.Eventually(p.t, fmt.Sprint("the watch's readiness is ", ready), func() bool {
 		_, err := os.Stat(readyFile)
 		return (err == nil) == ready
@@ -77,8 +107,7 @@ func TestASecondTiltIsRefused(t *testing.T) {
 		fixture.Fails(t, err, "another Tilt holds provider/a", fmt.Sprint("process ", os.Getppid()), first.dir,
 			"kubectl --context fake delete lease provider-a-")
 	}
-	tiltPID = os.Getpid
-	fixture.Fails(t, first.applyUnderTilt(), "another Tilt holds provider/a")
+	fixture.Fails(t, first.applyUnder(os.Getpid()), "another Tilt holds provider/a")
 	fixture.Equal(t, first.Writes("apply"), nil)
 
 	first.apply("a")
@@ -98,23 +127,12 @@ func TestATiltThatHasGoneBlocksNobody(t *testing.T) {
 			ended := exec.Command("true")
 			fixture.Check(p.t, ended.Run())
 			p.Remove(p.lease())
-			tiltPID = func() int { return ended.Process.Pid }
-			fixture.Check(p.t, p.applyUnderTilt())
-			tiltPID = os.Getppid
+			fixture.Check(p.t, p.applyUnder(ended.Process.Pid))
 		},
 		"stopped": func(p project) {
-			wait, stop := p.inBackground(p.underTilt().Watch)
+			wait, stop := p.watch()
 			p.awaitWatch(true)
 			stop()
-			fixture.Check(p.t, wait())
-		},
-		"killed, with its watch left behind": func(p project) {
-			var pid atomic.Int64
-			pid.Store(int64(os.Getppid()))
-			tiltPID = func() int { return int(pid.Load()) }
-			wait, _ := p.inBackground(p.underTilt().Watch)
-			p.awaitWatch(true)
-			pid.Store(1)
 			fixture.Check(p.t, wait())
 		},
 		"with the provider disabled": func(p project) { fixture.Check(p.t, p.underTilt().Delete(p.t.Context(), "a", false)) },
@@ -137,19 +155,11 @@ func TestTheWatchRenewsALeaseAndTellsOfATakeover(t *testing.T) {
 	first, second := twoFolders(t)
 	fixture.Check(t, first.applyUnderTilt())
 	first.Edit(first.lease(), func(o *manifest.Object) { o.Set(&metav1.MicroTime{Time: time.Unix(0, 0)}, "spec", "renewTime") })
-	first.inBackground(first.underTilt().Watch)
+	first.watch()
 	first.awaitWatch(true)
 	fixture.Fails(t, second.applyUnderTilt(), "another Tilt holds")
 
-	s, client, started := first.underTilt(), first.Client(), make(chan struct{})
-	controllerEnded, _ := first.inBackground(func(ctx context.Context) error {
-		return s.whileHolding(ctx, client, "a", func(ctx context.Context) error {
-			close(started)
-			<-ctx.Done()
-			return nil
-		})
-	})
-	<-started
+	controllerEnded := first.holdController()
 	first.Remove(first.lease())
 	fixture.Check(t, second.applyUnderTilt())
 	fixture.Fails(t, controllerEnded(), "a was stopped: another Tilt holds provider/a", second.dir)
@@ -157,30 +167,61 @@ func TestTheWatchRenewsALeaseAndTellsOfATakeover(t *testing.T) {
 	fixture.Fails(t, first.applyUnderTilt(), second.dir)
 }
 
-func TestTheWatchTellsOfARecreatedCluster(t *testing.T) {
-	for name, recreate := range map[string]func(project){
-		"at the same address": project.Reset,
-		"with other credentials": func(p project) {
-			p.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
-				fakeapi.Refuse(w, http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "Unauthorized")
-				return true
-			})
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p, _ := twoFolders(t)
-			wait, _ := p.inBackground(p.underTilt().Watch)
-			p.awaitWatch(true)
-			recreate(p)
-			fixture.Fails(t, wait(), "the cluster fake was recreated", "restart Tilt")
-			p.awaitWatch(false)
-		})
+func TestARecreatedClusterEndsTheWatchAndTheControllers(t *testing.T) {
+	p, _ := twoFolders(t)
+	watchEnded, _ := p.watch()
+	p.awaitWatch(true)
+	controllerEnded := p.holdController()
+
+	p.Reset()
+	fixture.Fails(t, watchEnded(), "the cluster fake was recreated", "restart Tilt")
+	fixture.Fails(t, controllerEnded(), "a was stopped: the cluster fake was recreated")
+	p.awaitWatch(false)
+}
+
+func TestRefusedCredentialsAreTriedAgain(t *testing.T) {
+	p, _ := twoFolders(t)
+	p.watch()
+	p.awaitWatch(true)
+	p.holdController()
+
+	p.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		fakeapi.Refuse(w, http.StatusUnauthorized, metav1.StatusReasonUnauthorized, "Unauthorized")
+		return true
+	})
+	p.awaitWatch(false)
+	p.Intercept(nil)
+	p.awaitWatch(true)
+	fixture.Contains(t, p.Log.String(), "the cluster fake refuses the credentials")
+	fixture.Equal(t, p.session().loop().ObjectionTo("provider/a", time.Time{}), "")
+}
+
+func TestAChangeOfTheHostNameHasNoEffect(t *testing.T) {
+	first, second := twoFolders(t)
+	fixture.Check(t, first.applyUnderTilt())
+	setHolder := func(change func(*deploy.Holder)) {
+		holder := first.underTilt().tilt()
+		change(&holder)
+		identity, err := json.Marshal(holder)
+		fixture.Check(t, err)
+		first.Edit(first.lease(), func(o *manifest.Object) { o.Set(string(identity), "spec", "holderIdentity") })
 	}
+
+	setHolder(func(holder *deploy.Holder) { holder.Host = "at-the-office.invalid" })
+	first.apply("a")
+	fixture.Check(t, first.applyUnderTilt())
+	fixture.Fails(t, second.applyUnderTilt(), "another Tilt holds")
+
+	t.Log("An earlier release's lease goes by the host name, and another machine of that name is still another")
+	setHolder(func(holder *deploy.Holder) { holder.Machine = "" })
+	fixture.Check(t, first.applyUnderTilt())
+	setHolder(func(holder *deploy.Holder) { holder.Machine = "another" })
+	fixture.Fails(t, first.applyUnderTilt(), "another Tilt holds")
 }
 
 func TestTheWatchOutlastsASilentCluster(t *testing.T) {
 	p, _ := twoFolders(t)
-	p.inBackground(p.underTilt().Watch)
+	p.watch()
 	p.awaitWatch(true)
 	p.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 		w.WriteHeader(http.StatusBadGateway)

@@ -17,6 +17,8 @@ type Status struct {
 	Binary string `json:"binary"`
 	// Problem says why the controller is not ready. It is "" if it is.
 	Problem string `json:"problem,omitempty"`
+	// Paused says where a debugger holds it.
+	Paused string `json:"paused,omitempty"`
 	// CrashLoop is set while that binary keeps ending.
 	CrashLoop bool `json:"crash_loop,omitempty"`
 }
@@ -43,7 +45,8 @@ func BinaryID(binary io.Reader) (string, error) {
 	return fmt.Sprintf("%d-%x", size, sum.Sum32()), err
 }
 
-func fileID(path string) (string, error) {
+// FileID returns the BinaryID of a file.
+func FileID(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err

@@ -11,38 +11,42 @@ const (
 	minProbation = 10 * time.Second
 )
 
-// crashes is the record of one binary's consecutive crashes.
-type crashes struct {
-	count int
-	// afterReady counts those of a controller that had answered its probe, and longestRun is the longest of their runs.
-	afterReady int
-	longestRun time.Duration
+// Crashes is the record of one binary's consecutive crashes.
+type Crashes struct {
+	Count int
+	// AfterReady counts those of a controller that had answered its probe, and LongestRun is the longest of their runs.
+	AfterReady int
+	LongestRun time.Duration
 }
 
-func (c *crashes) record(run time.Duration, wasReady bool) {
+// Record counts the end of a run. One that was long enough clears the count instead.
+func (c *Crashes) Record(run time.Duration, wasReady bool) {
 	if run > stableAfter {
-		*c = crashes{}
+		*c = Crashes{}
 		return
 	}
-	c.count++
+	c.Count++
 	if wasReady {
-		c.afterReady++
-		c.longestRun = max(c.longestRun, run)
+		c.AfterReady++
+		c.LongestRun = max(c.LongestRun, run)
 	}
 }
 
-func (c *crashes) isLoop() bool { return c.count >= crashLoopAfter }
+func (c *Crashes) isLoop() bool { return c.Count >= crashLoopAfter }
 
-// restartDelay doubles with each crash, as the kubelet's does.
-func (c *crashes) restartDelay() time.Duration {
-	return min(time.Second<<min(max(c.count-1, 0), 5), maxRestartDelay)
+// KeepsCrashing reports whether starting the binary again has not helped.
+func (c *Crashes) KeepsCrashing() bool { return c.Count > 1 }
+
+// RestartDelay doubles with each crash, as the kubelet's does.
+func (c *Crashes) RestartDelay() time.Duration {
+	return min(time.Second<<min(max(c.Count-1, 0), 5), maxRestartDelay)
 }
 
-// probation returns how long the next run must last to count as ready. Without it, a controller that crashes some
+// Probation returns how long the next run must last to count as ready. Without it, a controller that crashes some
 // seconds after each start would look healthy most of the time.
-func (c *crashes) probation() time.Duration {
-	if c.afterReady < 2 {
+func (c *Crashes) Probation() time.Duration {
+	if c.AfterReady < 2 {
 		return 0
 	}
-	return c.longestRun + max(minProbation, c.longestRun/2)
+	return c.LongestRun + max(minProbation, c.LongestRun/2)
 }

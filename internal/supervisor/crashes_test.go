@@ -21,13 +21,13 @@ func TestCrashes(t *testing.T) {
 		"a failed start proves itself": {make([]time.Duration, 9), false, true, 30 * second, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var c crashes
+			var c Crashes
 			for _, run := range test.runs {
-				c.record(run, test.wasReady)
+				c.Record(run, test.wasReady)
 			}
 			fixture.Equal(t, c.isLoop(), test.loop)
-			fixture.Equal(t, c.restartDelay(), test.delay)
-			fixture.Equal(t, c.probation(), test.probation)
+			fixture.Equal(t, c.RestartDelay(), test.delay)
+			fixture.Equal(t, c.Probation(), test.probation)
 		})
 	}
 }

@@ -44,6 +44,8 @@ type debugger struct {
 	target int
 	// held is set while the target is stopped by a client, or waits for one.
 	held bool
+	// place is where it is stopped, as FILE:LINE, if Delve has said.
+	place string
 	// attended is set once a client has taken over the target.
 	attended bool
 }
@@ -55,6 +57,8 @@ type state struct {
 	Exited        bool `json:"exited"`
 	ExitStatus    int  `json:"exitStatus"`
 	CurrentThread struct {
+		File       string `json:"file"`
+		Line       int    `json:"line"`
 		BreakPoint struct {
 			// ID is negative for the breakpoints that Delve sets on panics and fatal errors.
 			ID int `json:"id"`
@@ -120,6 +124,25 @@ func (p *Process) paused() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.debugger != nil && p.debugger.held
+}
+
+// Paused says where a debugger holds the controller, or returns "" if it runs. It is not attended if the last client has
+// left it stopped.
+func (p *Process) Paused() (where string, isAttended bool) {
+	hasClient := p.HasDebugger()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	switch d := p.debugger; {
+	case d == nil || !d.held:
+		return "", false
+	case !p.config.Delve.Continue && !p.relay.hasHadClient():
+		return "waiting for a debugger", true
+	case d.place == "":
+		return "stopped in the debugger", hasClient
+	default:
+		return "stopped at " + d.place, hasClient
+	}
 }
 
 // debugged reports whether a client took over the target, whose end is then the user's doing.
@@ -196,6 +219,9 @@ func (p *Process) lookAtTarget(d *debugger) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	d.held, d.attended = err == nil && !now.Running, d.attended || err == nil
+	if d.place = ""; now.CurrentThread.File != "" {
+		d.place = fmt.Sprintf("%s:%d", now.CurrentThread.File, now.CurrentThread.Line)
+	}
 	if now.Pid > 1 && now.Pid != d.target && syscall.Kill(d.target, 0) != nil {
 		// A client restarted the target. While the old one lives, Delve has only followed it into a child.
 		p.leaveTarget(d.target, now.Pid)

@@ -33,6 +33,23 @@ func (p *Process) WaitReady(ctx context.Context) error {
 	}
 }
 
+// Health asks a controller that has been ready whether it still is. If a debugger holds it, paused says where.
+func (p *Process) Health(ctx context.Context) (paused string, err error) {
+	if !p.paused() {
+		err = p.check(ctx)
+	}
+
+	// A breakpoint may have hit during the check.
+	paused, isAttended := p.Paused()
+	switch {
+	case paused == "":
+		return "", err
+	case !isAttended:
+		return "", fmt.Errorf("it is %s, and the debugger has left; attach again and continue", paused)
+	}
+	return paused, nil
+}
+
 func (p *Process) check(ctx context.Context) error {
 	p.mu.Lock()
 	check := p.config.Check

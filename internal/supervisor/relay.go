@@ -23,6 +23,8 @@ type relay struct {
 
 	mu      sync.Mutex
 	clients []client
+	// hadClient is set once the first has attached.
+	hadClient bool
 }
 
 // client is one debugger's connection, in one of Delve's two protocols.
@@ -82,7 +84,7 @@ func (r *relay) relay(outer net.Conn, delve string) {
 	if first[0] == 'C' {
 		c = newDAPClient(outer, inner, &r.restarting)
 	}
-	r.update(func() { r.clients = append(r.clients, c) })
+	r.update(func() { r.clients, r.hadClient = append(r.clients, c), true })
 	defer r.update(func() { r.clients = slices.DeleteFunc(r.clients, func(other client) bool { return other == c }) })
 	go func() {
 		defer outer.Close()
@@ -97,6 +99,11 @@ func (r *relay) update(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
+}
+
+func (r *relay) hasHadClient() (had bool) {
+	r.update(func() { had = r.hadClient })
+	return had
 }
 
 // attached returns the clients, the most interested first.

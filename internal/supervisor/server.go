@@ -37,7 +37,7 @@ type server struct {
 	starts  chan startRequest
 	// waiting is the client that asked for the current start, until it has its reply.
 	waiting chan<- reply
-	crashes crashes
+	crashes Crashes
 	// reloaded is the process that runOnce is to go on with, if the last one was reloaded and not stopped.
 	reloaded *Process
 
@@ -73,7 +73,7 @@ func (c container) serve(args []string) error {
 	if _, err := os.Stat(s.root + currentPath); err != nil {
 		s.config.Binary = c.root + "/" + BinaryFile
 	}
-	s.status.Binary, _ = fileID(s.config.Binary) // Starting reports a missing binary.
+	s.status.Binary, _ = FileID(s.config.Binary) // Starting reports a missing binary.
 	s.notReady("the controller has not been started")
 	_ = os.Remove(c.root + socketPath)
 	listener, err := net.Listen("unix", c.root+socketPath)
@@ -125,10 +125,13 @@ func (s *server) currentStatus() Status {
 	s.mu.Lock()
 	status, process := s.status, s.ready
 	s.mu.Unlock()
-	if process != nil && !process.paused() {
-		if err := process.check(context.Background()); err != nil && !process.paused() {
-			status.Problem = err.Error()
-		}
+	if process == nil {
+		return status
+	}
+
+	paused, err := process.Health(context.Background())
+	if status.Paused = paused; err != nil {
+		status.Problem = err.Error()
 	}
 	return status
 }
@@ -146,7 +149,7 @@ func (s *server) runOnce() bool {
 	s.notReady(strings.Join(append([]string{"the controller has not answered yet"}, s.config.ReadyURLs...), " at "))
 	process, err := s.start()
 	if err != nil {
-		s.crashes.record(0, false)
+		s.crashes.Record(0, false)
 		return s.afterCrash(err, "")
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -162,11 +165,11 @@ func (s *server) runOnce() bool {
 	for slow := time.After(reloadPatience); ; {
 		select {
 		case <-answers:
-			probation := s.crashes.probation()
+			probation := s.crashes.Probation()
 			answered, proven = true, time.After(probation-time.Since(process.startedAt()))
 			if probation > 0 {
 				const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
-				s.notReady(fmt.Sprintf(format, s.crashes.count, probation.Round(time.Second)))
+				s.notReady(fmt.Sprintf(format, s.crashes.Count, probation.Round(time.Second)))
 				s.logf("%s", s.status.Problem)
 			}
 		case <-proven:
@@ -177,12 +180,12 @@ func (s *server) runOnce() bool {
 			s.reply(reply{Message: "The new binary runs but is not ready: " + s.status.Problem})
 		case <-process.Ended():
 			if !process.debugged() {
-				s.crashes.record(time.Since(process.startedAt()), answered)
+				s.crashes.Record(time.Since(process.startedAt()), answered)
 			}
 			s.stop(process, syscall.SIGTERM)
 			return s.afterCrash(process.Cause(), process.Tail())
 		case r := <-s.starts:
-			if s.accept(r, ready || s.crashes.count == 0) {
+			if s.accept(r, ready || s.crashes.Count == 0) {
 				s.replace(process)
 				return true
 			}
@@ -235,7 +238,7 @@ func (s *server) replace(process *Process) {
 
 // afterCrash waits, longer each time, and reports whether to go on.
 func (s *server) afterCrash(cause error, log string) bool {
-	delay := s.crashes.restartDelay()
+	delay := s.crashes.RestartDelay()
 	s.logf("%v; starting it again in %s, or on the next save", cause, delay)
 	s.notReady(cause.Error())
 	s.reply(reply{Message: fmt.Sprintf("%s\n%v", log, cause), Failed: true})
@@ -266,7 +269,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 	id := s.status.Binary
 	if r.Path != "" {
 		var err error
-		if id, err = fileID(r.Path); err == nil && id != s.status.Binary {
+		if id, err = FileID(r.Path); err == nil && id != s.status.Binary {
 			err = os.Rename(r.Path, s.root+currentPath)
 		}
 		// The file is missing if Tilt has removed it with its source, which leaves the binary as it is.
@@ -286,7 +289,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 		s.config.Binary = s.root + currentPath
 	}
 	s.reply(reply{Message: "A newer binary has arrived."})
-	s.waiting, s.crashes = r.replies, crashes{}
+	s.waiting, s.crashes = r.replies, Crashes{}
 	s.mu.Lock()
 	s.status, s.ready = Status{Binary: id, Problem: "the controller is starting"}, nil
 	s.mu.Unlock()

@@ -20,7 +20,7 @@ import (
 )
 
 // connect returns a client for the management cluster, or nil if there is none to check further.
-func (e *examination) connect(kubeContext string) *kube.Client {
+func (e *examination) connect(connect func() (*kube.Client, error)) *kube.Client {
 	if e.plan.Cluster.Embedded {
 		own := embedded.Of(workdir.Dir(e.plan.Dir), io.Discard)
 		client, err := own.Connect()
@@ -31,11 +31,12 @@ func (e *examination) connect(kubeContext string) *kube.Client {
 		e.ok("cluster", "embedded, and running; its kubeconfig is %s", own.Kubeconfig())
 		return client
 	}
-	client, err := kube.Connect(kubeContext, e.plan.Cluster.AllowedContexts, io.Discard)
+	client, err := connect()
 	if err != nil {
 		e.foundError("context", err, "correct the kubeconfig")
 		return nil
 	}
+	client.Log = io.Discard
 	e.ok("context", "%s is allowed", client.Name)
 	return client
 }
@@ -52,8 +53,8 @@ func (e *examination) checkCoreInCluster(ctx context.Context, client *kube.Clien
 	}
 }
 
-func (e *examination) checkCluster(ctx context.Context, kubeContext string) {
-	client := e.connect(kubeContext)
+func (e *examination) checkCluster(ctx context.Context, connect func() (*kube.Client, error)) {
+	client := e.connect(connect)
 	if client == nil {
 		return
 	}

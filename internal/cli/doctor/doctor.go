@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -87,7 +88,7 @@ func (e *examination) anyProvider(test func(*plan.Provider) bool) bool {
 }
 
 // Examine runs every check that it can. prepareErr is why p is nil, if it is.
-func Examine(ctx context.Context, p *plan.Plan, prepareErr error, kubeContext string) []Result {
+func Examine(ctx context.Context, p *plan.Plan, prepareErr error, connect func() (*kube.Client, error)) []Result {
 	e := &examination{plan: p}
 	if prepareErr != nil {
 		e.plan = &plan.Plan{}
@@ -103,7 +104,7 @@ func Examine(ctx context.Context, p *plan.Plan, prepareErr error, kubeContext st
 	e.checkDelve(ctx, goMinor)
 	if prepareErr == nil {
 		e.checkPorts(ctx)
-		e.checkCluster(ctx, kubeContext)
+		e.checkCluster(ctx, connect)
 	}
 	return e.results
 }

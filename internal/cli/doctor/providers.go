@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 )
 
@@ -20,6 +20,7 @@ func (e *examination) checkProviders() {
 			e.results[i].Finding.Message = failure.Name + ": " + e.results[i].Finding.Message
 		}
 	}
+
 	for _, provider := range e.plan.Providers {
 		for _, download := range provider.Downloads {
 			verb := "download"
@@ -33,6 +34,8 @@ func (e *examination) checkProviders() {
 	if len(e.results) == 0 {
 		e.ok("providers", "%d prepared", len(e.plan.Providers))
 	}
+
+	// The warnings about variables get a check of their own.
 	unset := map[finding.Finding]bool{}
 	for _, provider := range e.plan.Providers {
 		for _, name := range provider.UnsetVariables {
@@ -62,7 +65,7 @@ func (e *examination) checkPorts(ctx context.Context) {
 				continue
 			}
 			holder := ports.FindHolder(ctx, "", port)
-			if holder.Program == "tilt" || files.IsLocked(workdir.Dir(e.plan.Dir).RunLock(provider.Name)) {
+			if holder.Program == "tilt" || loop.Of(workdir.Dir(e.plan.Dir)).RunsController(provider.Name) {
 				e.ok("ports", "%d is in use by the running %s", port, provider.Name)
 				continue
 			}

@@ -44,7 +44,7 @@ func guessEntries(ctx context.Context, dir string, log io.Writer) ([]provider.En
 	}
 	if len(configs) == 0 {
 		const cure = "run this in a provider's repo, or write a tilt-provider.yaml with `kustomize_folder` or `helm`"
-		return nil, fmt.Errorf("%s: %w; %s", dir, errNoManifests, cure)
+		return nil, fmt.Errorf("%s: %w; %s", dir, ErrNoManifests, cure)
 	}
 	var entries []provider.Entry
 	for _, config := range configs {

@@ -13,7 +13,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
@@ -21,12 +21,12 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// errNoManifests says that a folder has nothing that looks like a provider.
-var errNoManifests = errors.New("it has neither config/default nor one clear Helm chart")
+// ErrNoManifests says that a folder has nothing that looks like a provider.
+var ErrNoManifests = errors.New("it has neither config/default nor one clear Helm chart")
 
 // Guess returns what `init` would enable in a repo that has no settings. It is nil in a cluster-api checkout, whose
 // defaults are right as they are.
-func Guess(ctx context.Context, dir string, log io.Writer) (*prepare.Guess, error) {
+func Guess(ctx context.Context, dir string, log io.Writer) (*loop.Guess, error) {
 	if catalog.IsCheckout(dir, inputs.NewRecorder(nil)) {
 		return nil, nil
 	}
@@ -63,8 +63,8 @@ func findProviders(ctx context.Context, dir string, log io.Writer) (entries []pr
 }
 
 // guessSettings enables a repo's providers, and those of Cluster API's that its templates use.
-func guessSettings(ctx context.Context, dir string, entries []provider.Entry) *prepare.Guess {
-	guess := &prepare.Guess{NoCore: true}
+func guessSettings(ctx context.Context, dir string, entries []provider.Entry) *loop.Guess {
+	guess := &loop.Guess{NoCore: true}
 	for i, entry := range entries {
 		isEdition := func(earlier provider.Entry) bool { return shareWorkload(ctx, dir, earlier, entry) }
 		if !slices.ContainsFunc(entries[:i], isEdition) {

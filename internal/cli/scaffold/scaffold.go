@@ -2,6 +2,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -27,17 +28,20 @@ type Options struct {
 	AllowedContexts []string
 }
 
+// FindSettings returns a folder's settings file, or "". Committed defaults count as one, since starter settings would
+// replace the lists that the repo's maintainers have chosen.
+func FindSettings(dir string) string {
+	own, _ := userfile.Find(dir, settings.FileBase)
+	defaults, _ := userfile.Find(dir, settings.DefaultsFileBase)
+	return cmp.Or(own, defaults)
+}
+
 // Init writes those of the provider file, the settings and the Tiltfile that are missing.
 func Init(ctx context.Context, options Options, log io.Writer) error {
-	dir := options.Dir
-	settingsFile, _ := userfile.Find(dir, settings.FileBase)
-	if settingsFile == "" {
-		// Starter settings would replace the lists that the repo's maintainers have chosen.
-		settingsFile, _ = userfile.Find(dir, settings.DefaultsFileBase)
-	}
+	dir, settingsFile := options.Dir, FindSettings(options.Dir)
 	entries, guessed, err := findProviders(ctx, dir, log)
 	switch {
-	case errors.Is(err, errNoManifests) && settingsFile != "":
+	case errors.Is(err, ErrNoManifests) && settingsFile != "":
 		// The folder only gathers providers from other repos, by its settings.
 	case err != nil:
 		return err
@@ -50,6 +54,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 		path, _ := userfile.Find(dir, provider.FileBase)
 		fmt.Fprintf(log, "Kept %s\n", filepath.Base(path))
 	}
+
 	if settingsFile != "" {
 		fmt.Fprintf(log, "Kept %s\n", filepath.Base(settingsFile))
 	} else {
@@ -58,6 +63,7 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 			return err
 		}
 	}
+
 	if err := writeTiltfile(dir, log); err != nil {
 		return err
 	}

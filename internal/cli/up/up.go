@@ -2,33 +2,30 @@
 package up
 
 import (
-	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"os/exec"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/plan"
-	"github.com/tilt-prepare/tilt-prepare/settings"
 )
-
-// firstDebugPort is where the ports of --debug start.
-const firstDebugPort = 30000
 
 // Up is one run of the command.
 type Up struct {
+	Loop loop.Loop
 	// Options say what to prepare. Their Choices hold the command's flags.
 	Options prepare.Options
 	// Debug gives each of the repo's own providers a debug port.
@@ -38,8 +35,13 @@ type Up struct {
 	// TiltArgs are added to `tilt up`.
 	TiltArgs []string
 	Log      io.Writer
+	// TiltLog takes Tilt's output in the background. If it is nil, Tilt has the terminal.
+	TiltLog io.Writer
 	// Prepare prepares, and learns which values Log must mask.
 	Prepare func(context.Context, prepare.Options) (*prepare.Project, *plan.Plan, error)
+
+	// isEmbeddedByDefault is set if nothing has named a cluster, and the embedded one was taken.
+	isEmbeddedByDefault bool
 }
 
 // Run returns when Tilt has ended, and all that was started has too.
@@ -47,101 +49,88 @@ func (u *Up) Run(ctx context.Context) (err error) {
 	if _, err := exec.LookPath("tilt"); err != nil {
 		return &finding.Finding{Message: "tilt is not on the PATH", Cure: "install it, from https://docs.tilt.dev/install"}
 	}
-	project, err := prepare.OpenSettings(u.Options)
+	binary, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	dir := project.Dir
-	if files.IsLocked(dir.UpLock()) {
-		return &finding.Finding{Message: "`tilt-prepare up` is already running in this folder", Cure: "stop that first"}
-	}
-	if err := u.choose(ctx, project); err != nil {
-		return err
-	}
-	if err := dir.Create(); err != nil {
-		return err
-	}
-	unlock, err := files.Lock(ctx, dir.UpLock(), "another `tilt-prepare up`")
+
+	// The last `up` may have been killed along with its watchdog.
+	release, err := u.Loop.Hold(ctx)
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	if err := files.WriteJSON(dir.UpFile(), u.Options.Choices, files.Public); err != nil {
+	defer release()
+	if u.Loop.Record().Up.PID != 0 {
+		if err := endTilt(ctx, u.Loop); err != nil {
+			return err
+		}
+	}
+
+	kubeContext, err := u.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer command.IfKilled(binary, "stop", "--"+LeftInFlag+"="+string(u.Loop.Dir))()
+	defer func() { err = stderrors.Join(err, cleanUp(context.WithoutCancel(ctx), u.Loop, u.Log)) }()
+
+	ctx, cancel := u.untilFolderGoes(ctx)
+	defer cancel()
+	err = u.start(ctx, binary, kubeContext)
+	if cause := context.Cause(ctx); errors.As(cause, new(*finding.Finding)) {
+		return cause
+	}
+	return err
+}
+
+// start prepares, makes sure of the cluster, and runs Tilt.
+func (u *Up) start(ctx context.Context, binary, kubeContext string) error {
+	if err := u.reserveDebugPorts(ctx); err != nil {
 		return err
 	}
 	project, result, err := u.prepareAndDownload(ctx)
 	if err != nil {
 		return err
 	}
-	target, release, err := u.ensureCluster(ctx, project)
-	defer func() { err = stderrors.Join(err, release()) }()
+
+	if err := setPhase(ctx, u.Loop, "starting the management cluster"); err != nil {
+		return err
+	}
+	kubeconfig, err := u.ensureCluster(ctx, project.Settings)
 	if err != nil {
 		return err
 	}
-	u.printDirections(result, target)
-	return u.runTilt(ctx, result, target)
-}
-
-// choose completes the choices: the cluster, what to run where there are no settings, and the debug ports.
-func (u *Up) choose(ctx context.Context, project *prepare.Project) (err error) {
-	choices := &u.Options.Choices
-	if choices.Cluster == settings.ClusterEmbedded && u.KubeContext != "" {
-		return errors.New("--cluster embedded and --kube-context each name a cluster; pass one of them")
-	}
-	if project.Settings.Path == "" && project.Settings.DefaultsPath == "" {
-		if u.KubeContext == "" {
-			choices.Cluster = cmp.Or(choices.Cluster, settings.ClusterEmbedded)
-		}
-		if choices.Guess, err = scaffold.Guess(ctx, string(project.Dir), u.Log); err != nil {
-			return err
-		}
-		if choices.Guess != nil {
-			fmt.Fprintf(u.Log, "There are no settings, so this runs %s. `tilt-prepare init` writes some to edit.\n",
-				strings.Join(choices.Guess.Enable, ", "))
-		}
-	}
-	// The settings may change while Tilt runs, but its cluster cannot.
-	choices.Cluster = cmp.Or(choices.Cluster, project.Settings.ManagementCluster, settings.ClusterKind)
-	if u.KubeContext != "" {
-		choices.Cluster = settings.ClusterKind
-	}
-	if !u.Debug {
-		return nil
-	}
-	if project, err = prepare.Open(u.Options); err != nil {
+	if err := u.remember(kubeContext); err != nil {
 		return err
 	}
-	choices.DebugPorts = debugPorts(project)
-	return nil
+
+	u.printDirections(result, kubeconfig)
+	return u.runTilt(ctx, binary, kubeContext, kubeconfig)
 }
 
-// debugPorts returns a free port for each of the repo's own providers that has none. In a folder with no provider of
-// its own, those are the ones that are not Cluster API's.
-func debugPorts(project *prepare.Project) map[string]int {
-	var own, others []string
-	var reserved []int
-	for _, definition := range project.Catalog.Enabled {
-		debug := project.Settings.Debug[definition.Name]
-		reserved = append(reserved, debug.Port, debug.MetricsPort, debug.ProfilerPort)
-		switch {
-		case definition.Config.Image == "" && !definition.BuiltIn:
-		case files.IsWithin(definition.Context, string(project.Dir)) && definition.Module == nil:
-			own = append(own, definition.Name)
-		case !definition.BuiltIn:
-			others = append(others, definition.Name)
+func setPhase(ctx context.Context, l loop.Loop, phase string) error {
+	return l.Update(ctx, func(record *loop.Record) error {
+		record.Phase = phase
+		return nil
+	})
+}
+
+// untilFolderGoes returns a context that ends, with a finding as its cause, when the working directory is moved or
+// deleted. Tilt knows the folder only by its path.
+func (u *Up) untilFolderGoes(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	path := string(u.Loop.Dir)
+	was, _ := os.Stat(path)
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(time.Second) {
+			if now, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(was, now) {
+				cancel(&finding.Finding{
+					Message: path + " was moved or deleted, so its loop has ended",
+					Cure:    "run `tilt-prepare up` where the folder is now, which finds the cluster's objects again",
+				})
+			}
 		}
-	}
-	if len(own) == 0 {
-		own = others
-	}
-	chosen := map[string]int{}
-	for _, name := range own {
-		if project.Settings.Debug[name].Port == 0 {
-			chosen[name] = ports.Free(firstDebugPort, 1000, "", reserved)
-			reserved = append(reserved, chosen[name])
-		}
-	}
-	return chosen
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // prepareAndDownload fetches Cluster API's module before anything slow starts, so that a version that cannot be had
@@ -153,6 +142,7 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 	if err != nil || !slices.ContainsFunc(result.Providers, awaitsModule) {
 		return project, result, err
 	}
+
 	if err := (&run.Session{Plan: result, Settings: project.Settings, Log: u.Log}).Download(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -160,11 +150,12 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 }
 
 // printDirections says how to reach the cluster and the debuggers.
-func (u *Up) printDirections(result *plan.Plan, target target) {
+func (u *Up) printDirections(result *plan.Plan, kubeconfig string) {
 	fmt.Fprintln(u.Log)
-	if target.kubeconfig != "" {
-		fmt.Fprintf(u.Log, "To use kubectl in another terminal:\n  export KUBECONFIG=%s\n", shellquote.Join(target.kubeconfig))
+	if kubeconfig != "" {
+		fmt.Fprintf(u.Log, "To use kubectl in another terminal:\n  export KUBECONFIG=%s\n", shellquote.Join(kubeconfig))
 	}
+
 	debugging := false
 	for _, provider := range result.Providers {
 		if port := provider.Debug.Port; port != 0 && provider.Build != nil {
@@ -177,5 +168,9 @@ func (u *Up) printDirections(result *plan.Plan, target target) {
 	} else if u.Debug {
 		fmt.Fprintln(u.Log, "Warning: --debug has no effect, since no enabled provider of yours is built from source.")
 	}
-	fmt.Fprint(u.Log, "Ctrl-C stops Tilt, and keeps the cluster's objects.\n\n")
+
+	if u.TiltLog == nil {
+		fmt.Fprintln(u.Log, "Ctrl-C stops Tilt, and keeps the cluster's objects.")
+	}
+	fmt.Fprintln(u.Log)
 }

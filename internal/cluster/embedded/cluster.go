@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -41,7 +42,7 @@ type Cluster struct {
 
 // Of returns a working directory's cluster.
 func Of(dir workdir.Dir, log io.Writer) *Cluster {
-	return &Cluster{Dir: dir.EmbeddedCluster(), Project: string(dir), Log: log}
+	return &Cluster{Dir: loop.Of(dir).ClusterDir(), Project: string(dir), Log: log}
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
@@ -68,7 +69,7 @@ func (c *Cluster) Connect() (*kube.Client, error) {
 	if !c.Running() {
 		return nil, &finding.Finding{
 			Message: "the embedded cluster is not running",
-			Cure:    "start it with `tilt-prepare up` or `tilt-prepare cluster up`",
+			Cure:    "start it and its controllers with `tilt-prepare up`, or run this under `tilt-prepare exec --`",
 		}
 	}
 	return kube.ConnectTo(c.Kubeconfig(), Context, c.Log)
@@ -94,15 +95,17 @@ func (c *Cluster) Up(ctx context.Context) error {
 	})
 }
 
-// Borrow starts the cluster for one run of Tilt. release stops it again, unless Up has asked for it to stay.
-func (c *Cluster) Borrow(ctx context.Context) (release func() error, err error) {
-	release = func() error {
-		if _, err := os.Stat(c.keepFile()); err == nil {
-			return nil
-		}
-		return c.Stop(context.WithoutCancel(ctx))
+// Borrow starts the cluster for one run of Tilt.
+func (c *Cluster) Borrow(ctx context.Context) error {
+	return c.locked(ctx, func() error { return c.start(ctx) })
+}
+
+// Return stops a cluster that was borrowed, unless Up has asked for it to stay.
+func (c *Cluster) Return(ctx context.Context) error {
+	if _, err := os.Stat(c.keepFile()); err == nil || !c.Exists() {
+		return nil
 	}
-	return release, c.locked(ctx, func() error { return c.start(ctx) })
+	return c.Stop(ctx)
 }
 
 // Stop ends the cluster's programs, and keeps its data.
@@ -158,10 +161,12 @@ func (c *Cluster) start(ctx context.Context) error {
 	if c.Running() {
 		return c.waitFor(ctx, apiServerIsReady)
 	}
+
 	// One may be left after another was killed.
 	if err := c.stop(); err != nil {
 		return err
 	}
+
 	current, err := c.loadState()
 	if err != nil {
 		return err
@@ -176,6 +181,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.writeFiles(ctx, current); err != nil {
 		return err
 	}
+
 	fmt.Fprintf(c.Log, "Starting the embedded cluster on %s.\n", current.server())
 	if err := c.startPrograms(ctx, programs, current); err != nil {
 		_ = c.stop() // The first error says more.

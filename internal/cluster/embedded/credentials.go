@@ -33,6 +33,7 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 	if err := os.Chmod(c.Dir, 0o700); err != nil {
 		return err
 	}
+
 	ca, err := localca.Load(ctx, c.path("ca.pem"), time.Now())
 	if err != nil {
 		return err
@@ -41,6 +42,8 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 	if err != nil {
 		return err
 	}
+
+	// The key and the token are made at the first start. The key is taken from a certificate that nobody uses.
 	signingKey, _ := os.ReadFile(c.path(signingKeyFile))
 	if len(signingKey) == 0 {
 		if _, signingKey, err = ca.Issue(time.Now(), "service-accounts"); err != nil {
@@ -50,6 +53,7 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 	tokens, _ := os.ReadFile(c.path(tokensFile))
 	token, _, _ := strings.Cut(string(tokens), ",")
 	token = cmp.Or(token, rand.Text())
+
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: Context,
 		Clusters:       map[string]*clientcmdapi.Cluster{Context: {Server: current.server(), CertificateAuthorityData: ca.PEM()}},
@@ -67,6 +71,7 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 			return err
 		}
 	}
+
 	// A socket is left if etcd was killed, and its presence is how its start is known.
 	_ = os.Remove(c.path(strings.TrimPrefix(etcdClientURL, "unix://")))
 	return files.WriteJSON(c.path(stateFile), current, files.Private)

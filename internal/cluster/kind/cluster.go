@@ -44,7 +44,10 @@ func New(s *settings.Settings, log io.Writer) *Cluster {
 }
 
 func (c *Cluster) name() string        { return c.settings.KindClusterName }
-func (c *Cluster) kubeContext() string { return "kind-" + c.name() }
+func (c *Cluster) kubeContext() string { return Context(c.name()) }
+
+// Context returns the kube context that kind gives a cluster.
+func Context(name string) string { return "kind-" + name }
 
 func (c *Cluster) exists() (bool, error) {
 	names, err := c.kind.List()
@@ -65,7 +68,7 @@ func (c *Cluster) Up(ctx context.Context) error {
 		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithWaitForReady(5*time.Minute))
 	} else {
 		fmt.Fprintf(c.log, "The cluster %s exists. kind cannot change its ports or mounts: for that, run `cluster down` first.\n", c.name())
-		if _, missing := kube.Guard(c.kubeContext(), nil); missing != nil {
+		if _, missing := kube.Guard("", c.kubeContext(), nil); missing != nil {
 			err = c.kind.ExportKubeConfig(c.name(), "", false)
 		}
 	}

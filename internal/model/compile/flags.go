@@ -23,6 +23,21 @@ func BuiltWith(dir workdir.Dir, name string) string {
 	return string(data)
 }
 
+// Installed returns what tells a provider's installed build from another. It is "" if there is none.
+func Installed(dir workdir.Dir, p *plan.Provider) string {
+	switch {
+	case p == nil || p.Build == nil:
+		return ""
+	case p.OnHost():
+		binary, _ := digest.Executable(dir.HostBinary(p.Name))
+		return binary
+	}
+
+	// An image also has the files and the tools that its settings call for.
+	binary, _ := digest.Executable(dir.ImageBinary(p.Name))
+	return binary + BuiltWith(dir, p.Name)
+}
+
 // LDFlags returns a build's own linker flags, credentials included.
 func LDFlags(build *plan.Build) string {
 	if real, err := os.ReadFile(build.LDFlagsFile); err == nil {

@@ -2,11 +2,9 @@
 package workdir
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
@@ -50,15 +48,8 @@ func (d Dir) ImageBinary(name string) string { return filepath.Join(d.ImageConte
 // HostBinary returns the path of a provider's binary for this machine.
 func (d Dir) HostBinary(name string) string { return d.State(name, "manager") }
 
-// InstalledFile returns the file whose change makes Tilt start a provider's controller on the host. A build changes it
-// only while that is not running.
-func (d Dir) InstalledFile(name string) string { return d.State(name, "installed") }
-
 // BuiltWithFile returns the file that tells with which settings a provider's binary was built.
 func (d Dir) BuiltWithFile(name string) string { return d.State(name, "built-with") }
-
-// RedeployFile returns the file whose change makes Tilt build a provider's image and apply it, with no live update.
-func (d Dir) RedeployFile(name string) string { return d.State(name, "redeploy") }
 
 // SourcesFile returns the file that lists a provider's Go packages. Tilt watches it, and so learns of a new import.
 func (d Dir) SourcesFile(name string) string { return d.State(name, "sources.json") }
@@ -66,16 +57,10 @@ func (d Dir) SourcesFile(name string) string { return d.State(name, "sources.jso
 // UnsetFields returns the file that lists the fields of a provider's objects in which a variable has no value.
 func (d Dir) UnsetFields(name string) string { return d.State(name, "unset.json") }
 
-// WatchReadyFile returns the file that holds the process ID of the watch on the cluster, while all is well.
-func (d Dir) WatchReadyFile() string { return d.Join("watch-ready") }
-
 // CA returns the file of the certificate authority for webhooks.
 func (d Dir) CA() string { return d.Join("ca.pem") }
 
-// ReadyFile returns the file that holds the supervisor's process ID while a controller on the host is ready.
-func (d Dir) ReadyFile(name string) string { return d.State(name, "ready") }
-
-// HostFlags returns the file that lists the flags of a provider's binary for the host. It changes only when they do.
+// HostFlags returns the file that lists the flags of a provider's binary for the host.
 func (d Dir) HostFlags(name string) string { return d.State(name, "flags.json") }
 
 // HostArguments returns the file that holds the arguments of a controller's last start on the host, secrets masked.
@@ -89,28 +74,8 @@ func (d Dir) Create() error {
 // LockFile returns the path of a named lock.
 func (d Dir) LockFile(name string) string { return d.Join("locks", name) }
 
-// RunLock returns the lock that a provider's process on the host holds while it runs.
-func (d Dir) RunLock(name string) string { return d.LockFile("run-" + name) }
-
 // BuildLock returns the lock that a provider's build holds.
 func (d Dir) BuildLock(name string) string { return d.LockFile("build-" + name) }
-
-// UpFile returns the file that holds the choices of `tilt-prepare up`.
-func (d Dir) UpFile() string { return d.Join("up", "choices.json") }
-
-// UpLock returns the lock that `tilt-prepare up` holds while it runs.
-func (d Dir) UpLock() string { return d.LockFile("up") }
-
-// EmbeddedCluster returns the folder of the working directory's embedded cluster. It is in the user's state folder,
-// out of reach of `git clean` and of cache cleaners, since it may hold the only record of cloud machines.
-func (d Dir) EmbeddedCluster() string {
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		home, _ := os.UserHomeDir()
-		state = filepath.Join(cmp.Or(home, d.Join()), ".local", "state")
-	}
-	return filepath.Join(state, "tilt-prepare", "clusters", filepath.Base(string(d))+"-"+digest.Of(d)[:8])
-}
 
 // UserCache returns a path in the cache of downloads and tools that all working directories share.
 func UserCache(parts ...string) string {

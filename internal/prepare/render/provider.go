@@ -104,13 +104,10 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 		return err
 	}
 
-	// An embedded cluster has no pod to wait for and no cert-manager. The host's runner issues a controller's Certificates.
+	// An embedded cluster has no pod to wait for.
 	if spec.Embedded {
 		warnOfIdleWorkloads(all, planned.Controller, r.warn)
 		set.Manifests.HasWorkloads = false
-		if planned.Controller == nil {
-			own = manifest.Without(own, manifest.Ref.IsCertManagers)
-		}
 	}
 
 	return r.write(own, additional, schemas)

@@ -10,6 +10,8 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = 
     allow_k8s_contexts(k8s_context())
     flags = ["--kube-context=" + k8s_context()] + (["--tilt-settings-file=" + settings_file] if settings_file else [])
     prepare = [binary, "--keep-going", "--output=tilt"] + flags
+    if config.tilt_subcommand in ["up", "ci"]:
+        prepare.append("--join-loop")
     loaded = _load(prepare + ["--tools=" + tool for tool in tools], dir)
     print(loaded["table"])
     os.putenv("CAPI_KIND_CLUSTER_NAME", loaded["plan"]["cluster"]["kind_name"])
@@ -31,7 +33,7 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = 
     )
     program = [loaded["binary"]] + flags
     for resource in plan["resources"]:
-        _declare(program, dir, resource)
+        _declare(program, dir, resource, loaded["epoch"])
     return plan
 
 def _load(command, dir):
@@ -53,7 +55,7 @@ def _include_user_files(dir):
         include(path)
     return paths
 
-def _declare(program, dir, resource):
+def _declare(program, dir, resource, epoch):
     name = resource["name"]
     env = {"TILT_PREPARE_RESOURCE": name, "TILT_PREPARE_DIGEST": resource.get("digest", "")}
     common = dict(
@@ -65,7 +67,7 @@ def _declare(program, dir, resource):
     )
     image = resource.get("image")
     if image:
-        _declare_image(program, dir, image)
+        _declare_image(program, dir, image, epoch)
 
     if "delete" in resource:
         k8s_custom_deploy(
@@ -75,7 +77,7 @@ def _declare(program, dir, resource):
             apply_env = env,
             delete_cmd = program + resource["delete"],
             delete_dir = dir,
-            delete_env = env,
+            delete_env = {"TILT_PREPARE_RESOURCE": name},
             deps = resource.get("watch", []),
             image_deps = [image["ref"]] if image else [],
         )
@@ -105,8 +107,11 @@ def _declare(program, dir, resource):
     for button in resource.get("buttons", []):
         _declare_button(program, dir, name, button)
 
-def _declare_image(program, dir, image):
+def _declare_image(program, dir, image, epoch):
     live_update = [sync(image["sync_from"], image["sync_to"]), run(image["reload"])]
+
+    # This ignores nothing. It makes Tilt watch the context anew after .tiltbuild was deleted, which loses the watch.
+    ignore = [epoch]
     build = image.get("build") or k8s_context().startswith("kind-") and image.get("build_for_kind")
     if build:
         custom_build(
@@ -114,12 +119,20 @@ def _declare_image(program, dir, image):
             program + build,
             dir = dir,
             deps = [image["context"], image["dockerfile"]],
+            ignore = ignore,
             skips_local_docker = True,
             live_update = live_update,
         )
     else:
         proxies = {name: os.getenv(name) for name in ["http_proxy", "https_proxy", "no_proxy"] if os.getenv(name)}
-        docker_build(image["ref"], image["context"], dockerfile = image["dockerfile"], build_args = proxies, live_update = live_update)
+        docker_build(
+            image["ref"],
+            image["context"],
+            dockerfile = image["dockerfile"],
+            build_args = proxies,
+            ignore = ignore,
+            live_update = live_update,
+        )
 
 def _declare_button(program, dir, resource_name, button):
     v1alpha1.ui_button(

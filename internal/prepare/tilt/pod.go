@@ -3,7 +3,6 @@ package tilt
 import (
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
@@ -13,13 +12,6 @@ import (
 // podResource adds to the resource that applies a provider all that its pod needs: the image and the ports.
 func podResource(p *plan.Plan, current *plan.Provider, apply plan.Resource) plan.Resource {
 	apply.Image, apply.PortForwards, apply.Links = imageOf(p, current), portForwards(current), links(current)
-	dir := workdir.Dir(p.Dir)
-	apply.Watch = []string{dir.RedeployFile(current.Name)}
-	// resource_deps gate only a first update. While the binary is of other settings than the manifests, this holds
-	// the later ones, until the build makes Tilt load again.
-	built := compile.BuiltWith(dir, current.Name)
-	apply.Manual = built != "" && built != compile.SettingsDigest(current)
-	p.Watch = append(p.Watch, dir.BuiltWithFile(current.Name))
 	return apply
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -13,6 +14,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
+
+func loopOf(p *plan.Plan) loop.Loop { return loop.Of(workdir.Dir(p.Dir)) }
 
 // isApplied reports whether a provider has a resource that applies manifests.
 func isApplied(p *plan.Provider) bool {
@@ -46,7 +49,7 @@ func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	labels := []string{"setup"}
 	inventory := plan.Resource{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}
 	p.Resources = []plan.Resource{inventory, {
-		Name: watchResource, Labels: labels, Serve: []string{"watch"}, ReadyFile: workdir.Dir(p.Dir).WatchReadyFile(),
+		Name: watchResource, Labels: labels, Serve: []string{"watch"}, ReadyFile: loopOf(p).ReadyFile(watchResource),
 	}}
 	var released []plan.Download
 	for _, definition := range definitions {
@@ -93,41 +96,22 @@ func afterCore(p *plan.Plan, current *plan.Provider, definitions []catalog.Defin
 	return nil
 }
 
+// addProvider adds the resources that build, apply and run a provider.
 func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
-	dir := workdir.Dir(p.Dir)
-	labels := []string{current.Label}
-	if build := current.Build; build != nil {
-		binary := plan.Resource{
-			Name: binaryResource(current), Labels: labels, Update: []string{"build", current.Name},
-			Digest: digest.Of(compile.SettingsDigest(current), compile.LDFlags(build), current.MissingVariables,
-				build.Main, build.Generate, build.Modules, build.Workspace),
-		}
-		switch {
-		case current.Module != nil:
-			binary.After = []string{releaseResource}
-			binary.Digest = digest.Of(current.Module, compile.Flags(current), current.MissingVariables)
-		case current.OnHost() && current.Controller != nil && current.Controller.WebhookPort != 0:
-			// The build moves that port, if the code fixes it.
-			binary.Digest = digest.Of(binary.Digest, current.Controller.WebhookPort)
-			fallthrough
-		default:
-			binary.Watch, binary.Ignore = buildWatches(dir, current)
-			p.Watch = append(p.Watch, dir.SourcesFile(current.Name))
-		}
-		if current.Controller == nil && current.Error == "" && !current.OnHost() {
-			// The user's own YAML, in tilt.d, deploys this image.
-			binary.Image = imageOf(p, current)
-		}
-		p.Resources = append(p.Resources, binary)
+	if current.Build != nil {
+		p.Resources = append(p.Resources, buildResource(p, current))
 	}
 	if !isApplied(current) {
 		return
 	}
+
 	apply := manifestsResource(applyResource(current), current.Manifests)
-	apply.Labels, apply.After = labels, after
+	apply.Labels, apply.After = []string{current.Label}, after
+	apply.Watch = []string{loopOf(p).WakeFile(apply.Name)}
 	if current.Error == "" && (current.Controller != nil || current.Module != nil) {
 		apply.After = append(apply.After, binaryResource(current))
 	}
+
 	switch {
 	case runsOnHost(current):
 		p.Resources = append(p.Resources, hostResources(p, current, apply)...)
@@ -136,6 +120,33 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	default:
 		p.Resources = append(p.Resources, apply)
 	}
+}
+
+// buildResource returns the resource that compiles a provider. It watches all Go files of the provider's modules,
+// which ForTilt narrows.
+func buildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
+	build := current.Build
+	binary := plan.Resource{Name: binaryResource(current), Labels: []string{current.Label}, Update: []string{"build", current.Name}}
+
+	// A provider from Cluster API's module cannot change, so it has no sources to watch.
+	if current.Module != nil {
+		binary.After = []string{releaseResource}
+		binary.Digest = digest.Of(current.Module, compile.Flags(current), current.MissingVariables)
+		return binary
+	}
+
+	binary.Watch, binary.Ignore = buildWatches(build, compile.Sources{})
+	binary.Digest = digest.Of(compile.SettingsDigest(current), compile.LDFlags(build), current.MissingVariables,
+		build.Main, build.Generate, build.Modules, build.Workspace)
+	switch {
+	case current.OnHost() && current.Controller != nil && current.Controller.WebhookPort != 0:
+		// The build moves that port, if the code fixes it.
+		binary.Digest = digest.Of(binary.Digest, current.Controller.WebhookPort)
+	case !current.OnHost() && current.Controller == nil && current.Error == "":
+		// The user's own YAML, in tilt.d, deploys this image.
+		binary.Image = imageOf(p, current)
+	}
+	return binary
 }
 
 func manifestsResource(name string, manifests plan.Manifests) plan.Resource {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 )
@@ -25,22 +26,36 @@ const leaseDuration = 30 * time.Second
 
 // Holder is a running Tilt. It holds a Lease for each set that it applies, which keeps a second Tilt off that set.
 type Holder struct {
-	User string      `json:"user,omitempty"`
-	Host string      `json:"host"`
-	Dir  workdir.Dir `json:"dir"`
-	PID  int         `json:"pid"`
+	// User and Host are for people. Machine is what tells machines apart, and an earlier release did not store it.
+	User    string      `json:"user,omitempty"`
+	Host    string      `json:"host"`
+	Machine string      `json:"machine,omitempty"`
+	Dir     workdir.Dir `json:"dir"`
+	PID     int         `json:"pid"`
 }
 
 // NewHolder returns the Tilt with that process ID on this machine.
 func NewHolder(dir workdir.Dir, pid int) Holder {
 	host, _ := os.Hostname()
-	return Holder{User: os.Getenv("USER"), Host: host, Dir: dir, PID: pid}
+	return Holder{User: os.Getenv("USER"), Host: host, Machine: loop.Machine(), Dir: dir, PID: pid}
+}
+
+// isBeside reports whether two holders are on one machine.
+func (h Holder) isBeside(other Holder) bool {
+	if h.Machine == "" || other.Machine == "" {
+		return h.Host == other.Host
+	}
+	return h.Machine == other.Machine
+}
+
+// is reports whether two holders are the same Tilt.
+func (h Holder) is(other Holder) bool {
+	return h.isBeside(other) && h.Dir == other.Dir && h.PID == other.PID
 }
 
 // HasEnded reports whether the holder is known to have ended, which it can be only on its own machine.
 func (h Holder) HasEnded() bool {
-	host, _ := os.Hostname()
-	return h.Host == host && errors.Is(syscall.Kill(h.PID, 0), syscall.ESRCH)
+	return h.isBeside(NewHolder("", 0)) && errors.Is(syscall.Kill(h.PID, 0), syscall.ESRCH)
 }
 
 // lease is a Lease whose holder's identity is a Holder in JSON.
@@ -119,7 +134,7 @@ func (h Holder) Hold(ctx context.Context, client *kube.Client, set string) error
 		if err != nil {
 			return err
 		}
-		if holder, holds := l.holder(); holds && holder != h {
+		if holder, holds := l.holder(); holds && !holder.is(h) {
 			return l.refusal(client)
 		}
 		err = h.write(ctx, client, l, time.Now())
@@ -135,7 +150,7 @@ func (h Holder) Hold(ctx context.Context, client *kube.Client, set string) error
 func CheckHolder(ctx context.Context, client *kube.Client, set string, dir workdir.Dir) error {
 	l, err := readLease(ctx, client, set)
 	own := NewHolder(dir, 0)
-	if holder, holds := l.holder(); holds && (holder.Host != own.Host || holder.Dir != own.Dir) {
+	if holder, holds := l.holder(); holds && (!holder.isBeside(own) || holder.Dir != own.Dir) {
 		return l.refusal(client)
 	}
 	return err
@@ -144,7 +159,7 @@ func CheckHolder(ctx context.Context, client *kube.Client, set string, dir workd
 // Release gives up the lease of a set, if the holder has it.
 func (h Holder) Release(ctx context.Context, client *kube.Client, set string) error {
 	l, err := readLease(ctx, client, set)
-	if holder, _ := l.holder(); holder == h {
+	if holder, _ := l.holder(); holder.is(h) {
 		_, err = client.Delete(ctx, leaseRef(l.Name), l.UID)
 	}
 	return err
@@ -160,7 +175,7 @@ func (h Holder) Renew(ctx context.Context, client *kube.Client) (map[string]erro
 	held := map[string]error{}
 	for _, l := range leases {
 		switch holder, holds := l.holder(); {
-		case holder == h:
+		case holder.is(h):
 			held[l.Annotations[ownerAnnotation]] = nil
 			if l.age() < leaseDuration/3 {
 				continue
@@ -179,7 +194,7 @@ func (h Holder) Renew(ctx context.Context, client *kube.Client) (map[string]erro
 func (h Holder) Expire(ctx context.Context, client *kube.Client) error {
 	leases, err := kube.List[lease](ctx, client, leaseRef(""), "")
 	for _, l := range leases {
-		if holder, _ := l.holder(); holder == h && err == nil {
+		if holder, _ := l.holder(); holder.is(h) && err == nil {
 			err = h.write(ctx, client, l, time.Unix(0, 0))
 		}
 	}

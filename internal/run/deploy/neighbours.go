@@ -128,7 +128,7 @@ func (n *neighbours) userOf(ctx context.Context, ref manifest.Ref, live *metav1.
 // isInUse reports whether a record that lists an object stands for something that is still deployed.
 func (n *neighbours) isInUse(ctx context.Context, record Record, live *metav1.ObjectMeta) (bool, error) {
 	if record.Origin == nil {
-		elsewhere := record.Project != "" && record.Project != projectOf(n.dir)
+		elsewhere := record.isFromElsewhere(n.dir)
 		// For what is enabled here the files have answered, and they are newer than the record.
 		isEnabled := slices.ContainsFunc(n.enabled, func(e *enabled) bool { return e.name == record.owner() })
 		return !n.isDown(record.owner()) && (elsewhere || !isEnabled && LastAppliedBy(record.Name, live)), nil

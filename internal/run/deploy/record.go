@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -94,9 +96,13 @@ func (r *Record) entry(ref manifest.Ref) *Applied {
 func (r *Record) Has(ref manifest.Ref) bool { return r.entry(ref) != nil }
 
 // projectOf returns the Project of a working directory on this machine.
-func projectOf(dir workdir.Dir) string {
+func projectOf(dir workdir.Dir) string { return digest.Of(loop.Machine(), dir) }
+
+// isFromElsewhere reports whether a set was last applied from another machine or folder. An earlier release stood for
+// the machine by its host name.
+func (r *Record) isFromElsewhere(dir workdir.Dir) bool {
 	host, _ := os.Hostname()
-	return digest.Of(host, dir)
+	return !slices.Contains([]string{"", projectOf(dir), digest.Of(host, dir)}, r.Project)
 }
 
 // objectName returns a name for Kubernetes that is as readable as it can be, and distinct through a digest.

@@ -15,6 +15,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
@@ -30,6 +31,8 @@ type Builder struct {
 	Others   []plan.Provider
 	Platform gotool.Platform
 	Log      io.Writer
+	// Step is told which sources were compiled.
+	Step *loop.Reporter
 	// Overlay, if it is set, returns the files that the compiler is to read in place of those on disk, by path.
 	Overlay func(compile.Sources) (map[string][]byte, error)
 }
@@ -43,19 +46,24 @@ func (b Builder) Run(ctx context.Context, install func() error) error {
 		}
 		return install()
 	}
+
 	err := b.generate(ctx)
+	began := time.Now()
 	if err == nil {
 		err = b.compile(ctx)
 	}
 	if err == nil {
 		err = install()
 	}
+
 	used := b.flags()
 	err = stderrors.Join(err, b.recordSources(ctx))
 	if !slices.Equal(used, b.flags()) {
 		fmt.Fprintf(b.Log, "A file now depends on the build tag %s, so it is built again.\n", compile.UpstreamTag)
 		return b.Run(ctx, install)
 	}
+
+	b.Step.Update(func(step *loop.Step) { step.Sources = compile.SourcesDigest(b.Dir, b.Provider, began) })
 	return err
 }
 
@@ -95,6 +103,7 @@ func (b Builder) compile(ctx context.Context) error {
 		const cause = "the race detector needs cgo, which cannot build for %s on %s; "
 		return errors.Errorf(cause+cure, b.Platform, gotool.Host, name)
 	}
+
 	// Later builds go by the imports that the one before recorded, which spares each save the wait.
 	if len(compile.ReadSources(b.Dir, b.Provider).Packages) == 0 {
 		if err := b.recordSources(ctx); err != nil {
@@ -106,17 +115,20 @@ func (b Builder) compile(ctx context.Context) error {
 		return err
 	}
 	defer endTurn()
+
 	started := time.Now()
 	overlay, err := b.overlayFlags()
 	if err != nil {
 		return err
 	}
+
 	// The go command takes its output for up to date by its first pages, even if it was killed while writing the rest.
 	// And after a switch from the module, it would write through the link into the shared cache.
 	whole := b.staged() + ".whole"
 	if _, err := os.Readlink(b.staged()); os.Remove(whole) != nil || err == nil {
 		_ = os.Remove(b.staged())
 	}
+
 	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), overlay, []string{"."})
 	if err := gotool.WithProgress(ctx, b.goCommand(args...), name, b.Log, b.Log); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")

@@ -20,10 +20,7 @@ func program(dir string) Builder {
 func build(t *testing.T, builder Builder) string {
 	t.Helper()
 	binary := builder.Dir.HostBinary("a")
-	fixture.Check(t, builder.Run(t.Context(), func() error {
-		_, err := builder.Install(binary, ByLink)
-		return err
-	}))
+	fixture.Check(t, builder.Run(t.Context(), func() error { return builder.Install(binary, ByLink) }))
 	output, err := exec.Command(binary).CombinedOutput()
 	fixture.Check(t, err)
 	return string(output)

@@ -70,6 +70,7 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 		return err
 	}
 	defer unlock()
+
 	recordPath := b.Dir.Join("generated", digest.Of(owner.Context, generate)+".json")
 	var last generated
 	files.ReadJSON(recordPath, &last)
@@ -77,10 +78,12 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 	if last.Inputs != nil && maps.Equal(last.Inputs, now) {
 		return nil
 	}
+
 	// A run that fails may have written half its output, so undoing the edit must not skip the next.
 	if err := files.WriteJSON(recordPath, generated{Noisy: last.Noisy}, files.Public); err != nil {
 		return err
 	}
+
 	// A change during a run may be a save that the generator missed, so it runs until the input holds still.
 	for run, changes := 1, map[string]int{}; ; run++ {
 		fmt.Fprintf(b.Log, "Generating: %s\n", shellquote.Join(generate.Command...))
@@ -88,6 +91,8 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 		if err := script.Stream(ctx, b.Log); err != nil {
 			return errors.Wrap(err, "generating failed, and what is running stays as it is")
 		}
+
+		// A file that changes on every run is the generator's own output, and is not waited for again.
 		before := now
 		now = generatorInputs(generate.Paths)
 		changed := changedPaths(before, now, last.Noisy)
@@ -99,6 +104,7 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 		if len(changed) > 0 && run < maxGenerateRuns {
 			continue
 		}
+
 		if len(changed) > 0 {
 			fmt.Fprintf(b.Log, "Warning: %s still changed during the last of %d runs of the generator. If you saved it, save "+
 				"it again; if the generator writes it, leave it out of generate.paths.\n", strings.Join(changed, ", "), run)
@@ -120,7 +126,7 @@ func changedPaths(before, after map[string]string, ignored []string) []string {
 func generatorInputs(paths []string) map[string]string {
 	digests := map[string]string{}
 	for _, root := range paths {
-		walkThroughLinks(root, nil, func(path string) {
+		compile.WalkThroughLinks(root, nil, func(path string) {
 			if strings.HasSuffix(path, "_test.go") || strings.HasSuffix(path, ".md") {
 				return
 			}

@@ -22,6 +22,7 @@ func (b Builder) recordSources(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+
 	found, complete := compile.Sources{Main: b.Provider.Build.Main}, err == nil
 	found.NeedsUpstreamTag = compile.ReadSources(b.Dir, b.Provider).NeedsUpstreamTag
 	for decoder := json.NewDecoder(bytes.NewReader(output)); decoder.More(); {
@@ -34,8 +35,12 @@ func (b Builder) recordSources(ctx context.Context) error {
 		if err := decoder.Decode(&listed); err != nil {
 			return err
 		}
+
+		// An import that cannot be resolved has no folder, or no module.
 		complete = complete && listed.Dir != "" && (listed.Standard || listed.Module != nil)
 		found.HasWebhookServer = found.HasWebhookServer || listed.ImportPath == compile.WebhookPackage
+
+		// Only the user's own modules can change.
 		holdsPackage := func(module string) bool { return files.IsWithin(listed.Dir, module) }
 		if slices.ContainsFunc(b.Provider.Build.Modules, holdsPackage) {
 			found.Packages = append(found.Packages, listed.Dir)
@@ -50,12 +55,15 @@ func (b Builder) recordSources(ctx context.Context) error {
 			}
 		}
 	}
+
 	if !complete {
 		found.Packages = nil
 	}
 	for _, path := range compile.ListedPaths(b.Provider.Build) {
-		walkThroughLinks(path, func(link string) { found.Linked = append(found.Linked, userfile.RealPath(link)) }, nil)
+		compile.WalkThroughLinks(path, func(link string) { found.Linked = append(found.Linked, userfile.RealPath(link)) }, nil)
 	}
+
+	// A change of this file makes Tilt load again, so equal sources must give equal bytes.
 	slices.Sort(found.Linked)
 	found.Linked = slices.Compact(found.Linked)
 	slices.Sort(found.Packages)

@@ -19,23 +19,25 @@ const (
 	ByCopy
 )
 
-// Install puts the compiled binary at a path, and reports whether that was not the same program before.
-func (b Builder) Install(binary string, keep Keeping) (isNew bool, err error) {
+// Install puts the compiled binary at a path, unless that has the same program.
+func (b Builder) Install(binary string, keep Keeping) error {
 	if same(b.staged(), binary) {
 		fmt.Fprintln(b.Log, "The binary is unchanged, so nothing restarts.")
-		return false, b.recordSettings()
+		return b.recordSettings()
 	}
+
 	if err := files.Move(b.staged(), binary, files.Executable); err != nil {
-		return false, err
+		return err
 	}
 	if err := b.recordSettings(); err != nil || b.Provider.Module != nil {
-		return true, err
+		return err
 	}
+
 	if keep == ByCopy {
-		return true, b.Copy(binary, b.staged())
+		return b.Copy(binary, b.staged())
 	}
 	_ = os.Link(binary, b.staged()) // On a file system with no hard links, the go command only links once more.
-	return true, nil
+	return nil
 }
 
 // recordSettings writes the file by which Tilt learns with which settings the binary was built.

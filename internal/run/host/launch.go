@@ -31,9 +31,13 @@ func (r *Runner) prepareLaunch(
 		return nil, err
 	}
 
+	dir, err := r.loop().WithoutColon(r.dir().State(name))
+	if err != nil {
+		return nil, err
+	}
 	pod := &podenv.Pod{
 		Client: client, Controller: r.Provider.Controller, Container: e.Container,
-		Root: r.root(), Dir: r.dir().State(name), Address: e.Address(), Secrets: r.Secrets,
+		Root: r.root(), Dir: dir, Address: e.Address(), Secrets: r.Secrets,
 		Certificate:        podenv.Volume{"tls.crt": certificate, "tls.key": key, "ca.crt": t.ca.PEM()},
 		CertificateSecrets: workload.CertificateSecrets(objects),
 	}

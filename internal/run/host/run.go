@@ -1,49 +1,42 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/host/podenv"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-const tokenRenewal = 10 * time.Minute
+// binaryPoll is how often a running controller's binary is looked at. Tilt would notice a new one only after 200 ms,
+// and would end the debugger with the process.
+const binaryPoll = 20 * time.Millisecond
 
 // Run runs the controller until the context ends, and restarts it for each new binary. It fails when the controller
-// ends, which turns the resource red; the next build then makes Tilt start it again.
+// ends, since only that turns the resource red. Tilt is then made to start it again: after a pause if the binary has
+// been ready, and otherwise for the next one.
 func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	name := r.Provider.Name
 	lockCtx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	unlock, err := files.Lock(lockCtx, r.dir().RunLock(name), "the earlier run of "+name+" to end")
+	release, err := r.loop().HoldController(lockCtx, name)
 	if err != nil {
 		return errors.Wrapf(err, "%s is already running from this folder; stop that process or its Tilt", name)
 	}
-	c := &controller{Runner: r, client: client, lacking: &needs{name: name, log: r.Log}}
-	defer func() {
-		c.stop()
-		unlock()
-		// A build that found the lock held has left its binary to this process.
-		if ctx.Err() == nil && c.hasNewBinary() {
-			_ = r.askTiltToStart()
-		}
-	}()
+	defer release()
+
+	c := &controller{runner: r, client: client, lacking: &needs{name: name, log: r.Log}}
+	defer c.stop()
 	for {
-		current, cancel := c.untilNewBinary(ctx)
+		current, cancel := untilReplaced(ctx, r.dir().HostBinary(name))
+		r.Step.Using(compile.Installed(r.dir(), r.Provider))
 		err := c.runBinary(current)
 		isReplaced := current.Err() != nil
 		cancel()
@@ -51,36 +44,68 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 		case ctx.Err() != nil:
 			return nil // Tilt itself has ended it.
 		case !isReplaced:
-			return err
+			return c.scheduleRestart(err)
 		}
-		fmt.Fprintf(r.Log, "Restarting %s with its new binary.\n", name)
+
 		// A generator may have changed the manifests along with the code.
-		fresh, err := r.Prepare(ctx)
-		if err != nil {
-			c.binary = nil // Starting again would only fail in the same way.
-			return err
+		fmt.Fprintf(r.Log, "Restarting %s with its new binary.\n", name)
+		if fresh, err := r.Prepare(ctx); err != nil {
+			fmt.Fprintf(r.Log, "Warning: it keeps its last good manifests, because: %v\n", err)
+		} else {
+			r.Plan, r.Provider = fresh, fresh.Provider(name)
 		}
-		r.Plan, r.Provider = fresh, fresh.Provider(name)
 	}
+}
+
+// untilReplaced returns a context that ends when another file takes the place of the one that is at a path now.
+func untilReplaced(ctx context.Context, path string) (context.Context, context.CancelFunc) {
+	was, _ := os.Stat(path) // Starting reports one that is missing.
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for ; ctx.Err() == nil; time.Sleep(binaryPoll) {
+			if now, err := os.Stat(path); err == nil && was != nil && !os.SameFile(now, was) {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
 }
 
 // runBinary runs one binary until it or the context ends.
 func (c *controller) runBinary(ctx context.Context) error {
-	defer os.Remove(c.dir().ReadyFile(c.Provider.Name))
 	for {
-		_ = os.Remove(c.dir().ReadyFile(c.Provider.Name))
-		awaited := c.unappliedProviders(ctx, c.client)
+		awaited := c.runner.unappliedProviders(ctx, c.client)
 		err := c.run(ctx)
 		if ctx.Err() != nil || len(awaited) == 0 || len(c.lacking.missingGroups()) == 0 {
 			return err
 		}
+
 		// It ended for want of a CRD, which a provider that was still being built may bring.
 		c.stop()
-		_ = os.Remove(c.dir().ReadyFile(c.Provider.Name))
-		if err := c.waitForOneOf(ctx, c.client, awaited); err != nil {
+		c.runner.Step.Set(loop.Starting, "")
+		if err := c.runner.waitForOneOf(ctx, c.client, awaited); err != nil {
 			return err
 		}
 	}
+}
+
+// scheduleRestart has a binary that has been ready started again, with a pause that grows as the kubelet's does. It
+// returns the cause of the end, with what happens next.
+func (c *controller) scheduleRestart(cause error) error {
+	var delay time.Duration
+	step := c.runner.Step
+	step.Update(func(step *loop.Step) {
+		if c.wasReady || step.Crashes.Count > 0 {
+			step.Crashes.Record(time.Since(c.started), c.wasReady)
+			delay = step.Crashes.RestartDelay()
+		}
+	})
+
+	if delay > 0 && step.RetryAfter(delay) {
+		return errors.Errorf("%v\nIt starts again in %s, or on the next save", cause, delay)
+	}
+	return cause
 }
 
 // unappliedProviders returns the other providers that have CRDs and have not been applied yet.
@@ -107,69 +132,4 @@ func (r *Runner) waitForOneOf(ctx context.Context, client *kube.Client, names []
 		}
 		return kube.Waiting("%s starts again once the CRDs of %s are applied", r.Provider.Name, strings.Join(names, ", "))
 	})
-}
-
-// run starts the controller once, and returns when it or the context has ended.
-func (c *controller) run(ctx context.Context) error {
-	r, name, client, lacking := c.Runner, c.Provider.Name, c.client, c.lacking
-	startCtx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
-	defer cancel()
-	objects, err := manifest.ReadFilesWithoutCRDs(r.Provider.Files...)
-	if err != nil {
-		return err
-	}
-	e, err := c.start(startCtx, objects)
-	if err != nil {
-		return err
-	}
-	process := c.process
-	expected := e.target.endpoint.WebhookPort()
-	if err := process.WaitReady(startCtx); err != nil {
-		return lacking.explain(ctx, err, r.Provider.UnsetVariables)
-	}
-	if e.target.endpoint.WebhookPort() != expected {
-		if err := cmp.Or(e.target.endpoint.RememberWebhookPort(startCtx), r.applyIfStale(startCtx, client, e.target)); err != nil {
-			return err
-		}
-	}
-	if workload.WaitsForDebugger(r.Provider.Debug) {
-		fmt.Fprintf(r.Log, "%s waits for a debugger on 127.0.0.1:%d.\n", name, r.Provider.Debug.Port)
-		// Its webhooks answer only once the user lets it go, which may take any time.
-		startCtx = ctx
-	}
-	_, late, err := r.sets(startCtx, client, e.target, objects)
-	if err != nil {
-		return err
-	}
-	if err := deploy.Apply(startCtx, client, late); err != nil {
-		return err
-	}
-	if err := files.Write(r.dir().ReadyFile(name), fmt.Appendln(nil, os.Getpid()), files.Public); err != nil {
-		return err
-	}
-	fmt.Fprintf(r.Log, "%s is ready.\n", name)
-	return lacking.explain(ctx, r.supervise(ctx, e.pod, process), r.Provider.UnsetVariables)
-}
-
-// supervise passes signals on to the controller and renews its token, until it or the context ends.
-func (r *Runner) supervise(ctx context.Context, pod *podenv.Pod, process *supervisor.Process) error {
-	forwarded := make(chan os.Signal, 1)
-	signal.Notify(forwarded, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	defer signal.Stop(forwarded)
-	for renewal := time.Tick(tokenRenewal); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-process.Ended():
-			return errors.Wrap(process.Cause(), "a save or a click on this resource starts it again")
-		case received := <-forwarded:
-			process.Signal(received.(syscall.Signal))
-		case <-renewal:
-			renewCtx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-			if err := pod.RenewToken(renewCtx); err != nil {
-				fmt.Fprintf(r.Log, "Warning: %v\n", err)
-			}
-			cancel()
-		}
-	}
 }

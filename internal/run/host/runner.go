@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -27,11 +28,15 @@ type Runner struct {
 	Log      io.Writer
 	// Secrets are masked in Log. Those that the controller is given are added.
 	Secrets *redact.Secrets
+	// Step is told how the build or the controller stands.
+	Step *loop.Reporter
 	// Prepare returns a fresh plan, in which the provider still has a controller on the host.
 	Prepare func(context.Context) (*plan.Plan, error)
 }
 
 func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
+
+func (r *Runner) loop() loop.Loop { return loop.Of(r.dir()) }
 
 // root returns the folder that stands for the container's file system.
 func (r *Runner) root() string { return r.dir().State(r.Provider.Name, "root") }
@@ -46,7 +51,7 @@ func (r *Runner) delvePath() string { return r.dir().State(r.Provider.Name, supe
 // new binary.
 func (r *Runner) Build(ctx context.Context) error {
 	builder := gobuild.Builder{
-		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gotool.Host, Log: r.Log,
+		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gotool.Host, Log: r.Log, Step: r.Step,
 	}
 	e, err := endpoint.Read(r.Plan, r.Provider, r.Log)
 	if err != nil {
@@ -54,29 +59,26 @@ func (r *Runner) Build(ctx context.Context) error {
 	}
 	if e != nil {
 		builder.Overlay = func(recorded compile.Sources) (map[string][]byte, error) {
-			return e.Overlay(ctx, recorded, r.certDir(), files.IsLocked(r.dir().RunLock(r.Provider.Name)))
+			return e.Overlay(ctx, recorded, r.certDir(), r.loop().RunsController(r.Provider.Name))
 		}
 	}
+
 	// The first compile takes minutes, and the user can use them.
 	if _, err := os.Stat(r.dir().HostBinary(r.Provider.Name)); err != nil && r.Provider.Module == nil {
 		for _, found := range endpoint.Clashes(r.Plan) {
 			fmt.Fprintln(r.Log, "Warning:", found)
 		}
 	}
+
 	return builder.Run(ctx, func() error {
 		if err := r.linkDelve(ctx, builder); err != nil {
 			return err
 		}
-		isNew, err := builder.Install(r.dir().HostBinary(r.Provider.Name), gobuild.ByLink)
-		// A controller that is running notices a new binary by itself.
-		if err != nil || files.IsLocked(r.dir().RunLock(r.Provider.Name)) {
-			return err
+		err := builder.Install(r.dir().HostBinary(r.Provider.Name), gobuild.ByLink)
+		if err != nil || r.loop().RunsController(r.Provider.Name) {
+			return err // A controller that is running notices a new binary by itself.
 		}
-		if isNew {
-			if err := r.askTiltToStart(); err != nil {
-				return err
-			}
-		}
+
 		// Applying needs the flags, and asking now spares the start the wait.
 		_, err = endpoint.ReadFlags(ctx, r.dir(), r.Provider.Name)
 		return err

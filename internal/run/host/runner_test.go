@@ -15,6 +15,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
@@ -111,7 +113,7 @@ func TestAControllerGetsWhatItsPodWould(t *testing.T) {
 	dir := fixture.Dir(t, fixture.Provider("a"), manifests, "-- a/main.go --\n"+controllerMain,
 		fixture.Settings(fakeapi.Allow+"run: host", "a"))
 	report := filepath.Join(dir, "report.json")
-	t.Setenv("KUBECONFIG", api.Kubeconfig)
+	fixture.OwnState(t)
 	t.Setenv("REPORT", report)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "in-cluster.invalid")
 	secrets := &redact.Secrets{}
@@ -119,7 +121,8 @@ func TestAControllerGetsWhatItsPodWould(t *testing.T) {
 		prepared, err := prepare.Run(ctx, prepare.Options{Dir: dir})
 		fixture.Check(t, err)
 		fixture.Check(t, prepared.Err())
-		return &run.Session{Plan: prepared, Log: &redact.Writer{Secrets: secrets, To: &api.Log}, Secrets: secrets}
+		return &run.Session{Plan: prepared, Log: &redact.Writer{Secrets: secrets, To: &api.Log}, Secrets: secrets,
+			Connect: func() (*kube.Client, error) { return api.Client(), nil }}
 	}
 	fixture.Fails(t, session().Run(ctx, "a"), "has not been built yet")
 	fixture.Check(t, session().Build(t.Context(), "a"))
@@ -130,8 +133,12 @@ func TestAControllerGetsWhatItsPodWould(t *testing.T) {
 	api.Create("{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: a-system}, data: {password: aHVudGVyMi1odW50ZXIy}}")
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	ended, readyFile := make(chan error, 1), workdir.Dir(dir).ReadyFile("a")
-	go func(s *run.Session) { ended <- s.Run(running, "a") }(session())
+	l, reporting := loop.Of(workdir.Dir(dir)), session()
+	step, err := l.BeginStep(ctx, "a_controller", "")
+	fixture.Check(t, err)
+	reporting.Step = step
+	ended, readyFile := make(chan error, 1), l.ReadyFile("a_controller")
+	go func() { ended <- reporting.Run(running, "a") }()
 	fixture.Eventually(t, "it is ready", func() bool {
 		_, err := os.Stat(readyFile)
 		return err == nil || len(ended) > 0
@@ -188,7 +195,8 @@ func TestAControllerGetsWhatItsPodWould(t *testing.T) {
 
 	stop()
 	fixture.Check(t, <-ended)
-	_, err := os.Stat(readyFile)
+	step.End("")
+	_, err = os.Stat(readyFile)
 	fixture.Fails(t, err, "no such file")
 
 	fixture.Extract(t, dir, fixture.Settings(fakeapi.Allow+"run: host\nextra_args: {a: --crash}", "a"))
@@ -208,7 +216,7 @@ metadata: {name: proxy, namespace: a-system}
 spec: {template: {spec: {containers: [{name: proxy, image: proxy}], volumes: [{name: tls, secret: {secretName: proxy}}]}}}
 `)
 	fixture.Write(t, workdir.Dir(dir).HostBinary("a"), "#!/bin/sh\n")
-	t.Setenv("KUBECONFIG", api.Kubeconfig)
+	fixture.OwnState(t)
 	prepared, err := prepare.Run(t.Context(), prepare.Options{Dir: dir})
 	fixture.Check(t, err)
 

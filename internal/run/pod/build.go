@@ -1,16 +1,18 @@
 package pod
 
 import (
-	"cmp"
 	"context"
+	stderrors "errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
@@ -24,26 +26,31 @@ import (
 // Delve. A changed CRD is applied before the binary arrives there.
 func (r *Runner) Build(ctx context.Context) error {
 	builder := gobuild.Builder{
-		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: r.nodePlatform(ctx), Log: r.Log,
+		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: r.nodePlatform(ctx), Log: r.Log, Step: r.Step,
 	}
 	return builder.Run(ctx, func() error {
-		if err := cmp.Or(r.addTools(ctx, builder), r.stageImageFiles()); err != nil {
+		if err := stderrors.Join(r.addTools(ctx, builder), r.stageImageFiles()); err != nil {
 			return err
 		}
+
 		// The first binary has no CRDs to wait for: its apply comes after it.
 		if r.hasBinary() {
 			if err := r.applyChangedCRDs(ctx); err != nil {
 				fmt.Fprintf(r.Log, "Warning: the changed CRDs could not be applied ahead of the binary: %v\n", err)
 			}
 		}
+
 		builtWith := compile.BuiltWith(r.dir(), r.Provider.Name)
-		if _, err := builder.Install(r.dir().ImageBinary(r.Provider.Name), gobuild.ByCopy); err != nil {
+		if err := builder.Install(r.dir().ImageBinary(r.Provider.Name), gobuild.ByCopy); err != nil {
 			return err
 		}
-		if builtWith != "" && builtWith != compile.SettingsDigest(r.Provider) {
-			return r.redeploy()
+
+		// A live update cannot bring what other settings put into the image.
+		apply := loop.PartsOf(r.Plan.Resources, r.Provider.Name).Apply
+		if apply != nil && builtWith != "" && builtWith != compile.SettingsDigest(r.Provider) {
+			return loop.Of(r.dir()).Wake(apply.Name, time.Now().String())
 		}
-		return r.redeployAfterFailure()
+		return nil
 	})
 }
 

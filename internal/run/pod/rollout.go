@@ -43,7 +43,7 @@ func (r *rollout) wait(ctx context.Context) error {
 	shown := &reporter{client: r.client, controller: r.controller}
 	began := time.Now()
 	return r.client.Retry(ctx, func() error {
-		pod, err := r.findPod(ctx)
+		pod, err := r.findPod(ctx, runsTemplate)
 		if err != nil {
 			return err
 		}
@@ -55,13 +55,13 @@ func (r *rollout) wait(ctx context.Context) error {
 	})
 }
 
-// findPod returns the pod that runs the controller's template, or nil.
-func (r *rollout) findPod(ctx context.Context) (*corev1.Pod, error) {
+// findPod returns a live pod of the controller that passes a test, or nil.
+func (r *rollout) findPod(ctx context.Context, fits func(corev1.Pod, workload.Container) bool) (*corev1.Pod, error) {
 	ref := manifest.CoreRef("Pod", r.controller.Object.GetNamespace(), "")
 	pods, err := kube.List[corev1.Pod](ctx, r.client, ref, labels.Set(r.controller.Pod.Labels).String())
 	for _, pod := range pods {
 		// An evicted pod stays, beside the one that replaces it.
-		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && runsTemplate(pod, r.controller) {
+		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed && fits(pod, r.controller) {
 			return &pod, nil
 		}
 	}
@@ -120,12 +120,18 @@ func podState(pod *corev1.Pod, container string) (running bool, problem string) 
 	return running, problem
 }
 
-// start makes the supervisor run the right binary, and returns its status.
-func (r *rollout) start(ctx context.Context, pod *corev1.Pod) (status supervisor.Status, err error) {
+// status asks the supervisor in a pod.
+func (r *rollout) status(ctx context.Context, pod *corev1.Pod) (status supervisor.Status, err error) {
 	output, err := r.run(ctx, pod, supervisor.StatusCommand, nil)
 	if err == nil {
 		err = json.Unmarshal(output, &status)
 	}
+	return status, err
+}
+
+// start makes the supervisor run the right binary, and returns its status.
+func (r *rollout) start(ctx context.Context, pod *corev1.Pod) (supervisor.Status, error) {
+	status, err := r.status(ctx, pod)
 	if err != nil {
 		return status, err
 	}

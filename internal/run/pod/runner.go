@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
@@ -28,6 +29,8 @@ type Runner struct {
 	Connect func() (*kube.Client, error)
 	// Prepare returns a fresh plan.
 	Prepare func(context.Context) (*plan.Plan, error)
+	// Step is told how far a build is.
+	Step *loop.Reporter
 	// UnderTilt is set if Tilt runs the verb, and not a person.
 	UnderTilt bool
 	// Image holds the built binary. BuildImage makes it, and Apply needs it.
@@ -39,27 +42,16 @@ type Runner struct {
 func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
 
 // Apply applies the provider with the image of its build, and returns the objects that came before its controller.
-func (r *Runner) Apply(ctx context.Context, client *kube.Client) (applied []*manifest.Object, err error) {
+func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
 	name := r.Provider.Name
 	if r.Image == "" {
 		const cure = "let Tilt apply it, or pass --image"
 		return nil, errors.Errorf("%s runs in a pod and needs the image with your build; %s", name, cure)
 	}
-	if !r.UnderTilt {
-		return r.apply(ctx, client)
+	if r.UnderTilt && compile.BuiltWith(r.dir(), name) != compile.SettingsDigest(r.Provider) {
+		return nil, errors.Errorf("the image lacks a binary of %s with these settings; it is applied once that is built", name)
 	}
-	err = r.recordFailure(ctx, func() error {
-		if compile.BuiltWith(r.dir(), name) != compile.SettingsDigest(r.Provider) {
-			const format = "the image lacks a binary of %s with these settings; it is applied once that is built"
-			return errors.Errorf(format, name)
-		}
-		applied, err = r.apply(ctx, client)
-		return err
-	})
-	return applied, err
-}
 
-func (r *Runner) apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
 	objects, err := manifest.ReadFiles(r.Provider.Files...)
 	if err != nil {
 		return nil, err

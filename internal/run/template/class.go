@@ -45,6 +45,7 @@ func (r *Rendered) ApplyMissingClass(
 	if err := r.checkNames(ctx, client, p); err != nil {
 		return err
 	}
+	r.appliedClass = class
 	return class.Run(ctx, client, p)
 }
 

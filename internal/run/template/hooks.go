@@ -15,12 +15,16 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
+
+// HasHooks reports whether the flavor has a before or an after command.
+func (r *Rendered) HasHooks() bool { return len(r.values.Before)+len(r.values.After) > 0 }
 
 // runBefore runs the flavor's before command, if it has one, with KUBECONFIG set to the management cluster.
 func (r *Rendered) runBefore(ctx context.Context, client *kube.Client, p *plan.Plan) error {
@@ -59,18 +63,25 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 	if err != nil {
 		return err
 	}
+
 	// A value that goes into a file may be a credential, so the files last only as long as the command.
 	scratch, err := os.MkdirTemp(filepath.Dir(management), "variables-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
+
 	variables := r.hookVariables()
-	variables["KUBECONFIG"], variables["MANAGEMENT_KUBECONFIG"] = cmp.Or(kubeconfig, management), management
+	for name, path := range map[string]string{"KUBECONFIG": cmp.Or(kubeconfig, management), "MANAGEMENT_KUBECONFIG": management} {
+		if variables[name], err = loop.Of(workdir.Dir(p.Dir)).WithoutColon(path); err != nil {
+			return err
+		}
+	}
 	env, err := environment(variables, scratch, client.Log)
 	if err != nil {
 		return err
 	}
+
 	fmt.Fprintf(client.Log, "Running %s\n", args[len(args)-1])
 	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env, Script: true}.Stream(ctx, client.Log)
 }

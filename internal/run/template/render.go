@@ -26,6 +26,8 @@ type Rendered struct {
 	ClusterName string
 
 	values templatevars.Values
+	// appliedClass is the ClusterClass that was applied for it, or nil.
+	appliedClass *Rendered
 }
 
 // Render substitutes as plain text, as clusterctl does, once every variable has a value. The credentials among its

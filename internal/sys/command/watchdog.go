@@ -26,13 +26,19 @@ func runInGroup(ctx context.Context, cmd *exec.Cmd) error {
 }
 
 // EndWithThisProcess sees to it that a process gets SIGTERM if this process is killed. A group, whose ID is negative,
-// then also gets SIGKILL. release calls that off. A shell waits on a pipe for it: macOS has no parent-death signal.
+// then also gets SIGKILL. release calls that off.
 func EndWithThisProcess(pid int) (release func()) {
-	script := `read -r released && exit; kill -s TERM -- "$0"`
+	script := `kill -s TERM -- "$0"`
 	if pid < 0 {
 		script += fmt.Sprintf(` && sleep %.0f && kill -s KILL -- "$0"`, stopGrace.Seconds())
 	}
-	cmd := exec.Command("/bin/sh", "-c", script, strconv.Itoa(pid))
+	return IfKilled("/bin/sh", "-c", script, strconv.Itoa(pid))
+}
+
+// IfKilled sees to it that a command runs if this process ends before it has called release. A shell waits on a pipe
+// for that, since macOS has no parent-death signal.
+func IfKilled(args ...string) (release func()) {
+	cmd := exec.Command("/bin/sh", append([]string{"-c", `read -r released || exec "$@"`, "watchdog"}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {

@@ -24,9 +24,29 @@ func WithWaitLog(ctx context.Context, log io.Writer) context.Context {
 	return context.WithValue(ctx, waitLogKey{}, log)
 }
 
+// MentionWait says what is being waited for, unless the timer that it returns is stopped soon.
+func MentionWait(ctx context.Context, what func() string) *time.Timer {
+	return time.AfterFunc(patience, func() {
+		if log, isSet := ctx.Value(waitLogKey{}).(io.Writer); isSet {
+			fmt.Fprintf(log, "Waiting for %s.\n", what())
+		}
+	})
+}
+
 // Lock waits until no other process holds the lock at path, and takes it. The system frees it if the holder is killed.
 // what names the holder's work, as in "another build of aws".
 func Lock(ctx context.Context, path, what string) (unlock func(), err error) {
+	return wait(ctx, path, what, (*flock.Flock).TryLockContext)
+}
+
+// LockShared is Lock for holders who keep out only those who call Lock, and not each other.
+func LockShared(ctx context.Context, path, what string) (unlock func(), err error) {
+	return wait(ctx, path, what, (*flock.Flock).TryRLockContext)
+}
+
+func wait(
+	ctx context.Context, path, what string, take func(*flock.Flock, context.Context, time.Duration) (bool, error),
+) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return nil, err
 	}
@@ -34,11 +54,10 @@ func Lock(ctx context.Context, path, what string) (unlock func(), err error) {
 		pid, _ := os.ReadFile(path)
 		return fmt.Sprintf("%s (process %s)", what, cmp.Or(strings.TrimSpace(string(pid)), "unknown"))
 	}
-	if log, isSet := ctx.Value(waitLogKey{}).(io.Writer); isSet {
-		defer time.AfterFunc(patience, func() { fmt.Fprintf(log, "Waiting for %s.\n", holder()) }).Stop()
-	}
+	defer MentionWait(ctx, holder).Stop()
+
 	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	if _, err := take(lock, ctx, 5*time.Millisecond); err != nil {
 		return nil, errors.Wrapf(err, "waiting for %s", holder())
 	}
 	return held(lock), nil

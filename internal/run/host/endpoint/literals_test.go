@@ -39,6 +39,7 @@ func TestOnlyTheServersOwnPortIsMoved(t *testing.T) {
 
 // twoOnHost prepares two providers whose readiness probes have one port.
 func twoOnHost(t *testing.T, settings, code string) *plan.Plan {
+	fixture.OwnState(t)
 	dir := fixture.Dir(t, fixture.Provider("a"), fixture.Provider("b"), fixture.Settings("run: host\n"+settings, "a", "b"),
 		"-- a/main.go --\npackage main\n"+code+"\n-- b/main.go --\npackage main\n"+code)
 	p, err := prepare.Run(t.Context(), prepare.Options{Dir: dir})

@@ -50,7 +50,7 @@ func (e *Endpoint) Overlay(
 			}
 
 			// The port in the user's own flag wins over the assigned one.
-			if err := e.assign(p, !isRunning); err != nil {
+			if err := e.assign(ctx, p, !isRunning); err != nil {
 				return err
 			}
 			e.ports.Compiled = append(e.ports.Compiled, p)

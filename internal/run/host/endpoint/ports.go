@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
-
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
@@ -116,16 +115,17 @@ func (e *Endpoint) userPort(p purpose) (port int, isSet bool) {
 }
 
 // assign makes sure that the provider has a port of its own for a purpose. With mustBeFree, a taken one is replaced.
-func (e *Endpoint) assign(p purpose, mustBeFree bool) error {
+func (e *Endpoint) assign(ctx context.Context, p purpose, mustBeFree bool) (err error) {
 	used := e.portsOfOthers()
 	if port := e.ports.Assigned[p]; port != 0 && used[port] == "" && (!mustBeFree || !ports.Taken("tcp", "", port)) {
 		return nil
 	}
-	reserved := slices.AppendSeq(slices.Collect(maps.Keys(used)), maps.Values(e.ports.Assigned))
-	if e.ports.Assigned[p] = ports.Free(firstPort, portCount, e.plan.Dir+e.provider.Name, reserved); e.ports.Assigned[p] == 0 {
-		return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount-1)
-	}
-	return nil
+
+	e.ports.Assigned[p], err = loop.Of(e.dir).Reserve(ctx, loop.PortRequest{
+		For: e.provider.Name + " " + string(p), First: firstPort, Count: portCount, Seed: e.plan.Dir + e.provider.Name,
+		Avoid: slices.AppendSeq(slices.Collect(maps.Keys(used)), maps.Values(e.ports.Assigned)),
+	})
+	return err
 }
 
 // choosePorts decides which ports are in use: the user's, else those that a flag or the build can give, else the pod's.
@@ -137,7 +137,7 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 		switch {
 		case isUserSet:
 		case e.flags.First(p.flags()) != "":
-			if err := e.assign(p, starting); err != nil {
+			if err := e.assign(ctx, p, starting); err != nil {
 				return err
 			}
 			port = e.ports.Assigned[p]
@@ -146,6 +146,7 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 		default:
 			port = e.inPod(p)
 		}
+
 		if owner := e.portsOfOthers()[port]; owner != "" {
 			return clash(owner, e.provider.Name, port, p, isUserSet)
 		}
@@ -154,6 +155,7 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 		}
 		e.ports.InUse[p] = port
 	}
+
 	e.ports.InUse[webhooks] = cmp.Or(e.ports.Learned, e.ports.InUse[webhooks])
 	for _, port := range debugPorts(e.provider.Debug) {
 		if err := e.checkFree(ctx, starting, port, "stop that, or change the port"); err != nil {

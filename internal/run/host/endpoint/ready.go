@@ -36,10 +36,12 @@ func (e *Endpoint) Check(certificate []byte) func(ctx context.Context, pid int) 
 	var listening []int
 	return func(ctx context.Context, pid int) error {
 		err := e.checkWebhooks(ctx, certificate)
-		if err == nil {
-			err = e.checkHealth(ctx)
+		if probe := e.HealthURL(); err == nil && probe != "" {
+			err = errors.Wrap(supervisor.Probe(ctx, probe), "its health check does not pass")
 		}
 		if err == nil {
+			// From now on a single failure may only be a breakpoint.
+			nextSearch, nextReport = time.Now().Add(reportEvery), time.Now().Add(reportEvery)
 			return nil
 		}
 
@@ -58,13 +60,14 @@ func (e *Endpoint) Check(certificate []byte) func(ctx context.Context, pid int) 
 	}
 }
 
-func (e *Endpoint) checkHealth(ctx context.Context) error {
+// HealthURL returns the address of the controller's health check, or "" if it has none.
+func (e *Endpoint) HealthURL() string {
 	probe, err := url.Parse(e.Container.ReadyURL())
 	if err != nil || probe.Host == "" || e.ports.InUse[health] == 0 {
-		return nil
+		return ""
 	}
 	probe.Host = loopback(e.ports.InUse[health])
-	return errors.Wrap(supervisor.Probe(ctx, probe.String()), "its health check does not pass")
+	return probe.String()
 }
 
 func (e *Endpoint) checkWebhooks(ctx context.Context, certificate []byte) error {

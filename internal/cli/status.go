@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	stderrors "errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var wait bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Say whether each provider runs what is on disk now; exit with 0 only if all do",
+		Example: `  tilt-prepare status
+  tilt-prepare status --wait --timeout 5m --output json`,
+		Args: cobra.NoArgs,
+		RunE: a.work(func(ctx context.Context, _ []string) (err error) {
+			var report status.Report
+			if wait {
+				limited, cancel := withOptionalTimeout(ctx, timeout)
+				defer cancel()
+				report, err = a.judge().Wait(limited, a.log, status.Report.IsSettled)
+			} else {
+				a.warnOfIdle("without --wait", "timeout")
+				report = a.judge().Look(ctx)
+			}
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+
+			// After a timeout, the report says what was still being waited for.
+			if err = stderrors.Join(err, a.printStatus(report)); err == nil && report.State != loop.Ready {
+				return exitCode(exitFailed)
+			}
+			return err
+		}),
+	}
+
+	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until nothing is building or starting")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "how long to wait (default: no limit)")
+	return cmd
+}
+
+// withOptionalTimeout bounds a context by --timeout, unless that is 0.
+func withOptionalTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return kube.WithTimeout(ctx, timeout, "--timeout")
+}
+
+// judge returns a judge of the folder's loop, which reaches pods through the loop's own kubeconfig.
+func (a *app) judge() *status.Judge {
+	var client *kube.Client
+	askPod := func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
+		if client == nil {
+			record := a.loop.Record()
+			connected, err := kube.ConnectTo(record.Kubeconfig, record.Context, io.Discard)
+			if err != nil {
+				return supervisor.Status{}, false, err
+			}
+			client = connected
+		}
+		return pod.Ask(ctx, client, a.loop.Dir, provider)
+	}
+	return &status.Judge{Loop: a.loop, AskPod: askPod}
+}
+
+// printStatus prints a report as --output says.
+func (a *app) printStatus(report status.Report) error { return a.print(report, a.statusText(report)) }
+
+// statusText returns a table of the providers, and then each message that does not fit into it.
+func (a *app) statusText(report status.Report) string {
+	if report.State == loop.Stopped {
+		return "The loop is stopped. `tilt-prepare up` starts it.\n"
+	}
+
+	rows, details := [][]string{{"PROVIDER", "DEBUG", "STATE", "MESSAGE"}}, ""
+	for _, provider := range report.Providers {
+		port := "-"
+		if provider.DebugPort != 0 {
+			port = strconv.Itoa(provider.DebugPort)
+		}
+		first, rest, isLong := strings.Cut(provider.Message, "\n")
+		if isLong && provider.Message != report.Message {
+			details += fmt.Sprintf("\n%s:\n  %s\n", provider.Name, strings.ReplaceAll(rest, "\n", "\n  "))
+		}
+		rows = append(rows, []string{provider.Name, port, string(provider.State), first})
+	}
+
+	text := ""
+	if len(report.Providers) > 0 {
+		text = table(rows) + details + "\n"
+	}
+	text += strings.TrimSpace(fmt.Sprintf("The loop is %s. %s", report.State, report.Message)) + "\n"
+	if report.TiltURL != "" {
+		text += "Tilt:       " + report.TiltURL + "\n"
+	}
+	if report.Kubeconfig != "" {
+		text += "Kubeconfig: " + report.Kubeconfig + "\n"
+	}
+	return text
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// templateFlags are the command line's form of a button's inputs.
+type templateFlags struct {
+	namespace, clusterName string
+	set                    []string
+	timeout                time.Duration
+}
+
+func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Command {
+	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the cluster's namespace")
+	cmd.Flags().StringVar(&f.clusterName, "cluster-name", "", "the cluster's name")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Minute, "how long to wait for the workload cluster")
+	if withVariables {
+		cmd.Flags().StringArrayVar(&f.set, "set", nil, "a variable, as NAME=VALUE")
+	}
+	return cmd
+}
+
+func (f *templateFlags) inputs() (map[string]string, error) {
+	inputs := templatevars.Inputs()
+	for _, assignment := range f.set {
+		name, value, found := strings.Cut(assignment, "=")
+		if !found {
+			return nil, wrongCall{errors.New("--set takes NAME=VALUE")}
+		}
+		inputs[name] = value
+	}
+	fromFlags := map[string]string{templatevars.Namespace: f.namespace, templatevars.ClusterName: f.clusterName}
+	for name, value := range fromFlags {
+		if value != "" {
+			inputs[name] = value
+		}
+	}
+	return inputs, nil
+}
+
+func (f *templateFlags) selection(templateName string) template.Selection {
+	inputs, _ := f.inputs() // These verbs have no --set.
+	return template.Selection{
+		Template:  templateName,
+		Namespace: inputs[templatevars.Namespace], ClusterName: inputs[templatevars.ClusterName],
+	}
+}
+
+// toDelete returns what deleting a template selects. A ClusterClass goes only from the namespace that applying it
+// would use, which is the one that its button shows.
+func (f *templateFlags) toDelete(session *run.Session, name string) (template.Selection, error) {
+	found, err := findTemplate(session.Plan, name)
+	selection := f.selection(name)
+	if err != nil || !found.ClusterClass || selection.Namespace != "" {
+		return selection, err
+	}
+	if err := session.NeedSettings(); err != nil {
+		return selection, err
+	}
+	selection.Namespace = templatevars.New(found, session.Settings, nil).Namespace()
+	return selection, nil
+}
+
+// withCluster runs work that waits for a workload cluster, which takes longer than an apply.
+func (f *templateFlags) withCluster(
+	ctx context.Context, session *run.Session, work func(context.Context, *kube.Client) error,
+) error {
+	client, err := session.Connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := kube.WithTimeout(ctx, f.timeout, "--timeout")
+	defer cancel()
+	return work(ctx, client)
+}
+
+func (f *templateFlags) render(session *run.Session, name string) (*template.Rendered, error) {
+	found, err := findTemplate(session.Plan, name)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := f.inputs()
+	if err != nil {
+		return nil, err
+	}
+	if err := session.NeedSettings(); err != nil {
+		return nil, err
+	}
+	return template.Render(found, templatevars.New(found, session.Settings, inputs), session.Secrets)
+}
+
+// warnOfIdleInputs warns of the flags whose values a template has no place for.
+func (a *app) warnOfIdleInputs(f *templateFlags, p *plan.Plan, rendered *template.Rendered) {
+	// Hooks get every value, and so does a ClusterClass that is applied for the template.
+	uses := func(name string) bool {
+		return rendered.HasHooks() || slices.ContainsFunc(p.Templates, func(t plan.Template) bool {
+			return (t.Name == rendered.Name || t.ClusterClass && !rendered.ClusterClass) &&
+				slices.ContainsFunc(t.Variables, func(v plan.Variable) bool { return v.Name == name })
+		})
+	}
+
+	if !uses(templatevars.ClusterName) {
+		a.warnOfIdle("on "+rendered.Name+", which has no ${"+templatevars.ClusterName+"}", "cluster-name")
+	}
+	for _, assignment := range f.set {
+		if name, _, _ := strings.Cut(assignment, "="); name != templatevars.Namespace && !uses(name) {
+			fmt.Fprintf(a.log, "Warning: --set %s has no effect on %s, which has no ${%[1]s}.\n", name, rendered.Name)
+		}
+	}
+}

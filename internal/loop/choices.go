@@ -1,0 +1,68 @@
+package loop
+
+import (
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// Choices are what `tilt-prepare up` adds to the settings. They are stored, so that each verb comes to the same plan.
+type Choices struct {
+	// SettingsFile is the one that `up` was given, or "".
+	SettingsFile string `json:"settings_file,omitempty"`
+	// Cluster overrides management_cluster.
+	Cluster string `json:"cluster,omitempty"`
+	// DebugPorts are for the providers that have none in the settings, by name.
+	DebugPorts map[string]int `json:"debug_ports,omitempty"`
+	// Guess is what `init` would write. It counts for as long as no settings say which providers to enable.
+	Guess *Guess `json:"guess,omitempty"`
+}
+
+// Guess is what to run in a repo whose settings, if it has any, list no providers.
+type Guess struct {
+	Enable []string `json:"enable"`
+	// Providers define those of them that no provider file does.
+	Providers map[string]provider.Config `json:"providers,omitempty"`
+	// NoCore is set if no go.mod names Cluster API.
+	NoCore bool `json:"no_core,omitempty"`
+}
+
+// LastUp is what is remembered of a folder's last `up` after it has ended.
+type LastUp struct {
+	Choices Choices `json:"choices"`
+	// Context is the kube context that it ran on, until another cluster is created or a plain Tilt runs.
+	Context string `json:"context,omitempty"`
+	// KeepsEmbedded is set once the folder has run on the embedded cluster without asking for it. Settings that name no
+	// cluster then stay there.
+	KeepsEmbedded bool `json:"keeps_embedded,omitempty"`
+}
+
+func (l Loop) lastUpFile() string { return l.path("last-up.json") }
+
+// LastUp returns what the folder's last `up` chose. It is empty if there was none.
+func (l Loop) LastUp() LastUp {
+	var last LastUp
+	if files.ReadJSON(l.lastUpFile(), &last) {
+		return last
+	}
+
+	// An earlier release kept the choices alone, in .tiltbuild. It guessed only where there were no settings.
+	files.ReadJSON(l.Dir.Join("up", "choices.json"), &last.Choices)
+	last.KeepsEmbedded = last.Choices.Cluster == settings.ClusterEmbedded && last.Choices.Guess != nil
+	return last
+}
+
+// Remember stores what an `up` has chosen.
+func (l Loop) Remember(last LastUp) error {
+	return files.WriteJSON(l.lastUpFile(), last, files.Private)
+}
+
+// ForgetContext drops the context of the last `up`, once the user has turned to another cluster.
+func (l Loop) ForgetContext() error {
+	last := l.LastUp()
+	if last.Context == "" {
+		return nil
+	}
+	last.Context = ""
+	return l.Remember(last)
+}

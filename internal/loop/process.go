@@ -1,0 +1,133 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/pkg/errors"
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/spf13/pflag"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+// Process is a process of this machine. Its command line tells it from a later one with the same ID.
+type Process struct {
+	PID int `json:"pid"`
+	// Command is a digest of the command line.
+	Command string `json:"command"`
+}
+
+func commandLine(pid int) []string {
+	args, _ := (&process.Process{Pid: int32(pid)}).CmdlineSlice() // One that has ended has none.
+	return args
+}
+
+// ProcessOf returns the process that has an ID now.
+func ProcessOf(pid int) Process { return Process{pid, digest.Of(commandLine(pid))} }
+
+// Alive reports whether the process still runs.
+func (p Process) Alive() bool {
+	if p.PID == 0 {
+		return false
+	}
+	args := commandLine(p.PID)
+	return len(args) > 0 && digest.Of(args) == p.Command
+}
+
+// End asks the process to end, if it still runs, and waits until it has. what names it.
+func (p Process) End(ctx context.Context, what string) error {
+	what = fmt.Sprintf("%s (process %d) to end", what, p.PID)
+	defer files.MentionWait(ctx, func() string { return what }).Stop()
+	if p.Alive() {
+		_ = syscall.Kill(p.PID, syscall.SIGTERM) // It may just have ended.
+	}
+
+	for ; p.Alive(); time.Sleep(10 * time.Millisecond) {
+		if ctx.Err() != nil {
+			return errors.Wrap(ctx.Err(), "waiting for "+what)
+		}
+	}
+	return nil
+}
+
+// descendsFrom reports whether another process started this one, perhaps by way of a wrapper script.
+func (p Process) descendsFrom(ancestor Process) bool {
+	for pid := int32(p.PID); pid > 0; pid, _ = (&process.Process{Pid: pid}).Ppid() {
+		if int(pid) == ancestor.PID {
+			return true
+		}
+	}
+	return false
+}
+
+// DefaultTiltPort is the port of Tilt's page unless it is told another.
+const DefaultTiltPort = 10350
+
+// Tilt is a running Tilt, and the way to reach it.
+type Tilt struct {
+	Process
+	Host string `json:"host"`
+	Port int    `json:"port"`
+	// APIConfig is the kubeconfig that Tilt keeps for its own API.
+	APIConfig string `json:"api_config"`
+}
+
+// NewTilt describes the Tilt that has, or will have, some arguments and this process's environment. Its Port is -1 if
+// neither names one.
+func NewTilt(args []string) Tilt {
+	port, err := strconv.Atoi(os.Getenv("TILT_PORT"))
+	if err != nil {
+		port = -1
+	}
+
+	var t Tilt
+	flags := pflag.NewFlagSet("tilt", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.IntVar(&t.Port, "port", port, "")
+	flags.StringVar(&t.Host, "host", cmp.Or(os.Getenv("TILT_HOST"), "localhost"), "")
+	_ = flags.Parse(args) // Tilt reports a wrong one.
+
+	// Tilt looks for its folder in this order.
+	home, _ := os.UserHomeDir()
+	folder := filepath.Join(home, ".windmill")
+	if _, err := os.Stat(folder); err != nil {
+		folder = filepath.Join(home, ".tilt-dev")
+	}
+	folder = cmp.Or(os.Getenv("TILT_DEV_DIR"), os.Getenv("WINDMILL_DIR"), folder)
+	t.APIConfig, _ = filepath.Abs(cmp.Or(os.Getenv("TILT_CONFIG"), filepath.Join(folder, "config")))
+	return t
+}
+
+// ParentTilt returns the Tilt that has started this process. Tilt starts its commands with no shell between.
+func ParentTilt() Tilt {
+	t := NewTilt(commandLine(os.Getppid()))
+	t.Process = ProcessOf(os.Getppid())
+	return t
+}
+
+// URL returns the address of Tilt's page, or "" if it has none.
+func (t Tilt) URL() string {
+	if t.Port <= 0 {
+		return ""
+	}
+	return "http://" + net.JoinHostPort(t.Host, strconv.Itoa(t.Port)) + "/"
+}
+
+// APIContext returns the name of this Tilt in APIConfig.
+func (t Tilt) APIContext() string {
+	if t.Port == DefaultTiltPort {
+		return "tilt-default"
+	}
+	return fmt.Sprint("tilt-", t.Port)
+}

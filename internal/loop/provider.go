@@ -1,0 +1,60 @@
+package loop
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Parts are the Tilt resources of one provider. Any of them may be nil.
+type Parts struct {
+	Build, Apply, Run *plan.Resource
+}
+
+// PartsOf finds a provider's resources by the verbs that they run.
+func PartsOf(resources []plan.Resource, provider string) (parts Parts) {
+	for i := range resources {
+		switch r := &resources[i]; {
+		case slices.Equal(r.Update, []string{"build", provider}):
+			parts.Build = r
+		case slices.Equal(r.Update, []string{"apply", provider}):
+			parts.Apply = r
+		case slices.Equal(r.Serve, []string{"run", provider}):
+			parts.Run = r
+		}
+	}
+	return parts
+}
+
+// MayNowSucceed reports whether a step has failed with another binary than the provider's installed one, or with
+// broken manifests that a later load has found mended.
+func (l Loop) MayNowSucceed(step Step, provider *plan.Provider, loaded time.Time) bool {
+	isMended := step.Unprepared && provider.Error == "" && loaded.After(step.At)
+	return step.State == Failed && (isMended || step.Binary != compile.Installed(l.Dir, provider))
+}
+
+// Provider returns one of the load's providers, or nil.
+func (load Load) Provider(name string) *plan.Provider {
+	return (&plan.Plan{Providers: load.Providers}).Provider(name)
+}
+
+// WakeFailed has Tilt apply and run a provider again where that has failed and may now succeed. Tilt would not by
+// itself: it starts no command that has ended, and after a failed apply it holds a new binary for a live update that
+// never comes. Each step calls this when it has ended, so the last of two that overlap sees the other's outcome.
+func (l Loop) WakeFailed(name string) error {
+	load := l.Load()
+	provider, parts := load.Provider(name), PartsOf(load.Resources, name)
+	for _, resource := range []*plan.Resource{parts.Apply, parts.Run} {
+		if resource == nil {
+			continue
+		}
+		if step := l.Step(resource.Name); l.MayNowSucceed(step, provider, load.At) {
+			if err := l.Wake(resource.Name, step.At.String()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

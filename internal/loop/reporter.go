@@ -1,0 +1,128 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+// maxTail is how many of its last lines a failed command's message has. A panic or a compiler's errors fit.
+const maxTail = 40
+
+// Reporter keeps a Step up to date. Its methods do nothing on nil, which is what a command that a person runs has.
+//
+// A report that cannot be stored does not fail the command: `status` then goes by what Tilt knows.
+type Reporter struct {
+	loop     Loop
+	resource string
+	unlock   func()
+
+	mu   sync.Mutex
+	step Step
+	// tail holds the command's last lines, and unfinished the start of the next.
+	tail       []string
+	unfinished string
+}
+
+// BeginStep reports that a resource's command has begun.
+func (l Loop) BeginStep(ctx context.Context, resource, digest string) (*Reporter, error) {
+	if err := os.MkdirAll(l.path(), 0o700); err != nil {
+		return nil, err
+	}
+	unlock, err := files.Lock(ctx, l.stepFile(resource, ".lock"), "the earlier command of "+resource)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(l.retryFile(resource))
+
+	// A controller that is started again after a crash goes on counting.
+	r := &Reporter{loop: l, resource: resource, unlock: unlock}
+	before := l.Step(resource)
+	r.Update(func(step *Step) {
+		*step = Step{At: time.Now(), Digest: digest, State: Starting}
+		if before.Digest == digest && before.Crashes.Count > 0 {
+			step.Binary, step.Crashes, step.Message = before.Binary, before.Crashes, before.Message
+		}
+	})
+	return r, nil
+}
+
+// Update changes the step, stores it, and tells Tilt's probe whether it is ready.
+func (r *Reporter) Update(change func(*Step)) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.step)
+	r.store()
+}
+
+func (r *Reporter) store() {
+	_ = files.WriteJSON(r.loop.stepFile(r.resource, ".json"), r.step, files.Private)
+	if readyFile := r.loop.ReadyFile(r.resource); !r.step.Ended && (r.step.State == Ready || r.step.State == Paused) {
+		_ = files.Write(readyFile, fmt.Appendln(nil, os.Getpid()), files.Public)
+	} else {
+		_ = os.Remove(readyFile)
+	}
+}
+
+// Set gives the step a state and a message.
+func (r *Reporter) Set(state State, message string) {
+	r.Update(func(step *Step) { step.State, step.Message = state, message })
+}
+
+// Using reports that the command starts anew with a build. What was printed or counted for another no longer counts.
+func (r *Reporter) Using(binary string) {
+	r.Update(func(step *Step) {
+		if step.Binary != binary {
+			step.Crashes, step.Message = supervisor.Crashes{}, ""
+		}
+		step.State, step.Binary, r.tail = Starting, binary, nil
+	})
+}
+
+// RetryAfter has the resource updated again after this command has failed, and reports whether it will be.
+func (r *Reporter) RetryAfter(delay time.Duration) bool {
+	return r != nil && r.loop.WakeAfter(r.resource, delay) == nil
+}
+
+// Write takes the command's log, with its secrets masked. A line that tells of a wait becomes the step's message.
+func (r *Reporter) Write(data []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	lines := strings.Split(r.unfinished+string(data), "\n")
+	for i, line := range lines {
+		lines[i] = line[:min(len(line), 1000)]
+	}
+	lines, r.unfinished = lines[:len(lines)-1], lines[len(lines)-1]
+	r.tail = append(r.tail, lines...)
+	r.tail = r.tail[max(0, len(r.tail)-maxTail):]
+
+	for _, line := range lines {
+		if r.step.State == Starting && (strings.HasPrefix(line, "Waiting") || strings.HasPrefix(line, "Still building")) {
+			r.step.Message = line
+			r.store()
+		}
+	}
+	return len(data), nil
+}
+
+// End reports that the command has ended. failure is its error with the secrets masked, or "".
+func (r *Reporter) End(failure string) {
+	defer r.unlock()
+	r.Update(func(step *Step) {
+		step.State, step.Message, step.Ended = Ready, "", true
+		if failure != "" {
+			step.State, step.Message = Failed, strings.Join(append([]string{failure}, r.tail...), "\n")
+			_ = r.loop.retryIfDiskIsFull(r.resource, step.Message)
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+)
+
+// The values of Tilt's two statuses that matter here.
+const (
+	tiltPending    = "pending"
+	tiltInProgress = "in_progress"
+	tiltError      = "error"
+	// tiltNone is a resource that waits for its first click.
+	tiltNone = "none"
+	tiltOK   = "ok"
+)
+
+// TiltResource is the part of the status of Tilt's UIResource that matters here.
+type TiltResource struct {
+	UpdateStatus, RuntimeStatus string
+	// BuildHistory has the newest update first.
+	BuildHistory  []struct{ Error string }
+	DisableStatus struct{ State string }
+	// Waiting names the resources that hold up its first update.
+	Waiting struct {
+		Reason string
+		On     []struct{ Name string }
+	}
+}
+
+func (r TiltResource) isBusy() bool {
+	return r.UpdateStatus == tiltPending || r.UpdateStatus == tiltInProgress
+}
+
+func (r TiltResource) isDisabled() bool { return r.DisableStatus.State == "Disabled" }
+
+// failure returns what Tilt says of a resource that is red, or "".
+func (r TiltResource) failure() string {
+	switch {
+	case r.UpdateStatus == tiltError && len(r.BuildHistory) > 0:
+		return r.BuildHistory[0].Error
+	case r.UpdateStatus == tiltError || r.RuntimeStatus == tiltError:
+		return "it is red in Tilt"
+	}
+	return ""
+}
+
+// tiltAPI reads from Tilt's own API, which is a Kubernetes one. That takes a hundredth of the time of `tilt get`.
+type tiltAPI struct {
+	// client is nil until Tilt has answered, since its address and token are new with each start.
+	client *kube.Client
+}
+
+// resources returns Tilt's resources by name.
+func (api *tiltAPI) resources(ctx context.Context, tilt loop.Tilt) (map[string]TiltResource, error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+	defer cancel()
+	client := api.client
+	if api.client = nil; client == nil {
+		var err error
+		if client, err = kube.ConnectTo(tilt.APIConfig, tilt.APIContext(), io.Discard); err != nil {
+			return nil, err
+		}
+	}
+	body, err := client.Raw(ctx, "/apis/tilt.dev/v1alpha1/uiresources")
+	if err != nil {
+		return nil, err
+	}
+
+	var list struct {
+		Items []struct {
+			Metadata struct{ Name string }
+			Status   TiltResource
+		}
+	}
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	api.client = client
+	resources := map[string]TiltResource{}
+	for _, item := range list.Items {
+		resources[item.Metadata.Name] = item.Status
+	}
+	return resources, nil
+}

@@ -1,0 +1,173 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// verdict is how one resource or provider stands.
+type verdict struct {
+	state   loop.State
+	message string
+	// isDoubtful is set for a failure that only Tilt knows of. Its cause may have been mended a moment ago.
+	isDoubtful bool
+}
+
+var ready = verdict{state: loop.Ready}
+
+func onItsWay(message string) verdict { return verdict{state: loop.Starting, message: message} }
+
+func failed(message string) verdict { return verdict{state: loop.Failed, message: message} }
+
+func (v verdict) isOnItsWay() bool { return v.state == loop.Starting || v.state == loop.Building }
+
+// about returns the verdict with a resource's name before its message.
+func (v verdict) about(name string) verdict {
+	v.message = name + ": " + v.message
+	return v
+}
+
+// missed is a change that Tilt has not acted on.
+type missed struct{ resource, reason string }
+
+// view is one look at a running loop.
+type view struct {
+	loop   loop.Loop
+	load   loop.Load
+	tilt   map[string]TiltResource
+	askPod func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
+
+	// judged holds the verdicts so far, by resource.
+	judged map[string]verdict
+	missed []missed
+	// crashed names the providers whose pod has no controller running, which Tilt takes some seconds to learn.
+	crashed []string
+}
+
+// fill judges the providers, and all else that the loop runs.
+func (v *view) fill(ctx context.Context, report *Report) {
+	v.judged = map[string]verdict{}
+	own := make([]verdict, len(v.load.Providers))
+	for i := range own {
+		own[i] = v.judgeProvider(ctx, &v.load.Providers[i])
+	}
+
+	// The Tiltfile comes after the builds, since a generator that has just ended may have rewritten manifests.
+	tiltfile, cluster := v.judgeTiltfile(), ready
+	others := []verdict{tiltfile}
+	if tiltfile.state == loop.Failed && len(v.load.Resources) > 0 {
+		others[0].state = loop.Stale // Tilt keeps the resources of the last load that worked.
+	}
+	for _, resource := range v.load.Resources {
+		isWatch := slices.Equal(resource.Serve, []string{"watch"})
+		if v.providerOf(resource.Name) != nil || isWatch && v.tilt[resource.Name].isDisabled() {
+			continue
+		}
+		found := v.judgeResource(ctx, resource.Name).about(resource.Name)
+		if isWatch {
+			cluster = found
+		}
+		others = append(others, overruled(found, tiltfile))
+	}
+	for _, found := range others {
+		if report.include(found) {
+			report.Message = found.message
+		}
+	}
+
+	// No provider is ready while the Tiltfile or the cluster is not. It is stale if its old process serves.
+	for i, found := range own {
+		provider := &v.load.Providers[i]
+		found = overruled(found, tiltfile)
+		if found.state == loop.Ready {
+			found = tiltfile
+		}
+		if found.state == loop.Failed && v.serves(provider) {
+			found.state = loop.Stale
+		}
+		if found.state == loop.Ready && cluster.state != loop.Ready {
+			found = cluster
+		}
+		report.include(found)
+		report.Providers = append(report.Providers, Provider{provider.Name, found.state, found.message, provider.Debug.Port})
+	}
+}
+
+// overruled returns a verdict, unless it is a failure that the next load of the Tiltfile may mend.
+func overruled(found, tiltfile verdict) verdict {
+	if found.state == loop.Failed && tiltfile.isOnItsWay() {
+		return tiltfile
+	}
+	return found
+}
+
+// judgeTiltfile tells whether Tilt has loaded the settings and the manifests that are on disk.
+func (v *view) judgeTiltfile() verdict {
+	const name = loop.TiltfileResource
+	shown := v.tilt[name]
+	if shown.isBusy() || v.load.At.IsZero() && shown.failure() == "" {
+		return onItsWay("Tilt is loading the settings and the manifests")
+	}
+
+	// The user's own Starlark may fail before ours is reached, and then no load will ever be recorded.
+	content := v.loop.ContentOf(v.load.Files, time.Time{})
+	isOutdated := content != v.load.Content
+	if isOutdated && !v.load.At.IsZero() {
+		v.missed = append(v.missed, missed{name, v.load.At.String() + content})
+	}
+	switch {
+	case !isOutdated && v.load.Error != "":
+		return failed(v.load.Error)
+	case shown.failure() != "":
+		return verdict{loop.Failed, shown.failure(), true}.about(name)
+	case isOutdated:
+		return onItsWay("the settings or the manifests have changed")
+	}
+	return ready
+}
+
+// providerOf returns the provider that a resource belongs to, or nil.
+func (v *view) providerOf(resource string) *plan.Provider {
+	for i, provider := range v.load.Providers {
+		parts := loop.PartsOf(v.load.Resources, provider.Name)
+		for _, part := range []*plan.Resource{parts.Build, parts.Apply, parts.Run} {
+			if part != nil && part.Name == resource {
+				return &v.load.Providers[i]
+			}
+		}
+	}
+	return nil
+}
+
+// judgeProvider returns the verdict of the first of a provider's steps that is not ready.
+func (v *view) judgeProvider(ctx context.Context, provider *plan.Provider) verdict {
+	parts := loop.PartsOf(v.load.Resources, provider.Name)
+	for _, part := range []*plan.Resource{parts.Build, parts.Apply, parts.Run} {
+		if part == nil {
+			continue
+		}
+		found := v.judgeResource(ctx, part.Name)
+		if part == parts.Build && found.isOnItsWay() {
+			found.state = loop.Building
+		}
+		if found.state != loop.Ready {
+			return found
+		}
+	}
+	return ready
+}
+
+// serves reports whether a process of a provider runs and is ready, however old it is.
+func (v *view) serves(provider *plan.Provider) bool {
+	parts := loop.PartsOf(v.load.Resources, provider.Name)
+	if parts.Run != nil {
+		step := v.loop.Step(parts.Run.Name)
+		return !step.Ended && (step.State == loop.Ready || step.State == loop.Paused)
+	}
+	return parts.Apply != nil && v.tilt[parts.Apply.Name].RuntimeStatus == tiltOK && !slices.Contains(v.crashed, provider.Name)
+}

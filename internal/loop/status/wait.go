@@ -1,0 +1,89 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+const (
+	// pollEvery is the least time between two looks of a wait.
+	pollEvery = 40 * time.Millisecond
+	// sayEvery is the least time between two reports of progress, so that a state of a moment is not mentioned.
+	sayEvery = 2 * time.Second
+)
+
+// noticeTime is how long Tilt may take to act on a change. It usually takes a fifth of a second.
+var noticeTime = 3 * time.Second
+
+// Wait looks at the loop until done accepts a report, and returns that. Meanwhile it says what it waits for. When the
+// context ends, it returns the last report and the context's cause.
+func (j *Judge) Wait(ctx context.Context, log io.Writer, done func(Report) bool) (Report, error) {
+	var last Report
+	var doubtedSince time.Time
+	said, saidAt := map[string]string{}, time.Now()
+	for {
+		looked := time.Now()
+		report := j.CatchUp(ctx)
+		if ctx.Err() != nil {
+			return last, context.Cause(ctx)
+		}
+		last = report
+
+		// A doubtful state counts once Tilt has had the time to correct it.
+		switch {
+		case !done(report):
+			doubtedSince = time.Time{}
+		case !report.isDoubtful, looked.Sub(cmp.Or(doubtedSince, looked)) > noticeTime:
+			return report, nil
+		default:
+			doubtedSince = cmp.Or(doubtedSince, looked)
+		}
+
+		if time.Since(saidAt) > sayEvery {
+			sayChanges(log, report, said)
+			saidAt = time.Now()
+		}
+
+		// The compiler that is being waited for needs the cores.
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(max(pollEvery, 4*time.Since(looked)), time.Second)):
+		}
+	}
+}
+
+// sayChanges prints the first line of each provider's state, and of the loop's message, unless it has been printed.
+func sayChanges(log io.Writer, report Report, said map[string]string) {
+	say := func(topic, text string) {
+		if line, _, _ := strings.Cut(text, "\n"); said[topic] != line {
+			fmt.Fprintln(log, strings.TrimSuffix(line, ": "))
+			said[topic] = line
+		}
+	}
+
+	if report.Message != "" {
+		say("", "The loop: "+report.Message)
+	}
+	for _, each := range report.Providers {
+		say(each.Name, fmt.Sprintf("%s is %s: %s", each.Name, each.State, each.Message))
+	}
+}
+
+// CatchUp is Look, and also has Tilt act on each change that it has missed since an earlier call. Its watcher loses a
+// folder that is replaced.
+func (j *Judge) CatchUp(ctx context.Context) Report {
+	report, changes := j.look(ctx)
+	since := map[missed]time.Time{}
+	for _, change := range changes {
+		since[change] = cmp.Or(j.missedSince[change], time.Now())
+		if time.Since(since[change]) > noticeTime {
+			_ = j.Loop.Wake(change.resource, change.reason) // The next call tries again.
+		}
+	}
+	j.missedSince = since
+	return report
+}

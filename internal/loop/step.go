@@ -1,0 +1,89 @@
+package loop
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+// State is how a provider, or the whole loop, stands.
+type State string
+
+// The states.
+const (
+	// Building and Starting are on their way.
+	Building State = "building"
+	Starting State = "starting"
+	// Ready runs the code and the manifests that are on disk now, and answers.
+	Ready State = "ready"
+	// Paused is stopped in a debugger.
+	Paused State = "paused"
+	// Stale is an old process that serves, since the new code or manifests cannot take its place.
+	Stale State = "stale"
+	// Failed has ended, or lacks something.
+	Failed State = "failed"
+	// Stopped has no loop.
+	Stopped State = "stopped"
+)
+
+// Step is what the command of one Tilt resource says of itself.
+type Step struct {
+	// At is when the command began.
+	At time.Time `json:"at"`
+	// Digest is the one that Tilt's resource had then.
+	Digest string `json:"digest"`
+	// State is Starting, Ready, Paused or Failed. A command that has done its work and ended is Ready.
+	State   State  `json:"state"`
+	Message string `json:"message,omitempty"`
+	// Sources is, for a build, the digest of the files that it compiled.
+	Sources string `json:"sources,omitempty"`
+	// Binary is, for a provider's other steps, the build that was installed when they used it.
+	Binary string `json:"binary,omitempty"`
+	// Unprepared is set if the provider's manifests were broken at that time.
+	Unprepared bool `json:"unprepared,omitempty"`
+	// Probe is the address of a running controller's health check, and Crashes are those of its binary.
+	Probe   string             `json:"probe,omitempty"`
+	Crashes supervisor.Crashes `json:"crashes,omitzero"`
+	// Ended is set if the command has ended.
+	Ended bool `json:"ended,omitempty"`
+}
+
+const stepsFolder = "steps"
+
+func (l Loop) stepFile(resource, ending string) string {
+	return l.current(stepsFolder, url.PathEscape(resource)+ending)
+}
+
+// Step returns what a resource's command last said. Its State is "" if it has not run.
+func (l Loop) Step(resource string) Step {
+	// The command holds its lock from before its first word until after its last. So it was killed if it had not
+	// ended both before and after the lock was found free.
+	var step, again Step
+	if !files.ReadJSON(l.stepFile(resource, ".json"), &step) || step.Ended || files.IsLocked(l.stepFile(resource, ".lock")) {
+		return step
+	}
+	if files.ReadJSON(l.stepFile(resource, ".json"), &again) && !again.Ended && again.At.Equal(step.At) {
+		again.State, again.Message, again.Ended = Failed, "its command was killed; a click on "+resource+" starts it again", true
+	}
+	return again
+}
+
+// AwaitSteps waits until the commands of all resources have ended, which Tilt does not do.
+func (l Loop) AwaitSteps(ctx context.Context) error {
+	entries, _ := os.ReadDir(l.current(stepsFolder))
+	for _, entry := range entries {
+		if name, isLock := strings.CutSuffix(entry.Name(), ".lock"); isLock {
+			unlock, err := files.Lock(ctx, l.current(stepsFolder, entry.Name()), name+" to end")
+			if err != nil {
+				return err
+			}
+			unlock()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+)
+
+const tokenRenewal = 10 * time.Minute
+
+// controller is a provider's process on this machine, from one binary to the next.
+type controller struct {
+	runner *Runner
+	client *kube.Client
+	// lacking is the process's log.
+	lacking *needs
+	// process is nil while none runs.
+	process *supervisor.Process
+	// started is the time of the last start, and wasReady is set once that has answered.
+	started  time.Time
+	wasReady bool
+}
+
+// run starts the controller once, and returns when it or the context has ended.
+func (c *controller) run(ctx context.Context) error {
+	r := c.runner
+	c.started, c.wasReady = time.Now(), false
+	startCtx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	objects, err := manifest.ReadFilesWithoutCRDs(r.Provider.Files...)
+	if err != nil {
+		return err
+	}
+	l, err := c.start(startCtx, objects)
+	if err != nil {
+		return err
+	}
+
+	// While it is waited for, its webhooks may turn up on another port than the cluster was told.
+	e := l.target.endpoint
+	expected := e.WebhookPort()
+	if err := c.process.WaitReady(startCtx); err != nil {
+		return c.lacking.explain(ctx, err, r.Provider.UnsetVariables)
+	}
+	if c.wasReady = true; e.WebhookPort() != expected {
+		if err := e.RememberWebhookPort(startCtx); err != nil {
+			return err
+		}
+		if err := r.applyIfStale(startCtx, c.client, l.target); err != nil {
+			return err
+		}
+	}
+
+	// The other objects need its webhooks, which under `continue: false` answer only once the user lets it go.
+	if workload.WaitsForDebugger(r.Provider.Debug) {
+		fmt.Fprintf(r.Log, "%s waits for a debugger on 127.0.0.1:%d.\n", r.Provider.Name, r.Provider.Debug.Port)
+		startCtx = ctx
+	}
+	_, late, err := r.sets(startCtx, c.client, l.target, objects)
+	if err == nil {
+		err = deploy.Apply(startCtx, c.client, late)
+	}
+	if err != nil {
+		return err
+	}
+
+	return c.lacking.explain(ctx, c.supervise(ctx, l), r.Provider.UnsetVariables)
+}
+
+// start applies what the binary needs, and starts it in place of any that runs.
+func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*launch, error) {
+	// A process with a debugger attached is kept, and so holds its ports.
+	if c.process != nil && !c.process.HasDebugger() {
+		c.stop()
+	}
+	t, err := c.runner.resolve(ctx, c.client, c.process == nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.runner.applyIfStale(ctx, c.client, t); err != nil {
+		return nil, err
+	}
+
+	l, err := c.runner.prepareLaunch(ctx, c.client, t, objects)
+	if err != nil {
+		return nil, err
+	}
+	l.config.Log = c.lacking
+	if c.process != nil && c.process.Reload(l.config, c.lacking.forget) {
+		return l, nil
+	}
+
+	c.stop()
+	c.lacking.forget()
+	c.process, err = supervisor.Start(l.config)
+	return l, err
+}
+
+func (c *controller) stop() {
+	if c.process != nil {
+		c.process.Stop(syscall.SIGTERM)
+		c.process = nil
+	}
+}
+
+// supervise reports how the controller stands, passes signals on to it and renews its token, until it or the context
+// ends.
+func (c *controller) supervise(ctx context.Context, l *launch) error {
+	forwarded := make(chan os.Signal, 1)
+	signal.Notify(forwarded, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	defer signal.Stop(forwarded)
+
+	m := c.newMonitor(l)
+	for renewal, look := time.Tick(tokenRenewal), time.Tick(stateEvery); ; {
+		m.look(ctx)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.process.Ended():
+			return c.process.Cause()
+		case <-look:
+		case received := <-forwarded:
+			c.process.Signal(received.(syscall.Signal))
+		case <-renewal:
+			renewCtx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+			if err := l.pod.RenewToken(renewCtx); err != nil {
+				fmt.Fprintf(c.runner.Log, "Warning: %v\n", err)
+			}
+			cancel()
+		}
+	}
+}

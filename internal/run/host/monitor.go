@@ -1,0 +1,94 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+)
+
+const (
+	// stateEvery is the time between two looks of a monitor.
+	stateEvery = 200 * time.Millisecond
+	// healthEvery is the time for which an answer of the controller's is believed.
+	healthEvery = 5 * time.Second
+)
+
+// monitor tells the loop and the log how a controller stands, from when it has first answered.
+type monitor struct {
+	name    string
+	process *supervisor.Process
+	step    *loop.Reporter
+	log     io.Writer
+
+	// answered is when the controller last did.
+	answered time.Time
+	// proven is when a controller that has been crashing counts as ready again. Until then, probation says why not.
+	proven    time.Time
+	probation string
+
+	// state and message are the last that were reported, and isAnnounced is set once the log has said "is ready".
+	state       loop.State
+	message     string
+	isAnnounced bool
+}
+
+func (c *controller) newMonitor(l *launch) *monitor {
+	r := c.runner
+	m := &monitor{name: r.Provider.Name, process: c.process, step: r.Step, log: r.Log, answered: time.Now()}
+	var lastCrash string
+	r.Step.Update(func(step *loop.Step) {
+		step.Probe = l.target.endpoint.HealthURL()
+		if probation := step.Crashes.Probation(); probation > 0 {
+			const format = "it has crashed %d times in a row, so it must run for %s to count as ready"
+			m.proven, m.probation = c.started.Add(probation), fmt.Sprintf(format, step.Crashes.Count, probation.Round(time.Second))
+			lastCrash = step.Message
+		}
+	})
+
+	if m.probation != "" {
+		fmt.Fprintf(m.log, "%s: %s.\n", m.name, m.probation)
+		m.probation += "\n" + lastCrash
+	}
+	return m
+}
+
+// look reports the controller's state, if that has changed.
+func (m *monitor) look(ctx context.Context) {
+	state, message := m.find(ctx)
+	if state == m.state && message == m.message || ctx.Err() != nil {
+		return
+	}
+	m.step.Set(state, message)
+
+	// Stepping through the code changes the place, and should not fill the log.
+	if !m.isAnnounced && (state == loop.Ready || state == loop.Paused) {
+		fmt.Fprintf(m.log, "%s is ready.\n", m.name)
+		m.isAnnounced = true
+	}
+	if state == loop.Paused && m.state != loop.Paused {
+		fmt.Fprintf(m.log, "%s is paused: %s.\n", m.name, message)
+	}
+	m.state, m.message = state, message
+}
+
+func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
+	if where, _ := m.process.Paused(); where != "" || time.Since(m.answered) > healthEvery {
+		paused, err := m.process.Health(ctx)
+		switch {
+		case err != nil:
+			return loop.Starting, "it no longer answers: " + err.Error()
+		case paused != "":
+			return loop.Paused, paused
+		}
+		m.answered = time.Now()
+	}
+
+	if time.Now().Before(m.proven) {
+		return loop.Failed, m.probation
+	}
+	return loop.Ready, ""
+}

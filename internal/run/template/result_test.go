@@ -1,0 +1,40 @@
+package template
+
+import (
+	"context"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+)
+
+func TestAClusterIsAvailableByTheConditionOfItsVersion(t *testing.T) {
+	api := fakeapi.Start(t)
+	api.Create(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2"))
+	client, err := kube.ConnectTo(api.Kubeconfig, "", io.Discard)
+	fixture.Check(t, err)
+
+	const isReady = `{type: Ready, status: "True"}`
+	for name, test := range map[string]struct{ status, waitsFor string }{
+		"new":        {`{}`, "has not looked at it"},
+		"available":  {`{conditions: [{type: Available, status: "True"}]}`, ""},
+		"only-ready": {`{conditions: [{type: Available, status: "False", message: no machines}, ` + isReady + `]}`, "no machines"},
+		"v1beta1":    {`{conditions: [` + isReady + `], v1beta2: {conditions: [{type: Available, status: "False", reason: Early}]}}`, "Early"},
+		"before-1-9": {`{conditions: [` + isReady + `]}`, ""},
+	} {
+		api.Create("{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: " + name + ", namespace: default}, status: " + test.status + "}")
+		ref := manifest.Ref{APIVersion: "cluster.x-k8s.io/v1beta2", Kind: "Cluster", Namespace: "default", Name: name}
+		if test.waitsFor == "" {
+			fixture.Check(t, AwaitAvailable(t.Context(), client, ref))
+			continue
+		}
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		fixture.Fails(t, AwaitAvailable(ctx, client, ref), test.waitsFor)
+		cancel()
+	}
+}
