@@ -5,7 +5,7 @@ MAIN := ./hack/tools/tilt-prepare
 MODULE := github.com/tilt-prepare/tilt-prepare
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 CORPUS ?= ../shared/corpus
-RELEASED := 919c577
+RELEASED := 919c577 a2be6ec
 MIN_COVERAGE := 75
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Folders are listed too, so that a deleted file counts as a change.
@@ -40,7 +40,7 @@ cover: build ## Run the same tests, and fail unless they cover MIN_COVERAGE perc
 	CGO_ENABLED=0 go test -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... >/dev/null
 	go tool cover -func=bin/cover.out | awk 'END {print; exit $$3 + 0 < $(MIN_COVERAGE)}'
 
-api: ## Check that the exported Go API is compatible with the last release's
+api: ## Check that the exported Go API is compatible with each release's
 	hack/check-api.sh $(RELEASED)
 
 lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)

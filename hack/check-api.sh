@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if the exported Go API is not compatible with that of the last release, whose commit is the argument.
+# Fails if the exported Go API is not compatible with that of each release, whose commits are the arguments.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,13 +8,15 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 GOBIN=$work go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 
-mkdir "$work/released"
-git archive "$1" | tar -x -C "$work/released"
 status=0
-for package in $(cd "$work/released" && go list ./... | grep -vE "^$module/(internal|test|hack)/"); do
-	(cd "$work/released" && "$work/apidiff" -w "$work/api" "$package")
-	changes=$("$work/apidiff" -incompatible "$work/api" "$package")
-	echo "$package: ${changes:-compatible with $1}"
-	[ -z "$changes" ] || status=1
+for release; do
+	mkdir "$work/$release"
+	git archive "$release" | tar -x -C "$work/$release"
+	for package in $(cd "$work/$release" && go list ./... | grep -vE "^$module/(internal|test|hack)/"); do
+		(cd "$work/$release" && "$work/apidiff" -w "$work/api" "$package")
+		changes=$("$work/apidiff" -incompatible "$work/api" "$package")
+		echo "$package: ${changes:-compatible with $release}"
+		[ -z "$changes" ] || status=1
+	done
 done
 exit $status
