@@ -15,17 +15,34 @@ linters:
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: preparing needs no cluster}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
         run:
-          files: ["**/internal/run/**", "**/internal/cluster/**", "!$test"]
+          files: ["**/internal/run/**", "!$test"]
           deny:
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: acting takes a plan and decides nothing}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: acting takes a cluster as it is}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
+        cluster:
+          files: ["**/internal/cluster/**", "!$test"]
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: a cluster knows no plan}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: a cluster knows no plan}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
         shared:
-          files: ["**/internal/model/**", "**/internal/sys/**", "!$test"]
+          files:
+          - "**/internal/loop/**"
+          - "**/internal/kube/**"
+          - "**/internal/gotool/**"
+          - "**/internal/model/**"
+          - "**/internal/sys/**"
+          - "!$test"
           deny:
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: what is shared knows no stage}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: what is shared knows no stage}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: what is shared knows no stage}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: what is shared knows no stage}
+        below-the-loop:
+          files: ["**/internal/kube/**", "**/internal/gotool/**", "**/internal/model/**", "**/internal/sys/**", "!$test"]
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/loop, desc: only what takes part in a loop knows of it}
         sys:
           files: ["**/internal/sys/**", "!$test"]
           deny:
