@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -34,6 +35,12 @@ func processesOf(p *harness.Project) map[string]*process.Process {
 		}
 	}
 	return found
+}
+
+// hasNoProcess ends the test if any process of the project runs.
+func hasNoProcess(p *harness.Project) {
+	p.T.Helper()
+	fixture.Equal(p.T, slices.Sorted(maps.Keys(processesOf(p))), nil)
 }
 
 func stateHome(p *harness.Project) (dir string) {
@@ -91,7 +98,7 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 
 	t.Log("Ctrl-C, at that breakpoint, leaves no process")
 	pressCtrlC(p, tilt)
-	fixture.Equal(t, slices.Sorted(maps.Keys(processesOf(p))), nil)
+	hasNoProcess(p)
 
 	t.Log("The next up needs no network, and finds the user's object")
 	p.Env = append(p.Env, "GOPROXY=off")
@@ -101,9 +108,8 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 	p.Await("addresspool mine", "{.status.gateway}", "10.0.0.1")
 	fixture.Equal(t, p.Run("git", "status", "--porcelain"), "")
 
-	t.Log("If up is killed, Tilt and the controllers end, and the next up takes the cluster over")
-	fixture.Check(t, upProcess(p).Kill())
-	fixture.Eventually(t, "only the cluster is left", func() bool { return len(processesOf(p)) == 3 })
+	t.Log("The settings that init writes run on the same cluster")
+	p.Run("tilt-prepare", "stop")
 	p.Env = p.Env[:len(p.Env)-1]
 	p.Run("tilt-prepare", "init")
 	p.Replace("tilt-settings.yaml", "enable_providers:\n", "enable_providers:\n- kubeadm-bootstrap\n- kubeadm-control-plane\n- docker\n")
@@ -120,7 +126,16 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 	tilt.Expect("Deleted Cluster default/quick", func() { tilt.Press("in-memory:delete", nil) })
 	fixture.Eventually(t, "the cluster has gone", func() bool { return p.Get("clusters,machines,devmachines", "{.items}") == "[]" })
 
+	t.Log("A script gets a Cluster that is available")
+	var created struct{ Cluster struct{ Name string } }
+	output := p.Exits(0, "tilt-prepare", "template", "apply", "in-memory", "--wait", "--output=json")
+	fixture.Check(t, json.Unmarshal([]byte(output), &created))
+	fixture.Equal(t, p.Get("cluster "+created.Cluster.Name, `{.status.conditions[?(@.type=="Available")].status}`), "True")
+
+	t.Log("With no loop, the advice of cluster down works")
 	pressCtrlC(p, tilt)
-	fixture.Equal(t, slices.Sorted(maps.Keys(processesOf(p))), nil)
+	advice := p.Fails("tilt-prepare cluster down", "still manages default/"+created.Cluster.Name)
+	p.Run(strings.Fields(regexp.MustCompile(`tilt-prepare exec .*template delete --all`).FindString(advice))...)
+	hasNoProcess(p)
 	p.Run("tilt-prepare", "cluster", "down")
 }

@@ -26,11 +26,22 @@ func NewClone(t testing.TB) *Project {
 `)
 	p.Run("go", "get", "sigs.k8s.io/cluster-api@"+CAPIVersion)
 	p.Run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
+	return p.WithOwnCluster()
+}
+
+// WithOwnCluster readies a project for `up` on its embedded cluster. The programs come from the user's cache, and
+// whatever still runs is stopped when the test ends.
+func (p *Project) WithOwnCluster() *Project {
+	t := p.T
 	cache := t.TempDir()
 	fixture.Check(t, os.MkdirAll(workdir.UserCache("tools"), 0o755))
 	fixture.Check(t, os.Symlink(workdir.UserCache("tools"), filepath.Join(cache, "tools")))
 	p.Env = append(p.Env, "TILT_PREPARE_CACHE="+cache)
-	t.Cleanup(func() { _, _ = p.Try("tilt-prepare", "cluster", "stop") })
+
+	t.Cleanup(func() {
+		_, _ = p.Try("tilt-prepare", "stop")
+		_, _ = p.Try("tilt-prepare", "cluster", "stop")
+	})
 	return p
 }
 

@@ -138,6 +138,8 @@ func (t *Tilt) Press(button string, inputs map[string]string) {
 	body, err := json.Marshal(patch)
 	fixture.Check(t.t, err)
 	// Tilt's own CLI cannot write a status, but its API is Kubernetes' and it keeps a kubeconfig for it.
-	t.project.Run("sh", "-c", `exec kubectl --kubeconfig="$TILT_DEV_DIR/config" --context="tilt-$TILT_PORT" --cache-dir="$TILT_DEV_DIR" "$@"`, "sh",
+	const kubectl = `[ "$TILT_PORT" != 10350 ] || TILT_PORT=default
+exec kubectl --kubeconfig="$TILT_DEV_DIR/config" --context="tilt-$TILT_PORT" --cache-dir="$TILT_DEV_DIR" "$@"`
+	t.project.Run("sh", "-c", kubectl, "sh",
 		"patch", "uibutton", button, "--subresource=status", "--type=merge", "--patch="+string(body))
 }
