@@ -3,6 +3,8 @@ package userfile
 import (
 	"bytes"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -25,6 +27,7 @@ func ReadEnv(path string, lookup func(name string) (string, bool)) ([]Assignment
 	if err != nil {
 		return nil, err
 	}
+
 	r := envReader{path: path, text: text, lookup: lookup, values: map[string]string{}}
 	parsed, err := syntax.NewParser().Parse(bytes.NewReader(text), "")
 	if err != nil {
@@ -32,7 +35,11 @@ func ReadEnv(path string, lookup func(name string) (string, bool)) ([]Assignment
 		errors.As(err, &mistake)
 		return nil, r.notAssignment(mistake.Pos)
 	}
-	for _, statement := range parsed.Stmts {
+
+	for i, statement := range parsed.Stmts {
+		if err := r.checkForm(statement, parsed.Stmts[i+1:]); err != nil {
+			return nil, err
+		}
 		if err := r.add(statement); err != nil {
 			return nil, err
 		}
@@ -58,18 +65,77 @@ func (r *envReader) notAssignment(place syntax.Pos) error {
 	return finding.New(r.at(place), "this is not a line of the form NAME=VALUE", cure)
 }
 
-func (r *envReader) add(statement *syntax.Stmt) error {
-	var assigns []*syntax.Assign
-	var moreWords []*syntax.Word
+// assignsOf returns a statement's assignments, and the words after them. A command that starts with none has none.
+func assignsOf(statement *syntax.Stmt) (assigns []*syntax.Assign, moreWords []*syntax.Word) {
 	switch command := statement.Cmd.(type) {
 	case *syntax.CallExpr:
-		assigns, moreWords = command.Assigns, command.Args
+		return command.Assigns, command.Args
 	case *syntax.DeclClause:
-		assigns = command.Args
+		return command.Args, nil
+	case *syntax.BinaryCmd:
+		return assignsOf(command.X)
 	}
-	if len(assigns) == 0 || len(statement.Redirs) > 0 || statement.Background || len(moreWords) > 0 && len(assigns) > 1 {
+	return nil, nil
+}
+
+// checkForm refuses a statement that is a command, or whose value a shell would cut short. rest are those after it.
+func (r *envReader) checkForm(statement *syntax.Stmt, rest []*syntax.Stmt) error {
+	assigns, moreWords := assignsOf(statement)
+	if len(assigns) == 0 || assigns[0].Naked && assigns[0].Name == nil {
+		return r.notVariables(statement)
+	}
+
+	_, isJoined := statement.Cmd.(*syntax.BinaryCmd)
+	if isJoined || len(statement.Redirs) > 0 || statement.Background || semicolonMayCut(statement, rest) {
+		const cure = "put the value in single quotes, or give each variable a line of its own"
+		return finding.New(r.at(statement.Pos()), "a shell would end the value at an unquoted ; & | < or >", cure)
+	}
+
+	if len(moreWords) > 0 && len(assigns) > 1 {
 		return r.notAssignment(statement.Pos())
 	}
+	return nil
+}
+
+// notVariables returns the error for a statement that assigns nothing. It is a command, unless it looks like a
+// misspelt assignment, such as "A = b", "A: b" or "a-b=c".
+func (r *envReader) notVariables(statement *syntax.Stmt) error {
+	misspelt := regexp.MustCompile(`^(export\s+)?[\pL\pN_.-]+(\s*=|:)`)
+	if misspelt.Match(r.text[statement.Pos().Offset():]) {
+		return r.notAssignment(statement.Pos())
+	}
+
+	const cure = "keep only NAME=VALUE lines in it, or take it out of env_files and let direnv or your shell export its values"
+	return finding.New(r.at(statement.Pos()), "this line is a command, and an env file's commands are not run", cure)
+}
+
+// semicolonMayCut reports whether the ; that ends a statement may have been meant as a part of its value, as in a
+// connection string. That is not so after a value that is all in quotes, or before an export on the same line.
+func semicolonMayCut(statement *syntax.Stmt, rest []*syntax.Stmt) bool {
+	if !statement.Semicolon.IsValid() {
+		return false
+	}
+	if len(rest) > 0 && rest[0].Pos().Line() == statement.Semicolon.Line() {
+		if _, isExport := rest[0].Cmd.(*syntax.DeclClause); isExport {
+			return false
+		}
+	}
+
+	assigns, moreWords := assignsOf(statement)
+	last := assigns[len(assigns)-1]
+	if len(moreWords) > 0 || last.Value == nil {
+		return !last.Naked
+	}
+	return slices.ContainsFunc(last.Value.Parts, func(part syntax.WordPart) bool {
+		_, isSingle := part.(*syntax.SglQuoted)
+		_, isDouble := part.(*syntax.DblQuoted)
+		return !isSingle && !isDouble
+	})
+}
+
+// add takes the assignments of a statement whose form has been checked.
+func (r *envReader) add(statement *syntax.Stmt) error {
+	assigns, moreWords := assignsOf(statement)
 	for i, assign := range assigns {
 		if assign.Naked && assign.Name != nil && (i == 0 || assigns[i-1].Naked) {
 			continue // It only exports a name.
@@ -77,6 +143,7 @@ func (r *envReader) add(statement *syntax.Stmt) error {
 		if assign.Naked || assign.Append || assign.Array != nil || assign.Index != nil {
 			return r.notAssignment(assign.Pos())
 		}
+
 		value, err := r.value(assign, moreWords)
 		if err != nil {
 			return err
@@ -84,6 +151,7 @@ func (r *envReader) add(statement *syntax.Stmt) error {
 		if r.size += len(value); r.size > 4*MaxSettings {
 			return finding.New(r.at(assign.Pos()), "the values are over the limit of 4 MiB", "use fewer variables in them")
 		}
+
 		r.values[assign.Name.Value] = value
 		r.assignments = append(r.assignments, Assignment{assign.Name.Value, value, r.at(assign.Pos())})
 	}
@@ -94,13 +162,15 @@ func (r *envReader) add(statement *syntax.Stmt) error {
 func (r *envReader) value(assign *syntax.Assign, moreWords []*syntax.Word) (string, error) {
 	config := &expand.Config{Env: r, NoUnset: true}
 	config.ProcSubst = func(*syntax.ProcSubst) (string, error) { return "", os.ErrInvalid }
-	value, err := expand.Literal(config, assign.Value)
+
+	value, err := expandValue(config, assign.Value)
 	end := assign.End()
 	for _, word := range moreWords {
 		if err == nil {
 			var text string
-			text, err = expand.Literal(config, word)
-			value, end = value+string(r.text[end.Offset():word.Pos().Offset()])+text, word.End()
+			text, err = expandValue(config, word)
+			spaces := strings.ReplaceAll(string(r.text[end.Offset():word.Pos().Offset()]), "\\\n", "")
+			value, end = value+spaces+text, word.End()
 		}
 	}
 	if err != nil {
@@ -108,13 +178,14 @@ func (r *envReader) value(assign *syntax.Assign, moreWords []*syntax.Word) (stri
 		const cure = "put it in single quotes if it is plain text, or give a command under `variables` in the settings"
 		return "", finding.New(r.at(assign.Pos()), message, cure)
 	}
+
 	if assign.Value == nil {
 		value = strings.TrimLeft(value, " \t")
 	}
 	return value, nil
 }
 
-// Get and Each make the reader the environment of an expansion.
+// Get returns a variable for an expansion. With Each, it makes the reader an expand.Environ.
 func (r *envReader) Get(name string) expand.Variable {
 	value, found := r.values[name]
 	if !found {
