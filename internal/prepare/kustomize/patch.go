@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/builtins" //nolint:staticcheck // A whole build would not tell that a patch matches nothing.
 	"sigs.k8s.io/kustomize/api/hasher"
+	"sigs.k8s.io/kustomize/api/ifc"
 	"sigs.k8s.io/kustomize/api/resmap"
 	kresource "sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
@@ -76,17 +77,31 @@ func mayReachSchema(patch provider.Patch) bool {
 	return strings.Contains(patch.Patch, "versions") || strings.Contains(patch.Patch, "validation")
 }
 
+// patchFile is a loader that gives kustomize the text of a patch's file, which has been read already. The patch
+// transformer calls no other method.
+type patchFile struct {
+	ifc.Loader
+	text string
+}
+
+func (f patchFile) Load(string) ([]byte, error) { return []byte(f.text), nil }
+
 func applyPatch(factory *resmap.Factory, objects resmap.ResMap, patch provider.Patch) error {
+	// kustomize trims an inline patch and not a file, so a file's text must reach it as a file to keep its last line end.
+	file := patchFile{text: patch.Patch}
+	if patch.Path != "" {
+		patch.Patch = ""
+	}
+
 	var plugin builtins.PatchTransformerPlugin
-	patch.Path = ""
 	config, _ := json.Marshal(patch) // Plain structs always encode.
-	if plugin.Config(resmap.NewPluginHelpers(nil, nil, factory, nil), config) != nil {
+	if strings.TrimSpace(file.text) == "" || plugin.Config(resmap.NewPluginHelpers(file, nil, factory, nil), config) != nil {
 		return finding.New(patch.Position, "this is neither a strategic merge patch nor a JSON patch",
 			"give it apiVersion, kind and metadata.name, or make it a list of op, path and value")
 	}
 
 	// kustomize would pass over a patch that matches nothing, or quote it in its error.
-	merges, _ := factory.RF().SliceFromBytes([]byte(patch.Patch)) // A JSON patch has none.
+	merges, _ := factory.RF().SliceFromBytes([]byte(file.text)) // A JSON patch has none.
 	switch {
 	case patch.Target == nil && len(merges) == 0:
 		return finding.New(patch.Position, "a JSON patch needs a target", "add one, such as {kind: Deployment}")
