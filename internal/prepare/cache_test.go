@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -122,6 +123,32 @@ func TestLeftoversAreRemoved(t *testing.T) {
 	left, err := filepath.Glob(dir + "/.tiltbuild/[cy]a*/*")
 	fixture.Check(t, err)
 	fixture.Equal(t, strings.ReplaceAll(strings.Join(left, " "), dir+"/.tiltbuild/", ""), "cache/a.provider cache/a.templates yaml/a.provider.yaml yaml/clusterctl.crd.yaml")
+}
+
+func TestPreparingRemovesOnlyItsOwnLeftovers(t *testing.T) {
+	dir := one(t, "")
+	prepared(t, dir)
+	notes := dir + "/.tiltbuild/yaml/notes.yaml"
+	fixture.Write(t, notes, "kept by the user")
+
+	// The verb that applies an observability tool writes its manifests like this, without the lock.
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	failure := make(chan error, 1)
+	go func() {
+		var err error
+		for i := 0; err == nil && ctx.Err() == nil; i++ {
+			err = files.Write(workdir.Dir(dir).YAML("grafana", "observability"), make([]byte, 1<<20+i), files.Private)
+		}
+		failure <- err
+	}()
+	for range 50 {
+		prepared(t, dir)
+	}
+	stop()
+
+	fixture.Check(t, <-failure)
+	fixture.Equal(t, fixture.Read(t, notes), "kept by the user")
 }
 
 // Each run is held in the middle of its rendering, where it asks for a variable. No other may get that far meanwhile.

@@ -2,8 +2,12 @@ package cache
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // Kind is a kind of work or of output. It is a part of the names of its files.
@@ -35,9 +39,12 @@ func (id ID) entryPath(dir workdir.Dir) string { return dir.Join("cache", id.Nam
 
 // failurePath returns the path of the entry for the work's last failure. The last success has an entry of its own, which
 // holds again when an edit is undone.
-func (id ID) failurePath(dir workdir.Dir) string { return id.entryPath(dir) + ".failed" }
+func (id ID) failurePath(dir workdir.Dir) string { return id.entryPath(dir) + failedSuffix }
+
+const failedSuffix = ".failed"
 
 // Prune deletes the entries and manifests of all but the given work. That bounds the cache, and they may hold secrets.
+// It leaves other files alone, such as the temporary file of a verb that is writing.
 func Prune(dir workdir.Dir, wanted []ID) {
 	keep := map[string]bool{}
 	for _, id := range wanted {
@@ -47,9 +54,17 @@ func Prune(dir workdir.Dir, wanted []ID) {
 	for _, folder := range []string{"cache", "yaml"} {
 		found, _ := os.ReadDir(dir.Join(folder))
 		for _, file := range found {
-			if path := dir.Join(folder, file.Name()); !keep[path] {
+			path := dir.Join(folder, file.Name())
+			if !keep[path] && isEntryOrOutput(file.Name()) || files.IsAbandoned(file.Name()) {
 				_ = os.Remove(path) // The next run tries again.
 			}
 		}
 	}
+}
+
+// isEntryOrOutput reports whether a file's name is one that an ID gives.
+func isEntryOrOutput(name string) bool {
+	stem := strings.TrimSuffix(strings.TrimSuffix(name, ".yaml"), failedSuffix)
+	kind := Kind(strings.TrimPrefix(filepath.Ext(stem), "."))
+	return slices.Contains([]Kind{Provider, Additional, Templates, Flavor, Kustomization, Observability}, kind)
 }

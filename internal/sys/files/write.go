@@ -5,9 +5,12 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/pkg/errors"
 )
@@ -19,8 +22,20 @@ const (
 	Executable fs.FileMode = 0o755
 )
 
-// tempPattern matches the files that a killed Write leaves behind.
-const tempPattern = ".writing-*"
+// tempName is the format of the start of a temporary file's name. It holds the ID of the process that writes it.
+const tempName = tempPrefix + "%d-"
+
+const tempPrefix = ".writing-"
+
+// IsAbandoned reports whether a file's name is that of a temporary file which a killed Write has left behind.
+func IsAbandoned(name string) bool {
+	if !strings.HasPrefix(name, tempPrefix) {
+		return false
+	}
+	var writer int
+	_, err := fmt.Sscanf(name, tempName, &writer)
+	return err != nil || errors.Is(syscall.Kill(writer, 0), syscall.ESRCH)
+}
 
 // Write replaces a file atomically. It leaves a file that has this content alone, since Tilt would see a change.
 func Write(path string, data []byte, mode fs.FileMode) error {
@@ -66,12 +81,14 @@ func replace(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), tempPattern)
+
+	temp, err := os.CreateTemp(filepath.Dir(path), fmt.Sprintf(tempName, os.Getpid()))
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
 	defer temp.Close()
+
 	if _, err := temp.Write(data); err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package files
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strings"
@@ -28,4 +30,13 @@ func TestAFailedWriteLeavesTheOldFileWhole(t *testing.T) {
 	entries, err := os.ReadDir(filepath.Dir(path))
 	fixture.Check(t, err)
 	fixture.Equal(t, len(entries), 1)
+}
+
+func TestOnlyTheTemporaryFileOfAnEndedProcessIsAbandoned(t *testing.T) {
+	ended := exec.Command("sh", "-c", ":")
+	fixture.Check(t, ended.Run())
+
+	fixture.Equal(t, IsAbandoned(fmt.Sprintf(tempName, ended.Process.Pid)+"1"), true)
+	fixture.Equal(t, IsAbandoned(fmt.Sprintf(tempName, os.Getpid())+"1"), false)
+	fixture.Equal(t, IsAbandoned("a.provider.yaml"), false)
 }
