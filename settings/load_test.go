@@ -142,6 +142,30 @@ func TestUnknownKeysWarnWithTheNearestName(t *testing.T) {
 	fixture.Contains(t, strings.Join(s.Warnings, "\n"), `.yaml:1: unknown key "enable_provider" is ignored; did you mean "enable_providers"?`, `"debug"?`, `"extra_mounts"?`)
 }
 
+func TestAKeyThatCannotNameAVariableWarns(t *testing.T) {
+	for text, want := range map[string]string{
+		"kustomize_substitutions:\n  my-region: x":             `"my-region"`,
+		"kustomize_substitutions:\n  ${REGION}: x":             `"${REGION}"`,
+		"kustomize_substitutions:\n  cloud.region: x":          `"cloud.region"`,
+		"kustomize_substitutions:\n  '': x":                    `""`,
+		"kustomize_substitutions:\n  {TOKEN=hunter2}":          `"TOKEN..."`,
+		"kustomize_substitutions:\n  {TOKEN:hunter2}":          `"TOKEN..."`,
+		"kustomize_substitutions:\n  TOKEN hunter2: x":         `"TOKEN..."`,
+		"variables:\n  my-region: {base64: true}":              `"my-region"`,
+		"templates: {small: {variables: {\n  my-region: x }}}": `"my-region"`,
+	} {
+		s, err := load(t, "yaml", text)
+		fixture.Check(t, err)
+		warnings := strings.Join(finding.Texts(s.Findings), "\n")
+		fixture.Contains(t, warnings, ".yaml:2: ", want+" cannot be a variable's name", "letters, digits and underscores")
+		fixture.Lacks(t, warnings, "hunter2")
+	}
+
+	s, err := load(t, "yaml", "kustomize_substitutions: {lower_case: a, _A1: b, 1ST: c, GRÖSSE: d, EMPTY: }")
+	fixture.Check(t, err)
+	fixture.Equal(t, s.Findings, nil)
+}
+
 func TestYAMLWinsOverJSON(t *testing.T) {
 	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt-settings.yaml --\nrun: host\n-- tilt-settings.json --\n{\"run\": \"pod\"}"))
 	fixture.Check(t, err)

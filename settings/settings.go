@@ -32,11 +32,11 @@ type Settings struct {
 	// ExtraArgs are added to controllers' arguments, by provider name.
 	ExtraArgs map[string][]string `json:"extra_args,omitempty" form:"flags"`
 	// KustomizeSubstitutions are the values of `${VARIABLES}` in manifests and templates, as typed. They win over the environment.
-	KustomizeSubstitutions map[string]string `json:"kustomize_substitutions,omitempty"`
+	KustomizeSubstitutions map[string]string `json:"kustomize_substitutions,omitempty" form:"variables"`
 	// EnvFiles are files of `NAME=VALUE` lines that give variables. They win over the environment, and the later over the earlier.
 	EnvFiles []string `json:"env_files,omitempty"`
 	// Variables are those that come from a command or a file, are encoded, or must be given, by name.
-	Variables map[string]Variable `json:"variables,omitempty"`
+	Variables map[string]Variable `json:"variables,omitempty" form:"variables"`
 	// KubernetesVersion is `${KUBERNETES_VERSION}` in templates.
 	KubernetesVersion string `json:"kubernetes_version,omitempty"`
 	// ControlPlaneMachineCount is `${CONTROL_PLANE_MACHINE_COUNT}` in templates.
@@ -137,7 +137,7 @@ type Template struct {
 	// Path is a file or a kustomize folder that is the template. End the name with `.clusterclass` for a ClusterClass.
 	Path string `json:"path,omitempty"`
 	// Variables are values that win over `kustomize_substitutions` for this flavor.
-	Variables map[string]string `json:"variables,omitempty"`
+	Variables map[string]string `json:"variables,omitempty" form:"variables"`
 	// Before runs before the template is applied: a string for `sh -ec`, or a list of a program and its arguments.
 	Before []string `json:"before,omitzero" form:"command"`
 	// After runs once the workload cluster's API server answers, with `KUBECONFIG` set to it.

@@ -84,6 +84,11 @@ func (f *File) decodeStruct(node *yaml.Node, into reflect.Value, path []string) 
 func (f *File) decodeMap(node *yaml.Node, into reflect.Value, path []string, field Field) {
 	into.Set(reflect.MakeMap(into.Type()))
 	f.eachPair(node, path, func(key string, value *yaml.Node, path []string) {
+		// A key with no value is checked too, since that is how YAML reads {NAME=value}.
+		if field.Form == FormVariables {
+			f.checkVariableName(f.At(path...), key)
+		}
+
 		if !isNull(value) {
 			element := reflect.New(into.Type().Elem()).Elem()
 			f.decode(value, element, path, field)

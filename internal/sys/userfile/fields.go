@@ -15,6 +15,8 @@ const (
 	FormCommand = "command"
 	// FormLines is a text that may be written as a list of lines.
 	FormLines = "lines"
+	// FormVariables is a map whose keys are the names of variables.
+	FormVariables = "variables"
 	// FormPort is a TCP port, or 0 for none.
 	FormPort = "port"
 )
