@@ -33,9 +33,12 @@ type Plan struct {
 	Resources []Resource `json:"resources"`
 	// Watch lists the files whose change, or creation, makes this plan stale.
 	Watch []string `json:"watch"`
-	// Findings are the warnings, and Warnings the same as text. Only the text is stored.
+	// Findings are the warnings. Only their text is stored, so in a plan that was read each is just a Message.
 	Findings []*finding.Finding `json:"-"`
-	Warnings []string           `json:"warnings,omitempty"`
+	// Warnings are the same as text, and are what plan.json holds.
+	//
+	// Deprecated: Use Findings, which keep the position, message and cure apart.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // EmbeddedContext is the name of the embedded cluster's context, in that cluster's own kubeconfig.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -37,4 +38,11 @@ func TestNewerOrDamagedPlansAreRefused(t *testing.T) {
 		_, err := plan.Read(filepath.Join(fixture.Dir(t, "-- plan.json --\n"+text), "plan.json"))
 		fixture.Fails(t, err, want)
 	}
+}
+
+func TestAStoredPlanHasItsWarningsAsFindings(t *testing.T) {
+	dir := fixture.Dir(t, "-- plan.json --\n"+`{"format_version": 1, "warnings": ["a: it has no image; set one"]}`)
+	p, err := plan.Read(filepath.Join(dir, "plan.json"))
+	fixture.Check(t, err)
+	fixture.Equal(t, finding.Texts(p.Findings), []string{"a: it has no image; set one"})
 }

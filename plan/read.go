@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
 // Read reads a plan.json.
@@ -13,6 +15,7 @@ func Read(path string) (*Plan, error) {
 	if err != nil {
 		return nil, errors.Wrap(err, "there is no plan; run tilt-prepare first")
 	}
+
 	var p Plan
 	err = json.Unmarshal(data, &p)
 	if p.FormatVersion > FormatVersion {
@@ -20,6 +23,10 @@ func Read(path string) (*Plan, error) {
 	}
 	if err != nil || p.FormatVersion < 1 {
 		return nil, errors.Errorf("%s is damaged; run tilt-prepare to write it again", path)
+	}
+
+	for _, text := range p.Warnings {
+		p.Findings = append(p.Findings, &finding.Finding{Message: text})
 	}
 	return &p, nil
 }

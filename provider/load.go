@@ -17,8 +17,11 @@ const FileBase = "tilt-provider"
 type File struct {
 	Path    string
 	Entries []Entry
-	// Findings are the warnings about the file, and Warnings the same as text.
+	// Findings are the warnings about the file.
 	Findings []*finding.Finding
+	// Warnings are the same as text.
+	//
+	// Deprecated: Use Findings, which keep the position, message and cure apart.
 	Warnings []string
 }
 

@@ -54,6 +54,8 @@ func isNoImagePath(path string) bool {
 }
 
 // Problems is Mistakes with each finding as text.
+//
+// Deprecated: Use Mistakes.
 func (c Config) Problems() iter.Seq2[string, string] {
 	return func(yield func(key, problem string) bool) {
 		for key, mistake := range c.Mistakes() {

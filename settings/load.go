@@ -143,6 +143,8 @@ func (s *Settings) Position(keys ...string) finding.Position {
 }
 
 // Where returns Position as text, to start a message with.
+//
+// Deprecated: Use Position, with finding.New.
 func (s *Settings) Where(keys ...string) string {
 	return cmp.Or(s.Position(keys...).String(), filepath.Join(s.Dir, FileBase+".yaml")+" (missing)")
 }

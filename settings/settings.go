@@ -88,9 +88,12 @@ type Settings struct {
 	DefaultsPath string `json:"-"`
 	// Dir is where relative paths start.
 	Dir string `json:"-"`
-	// Findings are the warnings about the file, such as keys that were ignored, and Warnings the same as text.
+	// Findings are the warnings about the file, such as keys that were ignored.
 	Findings []*finding.Finding `json:"-"`
-	Warnings []string           `json:"-"`
+	// Warnings are the same as text.
+	//
+	// Deprecated: Use Findings, which keep the position, message and cure apart.
+	Warnings []string `json:"-"`
 
 	source *userfile.File
 	loader Loader
