@@ -49,7 +49,8 @@ func (v Variables) LookupEnv(name string) (string, bool) {
 }
 
 // Prepare writes .tiltbuild/plan.json and each provider's manifests, redoing only what has changed. It needs no
-// cluster, prints nothing, and is safe to call from several goroutines and processes. Warnings are in the plan.
+// cluster, and is safe to call from several goroutines and processes. It prints nothing itself, and its warnings are in
+// the plan. kustomize prints a notice to standard error when it builds a kustomization with deprecated fields.
 //
 // If a settings or provider file is wrong, the plan is nil and the error holds a *finding.Finding for every mistake.
 // If only providers fail, the plan is returned, and the error holds a *plan.ProviderError for each.

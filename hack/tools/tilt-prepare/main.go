@@ -5,8 +5,10 @@ import (
 	"os"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cli"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 )
 
 func main() {
+	kustomize.HideNotices()
 	os.Exit(cli.Main())
 }

@@ -11,26 +11,39 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 )
 
-// kustomize writes notices about deprecated fields, which most providers have, straight to os.Stderr and to the
-// standard logger, and has no option to stop that. So while a kustomization that draws a notice is built, both go
-// through a filter, which passes on all else that the program writes.
+// filter hides the notices about deprecated fields, which most providers have. kustomize writes them straight to
+// os.Stderr and to the standard logger, and has no option to stop that. So while a kustomization that draws a notice is
+// built, both go through the filter, which passes on all else that the program writes.
 var filter struct {
 	sync.Mutex
+	allowed bool
 	users   int
 	restore func()
+}
+
+// HideNotices lets builds replace os.Stderr and the standard logger's output in order to hide kustomize's notices. Only a
+// main package may call it, since those belong to the program and not to a library.
+func HideNotices() {
+	filter.Lock()
+	defer filter.Unlock()
+	filter.allowed = true
 }
 
 // noticeFilter is one run's hold on the filter.
 type noticeFilter struct{ held bool }
 
-// holdFor starts the filter if a kustomization will draw a notice.
+// holdFor starts the filter if a kustomization will draw a notice, and the program allows that.
 func (n *noticeFilter) holdFor(k types.Kustomization) {
 	if n.held || len(*k.CheckDeprecatedFields()) == 0 && k.SortOptions == nil {
 		return
 	}
-	n.held = true
+
 	filter.Lock()
 	defer filter.Unlock()
+	if !filter.allowed {
+		return
+	}
+	n.held = true
 	if filter.users++; filter.users == 1 {
 		filter.restore = startFilter()
 	}
@@ -57,7 +70,9 @@ func startFilter() (restore func()) {
 	}
 	stderr, logOutput := os.Stderr, log.Writer()
 	drained := make(chan struct{})
-	// This lasts until the pipe is collected, since other code may have kept it as its os.Stderr.
+
+	// The writer is never closed, since other code may have kept it as its os.Stderr. The copying ends once the garbage
+	// collector closes it.
 	go func() {
 		defer reader.Close()
 		for lines := bufio.NewReader(reader); ; {
@@ -73,6 +88,7 @@ func startFilter() (restore func()) {
 			}
 		}
 	}()
+
 	os.Stderr = writer
 	log.SetOutput(logFilter{logOutput})
 	return func() {

@@ -22,6 +22,8 @@ func TestTheProgramsOwnOutputPassesTheFilter(t *testing.T) {
 	os.Stderr = file
 	log.SetOutput(&logged)
 
+	HideNotices()
+	defer func() { filter.allowed = false }()
 	k := types.Kustomization{Vars: []types.Var{}}
 	var notices noticeFilter
 	notices.holdFor(k)
