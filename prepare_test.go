@@ -119,6 +119,7 @@ func TestTheCallersGlobalsAreLeftAlone(t *testing.T) {
 	fixture.Equal(t, <-untouched, true)
 }
 
+//nolint:staticcheck // It tests what is deprecated.
 func TestTheOldFormsOfFindingsAreDeprecatedAndStillWork(t *testing.T) {
 	for symbol, instead := range map[string]string{
 		"plan.Plan.Warnings": "Findings", "provider.File.Warnings": "Findings", "settings.Settings.Warnings": "Findings",

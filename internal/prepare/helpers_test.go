@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -49,7 +50,7 @@ func refused(t *testing.T, dir string, parts ...string) {
 	fixture.Fails(t, err, parts...)
 }
 
-func warnings(p *plan.Plan) string { return strings.Join(p.Warnings, "\n") }
+func warnings(p *plan.Plan) string { return strings.Join(finding.Texts(p.Findings), "\n") }
 
 func objectsOf(t *testing.T, p *plan.Plan, name string) []*manifest.Object {
 	t.Helper()

@@ -81,8 +81,8 @@ func TestMistakesAcrossFilesAreReportedTogether(t *testing.T) {
 func TestSettingsOfDisabledProvidersAreNoMistake(t *testing.T) {
 	p := prepared(t, fixture.Dir(t, fixture.Provider("other-one"),
 		fixture.Settings("extra_args: {docker: --v=2, other-on: --v=2}\ndebug: {docker: {port: 1}, other-one: {port: 1}}", "other-one")))
-	fixture.Equal(t, len(p.Warnings), 1)
-	fixture.Contains(t, p.Warnings[0], "extra_args.other-on is ignored", `did you mean "other-one"?`)
+	fixture.Equal(t, len(p.Findings), 1)
+	fixture.Contains(t, warnings(p), "extra_args.other-on is ignored", `did you mean "other-one"?`)
 }
 
 func TestAProviderDefinedInTheSettings(t *testing.T) {

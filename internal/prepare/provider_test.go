@@ -85,7 +85,7 @@ func TestWhatThePatchDropsIsSaid(t *testing.T) {
 	edit(t, dir, manager, "args: [--leader-elect]", `command: [/bin/sh, -c, 'exec /manager --name="a b"']`)
 	p := prepared(t, dir)
 	fixture.Equal(t, container(t, p, "a", "manager").Args, []string{"--name=a b"})
-	fixture.Equal(t, p.Warnings, nil)
+	fixture.Equal(t, p.Findings, nil)
 
 	edit(t, dir, manager, "exec /manager", "setup && /manager")
 	edit(t, dir, manager, "        command:", "        misplaced: true\n        command:")

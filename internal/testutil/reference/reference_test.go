@@ -84,7 +84,7 @@ func TestTheExampleShowsEveryKeyAndIsValid(t *testing.T) {
 	uncommented := regexp.MustCompile(`(?m)^( *)# `).ReplaceAllString(body, "$1")
 	s, err := settings.LoadDir(fixture.Dir(t, "-- .env --\n-- id_ed25519.pub --\n-- tilt-settings.yaml --\n"+uncommented))
 	fixture.Check(t, err)
-	fixture.Equal(t, s.Warnings, nil)
+	fixture.Equal(t, s.Findings, nil)
 	fixture.Check(t, validate(t, settings.FileBase, uncommented))
 	for _, key := range comments(t).Keys(settingsType, configType, "") {
 		fixture.Contains(t, " "+strings.ReplaceAll(uncommented, "\n", " "), " "+key.Path[strings.LastIndex(key.Path, ".")+1:]+":")
