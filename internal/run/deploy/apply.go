@@ -59,11 +59,10 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 		if len(set.Objects)+len(record.Objects) == 0 {
 			return nil
 		}
-		if record.CRDDigest != set.CRDDigest {
-			if err := checkStoredVersions(ctx, client, set); err != nil {
-				return err
-			}
+		if err := set.checkCRDs(ctx, client, record); err != nil {
+			return err
 		}
+
 		record.Digest, record.Project, record.Down = "", projectOf(set.Dir), false
 		return record.Update(ctx, client, func() error {
 			for current := range stages {
@@ -71,11 +70,14 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 					return err
 				}
 			}
+
+			// Pruning goes through the record backwards, so this makes it the reverse of applying.
 			byStage := func(a, b Applied) int { return int(stageOf(a.Ref) - stageOf(b.Ref)) }
 			slices.SortStableFunc(record.Objects, byStage)
 			if err := set.prune(ctx, client, record); err != nil {
 				return err
 			}
+
 			record.Digest, record.CRDDigest = set.Digest, set.CRDDigest
 			return nil
 		})
@@ -87,7 +89,12 @@ func ApplyCRDs(ctx context.Context, client *kube.Client, set Set) error {
 	if err := CheckHolder(ctx, client, set.Name, set.Dir); err != nil {
 		return err
 	}
+
 	return withRecord(ctx, client, set.Dir, set.Name, func(record *Record) error {
+		if err := set.checkCRDs(ctx, client, record); err != nil {
+			return err
+		}
+
 		return record.Update(ctx, client, func() error {
 			err := set.applyStage(ctx, client, record, crds)
 			if err == nil {

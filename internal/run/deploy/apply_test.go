@@ -89,7 +89,7 @@ func TestApplyCRDsAppliesAndPrunesNothingElse(t *testing.T) {
 	c := start(t)
 	c.apply("a", poolCRD, object("ConfigMap old"))
 	c.Writes("apply")
-	set := c.set("a", strings.Replace(poolCRD, "name: v1", "name: v2", 1), object("ConfigMap new"))
+	set := c.set("a", strings.Replace(poolCRD, "versions:\n", "versions:\n  - {name: v2}\n", 1), object("ConfigMap new"))
 	set.CRDDigest = "second"
 	fixture.Check(t, ApplyCRDs(fakeapi.Patience(t), c.Client(), set))
 	fixture.Equal(t, c.Writes("apply"), []string{poolCRDName})

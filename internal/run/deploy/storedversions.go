@@ -10,6 +10,17 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
+// checkCRDs comes before a set's CRDs are applied. It checks them, unless they are known to be those of the last apply.
+func (s Set) checkCRDs(ctx context.Context, client *kube.Client, record *Record) error {
+	if s.CRDDigest != "" && s.CRDDigest == record.CRDDigest {
+		return nil
+	}
+
+	// If the apply fails halfway, the cluster has neither the old CRDs nor the new ones.
+	record.CRDDigest = ""
+	return checkStoredVersions(ctx, client, s)
+}
+
 // checkStoredVersions fails if CRDs of the set lack a version in which the cluster has stored objects, as when an
 // older release follows a newer one. The API server would refuse only the first, after taking others.
 func checkStoredVersions(ctx context.Context, client *kube.Client, set Set) error {

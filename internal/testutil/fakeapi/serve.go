@@ -149,6 +149,11 @@ func (s *Server) write(verb string, o, live *manifest.Object) (int, any) {
 	if version := o.GetResourceVersion(); version != "" && live != nil && version != live.GetResourceVersion() {
 		return conflict(o.Ref())
 	}
+	if dropped := droppedVersion(o, live); dropped != "" {
+		return status(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
+			fmt.Sprintf("status.storedVersions: Invalid value: %q: missing from spec.versions", dropped))
+	}
+
 	s.writes = append(s.writes, verb+" "+o.Ref().String())
 	s.store(o, live)
 	if live == nil {
@@ -172,8 +177,9 @@ func (s *Server) delete(live *manifest.Object, uid string) (int, any) {
 func (s *Server) store(o, live *manifest.Object) {
 	s.version++
 	if o.Ref().IsCRD() && o.Object["status"] == nil {
-		o.Set([]metav1.Condition{{Type: "Established", Status: metav1.ConditionTrue}}, "status", "conditions")
+		establish(o, live)
 	}
+
 	generation := int64(1)
 	if live != nil {
 		o.SetUID(live.GetUID())
@@ -183,6 +189,7 @@ func (s *Server) store(o, live *manifest.Object) {
 			generation++
 		}
 	}
+
 	if o.GetUID() == "" {
 		o.SetUID(types.UID(fmt.Sprint("uid-", s.version)))
 	}
@@ -195,6 +202,7 @@ func (s *Server) store(o, live *manifest.Object) {
 	if live == nil || !reflect.DeepEqual(o.Object, live.Object) {
 		o.SetResourceVersion(strconv.Itoa(s.version))
 	}
+
 	s.objects[o.Ref().String()] = o
 	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 {
 		delete(s.objects, o.Ref().String())
