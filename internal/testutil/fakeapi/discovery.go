@@ -1,6 +1,8 @@
 package fakeapi
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,32 +24,51 @@ var builtIn = map[string][]string{
 	"admissionregistration.k8s.io/v1": {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"},
 }
 
-// resources returns the kinds of an API version: the built-in ones, and those of the stored CRDs.
-func (s *Server) resources(apiVersion string) []metav1.APIResource {
-	var resources []metav1.APIResource
-	for _, kind := range builtIn[apiVersion] {
-		clusterWide := manifest.Ref{APIVersion: apiVersion, Kind: kind}.IsClusterWide() ||
-			kind == "Node" || kind == "PersistentVolume"
-		resources = append(resources, metav1.APIResource{
-			Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: !clusterWide,
+// kinds returns the kinds of each API version: the built-in ones, and those of the stored CRDs.
+func (s *Server) kinds() map[string][]metav1.APIResource {
+	served := map[string][]metav1.APIResource{}
+	add := func(apiVersion, kind, plural string, namespaced bool) {
+		served[apiVersion] = append(served[apiVersion], metav1.APIResource{
+			Name: plural, Kind: kind, Namespaced: namespaced, Verbs: []string{"create", "delete", "get", "list", "patch"},
 		})
 	}
+
+	for apiVersion, kinds := range builtIn {
+		for _, kind := range kinds {
+			clusterWide := manifest.Ref{APIVersion: apiVersion, Kind: kind}.IsClusterWide() ||
+				kind == "Node" || kind == "PersistentVolume"
+			add(apiVersion, kind, strings.ToLower(kind)+"s", !clusterWide)
+		}
+	}
+
 	for _, o := range s.objects {
 		var spec struct {
 			Group, Scope string
 			Names        struct{ Kind, Plural string }
-			Versions     []struct{ Name string }
+			Versions     []crdVersion
 		}
 		if !o.Ref().IsCRD() || o.Get(&spec, "spec") != nil {
 			continue
 		}
 		for _, version := range spec.Versions {
-			if spec.Group+"/"+version.Name == apiVersion {
-				resources = append(resources, metav1.APIResource{
-					Name: spec.Names.Plural, Kind: spec.Names.Kind, Namespaced: spec.Scope == "Namespaced",
-				})
-			}
+			add(spec.Group+"/"+version.Name, spec.Names.Kind, spec.Names.Plural, spec.Scope == "Namespaced")
 		}
 	}
-	return resources
+	return served
+}
+
+// groups returns the API groups other than the core's, with their versions.
+func (s *Server) groups() (list metav1.APIGroupList) {
+	for _, apiVersion := range slices.Sorted(maps.Keys(s.kinds())) {
+		name, version, hasGroup := strings.Cut(apiVersion, "/")
+		if !hasGroup {
+			continue
+		}
+		if len(list.Groups) == 0 || list.Groups[len(list.Groups)-1].Name != name {
+			list.Groups = append(list.Groups, metav1.APIGroup{Name: name})
+		}
+		group := &list.Groups[len(list.Groups)-1]
+		group.Versions = append(group.Versions, metav1.GroupVersionForDiscovery{GroupVersion: apiVersion, Version: version})
+	}
+	return list
 }

@@ -1,5 +1,5 @@
 // Package fakeapi is a small Kubernetes API server in the test's own process. It stores objects and validates
-// little; what depends on field ownership, admission or garbage collection is tested on the real one, in test/e2e.
+// little; what depends on field ownership, admission or a controller is tested on the real one, in test/e2e.
 package fakeapi
 
 import (

@@ -74,15 +74,19 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) route(r *http.Request, body *manifest.Object) (int, any) {
-	if r.URL.Path == "/version" {
+	switch r.URL.Path {
+	case "/version":
 		return http.StatusOK, struct{}{}
+	case "/apis":
+		return http.StatusOK, s.groups()
 	}
+
 	parts := apiPath.FindStringSubmatch(r.URL.Path)
 	if parts == nil {
 		return notFound(r.URL.Path)
 	}
 	apiVersion, namespace, plural, name, subresource := parts[1], parts[2], parts[3], parts[4], parts[5]
-	resources := s.resources(apiVersion)
+	resources := s.kinds()[apiVersion]
 	if plural == "" && len(resources) > 0 {
 		return http.StatusOK, metav1.APIResourceList{APIResources: resources}
 	}
@@ -90,6 +94,7 @@ func (s *Server) route(r *http.Request, body *manifest.Object) (int, any) {
 	if i < 0 {
 		return notFound(r.URL.Path)
 	}
+
 	ref := manifest.Ref{APIVersion: apiVersion, Kind: resources[i].Kind, Namespace: namespace, Name: name}
 	live := s.objects[ref.String()]
 	switch {
@@ -107,6 +112,10 @@ func (s *Server) route(r *http.Request, body *manifest.Object) (int, any) {
 	case r.Method == http.MethodPost:
 		return s.write("create", body, nil)
 	case r.Header.Get("Content-Type") == string(types.ApplyPatchType):
+		// An apply leaves the owners that others have set.
+		if live != nil && body.GetOwnerReferences() == nil {
+			body.SetOwnerReferences(live.GetOwnerReferences())
+		}
 		return s.write("apply", body, live)
 	case live == nil:
 		return notFound(ref.String())
@@ -206,6 +215,7 @@ func (s *Server) store(o, live *manifest.Object) {
 	s.objects[o.Ref().String()] = o
 	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 {
 		delete(s.objects, o.Ref().String())
+		s.collectGarbage(o.GetUID())
 	}
 }
 
