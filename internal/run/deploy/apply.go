@@ -112,10 +112,12 @@ func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record
 	var keys []string
 	// Some manifests leave their Namespace to the installer.
 	ensured := map[string]bool{"": true}
+
 	for _, o := range s.Objects {
 		if stageOf(o.Ref()) != current {
 			continue
 		}
+
 		key := o.Ref().Key()
 		if err := client.Place(ctx, o, s.Namespace); err != nil {
 			return err
@@ -126,6 +128,7 @@ func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record
 			}
 			ensured[o.GetNamespace()] = true
 		}
+
 		// Of two objects with one name, the later counts.
 		if i := slices.IndexFunc(objects, sameAs(o.Ref())); i >= 0 {
 			objects[i], keys[i] = o, key
@@ -133,10 +136,14 @@ func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record
 		}
 		objects, keys = append(objects, o), append(keys, key)
 	}
+
+	// The record is stored before anything is sent, so that an apply that is killed leaves no object unaccounted for.
 	live, err := record.Claim(ctx, client, objects)
 	if err != nil {
 		return err
 	}
+
+	// A shared object is another set's to update, and is only created here.
 	return inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
 		switch {
 		case !slices.Contains(s.Shared, keys[i]):

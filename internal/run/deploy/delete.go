@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
@@ -34,40 +37,57 @@ const (
 	spared
 )
 
-// giveUp is the rule for all pruning, taking down and deleting. It deletes an object only if this tool created that
-// very object, for this kind of owner, nothing else still ships it, and it holds no data.
-func (n *neighbours) giveUp(ctx context.Context, entry *Applied) (outcome, error) {
-	client, isSet := n.client, n.own.Origin == nil
+// These are reasons to leave an object. Each follows the word "which" in a message.
+const (
+	notCreated = "tilt-prepare did not create"
+	hasData    = "holds data"
+)
+
+// usedBy is the reason to leave an object that something else ships.
+func usedBy(user string) string { return user + " still uses" }
+
+// objection is the rule for all pruning, taking down and deleting. It returns the reason to leave an object, which is ""
+// only if this tool created that very object, for this kind of owner, nothing else still ships it, and it holds no data.
+// created is set if the caller knows that the object was created under its own record.
+func (n *neighbours) objection(ctx context.Context, ref manifest.Ref, live *metav1.ObjectMeta, created bool) (string, error) {
+	user, err := n.userOf(ctx, ref, live)
+	switch {
+	case err != nil:
+		return "", err
+	case user != "":
+		return usedBy(user), nil
+	case !created && !n.created(ref, live):
+		return notCreated, nil
+	case holdsStorage(ref) || n.own.Origin == nil && holdsData(ref):
+		return hasData, nil
+	}
+	return "", nil
+}
+
+// giveUp deletes an object unless there is an objection, and says what it did.
+func (s *sweep) giveUp(ctx context.Context, entry *Applied) (outcome, error) {
+	client := s.client
 	live, err := client.Metadata(ctx, entry.Ref)
 	if err != nil || live == nil {
 		return gone, err
 	}
+
+	// An entry that has only a claim, or is of format 1, gets its UID here.
 	same, created := entry.recognize(live)
 	if same {
 		*entry = Applied{Ref: entry.Ref, UID: live.UID, Created: created, Dropped: entry.Dropped}
 	}
-	// What is left is named when it is first given up, and not at each apply.
-	say := func(format string, args ...any) {
-		if !entry.Dropped {
-			fmt.Fprintf(client.Log, format+"\n", args...)
-		}
-	}
-	user, err := n.userOf(ctx, entry.Ref, live)
-	switch {
-	case err != nil:
+
+	reason, err := s.objection(ctx, entry.Ref, live, created)
+	if err != nil {
 		return spared, err
-	case user != "":
-		say("Left %s, which %s still uses", entry.Ref, user)
-		return spared, nil
-	case !created && !n.created(entry.Ref, live):
-		say("Left %s, which tilt-prepare did not create", entry.Ref)
-		if isSet && same && live.Annotations[ownerAnnotation] != "" {
-			err = stop(ctx, client, entry.Ref, live.UID)
-		}
-		return foreign, err
-	case holdsStorage(entry.Ref) || isSet && holdsData(entry.Ref):
-		say("Left %s, which holds data. To delete it, run:\n  %s", entry.Ref, DeleteCommand(client, entry.Ref))
-		return spared, nil
+	}
+	if reason != "" {
+		return s.leave(ctx, entry, live, reason)
+	}
+
+	if err := s.keepDependents(ctx, entry.Ref, live); err != nil {
+		return spared, err
 	}
 	existed, err := client.Delete(ctx, entry.Ref, live.UID)
 	if existed {
@@ -76,11 +96,32 @@ func (n *neighbours) giveUp(ctx context.Context, entry *Applied) (outcome, error
 	return gone, err
 }
 
+// leave names an object that may not be deleted, and stops it if a set has taken it over.
+func (n *neighbours) leave(ctx context.Context, entry *Applied, live *metav1.ObjectMeta, reason string) (outcome, error) {
+	// It is named when it is first given up, and not at each apply.
+	if !entry.Dropped {
+		message := fmt.Sprintf("Left %s, which %s", entry.Ref, reason)
+		if reason == hasData {
+			message += ". To delete it, run:\n  " + DeleteCommand(n.client, entry.Ref)
+		}
+		fmt.Fprintln(n.client.Log, message)
+	}
+
+	if reason != notCreated {
+		return spared, nil
+	}
+	if n.own.Origin == nil && entry.UID == live.UID && live.Annotations[ownerAnnotation] != "" {
+		return foreign, stop(ctx, n.client, entry.Ref, live.UID)
+	}
+	return foreign, nil
+}
+
 // giveUpAll gives up the chosen objects of a record, the last applied first, and tells what became of each.
 func (n *neighbours) giveUpAll(ctx context.Context, chosen func(Applied) bool, then func(*Applied, outcome)) error {
+	s := &sweep{neighbours: n, chosen: chosen, lineages: map[string]lineage{}, judged: map[types.UID]bool{}}
 	for i := range slices.Backward(n.own.Objects) {
 		if entry := &n.own.Objects[i]; chosen(*entry) {
-			result, err := n.giveUp(ctx, entry)
+			result, err := s.giveUp(ctx, entry)
 			if err != nil {
 				return err
 			}

@@ -120,3 +120,35 @@ func TestDeletingSparesClaimsAndWhatAProviderShips(t *testing.T) {
 	fixture.Equal(t, p.delete(Selection{}), []string{"Cluster default/one", "Secret default/one-login"})
 	fixture.Contains(t, p.Log.String(), "delete persistentvolumeclaim v", "which provider/a still uses")
 }
+
+func TestWhatTheUserMadeOutlivesTheOwnersThatAControllerGaveIt(t *testing.T) {
+	const cluster, set, plane = "Cluster default/one", "ResourceSet default/one", "Service default/plane"
+	p := newProject(t, "")
+	p.Create(fixture.CRD("ResourceSet", "example.com", "v1"))
+	p.write("-- a/templates/cluster-template-small.yaml --" + small +
+		"---\n{apiVersion: example.com/v1, kind: ResourceSet, metadata: {name: \"${CLUSTER_NAME}\"}}\n")
+	p.apply("small", "CLUSTER_NAME=one")
+	p.apply("small", "CLUSTER_NAME=two")
+
+	for _, o := range []struct{ kind, name, author, owner string }{
+		{"ConfigMap", "cni", "kubectl-create", set},
+		{"Secret", "csi", "kubectl-client-side-apply", set},
+		{"Service", "plane", "manager", cluster},
+		{"Secret", "kubeconfig", "manager", plane},
+		{"Secret", "own-ca", "kubectl-create", plane},
+	} {
+		name := o.kind + " default/" + o.name
+		p.Create("{apiVersion: v1, kind: " + o.kind + ", metadata: {namespace: default, name: " + o.name + "}}")
+		p.Wrote(o.author, name, `{"f:data": {}}`)
+		p.Adopt("manager", o.owner, name)
+	}
+	p.Adopt("manager", cluster, "Secret default/one-login")
+	p.Adopt("manager", cluster, "Secret default/two-login")
+
+	p.delete(Selection{ClusterName: "one"})
+	fixture.Equal(t, slices.Concat(p.Names("ConfigMap default/"), p.Names("Secret"), p.Names("Service")),
+		[]string{"ConfigMap default/cni", "Secret default/csi", "Secret default/own-ca", "Secret default/two-login"})
+	fixture.Contains(t, p.Log.String(), "Kept ConfigMap default/cni, which tilt-prepare did not create, from going with "+set,
+		"Kept Secret default/two-login, which the cluster default/two still uses")
+	fixture.Equal(t, strings.Count(p.Log.String(), "Kept"), 4)
+}

@@ -1,0 +1,160 @@
+package kube
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+)
+
+const parallelReads = 8
+
+// Census is the metadata of the objects of all kinds.
+type Census struct {
+	Objects map[manifest.Ref]*metav1.ObjectMeta
+	// Unread names each kind or API version that the cluster would not list, with its reason.
+	Unread []string
+
+	mu sync.Mutex
+}
+
+// Census reads the metadata of all that the garbage collector could delete in a namespace, or anywhere for "".
+func (c *Client) Census(ctx context.Context, namespace string) (*Census, error) {
+	// Each request to a webhook that does not answer takes half a minute.
+	slow := time.AfterFunc(2*time.Second, func() { fmt.Fprintln(c.Log, "Waiting: the cluster is listing its objects") })
+	defer slow.Stop()
+
+	census := &Census{Objects: map[manifest.Ref]*metav1.ObjectMeta{}}
+	kinds, err := c.collectedKinds(ctx, census)
+	if err != nil {
+		return nil, errors.Wrap(err, "listing the cluster's kinds")
+	}
+
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for _, kind := range kinds {
+		if kind.Namespaced || namespace == "" {
+			group.Go(func() error { return c.count(ctx, census, kind, namespace) })
+		}
+	}
+	err = group.Wait()
+	slices.Sort(census.Unread)
+	return census, err
+}
+
+// collectedKinds returns each kind that the garbage collector deals with, in one version.
+func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.APIResource, error) {
+	var served metav1.APIGroupList
+	if err := c.Retry(ctx, func() error { return decode(c.rest.Get().AbsPath("/apis").Do(ctx), &served) }); err != nil {
+		return nil, err
+	}
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, group := range served.Groups {
+		for _, version := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+
+	lists := make([]metav1.APIResourceList, len(versions))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, version := range versions {
+		request := func() *rest.Request { return c.rest.Get().AbsPath(versionPath(version.String())) }
+		group.Go(func() error { return c.readIfAble(ctx, census, version.String(), request, &lists[i]) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	kinds := map[schema.GroupKind]metav1.APIResource{}
+	for i, list := range lists {
+		for _, kind := range list.APIResources {
+			kind.Group, kind.Version = versions[i].Group, versions[i].Version
+			key := schema.GroupKind{Group: kind.Group, Kind: kind.Kind}
+			if _, seen := kinds[key]; isCollected(kind) && (!seen || isStorageVersion(kind)) {
+				kinds[key] = kind
+			}
+		}
+	}
+	return slices.Collect(maps.Values(kinds)), nil
+}
+
+// isCollected reports whether the garbage collector deals with a kind. It ignores Events.
+func isCollected(kind metav1.APIResource) bool {
+	isEvent := kind.Name == "events" && (kind.Group == "" || kind.Group == "events.k8s.io")
+	return !isEvent && slices.Contains(kind.Verbs, "list") && slices.Contains(kind.Verbs, "delete")
+}
+
+// isStorageVersion reports whether a kind is stored in this version, and so can be read while its conversion webhook is
+// down. If Kubernetes ever changes the hash, the preferred version is read instead.
+func isStorageVersion(kind metav1.APIResource) bool {
+	sum := sha256.Sum256([]byte(kind.Group + "/" + kind.Version + "/" + kind.Kind))
+	return kind.StorageVersionHash == base64.StdEncoding.EncodeToString(sum[:8])
+}
+
+// count adds the objects of one kind to a census.
+func (c *Client) count(ctx context.Context, census *Census, kind metav1.APIResource, namespace string) error {
+	const accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+	apiVersion := schema.GroupVersion{Group: kind.Group, Version: kind.Version}.String()
+	name := schema.GroupResource{Group: kind.Group, Resource: kind.Name}.String()
+
+	for next := ""; ; {
+		// A list with a limit is answered even while the server cannot fill its cache for the kind.
+		request := func() *rest.Request {
+			return c.rest.Get().AbsPath(versionPath(apiVersion)).NamespaceIfScoped(namespace, namespace != "").
+				Resource(kind.Name).Param("limit", "500").Param("continue", next).
+				SetHeader("Accept", accept).WarningHandler(rest.NoWarnings{})
+		}
+		var page metav1.PartialObjectMetadataList
+		if err := c.readIfAble(ctx, census, name, request, &page); err != nil {
+			return errors.Wrapf(err, "listing %s", name)
+		}
+
+		census.mu.Lock()
+		for _, o := range page.Items {
+			ref := manifest.Ref{APIVersion: apiVersion, Kind: kind.Kind, Namespace: o.Namespace, Name: o.Name}
+			census.Objects[ref] = &o.ObjectMeta
+		}
+		census.mu.Unlock()
+
+		if next = page.Continue; next == "" {
+			return nil
+		}
+	}
+}
+
+// readIfAble reads a part of a census. It does not wait for a part that is forbidden, or that needs a server which is
+// down, since that server may be the very one that is being taken down.
+func (c *Client) readIfAble(ctx context.Context, census *Census, name string, request func() *rest.Request, into any) error {
+	return c.Retry(ctx, func() error {
+		err := decode(request().Do(ctx), into)
+		if err == nil || apierrors.IsNotFound(err) {
+			return nil
+		}
+
+		// An extension server that is down shows when its GROUP/VERSION is read. Any other outage passes.
+		isDown := apierrors.IsServiceUnavailable(err) && strings.Contains(name, "/") ||
+			strings.Contains(err.Error(), "conversion webhook")
+		if !isDown && !apierrors.IsForbidden(err) {
+			return err
+		}
+		census.mu.Lock()
+		defer census.mu.Unlock()
+		census.Unread = append(census.Unread, fmt.Sprintf("%s: %v", name, err))
+		return nil
+	})
+}
