@@ -14,7 +14,10 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -27,11 +30,11 @@ import (
 // contested are the objects that providers, templates and the user all make under the same names. Providers ship
 // from the first six. The templates ship the first, and a Cluster with its Secret.
 const contested = `
-{apiVersion: v1, kind: ConfigMap, metadata: {name: common, namespace: NS}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: common, namespace: NS}, data: {a: a}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: NS}}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: NS}, data: {a: a}}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: NS}}
+{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: NS}, type: a}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -45,13 +48,13 @@ spec: {selector: {matchLabels: {a: a}}, template: {metadata: {labels: {a: a}}, s
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NS}}
 ---
-{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c0, namespace: NS}}
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c0, namespace: NS}, spec: {a: a}}
 ---
-{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c1, namespace: NS}}
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: c1, namespace: NS}, spec: {a: a}}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: c0-login, namespace: NS}}
+{apiVersion: v1, kind: Secret, metadata: {name: c0-login, namespace: NS}, type: a}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: c1-login, namespace: NS}}
+{apiVersion: v1, kind: Secret, metadata: {name: c1-login, namespace: NS}, type: a}
 `
 
 const contestedTemplate = `
@@ -72,12 +75,15 @@ type repo struct {
 // game plays random steps, and knows by watching the cluster who made each object.
 type game struct {
 	*harness.Project
-	client    *kube.Client
-	random    *rand.Rand
-	namespace string
-	objects   []*manifest.Object
-	repos     []*repo
-	// madeBy is "user", "provider" or "template of NAME".
+	client     *kube.Client
+	controller dynamic.Interface
+	random     *rand.Rand
+	namespace  string
+	objects    []*manifest.Object
+	repos      []*repo
+	// generated are the objects that the stand-in controller has made for an owner.
+	generated []manifest.Ref
+	// madeBy is "controller", "user", "provider" or "template of NAME".
 	madeBy map[types.UID]string
 	// applied is what each provider's name shipped at its last apply.
 	applied map[string][]manifest.Ref
@@ -94,6 +100,11 @@ func TestOnlyWhatIsOursIsEverDeleted(t *testing.T) {
 	serveClusters(shared)
 	client, err := kube.ConnectTo(cluster.Kubeconfig, embedded.Context, io.Discard)
 	fixture.Check(t, err)
+	config, err := clientcmd.BuildConfigFromFlags("", cluster.Kubeconfig)
+	fixture.Check(t, err)
+	config.QPS = -1
+	controller := dynamic.NewForConfigOrDie(config)
+
 	seeds, seen := 3, map[string]int{}
 	if wanted, err := strconv.Atoi(os.Getenv("OWNERSHIP_SEEDS")); err == nil {
 		seeds = wanted
@@ -102,7 +113,7 @@ func TestOnlyWhatIsOursIsEverDeleted(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			g := &game{
 				Project: harness.New(t), client: client, random: rand.New(rand.NewPCG(uint64(seed), 1)),
-				namespace: fmt.Sprint("game", seed), seen: seen,
+				namespace: fmt.Sprint("game", seed), seen: seen, controller: controller,
 				madeBy: map[types.UID]string{}, applied: map[string][]manifest.Ref{}, down: map[string]bool{},
 			}
 			g.Env = append(g.Env, "KUBECONFIG="+cluster.Kubeconfig)
@@ -115,12 +126,16 @@ func TestOnlyWhatIsOursIsEverDeleted(t *testing.T) {
 			g.Run("kubectl", "create", "namespace", g.namespace)
 			g.save()
 			for range 70 {
+				g.actAsController()
 				g.step()
 			}
 		})
 	}
 	t.Log(seen)
-	for _, outcome := range []string{"pruned", "taken down", "cluster deleted", "refused", "user's spared", "data spared"} {
+	for _, outcome := range []string{
+		"pruned", "taken down", "cluster deleted", "refused", "user's spared", "data spared",
+		"user's outlived its owner", "ours outlived its owner", "generated collected",
+	} {
 		if seen[outcome] == 0 {
 			t.Errorf("no game reached the outcome %q", outcome)
 		}
@@ -188,15 +203,34 @@ func (g *game) save() {
 	}
 }
 
-// live returns the UID of each object that exists and is not being deleted.
+// metadata returns that of each object that exists and is not being deleted.
+func (g *game) metadata() map[manifest.Ref]*metav1.ObjectMeta {
+	refs := slices.Clone(g.generated)
+	for _, o := range g.objects {
+		refs = append(refs, o.Ref())
+	}
+
+	found := map[manifest.Ref]*metav1.ObjectMeta{}
+	for _, ref := range refs {
+		live, err := g.client.Metadata(g.T.Context(), ref)
+		fixture.Check(g.T, err)
+		switch {
+		case live == nil:
+		case live.DeletionTimestamp == nil:
+			found[ref] = live
+		default:
+			// No controller here takes a claim's finalizer off.
+			fixture.Check(g.T, g.client.Merge(g.T.Context(), ref, json.RawMessage(`{"metadata": {"finalizers": null}}`)))
+		}
+	}
+	return found
+}
+
+// live returns the UID of each such object, once the garbage collector has done its work.
 func (g *game) live() map[manifest.Ref]types.UID {
 	uids := map[manifest.Ref]types.UID{}
-	for _, o := range g.objects {
-		live, err := g.client.Metadata(g.T.Context(), o.Ref())
-		fixture.Check(g.T, err)
-		if live != nil && live.DeletionTimestamp == nil {
-			uids[o.Ref()] = live.UID
-		}
+	for ref, live := range g.settled() {
+		uids[ref] = live.UID
 	}
 	return uids
 }
@@ -207,18 +241,22 @@ func (g *game) isShipped(ref manifest.Ref, except *repo) bool {
 
 // verb runs the tool, and fails the test if it deletes what nothing may, or what this verb may not.
 func (g *game) verb(maker string, mayDelete func(ref manifest.Ref, madeBy string) bool, args ...string) (string, error) {
-	before := g.live()
+	before := g.settled()
 	output, err := g.Try(append([]string{"tilt-prepare"}, args...)...)
 	g.T.Logf("%s\n%s", args, output)
 	after := g.live()
-	for ref, uid := range before {
+
+	for ref, was := range before {
+		madeBy, isGone := g.madeBy[was.UID], after[ref] != was.UID
+		g.checkDependent(ref, was, after, output)
 		holdsData := ref.Kind == "PersistentVolumeClaim" || ref.Name == "login"
-		if after[ref] != uid && (g.madeBy[uid] == "user" || holdsData || !mayDelete(ref, g.madeBy[uid])) {
-			g.T.Fatalf("%s deleted %s, which was made by: %s", args, ref, g.madeBy[uid])
+		if isGone && madeBy != "controller" && (madeBy == "user" || holdsData || !mayDelete(ref, madeBy)) {
+			g.T.Fatalf("%s deleted %s, which was made by: %s", args, ref, madeBy)
 		}
 	}
+
 	for ref, uid := range after {
-		if before[ref] != uid {
+		if before[ref] == nil || before[ref].UID != uid {
 			g.madeBy[uid] = maker
 		}
 	}
@@ -333,7 +371,7 @@ func (g *game) actAsUser(o *manifest.Object) {
 		g.T.Logf("the user deletes %s", ref)
 		_, err := g.client.Delete(ctx, ref, live.GetUID())
 		fixture.Check(g.T, err)
-		fixture.Check(g.T, g.client.Merge(ctx, ref, json.RawMessage(`{"metadata": {"finalizers": null}}`)))
+		g.settled()
 		if roll == 1 {
 			return
 		}
