@@ -162,3 +162,19 @@ func TestARecordThatCannotBeReadStopsEveryDeletion(t *testing.T) {
 		c.deleted()
 	}
 }
+
+func TestARecordThatIsOnlyValidJSONIsDamaged(t *testing.T) {
+	for _, text := range []string{
+		`{}`, `null`, `{"format": 2, "name": "b"}`, `{"format": -1, "name": "a"}`, `{"format": 2, "name": "a", "objects": [{}]}`,
+	} {
+		c := start(t)
+		c.apply("a", object(configMap))
+		c.Edit(recordRef("a").String(), func(o *manifest.Object) { o.Set(text, "data", recordKey) })
+		fixture.Fails(t, c.try(c.set("a", object(configMap))), "is damaged", DeleteCommand(c.Client(), recordRef("a")))
+		_, err := ReadRecords(fakeapi.Patience(t), c.Client())
+		fixture.Fails(t, err, "is damaged")
+
+		c.Remove(recordRef("a").String())
+		c.apply("a", object(configMap))
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -125,6 +126,10 @@ func recordRef(name string) manifest.Ref {
 func decodeRecord(client *kube.Client, stored corev1.ConfigMap) (Record, error) {
 	record, ref := Record{uid: stored.UID}, manifest.CoreRef("ConfigMap", RecordNamespace, stored.Name)
 	err := json.Unmarshal([]byte(stored.Data[recordKey]), &record)
+	if err == nil {
+		err = record.validate(stored.Name)
+	}
+
 	switch {
 	case record.Format > recordFormat:
 		return Record{}, &finding.Finding{
@@ -139,6 +144,20 @@ func decodeRecord(client *kube.Client, stored corev1.ConfigMap) (Record, error) 
 		record.migrate(stored.CreationTimestamp.Time)
 	}
 	return record, nil
+}
+
+// validate fails unless a record has what every format has had, and is in the ConfigMap of its name.
+func (r *Record) validate(configMap string) error {
+	if r.Format < 0 || objectName(r.Name) != configMap {
+		return errors.New("its name or its format is missing or wrong")
+	}
+
+	for _, entry := range r.Objects {
+		if entry.APIVersion == "" || entry.Kind == "" || entry.Name == "" {
+			return errors.New("it lists an object with no apiVersion, kind or name")
+		}
+	}
+	return nil
 }
 
 // ReadRecord returns the record of a name, which is empty if nothing was applied under it.
