@@ -23,10 +23,12 @@ func Delete(ctx context.Context, client *kube.Client, p *plan.Plan, selection Se
 		return err
 	}
 	nameOrphans(client, p, selection, all)
-	isUsers := func(entry deploy.Applied, live *metav1.ObjectMeta) bool {
+
+	// A Cluster or a ClusterClass that the user made under a record's name keeps all of that record's objects.
+	isForeign := func(entry deploy.Applied, live *metav1.ObjectMeta) bool {
 		return !deploy.CreatedByAny(all, entry.Ref, live)
 	}
-	chosen, err := withoutSurvivors(ctx, client, selection.filter(p, all), isUsers)
+	chosen, err := withoutSurvivors(ctx, client, selection.filter(p, all), isForeign)
 	if err != nil {
 		return err
 	}
@@ -34,19 +36,23 @@ func Delete(ctx context.Context, client *kube.Client, p *plan.Plan, selection Se
 		fmt.Fprintln(client.Log, "There is nothing to delete.")
 		return nil
 	}
+
+	// A ClusterClass cannot be deleted while a Cluster uses it.
 	deletion := deploy.Deletion{Client: client, Dir: workdir.Dir(p.Dir), Records: withRemains(chosen, all)}
 	for _, isKind := range []func(manifest.Ref) bool{manifest.Ref.IsCluster, isClass} {
 		if err := deleteAndWait(ctx, deletion, isKind); err != nil {
 			return err
 		}
+
 		// One may have been spared, or made anew during the wait.
 		stays := func(entry deploy.Applied, live *metav1.ObjectMeta) bool {
-			return isKind(entry.Ref) && (live.UID == entry.UID || isUsers(entry, live))
+			return isKind(entry.Ref) && (live.UID == entry.UID || isForeign(entry, live))
 		}
 		if deletion.Records, err = withoutSurvivors(ctx, client, deletion.Records, stays); err != nil {
 			return err
 		}
 	}
+
 	return deletion.Finish(ctx)
 }
 
