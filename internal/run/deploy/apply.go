@@ -122,6 +122,13 @@ func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record
 		if err := client.Place(ctx, o, s.Namespace); err != nil {
 			return err
 		}
+
+		// What is applied to a Namespace that is being deleted would be lost with it.
+		if current == namespaces {
+			if _, err := AwaitNamespace(ctx, client, o.GetName()); err != nil {
+				return err
+			}
+		}
 		if !ensured[o.GetNamespace()] {
 			if err := EnsureNamespace(ctx, client, o.GetNamespace()); err != nil {
 				return err

@@ -155,3 +155,15 @@ func TestEachOfManyObjectsGetsItsOwnEntry(t *testing.T) {
 		fixture.Equal(t, entry, Applied{Ref: entry.Ref, UID: live.UID, Created: true, State: entry.State})
 	}
 }
+
+func TestASetWaitsForANamespaceThatIsBeingDeleted(t *testing.T) {
+	for _, document := range []string{object("Namespace own"), object("ConfigMap own/c")} {
+		c := start(t)
+		c.Create(`{apiVersion: v1, kind: Namespace, metadata: {name: own, deletionTimestamp: "2020-01-01T00:00:00Z", finalizers: [a/b]},
+			status: {conditions: [{status: "True", message: Some resources are remaining}, {status: "False", message: All is well}]}}`)
+		err := Apply(c.GiveUpAt("/namespaces/own"), c.Client(), c.set("a", document))
+		fixture.Fails(t, err, "Namespace own is being deleted", "Some resources are remaining")
+		fixture.Lacks(t, err.Error(), "All is well")
+		fixture.Equal(t, c.Writes("apply"), nil)
+	}
+}

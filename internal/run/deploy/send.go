@@ -16,16 +16,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
-// EnsureNamespace creates a namespace if it is missing.
-func EnsureNamespace(ctx context.Context, client *kube.Client, name string) error {
-	ref := manifest.CoreRef("Namespace", "", name)
-	if live, err := client.Metadata(ctx, ref); live != nil || err != nil {
-		return err
-	}
-	_, err := client.Apply(ctx, ref.Empty())
-	return err
-}
-
 // CreateIfMissing applies an object that may be another's only if it is not there. No record lists it.
 func CreateIfMissing(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	if live, err := client.Metadata(ctx, o.Ref()); live != nil || err != nil {

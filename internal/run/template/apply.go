@@ -39,13 +39,19 @@ func (r *Rendered) Run(ctx context.Context, client *kube.Client, p *plan.Plan) e
 	return r.runAfter(ctx, client, p)
 }
 
-// checkNames fails if the template's Cluster, or the ClusterClass that it is for, exists and is not its own.
+// checkNames fails if the template's Cluster, or the ClusterClass that it is for, exists and is not its own, or
+// if one of its objects is being deleted.
 func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.Plan) error {
+	if err := r.checkDeletions(ctx, client); err != nil {
+		return err
+	}
+
 	all, err := readRecords(ctx, client)
 	if err != nil {
 		return err
 	}
 	own := Selection{Template: r.Name}.filter(p, all)
+
 	for _, o := range r.Objects {
 		ref, mayHaveCreated, cure := o.Ref(), own, "choose another name or namespace"
 		if r.ClusterClass && isClass(ref) {
@@ -54,6 +60,7 @@ func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.
 		} else if !ref.IsCluster() {
 			continue
 		}
+
 		ref.Namespace = cmp.Or(ref.Namespace, r.values.Namespace())
 		live, err := client.Metadata(ctx, ref)
 		if err != nil {

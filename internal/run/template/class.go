@@ -22,15 +22,20 @@ func (r *Rendered) ApplyMissingClass(
 	if !hasClass {
 		return nil
 	}
-	if live, err := client.Metadata(ctx, ref); live != nil || err != nil {
+	if live, err := client.Metadata(ctx, ref); live != nil && live.DeletionTimestamp != nil {
+		return r.beingDeleted(ref, live)
+	} else if live != nil || err != nil {
 		return err
 	}
+
+	// If several providers have a class of that name, that of the template's own provider is taken.
 	var found *plan.Template
 	for i, t := range p.Templates {
 		if t.ClusterClass && t.Flavor == ref.Name && (found == nil || t.Provider == r.Provider) {
 			found = &p.Templates[i]
 		}
 	}
+
 	var class *Rendered
 	err := fmt.Errorf("no provider has a clusterclass-%s.yaml", ref.Name)
 	if found != nil {
@@ -42,6 +47,8 @@ func (r *Rendered) ApplyMissingClass(
 		fmt.Fprintf(client.Log, "Warning: the Cluster will wait until you apply %s: %v\n", ref, err)
 		return nil
 	}
+
+	// A template that will be refused must not leave its class behind.
 	if err := r.checkNames(ctx, client, p); err != nil {
 		return err
 	}
