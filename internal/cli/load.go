@@ -85,7 +85,7 @@ func (a *app) planForTilt(ctx context.Context, flags prepareFlags, load *tilt.Lo
 		return nil, err
 	}
 
-	load.Warnings = slices.Clone(result.Warnings)
+	load.Warnings = finding.Texts(result.Findings)
 	if failures := result.Err(); failures != nil {
 		load.Warnings = append(load.Warnings, failures.Error())
 	}

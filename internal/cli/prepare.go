@@ -67,7 +67,7 @@ func (a *app) prepareAndPrint(ctx context.Context, flags prepareFlags) error {
 	if len(result.Providers) == 0 {
 		a.warn([]string{"no provider is enabled; set enable_providers in the settings"})
 	}
-	a.warn(result.Warnings)
+	a.warn(finding.Texts(result.Findings))
 	if err := a.printPlan(result); err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 	if addon.Error != "" {
 		return errors.Errorf("%s could not be prepared: %s", name, addon.Error)
 	}
+
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
 		if err := s.hold(ctx, client, deploy.AddonRecord(name)); err != nil {
 			return err
@@ -32,6 +33,7 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 				return err
 			}
 		}
+
 		objects, err := manifest.ReadFiles(addon.Files...)
 		if err != nil {
 			return err
@@ -43,6 +45,7 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		if err := deploy.Apply(ctx, client, set); err != nil {
 			return err
 		}
+
 		isFollowed := func(o *manifest.Object) bool { return o.Ref().IsWorkload() && o.GetName() == addon.Workload }
 		if i := slices.IndexFunc(objects, isFollowed); i >= 0 {
 			objects = objects[i : i+1]

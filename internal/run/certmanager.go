@@ -30,6 +30,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 	if err := s.NeedSettings(); err != nil {
 		return err
 	}
+
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
 		crd, err := client.Metadata(ctx, manifest.CertificateCRD())
 		if err != nil {
@@ -39,6 +40,8 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 			fmt.Fprintln(s.Log, "The cluster has its own cert-manager, which is left alone.")
 			return nil
 		}
+
+		// clusterctl knows a cert-manager of its own by these marks.
 		if err := release.CertManager(s.Settings).Fetch(ctx, wanted.Manifest, s.Log); err != nil {
 			return err
 		}
@@ -51,6 +54,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 			o.SetLabel(inventory.CoreLabel, "cert-manager")
 			o.SetAnnotation(certManagerVersionAnnotation, wanted.Version)
 		}
+
 		if crd == nil && wanted.PreloadImages && client.Product == clusterid.ProductKIND {
 			s.preload(ctx, client.KindName(), objects)
 		}

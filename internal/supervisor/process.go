@@ -75,6 +75,8 @@ func Start(config Config) (*Process, error) {
 	p.cmd.Env, p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = config.Env, config.Dir, output, output
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.WaitDelay = 200 * time.Millisecond
+
+	// The debug port is the relay's. Delve's own log, which comes through a pipe, names the port behind it.
 	var delveLog, delvesEnd *os.File
 	if config.Delve != nil {
 		listener, err := net.Listen("tcp", config.Delve.address())
@@ -88,6 +90,7 @@ func Start(config Config) (*Process, error) {
 		defer delvesEnd.Close()
 		p.cmd.ExtraFiles = []*os.File{delvesEnd}
 	}
+
 	// The watchdog comes first, so that the controller is never long without it.
 	p.watchdog = startWatchdog()
 	if err := p.cmd.Start(); err != nil {
@@ -96,6 +99,7 @@ func Start(config Config) (*Process, error) {
 		return nil, err
 	}
 	fmt.Fprintln(p.watchdog, p.cmd.Process.Pid)
+
 	go func() {
 		_ = p.cmd.Wait() // ProcessState tells more.
 		close(p.reaped)

@@ -62,6 +62,7 @@ func (c *rpcClient) fromClient(input *bufio.Reader) error {
 	if err := c.requests.Decode(&raw); err != nil {
 		return err
 	}
+
 	var request struct {
 		Method string          `json:"method"`
 		ID     json.RawMessage `json:"id"`
@@ -72,6 +73,7 @@ func (c *rpcClient) fromClient(input *bufio.Reader) error {
 	}
 	_ = json.Unmarshal(raw, &request) // Other methods have parameters of other shapes.
 	params := request.Params[0]
+
 	c.restarting.RLock()
 	defer c.restarting.RUnlock()
 	c.mu.Lock()
@@ -90,6 +92,7 @@ func (c *rpcClient) fromClient(input *bufio.Reader) error {
 			c.send(rpcCommand{Name: "halt"})
 		}
 	}
+
 	_, err := c.inner.Write(append(raw, '\n'))
 	return err
 }

@@ -26,6 +26,8 @@ func (p *Process) Reload(config Config, between func()) bool {
 		config.Binary != p.config.Binary || !sameElements(config.Env, p.config.Env) {
 		return false
 	}
+
+	// The clients can send nothing during the restart, and do not hear of the halt that it needs.
 	p.relay.restarting.Lock()
 	defer p.relay.restarting.Unlock()
 	clients := p.relay.attached()
@@ -35,6 +37,7 @@ func (p *Process) Reload(config Config, between func()) bool {
 	for _, c := range clients {
 		c.mute()
 	}
+
 	d := p.debugger
 	target, err := d.restart(config.Args, p.config.Log)
 	if err != nil {
@@ -44,7 +47,7 @@ func (p *Process) Reload(config Config, between func()) bool {
 	p.leaveTarget(old, target)
 	between()
 
-	// Only one of them can be told of the next stop.
+	// Only one of the clients can be told of the next stop.
 	resumer := clients[0]
 	isClients := resumer.interest() > watches
 	slices.Reverse(clients)
@@ -58,6 +61,7 @@ func (p *Process) Reload(config Config, between func()) bool {
 	if resumed {
 		d.waitUntilRunning()
 	}
+
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	d.target, d.held, p.started, p.config.Check = target, !resumed, time.Now(), config.Check

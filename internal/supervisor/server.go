@@ -56,6 +56,7 @@ func (c container) serve(args []string) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
+
 	s := &server{
 		container: c,
 		config:    Config{Binary: c.root + currentPath, Args: flags.Args(), Log: c.stdout},
@@ -66,15 +67,18 @@ func (c container) serve(args []string) error {
 	if *debug {
 		s.config.Delve = &Delve{Path: c.root + "/" + DelveFile, Port: DebugPort, Continue: !*waitForDebugger, AnyUser: true}
 	}
+
 	signal.Notify(s.signals,
 		syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(s.signals)
+
 	// An earlier container of this pod may have left a binary, and its socket.
 	if _, err := os.Stat(s.root + currentPath); err != nil {
 		s.config.Binary = c.root + "/" + BinaryFile
 	}
 	s.status.Binary, _ = FileID(s.config.Binary) // Starting reports a missing binary.
 	s.notReady("the controller has not been started")
+
 	_ = os.Remove(c.root + socketPath)
 	listener, err := net.Listen("unix", c.root+socketPath)
 	if err != nil {
@@ -82,6 +86,7 @@ func (c container) serve(args []string) error {
 	}
 	defer listener.Close()
 	go s.listen(listener)
+
 	if *waitForTilt && s.config.Binary != s.root+currentPath {
 		s.logf("waiting up to %s for Tilt, which may have a newer binary than the image", tiltPatience)
 		if !s.pause(tiltPatience) {
@@ -152,6 +157,7 @@ func (s *server) runOnce() bool {
 		s.crashes.Record(0, false)
 		return s.afterCrash(err, "")
 	}
+
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	answers := make(chan struct{}, 1)
@@ -160,6 +166,8 @@ func (s *server) runOnce() bool {
 			answers <- struct{}{}
 		}
 	}()
+
+	// A controller that has answered is ready once its probation is over. Most have none.
 	var answered, ready bool
 	var proven <-chan time.Time
 	for slow := time.After(reloadPatience); ; {

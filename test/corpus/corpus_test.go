@@ -191,8 +191,8 @@ extra_args:
   docker: [--v=4]
 debug: {ipam-in-cluster: {port: 30001}}`, corpus("cluster-api"), corpus("cluster-api-ipam-provider-in-cluster")))
 	fixture.Check(t, err)
-	fixture.Equal(t, len(p.Warnings), 1)
-	fixture.Contains(t, p.Warnings[0], "is built with Cluster API v1.11", "set capi_version")
+	fixture.Equal(t, len(p.Findings), 1)
+	fixture.Contains(t, p.Findings[0].Error(), "is built with Cluster API v1.11", "set capi_version")
 	objects, err := manifest.ReadFiles(slices.Concat(p.Providers[0].Files, p.Providers[1].Files)...)
 	fixture.Check(t, err)
 	var entries []string

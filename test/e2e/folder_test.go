@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -101,21 +100,22 @@ func TestTwoFoldersThatStartAtOnceHaveTheirOwnPorts(t *testing.T) {
 func TestAnUpThatIsCutShortLeavesOnlyItsData(t *testing.T) {
 	p := tinyClone(t, "repo")
 	p.Exits(0, "tilt-prepare", "exec", "--", "kubectl", "create", "configmap", "mine")
+	hasEnded := func() bool { return len(processesOf(p)) == 0 }
 
-	for _, isKilled := range []bool{false, true} {
-		up, ctrlC := startInTerminal(p, "tilt-prepare", "up")
-		p.AwaitState("ready", "")
-		p.Exits(0, "tilt-prepare", "exec", "--", "kubectl", "get", "configmap", "mine")
-		if isKilled {
-			fixture.Check(t, up.Process.Signal(syscall.SIGKILL))
-		} else {
-			ctrlC()
-			p.Status()
-			ctrlC()
-		}
-		_ = up.Wait() // It ends as the signal says.
-		fixture.Eventually(t, "all has ended", func() bool { return len(processesOf(p)) == 0 })
-	}
+	t.Log("Two Ctrl-Cs, the second while it is stopping")
+	up, ctrlC := startInTerminal(p, "tilt-prepare", "up")
+	p.AwaitState("ready", "")
+	ctrlC()
+	p.Status()
+	ctrlC()
+	fixture.Fails(t, up.Wait(), "exit status 130")
+	fixture.Eventually(t, "all has ended", hasEnded)
+
+	t.Log("kill -9")
+	p.Start("tilt-prepare", "up")
+	p.AwaitState("ready", "")
+	fixture.Check(t, upProcess(p).Kill())
+	fixture.Eventually(t, "all has ended", hasEnded)
 	p.Exits(0, "tilt-prepare", "exec", "--", "kubectl", "get", "configmap", "mine")
 }
 

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 	"testing"
+
+	"github.com/kballard/go-shellquote"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
@@ -62,12 +63,18 @@ func TestAScriptDrivesTheLoop(t *testing.T) {
 	p.Settles("ready")
 }
 
-// startInTerminal starts a command as a shell does, in a process group that a Ctrl-C would reach.
+// startInTerminal starts a command on a terminal of its own, which util-linux's script gives it.
 func startInTerminal(p *harness.Project, args ...string) (cmd *exec.Cmd, ctrlC func()) {
-	cmd = p.Exec(args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	harness.Need(p.T, "script")
+	cmd = p.Exec("script", "--quiet", "--return", "--command", "exec "+shellquote.Join(args...), os.DevNull)
+	keys, err := cmd.StdinPipe()
+	fixture.Check(p.T, err)
 	fixture.Check(p.T, cmd.Start())
-	return cmd, func() { fixture.Check(p.T, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT)) }
+
+	return cmd, func() {
+		_, err := keys.Write([]byte{3})
+		fixture.Check(p.T, err)
+	}
 }
 
 func TestExecStopsTheLoopThatItStarted(t *testing.T) {

@@ -29,6 +29,7 @@ func settingsOf(s *settings.Settings, name string) (origins []Origin) {
 			origins = append(origins, Origin{strings.Join(keys, "."), at.String()})
 		}
 	}
+
 	for i, enabled := range s.EnableProviders {
 		if at := s.Position("enable_providers", strconv.Itoa(i)); enabled == name && at.Line != 0 {
 			origins = append(origins, Origin{"enable_providers", at.String()})
@@ -37,6 +38,7 @@ func settingsOf(s *settings.Settings, name string) (origins []Origin) {
 	for _, key := range []string{"management_cluster", "run", "base_image", "capi_version"} {
 		add(key)
 	}
+
 	debug := s.Debug[name]
 	if debug.Continue != nil && *debug.Continue {
 		debug.Continue = nil // It may be the default.
@@ -52,6 +54,7 @@ func settingsOf(s *settings.Settings, name string) (origins []Origin) {
 			}
 		}
 	}
+
 	if s.ExtraArgs[name] != nil {
 		add("extra_args", name)
 	}

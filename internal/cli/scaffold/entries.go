@@ -39,6 +39,7 @@ func guessEntries(ctx context.Context, dir string, log io.Writer) ([]provider.En
 			break
 		}
 	}
+
 	if chart := findChart(dir); len(configs) == 0 && chart != "" {
 		configs = append(configs, provider.Config{Helm: &provider.Helm{Chart: chart}})
 	}
@@ -46,6 +47,7 @@ func guessEntries(ctx context.Context, dir string, log io.Writer) ([]provider.En
 		const cure = "run this in a provider's repo, or write a tilt-provider.yaml with `kustomize_folder` or `helm`"
 		return nil, fmt.Errorf("%s: %w; %s", dir, ErrNoManifests, cure)
 	}
+
 	var entries []provider.Entry
 	for _, config := range configs {
 		entry := guessEntry(ctx, dir, config, log)

@@ -45,8 +45,8 @@ func Without(objects []*Object, test func(Ref) bool) []*Object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o *Object) bool { return test(o.Ref()) })
 }
 
-// IsCertManagers reports whether the object is of one of cert-manager's kinds.
-func (r Ref) IsCertManagers() bool { return r.Group() == CertManagerGroup }
+// IsCertManagerKind reports whether the object is of one of cert-manager's kinds.
+func (r Ref) IsCertManagerKind() bool { return r.Group() == CertManagerGroup }
 
 // IsCRD reports whether the object is a CustomResourceDefinition.
 func (r Ref) IsCRD() bool { return r.Is("apiextensions.k8s.io", "CustomResourceDefinition") }

@@ -53,5 +53,5 @@ func WithoutHostCertificates(objects []*manifest.Object, controller Container) [
 			return objects
 		}
 	}
-	return manifest.Without(objects, manifest.Ref.IsCertManagers)
+	return manifest.Without(objects, manifest.Ref.IsCertManagerKind)
 }

@@ -68,7 +68,7 @@ func needsCertManager(objects []*manifest.Object) bool {
 	bringsItsOwn := slices.ContainsFunc(objects, func(o *manifest.Object) bool {
 		return o.Ref() == manifest.CertificateCRD()
 	})
-	return !bringsItsOwn && manifest.Any(objects, manifest.Ref.IsCertManagers)
+	return !bringsItsOwn && manifest.Any(objects, manifest.Ref.IsCertManagerKind)
 }
 
 // writeObjects writes one of the set's files, with the schemas put back.

@@ -110,6 +110,8 @@ func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *mani
 		const cure = "if that matters, set deploy_cert_manager: true"
 		fmt.Fprintf(client.Log, "Warning: %s is not for a server, as all of the local CA's are; %s\n", o.Ref(), cure)
 	}
+
+	// A certificate that still serves is kept, so that no pod restarts.
 	ref := manifest.CoreRef("Secret", namespace, spec.SecretName)
 	var live corev1.Secret
 	if _, err := client.Get(ctx, ref, &live); err != nil {
@@ -123,6 +125,7 @@ func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *mani
 		}
 		fmt.Fprintf(client.Log, "The cluster has no cert-manager, so the local CA issues %s.\n", o.Ref())
 	}
+
 	secret := ref.Empty()
 	secret.SetLabels(o.GetLabels())
 	secret.Set(corev1.SecretTypeTLS, "type")

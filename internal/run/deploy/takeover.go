@@ -56,6 +56,7 @@ func adoptFields(
 	if !foreign {
 		return nil
 	}
+
 	raw, err := fields.ToJSON()
 	if err != nil {
 		return err
@@ -65,6 +66,7 @@ func adoptFields(
 		FieldsType: "FieldsV1", FieldsV1: &metav1.FieldsV1{},
 	}
 	ours.FieldsV1.SetRawBytes(raw)
+
 	patch := ref.Empty()
 	patch.Set(append(kept, ours), "metadata", "managedFields")
 	return client.Merge(ctx, ref, patch.Object)

@@ -26,18 +26,21 @@ func (b Builder) compileModule(ctx context.Context) error {
 		source, version, _ := strings.Cut(module.Sources[path], "@")
 		goMod = fmt.Appendf(goMod, "\nrequire %s %s\nreplace %[1]s => %[3]s %[2]s\n", path, version, source)
 	}
+
 	_, version, _ := strings.Cut(module.Sources[module.Path], "@")
 	tool := gotool.Tool{
 		Name:     fmt.Sprintf("cluster-api-%s-%s-%s", version, b.Provider.Name, digest.Of(module, flags)[:8]),
 		Platform: b.Platform, Env: b.env(), Source: map[string][]byte{"go.mod": goMod}, Log: b.Log,
 		Steps: [][]string{slices.Concat([]string{"go", "build", "-v", "-o", "program"}, flags, []string{module.Package})},
 	}
+
 	if !tool.IsBuilt() {
 		endTurn, err := b.takeTurn(ctx, func(context.Context) bool { return true })
 		if err != nil {
 			return err
 		}
 		defer endTurn()
+
 		// Another project may be building the same packages.
 		lock := workdir.UserCache("tools", "cluster-api-"+version+".lock")
 		unlock, err := files.Lock(ctx, lock, "the build of another of Cluster API's providers")
@@ -48,6 +51,7 @@ func (b Builder) compileModule(ctx context.Context) error {
 		fmt.Fprintf(b.Log, "Building %s from Cluster API %s. This may take minutes, once for all your projects.\n",
 			b.Provider.Name, version)
 	}
+
 	program, err := tool.Build(ctx)
 	if err != nil {
 		return errors.Errorf("%v\nCheck the network and GOPROXY, or set capi_version in the settings to another version", err)

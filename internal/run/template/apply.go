@@ -91,12 +91,14 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan)
 			objects = append(objects, o)
 		}
 	}
+
 	objects = append(objects, clusters...)
 	for _, o := range objects {
 		if err := client.Place(ctx, o, r.values.Namespace()); err != nil {
 			return err
 		}
 	}
+
 	// The before command and the wait for the kinds may have been long.
 	if err := r.checkNames(ctx, client, p); err != nil {
 		return err
@@ -108,6 +110,7 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan)
 	if err := record.Update(ctx, client, func() error { return send(ctx, client, &record, objects) }); err != nil {
 		return err
 	}
+
 	if !r.ClusterClass {
 		cluster := r.cluster()
 		fmt.Fprintf(client.Log, "Created the cluster %s/%s. Remember to delete it.\n", cluster.Namespace, cluster.Name)
