@@ -21,7 +21,7 @@ type Settings struct {
 	EnableCoreProvider *bool `json:"enable_core_provider,omitempty"`
 	// Providers are overrides of provider files' keys, by provider name. With a `context` or a `release`, an entry defines a provider.
 	Providers map[string]provider.Config `json:"providers,omitempty"`
-	// ManagementCluster is the cluster that `up` and `cluster` work on. Default: `kind`, but `embedded` for `up` in a folder with no settings.
+	// ManagementCluster is the cluster that `up` and `cluster` work on. Default: `kind`, but `embedded` for `up` in a folder that started with no list of providers.
 	ManagementCluster string `json:"management_cluster,omitempty" enum:"kind embedded"`
 	// Run is where controllers run, unless a provider says otherwise. Default: `pod`, but `host` on an embedded cluster.
 	Run provider.RunMode `json:"run,omitempty" enum:"pod host"`
