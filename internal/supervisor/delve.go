@@ -7,9 +7,7 @@ import (
 	"io"
 	"net/rpc"
 	"net/rpc/jsonrpc"
-	"regexp"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -38,16 +36,35 @@ func (d *Delve) command(binary string, args []string) []string {
 	}, args...)
 }
 
-// debugger is the supervisor's own connection to Delve, which outlives its target and so must be asked about it.
+// readAddress returns the address in Delve's own log, or "" if Delve ends first. It passes on the rest of that log.
+func readAddress(delveLog io.ReadCloser, log io.Writer) string {
+	addresses := make(chan string, 1)
+	go func() {
+		defer delveLog.Close()
+		defer close(addresses)
+		for lines := bufio.NewScanner(delveLog); lines.Scan(); {
+			if address, found := strings.CutPrefix(lines.Text(), listeningAt); found && len(addresses) == 0 {
+				addresses <- address
+			} else {
+				fmt.Fprintln(log, lines.Text())
+			}
+		}
+	}()
+	return <-addresses
+}
+
+const (
+	// answerPatience is how long Delve may take to answer while its target is stopped.
+	answerPatience = 500 * time.Millisecond
+	// haltPatience is how long the target may take to halt, or to run again.
+	haltPatience = 5 * time.Second
+)
+
+// debugger is the supervisor's own client of Delve, which outlives its target and so must be asked about it.
 type debugger struct {
-	client *rpc.Client
-	target int
-	// held is set while the target is stopped by a client, or waits for one.
-	held bool
-	// place is where it is stopped, as FILE:LINE, if Delve has said.
-	place string
-	// attended is set once a client has taken over the target.
-	attended bool
+	address string
+	// states is the connection for the one request that is frequent, and that never holds up the next.
+	states *rpc.Client
 }
 
 // state is the part of Delve's DebuggerState that matters here.
@@ -57,175 +74,151 @@ type state struct {
 	Exited        bool `json:"exited"`
 	ExitStatus    int  `json:"exitStatus"`
 	CurrentThread struct {
-		File       string `json:"file"`
-		Line       int    `json:"line"`
-		BreakPoint struct {
-			// ID is negative for the breakpoints that Delve sets on panics and fatal errors.
-			ID int `json:"id"`
-		} `json:"breakPoint"`
+		place
+		BreakPoint breakpoint `json:"breakPoint"`
 	} `json:"currentThread"`
+	// isGuess is set if Delve has not answered.
+	isGuess bool
 }
 
-func (d *debugger) call(method string, request any) (state, error) {
+// breakpoint is the part of Delve's Breakpoint that matters here.
+type breakpoint struct {
+	// ID is negative for the breakpoints that Delve sets on panics and fatal errors.
+	ID int `json:"id"`
+	place
+	Addrs    []uint64 `json:"addrs"`
+	Disabled bool     `json:"disabled"`
+}
+
+// place is a line of source code.
+type place struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+func (p place) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+// state asks about the target. Delve answers at once, unless the target starts to run just then. The answer then comes
+// only with the next stop, so silence means that it runs.
+func (d *debugger) state() (state, error) {
 	var reply struct{ State state }
-	err := d.client.Call("RPCServer."+method, request, &reply)
-	if err == nil && reply.State.Exited {
-		err = fmt.Errorf("has exited with status %d", reply.State.ExitStatus)
-	}
-	return reply.State, err
-}
-
-// answerPatience is how long Delve may take to tell of a target that has stopped.
-const answerPatience = 500 * time.Millisecond
-
-// ask is call for a request that Delve answers at once, unless the target starts to run just then. The answer then
-// comes only with the next stop, so silence means that it runs.
-func (d *debugger) ask(method string, request any) (state, error) {
-	type answer struct {
-		state state
-		err   error
-	}
-	answered := make(chan answer, 1)
-	go func() {
-		now, err := d.call(method, request)
-		answered <- answer{now, err}
-	}()
 	select {
-	case got := <-answered:
-		return got.state, got.err
+	case call := <-d.states.Go("RPCServer.State", struct{ NonBlocking bool }{true}, &reply, nil).Done:
+		if call.Error == nil && reply.State.Exited {
+			return reply.State, fmt.Errorf("has exited with status %d", reply.State.ExitStatus)
+		}
+		return reply.State, call.Error
 	case <-time.After(answerPatience):
-		return state{Running: true}, nil
+		return state{Running: true, isGuess: true}, nil
 	}
 }
 
-func (d *debugger) state() (state, error) { return d.ask("State", struct{ NonBlocking bool }{true}) }
+// begin sends a request, and returns the channel for its outcome. Each has a connection of its own, since Delve reads
+// nothing more from one whose request waits for the target to stop, not even a halt.
+func (d *debugger) begin(method string, request, reply any) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		client, err := jsonrpc.Dial("tcp", d.address)
+		if err == nil {
+			defer client.Close()
+			err = client.Call("RPCServer."+method, request, reply)
+		}
+		outcome <- err
+	}()
+	return outcome
+}
+
+// call makes a request that Delve answers only while the target is stopped, and halts that for it. One halt may not be
+// enough, since a client's command to continue may be queued behind the run that it ends.
+func (d *debugger) call(method string, request, reply any) error {
+	outcome := d.begin(method, request, reply)
+	for deadline := time.Now().Add(haltPatience); ; {
+		select {
+		case err := <-outcome:
+			return err
+		case <-time.After(pollInterval):
+		}
+
+		// Delve is silent also while it works on the request, which takes seconds for a restart.
+		if now, _ := d.state(); !now.Running || now.isGuess || len(outcome) > 0 {
+			continue
+		}
+		if time.Now().After(deadline) {
+			return errors.New("the controller does not halt")
+		}
+		select {
+		case <-d.begin("Command", rpcCommand{Name: "halt"}, nil):
+		case <-time.After(answerPatience):
+		}
+	}
+}
 
 func (d *debugger) targetID() (int, error) {
 	var reply struct{ Pid int }
-	err := d.client.Call("RPCServer.ProcessPid", struct{}{}, &reply)
-	if err == nil && reply.Pid <= 1 {
-		err = errors.New("there is no target")
+	if err := d.call("ProcessPid", struct{}{}, &reply); err != nil {
+		return 0, err
 	}
-	return reply.Pid, err
+	if reply.Pid <= 1 {
+		return 0, errors.New("there is no target")
+	}
+	return reply.Pid, nil
 }
 
-// resume runs the target until a client stops it. If it stops at a panic first, nobody is there to look, so it may die
-// and print its trace.
-func (d *debugger) resume() {
-	for {
-		now, err := d.call("Command", rpcCommand{Name: "continue"})
-		if err != nil || now.CurrentThread.BreakPoint.ID >= 0 {
+// breakpoints returns those that clients have set.
+func (d *debugger) breakpoints() (set []breakpoint, err error) {
+	var reply struct{ Breakpoints []breakpoint }
+	if err := d.call("ListBreakpoints", struct{}{}, &reply); err != nil {
+		return nil, err
+	}
+
+	for _, each := range reply.Breakpoints {
+		if each.ID > 0 {
+			set = append(set, each)
+		}
+	}
+	return set, nil
+}
+
+// clearBreakpoints removes all that clients have left to stop the target, an unfinished step included.
+func (d *debugger) clearBreakpoints() error {
+	set, err := d.breakpoints()
+	for _, each := range set {
+		err = errors.Join(err, d.call("ClearBreakpoint", struct{ Id int }{each.ID}, nil))
+	}
+	return errors.Join(err, d.call("CancelNext", struct{}{}, nil))
+}
+
+// restart has Delve kill the target and start it anew, halted. It returns the breakpoints that have no code there.
+func (d *debugger) restart(args []string) (idle []place, err error) {
+	request := struct {
+		ResetArgs bool
+		NewArgs   []string
+	}{true, args}
+	var reply struct {
+		DiscardedBreakpoints []struct{ Breakpoint breakpoint }
+	}
+	if err := d.call("Restart", request, &reply); err != nil {
+		return nil, err
+	}
+	for _, discarded := range reply.DiscardedBreakpoints {
+		idle = append(idle, discarded.Breakpoint.place)
+	}
+
+	// Delve does not discard one that was set by an expression, as `dlv connect` does, but leaves it with no address.
+	kept, err := d.breakpoints()
+	for _, each := range kept {
+		if len(each.Addrs) == 0 && !each.Disabled {
+			idle = append(idle, each.place)
+		}
+	}
+	return idle, err
+}
+
+// awaitRun waits until a command to continue has reached the target, which either runs or has stopped again since.
+func (d *debugger) awaitRun(hasStoppedAgain func(state) bool) {
+	for deadline := time.Now().Add(haltPatience); time.Now().Before(deadline); time.Sleep(pollInterval) {
+		if now, err := d.state(); err != nil || now.Running || hasStoppedAgain(now) {
 			return
 		}
 	}
-}
-
-func (p *Process) paused() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.debugger != nil && p.debugger.held
-}
-
-// Paused says where a debugger holds the controller, or returns "" if it runs. It is not attended if the last client has
-// left it stopped.
-func (p *Process) Paused() (where string, isAttended bool) {
-	hasClient := p.HasDebugger()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-
-	switch d := p.debugger; {
-	case d == nil || !d.held:
-		return "", false
-	case !p.config.Delve.Continue && !p.relay.hasHadClient():
-		return "waiting for a debugger", true
-	case d.place == "":
-		return "stopped in the debugger", hasClient
-	default:
-		return "stopped at " + d.place, hasClient
-	}
-}
-
-// debugged reports whether a client took over the target, whose end is then the user's doing.
-func (p *Process) debugged() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.debugger != nil && p.debugger.attended
-}
-
-// connect reads Delve's address from its log, passes on the rest of that, and opens the debug port. It returns nil if
-// Delve ends first.
-func (p *Process) connect(delveLog io.ReadCloser) *debugger {
-	addresses := make(chan string, 1)
-	go func() {
-		defer delveLog.Close()
-		defer close(addresses)
-		for lines := bufio.NewScanner(delveLog); lines.Scan(); {
-			if address, found := strings.CutPrefix(lines.Text(), listeningAt); found && len(addresses) == 0 {
-				addresses <- address
-			} else {
-				fmt.Fprintln(p.config.Log, lines.Text())
-			}
-		}
-	}()
-	address := <-addresses
-	client, err := jsonrpc.Dial("tcp", address)
-	if err != nil {
-		return nil
-	}
-	d := &debugger{client: client, held: !p.config.Delve.Continue}
-	if d.target, err = d.targetID(); err != nil {
-		_ = client.Close()
-		return nil
-	}
-	fmt.Fprintln(p.config.Log, listeningAt+p.config.Delve.address())
-	go p.relay.serve(address, p.config.Delve.AnyUser, p.config.Log)
-	return d
-}
-
-// followTarget keeps track of whether the target runs, is held or has ended.
-func (p *Process) followTarget(delveLog io.ReadCloser) {
-	d := p.connect(delveLog)
-	if d == nil {
-		return
-	}
-	defer d.client.Close()
-	fmt.Fprintln(p.watchdog, d.target)
-	p.mu.Lock()
-	p.debugger = d
-	p.mu.Unlock()
-	if p.config.Delve.Continue {
-		d.resume() // Only a client or the target's end makes it return.
-	}
-	for p.lookAtTarget(d) {
-		select {
-		case <-p.ended:
-			return
-		case <-time.After(10 * pollInterval):
-		}
-	}
-}
-
-// lookAtTarget asks Delve about the target once, and reports whether that is still there.
-func (p *Process) lookAtTarget(d *debugger) bool {
-	p.switching.Lock()
-	defer p.switching.Unlock()
-	now, err := d.state()
-	if err != nil {
-		if status := regexp.MustCompile(`exited with status (-?\d+)`).FindStringSubmatch(err.Error()); status != nil {
-			p.end(fmt.Errorf("the controller ended (exit status %s)", status[1]))
-			return false
-		}
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	d.held, d.attended = err == nil && !now.Running, d.attended || err == nil
-	if d.place = ""; now.CurrentThread.File != "" {
-		d.place = fmt.Sprintf("%s:%d", now.CurrentThread.File, now.CurrentThread.Line)
-	}
-	if now.Pid > 1 && now.Pid != d.target && syscall.Kill(d.target, 0) != nil {
-		// A client restarted the target. While the old one lives, Delve has only followed it into a child.
-		p.leaveTarget(d.target, now.Pid)
-		d.target = now.Pid
-	}
-	return true
 }

@@ -19,8 +19,6 @@ const (
 	pollInterval = 10 * time.Millisecond
 	// stopGrace is how long a controller gets to release its lease and finish its work.
 	stopGrace = 5 * time.Second
-	// settleTime is how long a controller with no readiness check must live to count as ready.
-	settleTime = 300 * time.Millisecond
 )
 
 // Config says how to run a controller.
@@ -54,18 +52,23 @@ type Process struct {
 	ended   chan struct{}
 	cause   error
 
-	// relay is set under Delve, and switching is held while that restarts the target.
+	// relay is set under Delve, and switching is held while the supervisor looks at the target or restarts it.
 	relay     *relay
 	switching sync.Mutex
 
 	// mu also guards started and config.Check, which a reload changes.
 	mu       sync.Mutex
 	debugger *debugger
+	target   target
+	// runsSince is when the controller was last let go, and hasSettled is set once its start is taken to be over.
+	runsSince  time.Time
+	hasSettled bool
 }
 
 // Start starts the controller in a process group of its own.
 func Start(config Config) (*Process, error) {
 	p := &Process{config: config, tail: &tail{}, started: time.Now(), reaped: make(chan struct{}), ended: make(chan struct{})}
+	p.runsSince = p.started
 	args := append([]string{config.Binary}, config.Args...)
 	if config.Delve != nil {
 		args = config.Delve.command(config.Binary, config.Args)
@@ -83,7 +86,7 @@ func Start(config Config) (*Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.relay = &relay{listener: listener}
+		p.relay = &relay{listener: listener, restart: p.restartForClient, news: make(chan struct{}, 1)}
 		if delveLog, delvesEnd, err = os.Pipe(); err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}
@@ -168,16 +171,13 @@ func (p *Process) pid() int {
 	if p.config.Delve == nil {
 		return p.cmd.Process.Pid
 	}
-	if p.debugger == nil {
-		return 0
-	}
-	return p.debugger.target
+	return p.target.pid
 }
 
 // Stop ends the controller, Delve and all that they started: by the given signal if it can, else by force.
 func (p *Process) Stop(signal syscall.Signal) {
 	target := p.pid()
-	if target != 0 && !p.paused() {
+	if target != 0 && p.Paused() == "" {
 		p.Signal(signal)
 		waitFor(p.ended, stopGrace)
 	}

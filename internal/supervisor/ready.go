@@ -27,7 +27,7 @@ func (p *Process) WaitReady(ctx context.Context) error {
 		if p.pid() == 0 {
 			continue
 		}
-		if notReady = p.check(ctx); notReady == nil || p.paused() {
+		if notReady = p.check(ctx); notReady == nil || p.Paused() != "" {
 			return nil
 		}
 	}
@@ -35,26 +35,22 @@ func (p *Process) WaitReady(ctx context.Context) error {
 
 // Health asks a controller that has been ready whether it still is. If a debugger holds it, paused says where.
 func (p *Process) Health(ctx context.Context) (paused string, err error) {
-	if !p.paused() {
+	if p.Paused() == "" {
 		err = p.check(ctx)
 	}
 
 	// A breakpoint may have hit during the check.
-	paused, isAttended := p.Paused()
-	switch {
-	case paused == "":
-		return "", err
-	case !isAttended:
-		return "", fmt.Errorf("it is %s, and the debugger has left; attach again and continue", paused)
+	if paused = p.Paused(); paused != "" {
+		return paused, nil
 	}
-	return paused, nil
+	return "", err
 }
 
 func (p *Process) check(ctx context.Context) error {
 	p.mu.Lock()
 	check := p.config.Check
 	p.mu.Unlock()
-	if len(p.config.ReadyURLs) == 0 && check == nil && time.Since(p.startedAt()) < settleTime {
+	if len(p.config.ReadyURLs) == 0 && check == nil && !p.settles() {
 		return errors.New("it has only just started")
 	}
 	if check != nil {

@@ -18,13 +18,17 @@ import (
 // the new target in their name.
 type relay struct {
 	listener net.Listener
-	// restarting is held for writing during a restart, which holds back all that clients send.
-	restarting sync.RWMutex
+	// exclusive is held for writing while the supervisor works on the target, which holds back all that clients send.
+	exclusive sync.RWMutex
+	// restart starts the controller anew, for a client that asks.
+	restart func() error
+	// news has a value when the target should be looked at soon.
+	news chan struct{}
 
 	mu      sync.Mutex
 	clients []client
-	// hadClient is set once the first has attached.
-	hadClient bool
+	// hadClient is set once the first has attached, and isLeft from when one leaves until the supervisor takes over.
+	hadClient, isLeft bool
 }
 
 // client is one debugger's connection, in one of Delve's two protocols.
@@ -34,6 +38,8 @@ type client interface {
 	fromDelve(*bufio.Reader) error
 	// mute makes the client see no stop from now on, and ends any run of its own that would go on after a halt.
 	mute()
+	// setBreakpointsAgain sends what the client last asked for to a new target, and returns the lines that have no code.
+	setBreakpointsAgain() []place
 	// interest says how much the client has to do with running the target.
 	interest() interest
 	// unmute ends mute. With resume, it runs the target as if the client had asked for that.
@@ -74,25 +80,57 @@ func (r *relay) relay(outer net.Conn, delve string) {
 	if err != nil {
 		return
 	}
+
 	inner, err := net.Dial("tcp", delve)
 	if err != nil {
 		return
 	}
 	defer inner.Close()
-	c := newRPCClient(outer, inner, &r.restarting)
+
 	// Delve tells the protocols apart in this way too: DAP starts with Content-Length.
+	c := newRPCClient(outer, inner, r)
 	if first[0] == 'C' {
-		c = newDAPClient(outer, inner, &r.restarting)
+		c = newDAPClient(outer, inner, r)
 	}
 	r.update(func() { r.clients, r.hadClient = append(r.clients, c), true })
-	defer r.update(func() { r.clients = slices.DeleteFunc(r.clients, func(other client) bool { return other == c }) })
+	r.announce()
+
+	closed := make(chan struct{})
 	go func() {
-		defer outer.Close()
+		defer close(closed)
 		for replies := bufio.NewReader(inner); c.fromDelve(replies) == nil; {
 		}
+		_ = outer.Close()
+		_, _ = io.Copy(io.Discard, inner)
 	}()
 	for c.fromClient(requests) == nil {
 	}
+
+	// A client's last request is often to continue. Delve closes its end once it has taken that up.
+	_ = inner.(*net.TCPConn).CloseWrite()
+	waitFor(closed, answerPatience)
+	r.update(func() {
+		r.clients, r.isLeft = slices.DeleteFunc(r.clients, func(other client) bool { return other == c }), true
+	})
+	r.announce()
+}
+
+// announce has the target looked at soon.
+func (r *relay) announce() {
+	select {
+	case r.news <- struct{}{}:
+	default:
+	}
+}
+
+// takeOver reports whether no client is attached and, if so, whether one has left since it last said that.
+func (r *relay) takeOver() (isAlone, hasBeenLeft bool) {
+	r.update(func() {
+		if isAlone = len(r.clients) == 0; isAlone {
+			hasBeenLeft, r.isLeft = r.isLeft, false
+		}
+	})
+	return isAlone, hasBeenLeft
 }
 
 func (r *relay) update(change func()) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/textproto"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -17,9 +18,11 @@ const firstOwnSeq = 1 << 30
 // dapClient is a client of the Debug Adapter Protocol, as VS Code is. There a stop is an event.
 type dapClient struct {
 	outer, inner io.Writer
-	restarting   *sync.RWMutex
-	// paused is told when Delve has answered the relay's own pause.
-	paused chan struct{}
+	relay        *relay
+	// heard gets the responses to the relay's own requests, and the stops that a muted client is not told of.
+	heard chan dapMessage
+	// gone is closed when nothing more can be heard.
+	gone chan struct{}
 
 	mu                     sync.Mutex
 	muted, drives, stopped bool
@@ -36,14 +39,29 @@ type dapMessage struct {
 	Command    string          `json:"command,omitempty"`
 	Arguments  json.RawMessage `json:"arguments,omitempty"`
 	RequestSeq int             `json:"request_seq,omitempty"`
+	Success    *bool           `json:"success,omitempty"`
+	Message    string          `json:"message,omitempty"`
 	Event      string          `json:"event,omitempty"`
 	Body       json.RawMessage `json:"body,omitempty"`
 }
 
-func newDAPClient(outer, inner io.Writer, restarting *sync.RWMutex) client {
+// dapBreakpoints is the part of the arguments of setBreakpoints, or of its response's body, that matters here.
+type dapBreakpoints struct {
+	Source      struct{ Path string }
+	Breakpoints []struct {
+		Line     int
+		Verified bool
+		Message  string
+	}
+}
+
+// anyThread is the arguments of a request that Delve applies to all goroutines.
+var anyThread = json.RawMessage(`{"threadId": 1}`)
+
+func newDAPClient(outer, inner io.Writer, r *relay) client {
 	return &dapClient{
-		outer: outer, inner: inner, restarting: restarting,
-		paused: make(chan struct{}, 1), breakpoints: map[string]json.RawMessage{},
+		outer: outer, inner: inner, relay: r,
+		heard: make(chan dapMessage, 16), gone: make(chan struct{}), breakpoints: map[string]json.RawMessage{},
 	}
 }
 
@@ -64,20 +82,31 @@ func writeDAP(to io.Writer, raw []byte) error {
 	return err
 }
 
+// writeOwn sends a message that the relay has made. The readers notice a broken connection.
+func writeOwn(to io.Writer, message dapMessage) {
+	raw, _ := json.Marshal(message)
+	_ = writeDAP(to, raw)
+}
+
 func (c *dapClient) fromClient(input *bufio.Reader) error {
 	raw, request, err := readDAP(input)
 	if err != nil {
 		return err
 	}
-	c.restarting.RLock()
-	defer c.restarting.RUnlock()
+	if request.Command == "restart" {
+		c.restart(request)
+		return nil
+	}
+
+	c.relay.exclusive.RLock()
+	defer c.relay.exclusive.RUnlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch request.Command {
 	case "configurationDone", "continue", "next", "stepIn", "stepOut":
 		c.drives, c.stopped = true, false
 	case "setBreakpoints":
-		var arguments struct{ Source struct{ Path string } }
+		var arguments dapBreakpoints
 		if json.Unmarshal(request.Arguments, &arguments) == nil {
 			c.breakpoints[arguments.Source.Path] = request.Arguments
 		}
@@ -85,49 +114,105 @@ func (c *dapClient) fromClient(input *bufio.Reader) error {
 	return writeDAP(c.inner, raw)
 }
 
-func (c *dapClient) fromDelve(input *bufio.Reader) error {
+// restart answers a request in Delve's place, which would kill the controller and then find that it cannot build it.
+func (c *dapClient) restart(request dapMessage) {
+	err := c.relay.restart()
+	success := err == nil
+	response := dapMessage{Type: "response", Command: request.Command, RequestSeq: request.Seq, Success: &success}
+	if err != nil {
+		response.Message = err.Error()
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	writeOwn(c.outer, response)
+}
+
+func (c *dapClient) fromDelve(input *bufio.Reader) (err error) {
+	defer func() {
+		if err != nil {
+			close(c.gone)
+		}
+	}()
 	raw, message, err := readDAP(input)
 	if err != nil {
 		return err
 	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case message.RequestSeq >= firstOwnSeq:
-		if message.Command == "pause" && len(c.paused) == 0 {
-			c.paused <- struct{}{}
-		}
-		return nil
-	case message.Event == "stopped" && c.muted:
-		return nil
-	case message.Event == "stopped":
-		c.stopped = true
+	isStop := message.Event == "stopped"
+	c.stopped = c.stopped || isStop
+	if isHidden := message.RequestSeq >= firstOwnSeq || isStop && c.muted; !isHidden {
+		return writeDAP(c.outer, raw)
 	}
-	return writeDAP(c.outer, raw)
+	select {
+	case c.heard <- message:
+	default:
+	}
+	return nil
 }
 
-// send sends a request of the relay's own. The reader notices a broken connection.
-func (c *dapClient) send(command string, arguments json.RawMessage) {
+// send sends a request of the relay's own, and returns its number. The caller holds mu.
+func (c *dapClient) send(command string, arguments json.RawMessage) int {
+	for len(c.heard) > 0 {
+		<-c.heard
+	}
 	c.sent++
-	raw, _ := json.Marshal(dapMessage{Seq: firstOwnSeq + c.sent, Type: "request", Command: command, Arguments: arguments})
-	_ = writeDAP(c.inner, raw)
+	writeOwn(c.inner, dapMessage{Seq: firstOwnSeq + c.sent, Type: "request", Command: command, Arguments: arguments})
+	return firstOwnSeq + c.sent
 }
 
-// mute pauses through the client's own session, which takes another's halt for a reason to continue.
+// await returns the first wanted message that is heard, or an empty one if none comes.
+func (c *dapClient) await(isWanted func(dapMessage) bool) dapMessage {
+	for limit := time.After(haltPatience); ; {
+		select {
+		case message := <-c.heard:
+			if isWanted(message) {
+				return message
+			}
+		case <-c.gone:
+			return dapMessage{}
+		case <-limit:
+			return dapMessage{}
+		}
+	}
+}
+
+// mute pauses through the client's own session, which takes another's halt for a reason to continue. It waits for the
+// stop's event, which may come after the response, so that none is on its way when the client is unmuted.
 func (c *dapClient) mute() {
 	c.mu.Lock()
 	c.muted = true
-	isDriving := c.drives
-	if isDriving {
-		c.send("pause", json.RawMessage(`{"threadId": 1}`))
+	isRunning := c.drives && !c.stopped
+	if isRunning {
+		c.send("pause", anyThread)
 	}
 	c.mu.Unlock()
-	if isDriving {
-		select {
-		case <-c.paused:
-		case <-time.After(haltPatience):
+
+	if isRunning {
+		c.await(func(message dapMessage) bool { return message.Event == "stopped" })
+	}
+}
+
+func (c *dapClient) setBreakpointsAgain() (idle []place) {
+	// The client can send nothing now, so its breakpoints do not change.
+	for path, arguments := range c.breakpoints {
+		c.mu.Lock()
+		seq := c.send("setBreakpoints", arguments)
+		c.mu.Unlock()
+		response := c.await(func(message dapMessage) bool { return message.RequestSeq == seq })
+
+		// An editor also sends the breakpoints that it has in other programs' files.
+		var asked, got dapBreakpoints
+		_, _ = json.Unmarshal(arguments, &asked), json.Unmarshal(response.Body, &got)
+		for i, set := range got.Breakpoints[:min(len(got.Breakpoints), len(asked.Breakpoints))] {
+			if !set.Verified && !strings.HasPrefix(set.Message, "could not find file") {
+				idle = append(idle, place{path, asked.Breakpoints[i].Line})
+			}
 		}
 	}
+	return idle
 }
 
 func (c *dapClient) interest() interest {
@@ -145,15 +230,10 @@ func (c *dapClient) interest() interest {
 func (c *dapClient) unmute(resume bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.muted = false
-	for _, arguments := range c.breakpoints {
-		c.send("setBreakpoints", arguments)
-	}
-	if resume {
+	if c.muted = false; resume {
 		c.stopped = false
-		c.send("continue", json.RawMessage(`{"threadId": 1}`))
+		c.send("continue", anyThread)
 		body := json.RawMessage(`{"threadId": 1, "allThreadsContinued": true}`)
-		raw, _ := json.Marshal(dapMessage{Type: "event", Event: "continued", Body: body})
-		_ = writeDAP(c.outer, raw)
+		writeOwn(c.outer, dapMessage{Type: "event", Event: "continued", Body: body})
 	}
 }

@@ -14,17 +14,19 @@ import (
 // is answered when the target stops.
 type rpcClient struct {
 	outer, inner io.Writer
-	restarting   *sync.RWMutex
+	relay        *relay
 	// The decoders read ahead, so each direction keeps one.
 	requests, replies *json.Decoder
 
-	mu            sync.Mutex
-	muted, drives bool
+	mu     sync.Mutex
+	drives bool
 	// withEvents is what the client's last command had, for a client that then waits for events too.
 	withEvents bool
 	// running is the ID under which Delve runs the target for this client, and awaited the one under which the client
 	// waits for the stop. Either is nil if there is none.
 	running, awaited json.RawMessage
+	// hidden are the IDs of runs that a restart has ended, whose replies the client must not get.
+	hidden []string
 	// unasked is set while the target runs in the name of a client that takes it for stopped. stop is Delve's reply if
 	// that run has ended. The client's next command to run takes it over.
 	unasked bool
@@ -50,8 +52,8 @@ const ownID = `"tilt-prepare-`
 
 var runCommands = []string{"continue", "directionCongruentContinue", "next", "step", "stepOut"}
 
-func newRPCClient(outer, inner io.Writer, restarting *sync.RWMutex) client {
-	return &rpcClient{outer: outer, inner: inner, restarting: restarting}
+func newRPCClient(outer, inner io.Writer, r *relay) client {
+	return &rpcClient{outer: outer, inner: inner, relay: r}
 }
 
 func (c *rpcClient) fromClient(input *bufio.Reader) error {
@@ -68,14 +70,19 @@ func (c *rpcClient) fromClient(input *bufio.Reader) error {
 		ID     json.RawMessage `json:"id"`
 		Params [1]struct {
 			rpcCommand
-			NonBlocking bool
+			NonBlocking, Rebuild bool
 		} `json:"params"`
 	}
 	_ = json.Unmarshal(raw, &request) // Other methods have parameters of other shapes.
 	params := request.Params[0]
 
-	c.restarting.RLock()
-	defer c.restarting.RUnlock()
+	// Delve would kill the controller, and then find that it cannot build it. Each save has done that already.
+	if request.Method == "RPCServer.Restart" && params.Rebuild {
+		raw = fmt.Appendf(nil, `{"method": "RPCServer.Restart", "params": [{}], "id": %s}`, request.ID)
+	}
+
+	c.relay.exclusive.RLock()
+	defer c.relay.exclusive.RUnlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -105,11 +112,15 @@ func (c *rpcClient) fromDelve(input *bufio.Reader) error {
 	if err := c.replies.Decode(&reply); err != nil {
 		return err
 	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
+	switch i := slices.Index(c.hidden, string(reply.ID)); {
+	case i >= 0:
+		c.hidden = slices.Delete(c.hidden, i, i+1)
+		return nil
 	case c.running != nil && bytes.Equal(reply.ID, c.running):
-		if c.running = nil; c.muted || c.awaited == nil && !c.unasked {
+		if c.running = nil; c.awaited == nil && !c.unasked {
 			return nil
 		}
 		c.stop = &reply
@@ -145,8 +156,14 @@ func (c *rpcClient) send(command rpcCommand) json.RawMessage {
 func (c *rpcClient) mute() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.muted, c.unasked, c.stop = true, false, nil
+	if c.running != nil {
+		c.hidden = append(c.hidden, string(c.running))
+	}
+	c.running, c.unasked, c.stop = nil, false, nil
 }
+
+// setBreakpointsAgain does nothing, since in this protocol Delve holds all that a client has asked for.
+func (c *rpcClient) setBreakpointsAgain() []place { return nil }
 
 func (c *rpcClient) interest() interest {
 	c.mu.Lock()
@@ -163,7 +180,7 @@ func (c *rpcClient) interest() interest {
 func (c *rpcClient) unmute(resume bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.muted = false; resume {
+	if resume {
 		// A client that was waiting has had its events with the halt.
 		c.unasked = c.awaited == nil
 		c.running = c.send(rpcCommand{Name: "continue", WithEvents: c.withEvents && c.unasked})

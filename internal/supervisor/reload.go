@@ -3,14 +3,10 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"syscall"
 	"time"
 )
-
-// haltPatience is how long the target may take to halt, or to run again.
-const haltPatience = 3 * time.Second
 
 // HasDebugger reports whether a client is attached to Delve.
 func (p *Process) HasDebugger() bool { return p.relay != nil && len(p.relay.attached()) > 0 }
@@ -21,52 +17,94 @@ func (p *Process) HasDebugger() bool { return p.relay != nil && len(p.relay.atta
 func (p *Process) Reload(config Config, between func()) bool {
 	p.switching.Lock()
 	defer p.switching.Unlock()
-	old := p.pid()
-	if old == 0 || p.relay == nil || config.Delve == nil || *config.Delve != *p.config.Delve ||
-		config.Binary != p.config.Binary || !sameElements(config.Env, p.config.Env) {
+	if p.pid() == 0 || !p.HasDebugger() || config.Delve == nil || *config.Delve != *p.config.Delve ||
+		config.Binary != p.config.Binary {
+		return false
+	}
+	if !sameElements(config.Env, p.config.Env) {
+		fmt.Fprintln(p.config.Log, "The debugger must attach again, since Delve cannot give the controller another environment.")
 		return false
 	}
 
-	// The clients can send nothing during the restart, and do not hear of the halt that it needs.
-	p.relay.restarting.Lock()
-	defer p.relay.restarting.Unlock()
-	clients := p.relay.attached()
-	if len(clients) == 0 {
-		return false
+	p.mu.Lock()
+	p.config.Args, p.config.Check = config.Args, config.Check
+	p.mu.Unlock()
+	return p.restartTarget(between) == nil
+}
+
+// restartForClient starts the controller anew because a client has asked for that. A failure ends the process.
+func (p *Process) restartForClient() error {
+	p.switching.Lock()
+	defer p.switching.Unlock()
+	fmt.Fprintln(p.config.Log, "Restarting the controller, as the debugger has asked.")
+	err := p.restartTarget(func() {})
+	if err != nil {
+		p.end(fmt.Errorf("the controller could not be restarted: %w", err))
 	}
+	return err
+}
+
+// restartTarget has Delve start the controller anew, and keeps the clients. The caller holds switching.
+func (p *Process) restartTarget(between func()) error {
+	old := p.pid()
+	if old == 0 {
+		return p.Cause()
+	}
+
+	// The clients can send nothing during the restart, and do not hear of the halt that it needs.
+	p.relay.exclusive.Lock()
+	defer p.relay.exclusive.Unlock()
+	clients := p.relay.attached()
 	for _, c := range clients {
 		c.mute()
 	}
 
-	d := p.debugger
-	target, err := d.restart(config.Args, p.config.Log)
+	var pid int
+	idle, err := p.debugger.restart(p.config.Args)
+	if err == nil {
+		pid, err = p.debugger.targetID()
+	}
 	if err != nil {
 		fmt.Fprintf(p.config.Log, "The debugger must attach again, since Delve could not restart the controller: %v\n", err)
-		return false
+		return err
 	}
-	p.leaveTarget(old, target)
+	p.leaveTarget(old, pid)
 	between()
 
-	// Only one of the clients can be told of the next stop.
-	resumer := clients[0]
-	isClients := resumer.interest() > watches
-	slices.Reverse(clients)
 	for _, c := range clients {
-		c.unmute(isClients && c == resumer)
+		idle = append(idle, c.setBreakpointsAgain()...)
 	}
-	if !isClients && config.Delve.Continue {
-		go d.resume()
-	}
-	resumed := isClients || config.Delve.Continue
-	if resumed {
-		d.waitUntilRunning()
+	for i, where := range idle {
+		if !slices.Contains(idle[:i], where) {
+			fmt.Fprintf(p.config.Log, "The breakpoint at %s has no code on its line any more; set it on another.\n", where)
+		}
 	}
 
+	started := target{pid: pid, isAttended: true}
+	if !p.resumeFor(clients) {
+		started.held = "stopped in the debugger"
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	d.target, d.held, p.started, p.config.Check = target, !resumed, time.Now(), config.Check
+	p.target, p.started, p.runsSince, p.hasSettled = started, time.Now(), time.Now(), false
 	fmt.Fprintln(p.config.Log, "The debugger stays attached, with its breakpoints.")
-	return true
+	return nil
+}
+
+// resumeFor unmutes the clients, of which the first is the most interested, and reports whether the new target runs.
+func (p *Process) resumeFor(clients []client) bool {
+	// Only one of the clients can be told of the next stop.
+	isClients := len(clients) > 0 && clients[0].interest() > watches
+	for i, c := range clients {
+		c.unmute(isClients && i == 0)
+	}
+
+	if isClients {
+		p.debugger.awaitRun(func(now state) bool { return now.CurrentThread.BreakPoint.ID != 0 })
+	} else if p.config.Delve.Continue {
+		p.resume()
+	}
+	return isClients || p.config.Delve.Continue
 }
 
 // leaveTarget ends what Delve's old target started, and gives the watchdog the new one. In a pod those orphans fall to
@@ -90,49 +128,4 @@ func sameElements(a, b []string) bool {
 	slices.Sort(a)
 	slices.Sort(b)
 	return slices.Equal(a, b)
-}
-
-// restart has Delve kill the target and start it anew, halted, and returns the new one's process ID.
-func (d *debugger) restart(args []string, log io.Writer) (int, error) {
-	// Another client's command to continue may be queued behind the one that a halt ends.
-	for deadline := time.Now().Add(haltPatience); ; {
-		if _, err := d.ask("Command", rpcCommand{Name: "halt"}); err != nil {
-			return 0, err
-		}
-		time.Sleep(pollInterval)
-		if now, err := d.state(); err == nil && !now.Running {
-			break
-		} else if time.Now().After(deadline) {
-			return 0, errors.Join(errors.New("it does not halt"), err)
-		}
-	}
-	request := struct {
-		ResetArgs bool
-		NewArgs   []string
-	}{true, args}
-	var reply struct {
-		DiscardedBreakpoints []struct {
-			Breakpoint struct {
-				File string `json:"file"`
-				Line int    `json:"line"`
-			}
-			Reason string
-		}
-	}
-	if err := d.client.Call("RPCServer.Restart", request, &reply); err != nil {
-		return 0, err
-	}
-	for _, lost := range reply.DiscardedBreakpoints {
-		fmt.Fprintf(log, "The breakpoint at %s:%d is gone: %s\n", lost.Breakpoint.File, lost.Breakpoint.Line, lost.Reason)
-	}
-	return d.targetID()
-}
-
-// waitUntilRunning waits until a command to continue has reached the new target, which may have stopped again since.
-func (d *debugger) waitUntilRunning() {
-	for deadline := time.Now().Add(haltPatience); time.Now().Before(deadline); time.Sleep(pollInterval) {
-		if now, err := d.state(); err != nil || now.Running || now.CurrentThread.BreakPoint.ID != 0 {
-			return
-		}
-	}
 }

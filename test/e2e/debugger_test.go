@@ -27,6 +27,9 @@ func init() {
 			if os.Remove(%q) == nil {
 				heard := word
 				println("poked", heard)
+				if heard == "panicky" {
+					panic("poked too hard")
+				}
 			}
 		}
 	}()
@@ -72,6 +75,11 @@ func TestADebuggerStaysAttachedOverSaves(t *testing.T) {
 	t.Run("JSON-RPC", func(t *testing.T) { testRPCClient(start(t), file) })
 	t.Run("DAP", func(t *testing.T) { testEditor(start(t), file) })
 	t.Run("dlv connect", func(t *testing.T) { testTerminal(start(t), file) })
+	t.Run("a client vanishes", func(t *testing.T) { testVanishing(start(t), file) })
+	t.Run("an editor disconnects", func(t *testing.T) { testDisconnecting(start(t), file) })
+	t.Run("an editor restarts", func(t *testing.T) { testRestarting(start(t), file) })
+	t.Run("a panic after the client has left", func(t *testing.T) { testLonelyPanic(start(t), file) })
+	t.Run("an editor's line has no code", func(t *testing.T) { testEditorsIdleLine(start(t), file) })
 	t.Run("another user", func(t *testing.T) {
 		d := start(t)
 		const ask = `exec 3<>/dev/tcp/127.0.0.1/$0 && echo '{"method": "RPCServer.State", "params": [{"NonBlocking": true}], "id": 1}' >&3 &&
@@ -151,4 +159,61 @@ func testTerminal(d debugged, file string) {
 	d.save("paused")
 	terminal.Expect("hits goroutine", func() { enter("continue")(); d.poke() })
 	terminal.Expect(`"paused"`, enter("print heard"))
+
+	d.T.Log("A breakpoint whose line has become a comment is named")
+	line := harness.LineOf(d.T, file, "println")
+	d.Replace("other-a/poke.go", "println", "// A comment.\nprintln")
+	d.save("commented")
+	fixture.Contains(d.T, d.run.String(), fmt.Sprintf("The breakpoint at %s:%d", file, line))
+
+	d.T.Log("The command to rebuild restarts the controller")
+	terminal.Expect("Goroutine", enter("goroutines"))
+	d.run.Expect("tiny says commented", func() { enter("rebuild")(); enter("continue")() })
+}
+
+func testVanishing(d debugged, file string) {
+	debugger := harness.BreakAt(d.T, d.port, file, "println", d.poke)
+	d.run.Expect("poked first", debugger.Leave)
+	d.run.Expect("poked first", d.poke)
+
+	d.T.Log("It may also vanish while the controller runs")
+	debugger = harness.BreakAt(d.T, d.port, file, "println", d.poke)
+	d.run.Expect("poked first", debugger.Continue)
+	d.run.Expect("The debugger has left", debugger.Leave)
+	d.run.Expect("poked first", d.poke)
+}
+
+func testDisconnecting(d debugged, file string) {
+	editor := harness.AttachEditor(d.T, d.port, file, "println")
+	d.poke()
+	editor.Await("stopped")
+	d.run.Expect("poked first", editor.Disconnect)
+	d.run.Expect("poked first", d.poke)
+}
+
+func testRestarting(d debugged, file string) {
+	editor := harness.AttachEditor(d.T, d.port, file, "println")
+	for _, from := range []string{"while it runs", "at a breakpoint"} {
+		d.T.Log(from)
+		d.run.Expect("tiny says first", editor.Restart)
+		editor.Await("continued")
+		d.poke()
+		editor.Await("stopped")
+		fixture.Equal(d.T, editor.Read("heard"), `"first"`)
+	}
+}
+
+func testLonelyPanic(d debugged, file string) {
+	d.save("panicky")
+	harness.AttachEditor(d.T, d.port, file, "main").Disconnect()
+	d.poke()
+	d.run.Await("exit status 2")
+	fixture.Contains(d.T, d.run.String(), "panic: poked too hard")
+}
+
+func testEditorsIdleLine(d debugged, file string) {
+	editor := harness.AttachEditor(d.T, d.port, file, "println")
+	editor.SetBreakpoint(file, "import")
+	d.save("moved")
+	fixture.Contains(d.T, d.run.String(), fmt.Sprintf("The breakpoint at %s:%d", file, harness.LineOf(d.T, file, "import")))
 }

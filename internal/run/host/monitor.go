@@ -24,7 +24,7 @@ type monitor struct {
 	step    *loop.Reporter
 	log     io.Writer
 
-	// answered is when the controller last did.
+	// answered is when the controller last did. It is zero for one that a debugger has held since its start.
 	answered time.Time
 	// proven is when a controller that has been crashing counts as ready again. Until then, probation says why not.
 	proven    time.Time
@@ -38,7 +38,7 @@ type monitor struct {
 
 func (c *controller) newMonitor(l *launch) *monitor {
 	r := c.runner
-	m := &monitor{name: r.Provider.Name, process: c.process, step: r.Step, log: r.Log, answered: time.Now()}
+	m := &monitor{name: r.Provider.Name, process: c.process, step: r.Step, log: r.Log}
 	var lastCrash string
 	r.Step.Update(func(step *loop.Step) {
 		step.Probe = l.target.endpoint.HealthURL()
@@ -64,11 +64,12 @@ func (m *monitor) look(ctx context.Context) {
 	}
 	m.step.Set(state, message)
 
-	// Stepping through the code changes the place, and should not fill the log.
-	if !m.isAnnounced && (state == loop.Ready || state == loop.Paused) {
+	if !m.isAnnounced && state == loop.Ready {
 		fmt.Fprintf(m.log, "%s is ready.\n", m.name)
 		m.isAnnounced = true
 	}
+
+	// Stepping through the code changes the place, and should not fill the log.
 	if state == loop.Paused && m.state != loop.Paused {
 		fmt.Fprintf(m.log, "%s is paused: %s.\n", m.name, message)
 	}
@@ -76,9 +77,11 @@ func (m *monitor) look(ctx context.Context) {
 }
 
 func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
-	if where, _ := m.process.Paused(); where != "" || time.Since(m.answered) > healthEvery {
+	if m.process.Paused() != "" || time.Since(m.answered) > healthEvery {
 		paused, err := m.process.Health(ctx)
 		switch {
+		case err != nil && m.answered.IsZero():
+			return loop.Starting, err.Error()
 		case err != nil:
 			return loop.Starting, "it no longer answers: " + err.Error()
 		case paused != "":

@@ -92,7 +92,13 @@ func (e *Editor) Continue() {
 	e.request("continue", fmt.Sprintf(`{"threadId": %d}`, e.thread))
 }
 
-// Disconnect leaves the controller running.
+// Restart presses the button that starts the controller anew.
+func (e *Editor) Restart() {
+	e.t.Helper()
+	e.request("restart", `{"arguments": {"request": "attach", "mode": "remote"}}`)
+}
+
+// Disconnect ends the session, and asks Delve to leave the controller as it is.
 func (e *Editor) Disconnect() {
 	e.t.Helper()
 	e.request("disconnect", `{"terminateDebuggee": false}`)

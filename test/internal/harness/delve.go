@@ -124,10 +124,5 @@ func (d *Debugger) ReadIn(function, expression string) string {
 	return reply.Variable.Value
 }
 
-// Leave clears the breakpoint, lets the controller run on, and disconnects.
-func (d *Debugger) Leave() {
-	d.t.Helper()
-	d.call("ClearBreakpoint", struct{ Id int }{d.breakpoint.ID}, &struct{}{})
-	d.Continue()
-	_ = d.client.Close()
-}
+// Leave closes the connection with no word, as a client that is killed does.
+func (d *Debugger) Leave() { _ = d.client.Close() }
