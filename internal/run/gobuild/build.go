@@ -130,7 +130,8 @@ func (b Builder) compile(ctx context.Context) error {
 	}
 
 	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), overlay, []string{"."})
-	if err := gotool.WithProgress(ctx, b.goCommand(args...), name, b.Log, b.Log); err != nil {
+	messages := rebased{from: main, to: string(b.Dir), log: b.Log}
+	if err := gotool.WithProgress(ctx, b.goCommand(args...), name, b.Log, messages); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))
