@@ -45,11 +45,14 @@ func (a *app) loadForTilt(ctx context.Context, flags prepareFlags) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if err == nil {
+		load.Watch, err = result.Watch, tilt.KeepDebuggers(result, before)
+	}
 	if err != nil {
 		// The fix may be in a manifest, which a load that fails early has not come to.
 		load.Error, load.Watch = a.secrets.Hide(err.Error()), slices.Concat(load.Watch, before.Files)
 	} else {
-		load.Plan, load.Table = tilt.ForTilt(result, before.Resources, load.Epoch), a.providerTable(result)
+		load.Plan, load.Table = tilt.ForTilt(result, before, load.Epoch), a.providerTable(result)
 		load.Watch = slices.Clone(load.Plan.Watch)
 	}
 	for i, warning := range load.Warnings {

@@ -37,7 +37,7 @@ type Step struct {
 	At time.Time `json:"at"`
 	// Digest is the one that Tilt's resource had then.
 	Digest string `json:"digest"`
-	// State is Starting, Ready, Paused or Failed. A command that has done its work and ended is Ready.
+	// State is Starting, Ready, Paused, Stale or Failed. A command that has done its work and ended is Ready.
 	State   State  `json:"state"`
 	Message string `json:"message,omitempty"`
 	// Sources is, for a build, the digest of the files that it compiled.

@@ -84,7 +84,7 @@ func (v *view) fill(ctx context.Context, report *Report) {
 	for i, found := range own {
 		provider := &v.load.Providers[i]
 		found = overruled(found, tiltfile)
-		if found.state == loop.Ready {
+		if found.state == loop.Ready || found.state == loop.Paused && tiltfile.state != loop.Ready {
 			found = tiltfile
 		}
 		if found.state == loop.Failed && v.serves(provider) {
@@ -167,7 +167,7 @@ func (v *view) serves(provider *plan.Provider) bool {
 	parts := loop.PartsOf(v.load.Resources, provider.Name)
 	if parts.Run != nil {
 		step := v.loop.Step(parts.Run.Name)
-		return !step.Ended && (step.State == loop.Ready || step.State == loop.Paused)
+		return !step.Ended && (step.State == loop.Ready || step.State == loop.Paused || step.State == loop.Stale)
 	}
 	return parts.Apply != nil && v.tilt[parts.Apply.Name].RuntimeStatus == tiltOK && !slices.Contains(v.crashed, provider.Name)
 }

@@ -30,6 +30,10 @@ func Installed(dir workdir.Dir, p *plan.Provider) string {
 		return ""
 	case p.OnHost():
 		binary, _ := digest.Executable(dir.HostBinary(p.Name))
+		if binary != "" && p.Debug.Port != 0 {
+			// Under Delve, a controller takes up other arguments and files as it does another binary.
+			return digest.Of(binary, p.Controller)
+		}
 		return binary
 	}
 

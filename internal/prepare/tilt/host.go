@@ -8,15 +8,25 @@ import (
 // hostResources returns the resource that applies a provider on the host, and the one that runs its process.
 func hostResources(p *plan.Plan, current *plan.Provider, apply plan.Resource) []plan.Resource {
 	apply.WaitForPods = false
+	return []plan.Resource{apply, processResource(p, current)}
+}
+
+// processResource returns the resource that runs a provider's process. Tilt ends that when the digest changes.
+func processResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	name := controllerResource(current)
 	process := plan.Resource{
 		Name: name, Labels: []string{current.Label}, After: []string{applyResource(current)},
 		Serve: []string{"run", current.Name}, ReadyFile: loopOf(p).ReadyFile(name),
 		Watch: []string{loopOf(p).WakeFile(name)}, Digest: digest.Of(current.Error),
 	}
-	if current.Error == "" && current.Controller != nil {
-		process.Digest = digest.Of(current.Controller, current.Debug, p.Cluster.HostAddress)
-		process.Links = links(current)
+	if current.Controller == nil {
+		return process
 	}
-	return []plan.Resource{apply, process}
+
+	// With a debug port, `run` takes up a changed controller by itself, and so keeps the debugger.
+	process.Digest, process.Links = digest.Of(current.Debug, p.Cluster.HostAddress), links(current)
+	if current.Debug.Port == 0 {
+		process.Digest = digest.Of(process.Digest, current.Controller)
+	}
+	return process
 }

@@ -1,7 +1,9 @@
 package tilt
 
 import (
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
@@ -26,11 +28,14 @@ type Load struct {
 	Plan  *plan.Plan `json:"plan,omitempty"`
 }
 
-// ForTilt returns a plan as a running Tilt must get it. That depends on what the builds have left behind, and on the
-// resources that Tilt has had so far, neither of which a plan does.
-func ForTilt(decided *plan.Plan, before []plan.Resource, epoch string) *plan.Plan {
+// ForTilt returns a plan as a running Tilt must get it. That depends on what the builds have left behind, on the
+// load before and on Tilt's environment, none of which a plan does.
+func ForTilt(decided *plan.Plan, before loop.Load, epoch string) *plan.Plan {
 	p, dir := *decided, workdir.Dir(decided.Dir)
-	p.Resources, p.Watch = slices.Clone(p.Resources), slices.Clone(p.Watch)
+	p.Providers, p.Resources, p.Watch = slices.Clone(p.Providers), slices.Clone(p.Resources), slices.Clone(p.Watch)
+	for i := range p.Providers {
+		keepLastGood(&p, &p.Providers[i], before)
+	}
 
 	// Once .tiltbuild has been deleted, all that wrote into it must run again.
 	for i := range p.Resources {
@@ -60,10 +65,18 @@ func ForTilt(decided *plan.Plan, before []plan.Resource, epoch string) *plan.Pla
 			p.Watch = append(p.Watch, dir.BuiltWithFile(current.Name))
 		}
 
-		// While the manifests are broken, the controller on the host runs on.
-		if old := loop.PartsOf(before, current.Name).Run; current.Error != "" && old != nil && parts.Run != nil {
-			parts.Run.Digest = old.Digest
+		// A `run` that takes up changes by itself cannot learn of a variable that the user's Starlark has set since.
+		if parts.Run != nil && current.Debug.Port != 0 {
+			parts.Run.Digest = digest.Of(parts.Run.Digest, userEnvironment())
 		}
 	}
 	return &p
+}
+
+// userEnvironment returns this process's variables, without those that Tilt and our Starlark set as they go.
+func userEnvironment() []string {
+	return slices.DeleteFunc(slices.Sorted(slices.Values(os.Environ())), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == "KUBECONFIG" || name == "CAPI_KIND_CLUSTER_NAME" || strings.HasPrefix(name, "TILT_")
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
@@ -28,7 +29,13 @@ type controller struct {
 	// started is the time of the last start, and wasReady is set once that has answered.
 	started  time.Time
 	wasReady bool
+	// isOld is set from when the process should be replaced until it is. If that fails, stale says why.
+	isOld bool
+	stale string
 }
+
+// isDebugged reports whether a debugger is attached to the process.
+func (c *controller) isDebugged() bool { return c.process != nil && c.process.HasDebugger() }
 
 // run starts the controller once, and returns when it or the context has ended.
 func (c *controller) run(ctx context.Context) error {
@@ -43,6 +50,11 @@ func (c *controller) run(ctx context.Context) error {
 	l, err := c.start(startCtx, objects)
 	if err != nil {
 		return err
+	}
+
+	// Giving up would end the debugger, whose user may also hold the start up.
+	if c.isDebugged() {
+		startCtx = ctx
 	}
 
 	// While it is waited for, its webhooks may turn up on another port than the cluster was told.
@@ -79,7 +91,7 @@ func (c *controller) run(ctx context.Context) error {
 // start applies what the binary needs, and starts it in place of any that runs.
 func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*launch, error) {
 	// A process with a debugger attached is kept, and so holds its ports.
-	if c.process != nil && !c.process.HasDebugger() {
+	if !c.isDebugged() {
 		c.stop()
 	}
 	t, err := c.runner.resolve(ctx, c.client, c.process == nil)
@@ -94,7 +106,12 @@ func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*la
 	if err != nil {
 		return nil, err
 	}
-	l.config.Log = c.lacking
+
+	// Nothing is left that could fail while the old process lives.
+	if c.stale != "" {
+		c.runner.Step.Using(compile.Installed(c.runner.dir(), c.runner.Provider))
+	}
+	c.isOld, c.stale, l.config.Log = false, "", c.lacking
 	if c.process != nil && c.process.Reload(l.config, c.lacking.forget) {
 		return l, nil
 	}

@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -15,9 +14,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 )
 
-// binaryPoll is how often a running controller's binary is looked at. Tilt would notice a new one only after 200 ms,
-// and would end the debugger with the process.
-const binaryPoll = 20 * time.Millisecond
+// staleRetry is the longest time between two attempts to replace a process that is kept for its debugger.
+const staleRetry = 5 * time.Second
 
 // Run runs the controller until the context ends, and restarts it for each new binary. It fails when the controller
 // ends, since only that turns the resource red. Tilt is then made to start it again: after a pause if the binary has
@@ -36,40 +34,81 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	defer c.stop()
 	for {
 		current, cancel := untilReplaced(ctx, r.dir().HostBinary(name))
-		r.Step.Using(compile.Installed(r.dir(), r.Provider))
-		err := c.runBinary(current)
-		isReplaced := current.Err() != nil
-		cancel()
+		err := c.refresh(current, cancel)
+		if err == nil {
+			err = c.runBinary(current)
+		}
+		if current.Err() == nil && c.isOld && c.isDebugged() {
+			err = c.keepForDebugger(current, err)
+		}
+		isOutdated := current.Err() != nil
+		cancel(nil)
+
 		switch {
 		case ctx.Err() != nil:
 			return nil // Tilt itself has ended it.
-		case !isReplaced:
+		case isOutdated:
+			fmt.Fprintf(r.Log, "Restarting %s with %v.\n", name, context.Cause(current))
+			c.stale = ""
+		case err != nil:
 			return c.scheduleRestart(err)
 		}
-
-		// A generator may have changed the manifests along with the code.
-		fmt.Fprintf(r.Log, "Restarting %s with its new binary.\n", name)
-		if fresh, err := r.Prepare(ctx); err != nil {
-			fmt.Fprintf(r.Log, "Warning: it keeps its last good manifests, because: %v\n", err)
-		} else {
-			r.Plan, r.Provider = fresh, fresh.Provider(name)
-		}
+		c.isOld = true
 	}
 }
 
-// untilReplaced returns a context that ends when another file takes the place of the one that is at a path now.
-func untilReplaced(ctx context.Context, path string) (context.Context, context.CancelFunc) {
-	was, _ := os.Stat(path) // Starting reports one that is missing.
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer cancel()
-		for ; ctx.Err() == nil; time.Sleep(binaryPoll) {
-			if now, err := os.Stat(path); err == nil && was != nil && !os.SameFile(now, was) {
-				return
-			}
+// refresh gets the plan for the next start, since a generator may have changed the manifests along with the code. It
+// calls outdated when that plan no longer holds.
+func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFunc) error {
+	r := c.runner
+	var prepared time.Time
+	if c.isOld {
+		prepared = time.Now()
+		switch fresh, err := r.Prepare(ctx); {
+		case err == nil:
+			r.Plan, r.Provider = fresh, fresh.Provider(r.Provider.Name)
+		case ctx.Err() != nil || c.isDebugged():
+			return err // The new binary might end at once with the old manifests, and the debugger with it.
+		default:
+			fmt.Fprintf(r.Log, "Warning: it keeps its last good manifests, because: %v\n", err)
 		}
-	}()
-	return ctx, cancel
+	}
+
+	if c.stale == "" {
+		r.Step.Using(compile.Installed(r.dir(), r.Provider))
+	}
+
+	// Without a debug port, Tilt itself starts a changed controller anew.
+	if l, running := r.loop(), r.Provider; r.Step != nil && running.Debug.Port != 0 {
+		go func() {
+			defer outdated(errNewController)
+			awaitOtherController(ctx, l, running, prepared)
+		}()
+	}
+	return nil
+}
+
+// keepForDebugger leaves the old process as it is after a failure to start the new one. It returns nil when it is time
+// for another attempt.
+func (c *controller) keepForDebugger(ctx context.Context, cause error) error {
+	r := c.runner
+	if message := r.Secrets.Hide(cause.Error()); message != c.stale {
+		c.stale = message
+		fmt.Fprintf(r.Log, "Warning: %s runs on as it was, with its debugger, because: %s\n", r.Provider.Name, message)
+	}
+	r.Step.Set(loop.Stale, c.stale)
+
+	loaded := r.loop().Load().At
+	for until := time.Now().Add(staleRetry); time.Now().Before(until) && r.loop().Load().At.Equal(loaded); {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.process.Ended():
+			return c.process.Cause()
+		case <-time.After(loadPoll):
+		}
+	}
+	return nil
 }
 
 // runBinary runs one binary until it or the context ends.

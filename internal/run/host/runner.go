@@ -53,7 +53,7 @@ func (r *Runner) Build(ctx context.Context) error {
 	builder := gobuild.Builder{
 		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: gotool.Host, Log: r.Log, Step: r.Step,
 	}
-	e, err := endpoint.Read(r.Plan, r.Provider, r.Log)
+	e, err := endpoint.Read(r.Plan, r.lastGood(), r.Log)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,91 @@
+package host
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+const (
+	// binaryPoll is how often a running controller's binary is looked at. Tilt would notice a new one only after 200 ms,
+	// and would end the debugger with the process.
+	binaryPoll = 20 * time.Millisecond
+	// loadPoll is how often Tilt's last load is.
+	loadPoll = 500 * time.Millisecond
+)
+
+// The reasons to start a controller anew.
+var (
+	errNewBinary     = errors.New("its new binary")
+	errNewController = errors.New("its changed manifests")
+)
+
+// untilReplaced returns a context that ends when another file takes the place of the one that is at a path now.
+func untilReplaced(ctx context.Context, path string) (context.Context, context.CancelCauseFunc) {
+	was, _ := os.Stat(path) // Starting reports one that is missing.
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		defer cancel(errNewBinary)
+		for ; ctx.Err() == nil; time.Sleep(binaryPoll) {
+			if now, err := os.Stat(path); err == nil && was != nil && !os.SameFile(now, was) {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}
+
+// awaitOtherController returns when the context ends, or when a load since a time has changed what a provider's
+// process is started with. It also waits for the build and the apply of that load: after a switch of branch, the old
+// binary may not know the new flags.
+func awaitOtherController(ctx context.Context, l loop.Loop, running *plan.Provider, since time.Time) {
+	for ; ctx.Err() == nil; time.Sleep(loadPoll) {
+		load := l.Load()
+		wanted := load.Provider(running.Name)
+		if wanted == nil || wanted.Error != "" || !load.At.After(since) ||
+			digest.Of(wanted.Controller) == digest.Of(running.Controller) {
+			continue
+		}
+
+		parts := loop.PartsOf(load.Resources, running.Name)
+		if isDone(l, parts.Apply) && isDone(l, parts.Build) && isBuiltFromDisk(l, parts.Build, wanted) {
+			return
+		}
+	}
+}
+
+// isDone reports whether a resource's command has succeeded with the resource as it is now.
+func isDone(l loop.Loop, resource *plan.Resource) bool {
+	if resource == nil {
+		return false
+	}
+	step := l.Step(resource.Name)
+	return step.Ended && step.State == loop.Ready && step.Digest == resource.Digest
+}
+
+// isBuiltFromDisk reports whether the sources are those of the last build. One from a module records none.
+func isBuiltFromDisk(l loop.Loop, build *plan.Resource, provider *plan.Provider) bool {
+	built := l.Step(build.Name).Sources
+	return built == "" || built == compile.SourcesDigest(l.Dir, provider, time.Time{})
+}
+
+// lastGood returns the provider. If its manifests are broken it has those that Tilt last had, so that a build in that
+// moment gives the same binary as any other.
+func (r *Runner) lastGood() *plan.Provider {
+	if r.Provider.Error == "" {
+		return r.Provider
+	}
+
+	good := *r.Provider
+	if last := r.loop().Load().Provider(good.Name); last != nil && last.Controller != nil {
+		good.Error, good.Controller, good.Files = "", last.Controller, last.Files
+	}
+	return &good
+}
