@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -96,12 +97,13 @@ func Examine(ctx context.Context, p *plan.Plan, prepareErr error, connect func()
 	} else {
 		e.checkProviders()
 	}
-	goMinor := e.checkGo(ctx)
+	goVersion := e.checkGo(ctx)
 	e.checkTilt(ctx)
 	if !e.plan.Cluster.Embedded {
 		e.checkEngine(ctx)
 	}
-	e.checkDelve(ctx, goMinor)
+	e.checkDelve(ctx, goVersion)
+	e.checkMacDebugging(ctx, gotool.Host)
 	if prepareErr == nil {
 		e.checkPorts(ctx)
 		e.checkCluster(ctx, connect)

@@ -8,21 +8,23 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // minTilt is also in the Starlark.
 const minTilt = "v0.33.10"
 
-// checkGo returns the minor version of the Go that builds the providers, or 0.
-func (e *examination) checkGo(ctx context.Context) (goMinor int) {
+// checkGo returns the version of the Go that builds the providers, or "".
+func (e *examination) checkGo(ctx context.Context) (goVersion string) {
 	const cure = "install the Go version that go.mod names, from https://go.dev/dl"
 	version, err := command.New("go", "env", "GOVERSION").Output(ctx)
 	if err != nil {
 		e.found(Problem, "go", err.Error(), cure)
-		return 0
+		return ""
 	}
 	e.ok("go", "%s", version)
 	for _, provider := range e.plan.Providers {
@@ -34,7 +36,7 @@ func (e *examination) checkGo(ctx context.Context) (goMinor int) {
 			e.found(Problem, "go", fmt.Sprintf("%s cannot be built: %v", provider.Name, err), "check go_main, and "+cure)
 		}
 	}
-	return gobuild.Minor(version)
+	return version
 }
 
 func (e *examination) checkTilt(ctx context.Context) {
@@ -67,17 +69,44 @@ func (e *examination) checkEngine(ctx context.Context) {
 	}
 }
 
-func (e *examination) checkDelve(ctx context.Context, goMinor int) {
-	path, minor, suits := gobuild.InstalledDelve(ctx, goMinor)
+func (e *examination) checkDelve(ctx context.Context, goVersion string) {
+	goMinor := gobuild.Minor(goVersion)
+	path, minor, problem := gobuild.InstalledDelve(ctx, goMinor)
+	ours := gobuild.OwnDelve(goVersion, gotool.Host).Path()
 	switch {
 	case goMinor == 0:
-	case suits:
+	case problem == nil:
 		e.ok("delve", "1.%d suits Go 1.%d", minor, goMinor)
 	case path == "":
-		e.ok("delve", "none is installed; 1.%d is built when a debug port needs it", goMinor)
+		e.ok("delve", "none is installed; 1.%d is built as %s when a debug port needs it", goMinor, ours)
 	default:
-		e.found(Warning, "delve", fmt.Sprintf("%s is 1.%d, which does not suit Go 1.%d, so another is built for debugging",
-			path, minor, goMinor),
-			fmt.Sprintf("for your own use, run: go install github.com/go-delve/delve/cmd/dlv@v1.%d", goMinor))
+		e.found(Warning, "delve", fmt.Sprintf("%v; another is built as %s when a debug port needs it", problem, ours),
+			"for your own use, run: go install "+gobuild.DelvePackage(goMinor))
+	}
+}
+
+// checkMacDebugging checks what Delve needs on macOS: Apple's debugserver, and the right to use it with no password.
+func (e *examination) checkMacDebugging(ctx context.Context, platform gotool.Platform) {
+	if platform.OS != "darwin" || !e.anyProvider((*plan.Provider).OnHost) {
+		return
+	}
+
+	const check = "macOS"
+	if _, err := command.New("xcode-select", "--print-path").Output(ctx); err != nil {
+		// Without a debug port the loop works, though `up --debug` would not.
+		status := Warning
+		if e.anyProvider(func(p *plan.Provider) bool { return p.OnHost() && p.Debug.Port != 0 }) {
+			status = Problem
+		}
+		e.found(status, check, "Delve needs Apple's command line tools, which are not installed", "run: xcode-select --install")
+	} else {
+		e.ok(check, "the command line tools are installed")
+	}
+
+	if mode, _ := command.New("DevToolsSecurity", "-status").Output(ctx); !strings.Contains(mode, "enabled") {
+		e.found(Warning, check, "developer mode is off, so each start under Delve waits for your password",
+			"run: sudo /usr/sbin/DevToolsSecurity -enable")
+	} else {
+		e.ok(check, "developer mode is on")
 	}
 }

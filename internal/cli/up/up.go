@@ -16,6 +16,8 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/attach"
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
@@ -103,7 +105,7 @@ func (u *Up) start(ctx context.Context, binary, kubeContext string) error {
 		return err
 	}
 
-	u.printDirections(result, kubeconfig)
+	u.printDirections(ctx, result, kubeconfig)
 	return u.runTilt(ctx, binary, kubeContext, kubeconfig)
 }
 
@@ -150,7 +152,7 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 }
 
 // printDirections says how to reach the cluster and the debuggers.
-func (u *Up) printDirections(result *plan.Plan, kubeconfig string) {
+func (u *Up) printDirections(ctx context.Context, result *plan.Plan, kubeconfig string) {
 	fmt.Fprintln(u.Log)
 	if kubeconfig != "" {
 		fmt.Fprintf(u.Log, "To use kubectl in another terminal:\n  export KUBECONFIG=%s\n", shellquote.Join(kubeconfig))
@@ -158,8 +160,8 @@ func (u *Up) printDirections(result *plan.Plan, kubeconfig string) {
 
 	debugging := false
 	for _, provider := range result.Providers {
-		if port := provider.Debug.Port; port != 0 && provider.Build != nil {
-			fmt.Fprintf(u.Log, "To debug %s, once it is ready:\n  dlv connect 127.0.0.1:%d\n", provider.Name, port)
+		if provider.Debug.Port != 0 && provider.Build != nil {
+			fmt.Fprintf(u.Log, "To debug %s, once it is ready:\n  %s\n", provider.Name, attach.Command(ctx, result, &provider, gotool.Host))
 			debugging = true
 		}
 	}

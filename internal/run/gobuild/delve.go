@@ -43,31 +43,51 @@ func (b Builder) Delve(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	const main = "github.com/go-delve/delve/cmd/dlv"
-	goProgram := filepath.Join(root, "bin", "go")
-	path, err := gotool.Tool{
-		Name: "delve-" + url.PathEscape(goVersion), Platform: b.Platform, Log: b.Log,
-		Env: append(b.Platform.Env(), "GOROOT="+root, "GOTOOLCHAIN=local"),
-		Steps: [][]string{
-			{goProgram, "get", fmt.Sprintf("%s@v1.%d", main, Minor(goVersion))},
-			{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", main},
-		},
-	}.Build(ctx)
+
+	goProgram, tool := filepath.Join(root, "bin", "go"), OwnDelve(goVersion, b.Platform)
+	tool.Log, tool.Env = b.Log, append(b.Platform.Env(), "GOROOT="+root, "GOTOOLCHAIN=local")
+	tool.Steps = [][]string{
+		{goProgram, "get", DelvePackage(Minor(goVersion))},
+		{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", delveMain},
+	}
+	path, err := tool.Build(ctx)
 	const cure = "check the network, or remove the debug port"
 	return path, errors.Wrap(err, "Delve is built once and needs the Go module proxy for that; "+cure)
 }
 
-// InstalledDelve returns the dlv on the PATH, its minor version, and whether it can debug programs of a Go version.
-func InstalledDelve(ctx context.Context, goMinor int) (path string, minor int, suits bool) {
+const delveMain = "github.com/go-delve/delve/cmd/dlv"
+
+// DelvePackage returns the Delve for a minor version of Go, as the go command takes it.
+func DelvePackage(goMinor int) string { return fmt.Sprintf("%s@v1.%d", delveMain, goMinor) }
+
+// OwnDelve returns the place in the user's cache of the Delve that is built for a Go version.
+func OwnDelve(goVersion string, platform gotool.Platform) gotool.Tool {
+	return gotool.Tool{Name: "delve-" + url.PathEscape(goVersion), Platform: platform}
+}
+
+// dwarf5Minor is the first Go whose programs have DWARF 5, and the first that can build a Delve which reads that.
+const dwarf5Minor = 25
+
+// InstalledDelve returns the dlv on the PATH and its minor version. If it cannot debug the programs of a Go version,
+// problem says why.
+func InstalledDelve(ctx context.Context, goMinor int) (path string, minor int, problem error) {
 	path, err := exec.LookPath("dlv")
 	if err != nil {
-		return "", 0, false
+		return "", 0, errors.New("there is no dlv on the PATH")
 	}
-	output, _ := command.New(path, "version").Output(ctx)
+	output, _ := command.New(path, "version", "--verbose").Output(ctx)
 	_, number, _ := strings.Cut(output, "Version: ")
-	minor = Minor("go" + number)
+	_, details, _ := strings.Cut(output, "Build Details: ")
+	minor, builtBy := Minor("go"+number), Minor(details)
+
 	// A Delve knows the Go of its own number and the two before it.
-	return path, minor, minor >= goMinor && minor <= goMinor+2
+	switch {
+	case minor < goMinor || minor > goMinor+2:
+		problem = errors.Errorf("%s is 1.%d, which does not suit Go 1.%d", path, minor, goMinor)
+	case goMinor >= dwarf5Minor && builtBy < dwarf5Minor:
+		problem = errors.Errorf("%s was built by Go 1.%d, and so cannot read the programs of Go 1.%d", path, builtBy, goMinor)
+	}
+	return path, minor, problem
 }
 
 // Minor returns 26 for a text whose first Go version is go1.26.8, and 0 for one that has none.

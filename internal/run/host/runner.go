@@ -95,8 +95,8 @@ func (r *Runner) linkDelve(ctx context.Context, builder gobuild.Builder) error {
 	if err != nil {
 		return err
 	}
-	delve, _, suits := gobuild.InstalledDelve(ctx, goMinor)
-	if !suits {
+	delve, _, problem := gobuild.InstalledDelve(ctx, goMinor)
+	if problem != nil {
 		if delve, err = builder.Delve(ctx); err != nil {
 			return err
 		}
