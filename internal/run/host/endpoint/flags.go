@@ -21,7 +21,7 @@ var (
 	}
 )
 
-// ReadFlags returns the flags of a provider's binary. It asks each binary only once.
+// ReadFlags returns the flags of a provider's binary. It asks each binary only until that has shown some.
 func ReadFlags(ctx context.Context, dir workdir.Dir, name string) (supervisor.Flags, error) {
 	binary, askedPath := dir.HostBinary(name), dir.State(name, "flags-of")
 	identity, err := digest.Executable(binary)
@@ -29,20 +29,22 @@ func ReadFlags(ctx context.Context, dir workdir.Dir, name string) (supervisor.Fl
 		const cure = "wait for Tilt to build it, or run `tilt-prepare build %[1]s`"
 		return nil, errors.Errorf("%s has not been built yet; "+cure, name)
 	}
+
 	var known supervisor.Flags
 	if asked, _ := os.ReadFile(askedPath); files.ReadJSON(dir.HostFlags(name), &known) && string(asked) == identity {
 		return known, nil
 	}
+
+	mention := files.MentionWait(ctx, func() string { return name + " to answer --help" })
 	shown := supervisor.ReadFlags(ctx, binary, dir.State(name))
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	mention.Stop()
+
+	// A binary that is slow or crashes before its help keeps the flags it had, so that its crash is what the user sees.
+	if ctx.Err() != nil || len(shown) == 0 {
+		return known, ctx.Err()
 	}
-	// A binary that crashes before its help keeps the flags it had, so that its crash is what the user sees.
-	if len(shown) > 0 {
-		known = shown
-	}
-	if err := files.WriteJSON(dir.HostFlags(name), known, files.Public); err != nil {
+	if err := files.WriteJSON(dir.HostFlags(name), shown, files.Public); err != nil {
 		return nil, err
 	}
-	return known, files.Write(askedPath, []byte(identity), files.Public)
+	return shown, files.Write(askedPath, []byte(identity), files.Public)
 }
