@@ -1,6 +1,9 @@
 package gobuild
 
 import (
+	"bytes"
+	"fmt"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -15,13 +18,17 @@ func (b Builder) overlayFlags() ([]string, error) {
 	if err != nil || len(replacements) == 0 {
 		return nil, err
 	}
+
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for path, data := range replacements {
+		// The comment makes a compile error name the user's file. A byte order mark is allowed only at the start.
+		data = fmt.Appendf(nil, "//line %s:1:1\n%s", path, bytes.TrimPrefix(data, []byte("\uFEFF")))
 		overlay.Replace[path] = b.Dir.State(b.Provider.Name, "overlay", digest.Of(path)+".txt")
 		if err := files.Write(overlay.Replace[path], data, files.Public); err != nil {
 			return nil, err
 		}
 	}
+
 	path := b.Dir.State(b.Provider.Name, "overlay", "overlay.json")
 	return []string{"-overlay=" + path}, files.WriteJSON(path, overlay, files.Public)
 }
