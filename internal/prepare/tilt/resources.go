@@ -140,8 +140,8 @@ func buildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 		build.Main, build.Generate, build.Modules, build.Workspace)
 	switch {
 	case current.OnHost() && current.Controller != nil && current.Controller.WebhookPort != 0:
-		// The build moves that port, if the code fixes it.
-		binary.Digest = digest.Of(binary.Digest, current.Controller.WebhookPort)
+		// The build moves that port, if the code fixes it, and may keep it to loopback.
+		binary.Digest = digest.Of(binary.Digest, current.Controller.WebhookPort, p.Cluster.HostAddress)
 	case !current.OnHost() && current.Controller == nil && current.Error == "":
 		// The user's own YAML, in tilt.d, deploys this image.
 		binary.Image = imageOf(p, current)

@@ -56,5 +56,6 @@ func (e *Endpoint) canMove(p purpose) bool {
 		return true
 	}
 	source := readSource(e.provider.Build, compile.ReadSources(e.dir, e.provider))
-	return source.namesFlag(p) || len(source.portLiterals(p, e.inPod(p))) > 0 || p == webhooks && source.hasWebhookServer
+	return source.namesFlag(p) || p == webhooks && source.hasWebhookServer ||
+		source.mayFixPort(p, e.inPod(p)) && len(source.servers()) > 0
 }

@@ -70,51 +70,63 @@ type literal struct {
 	text string
 }
 
-// portLiterals returns where the source fixes a port, as a number or in an address.
-func (s source) portLiterals(p purpose, port int) []literal {
-	number := strconv.Itoa(port)
-	// A health port such as 8080 is too common a number for more than an address to count, or to doubt a flag.
-	if p != webhooks && s.namesFlag(p) {
-		return nil
-	}
-	address := regexp.MustCompile("^[\"`](|0.0.0.0|127.0.0.1|localhost|\\[::\\]):" + number + "[\"`]$")
-	return s.find(number, p, "Port", func(text string) bool { return p == webhooks && text == number || address.MatchString(text) })
-}
+// locator returns the place in a file on disk, whatever its //line comments say.
+type locator func(token.Pos) token.Position
 
-// certDirLiterals returns where the source fixes the usual folder of the webhooks' certificate.
-func (s source) certDirLiterals() []literal {
-	return s.find(workload.DefaultCertDir, "", "CertDir", func(text string) bool {
-		return strings.Trim(text, "\"`/") == workload.DefaultCertDir[1:]
-	})
-}
-
-// find returns the matching literals in the files that hold a text. In the main package, all count but a flag's default:
-// a known flag is set when the controller starts, and any other is for something else unless it is named after the
-// purpose. In other packages the same value may well be a cloud's port, so only a field of webhook.Options counts.
-func (s source) find(text string, p purpose, field string, matches func(string) bool) (found []literal) {
+// parse visits the files that hold one of some texts, in order.
+func (s source) parse(texts []string, visit func(*ast.File, locator)) {
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
-		if !bytes.Contains(s.files[path], []byte(text)) {
+		if !slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(s.files[path], []byte(text)) }) {
 			continue
 		}
+
+		// The compiler reports a file that cannot be parsed.
 		positions := token.NewFileSet()
-		file, err := parser.ParseFile(positions, path, s.files[path], parser.SkipObjectResolution)
-		if err != nil {
-			continue // The compiler reports it.
+		if file, err := parser.ParseFile(positions, path, s.files[path], 0); err == nil {
+			visit(file, func(pos token.Pos) token.Position { return positions.PositionFor(pos, false) })
 		}
+	}
+}
+
+// literals returns the literals that hold a text and pass a test, which is given the nodes around them.
+func (s source) literals(text string, passes func(found literal, parents []ast.Node) bool) (all []literal) {
+	s.parse([]string{text}, func(file *ast.File, at locator) {
 		ast.PreorderStack(file, nil, func(node ast.Node, parents []ast.Node) bool {
-			value, isLiteral := node.(*ast.BasicLit)
-			if !isLiteral || !matches(value.Value) {
-				return true
-			}
-			flag, isDefault := flagOf(parents)
-			isForPurpose := p != "" && strings.Contains(flag, string(p)) && !slices.Contains(p.flags(), flag)
-			if filepath.Dir(path) == s.main && (!isDefault || isForPurpose) || isWebhookOption(parents, field) {
-				found = append(found, literal{positions.PositionFor(value.Pos(), false), value.Value})
+			if value, isLiteral := node.(*ast.BasicLit); isLiteral && strings.Contains(value.Value, text) {
+				if found := (literal{at(value.Pos()), value.Value}); passes(found, parents) {
+					all = append(all, found)
+				}
 			}
 			return true
 		})
+	})
+	return all
+}
+
+// mayFixPort reports whether the source has a port, as a number or in an address, other than as the default of a flag
+// that is set when the controller starts.
+func (s source) mayFixPort(p purpose, port int) bool {
+	// A health port such as 8080 is too common a number to doubt a flag.
+	if p != webhooks && s.namesFlag(p) {
+		return false
 	}
-	return found
+
+	number := strconv.Itoa(port)
+	isPort := regexp.MustCompile("^[\"`]?(.*:)?" + number + "[\"`]?$").MatchString
+	return len(s.literals(number, func(found literal, parents []ast.Node) bool {
+		flag, _ := flagOf(parents)
+		return isPort(found.text) && !slices.Contains(p.flags(), flag)
+	})) > 0
+}
+
+// certDirLiterals returns where the source fixes the usual folder of the webhooks' certificate. A flag for it is set
+// when the controller starts. Outside the main package it may be a path in another pod, so only a server's option counts.
+func (s source) certDirLiterals() []literal {
+	return s.literals(workload.DefaultCertDir[1:], func(found literal, parents []ast.Node) bool {
+		_, isDefault := flagOf(parents)
+		isOwn := filepath.Dir(found.Filename) == s.main && !isDefault || isWebhookOption(parents, "CertDir")
+		return isOwn && strings.Trim(found.text, "\"`/") == workload.DefaultCertDir[1:]
+	})
 }
 
 // flagOf returns the flag that a literal is the default of, as in flag.IntVar(&port, "port", 9443, "").
@@ -135,7 +147,7 @@ func flagOf(parents []ast.Node) (name string, isDefault bool) {
 	return "", false
 }
 
-// isWebhookOption reports whether a literal is the value of a field, as in webhook.Options{Port: 9443}.
+// isWebhookOption reports whether a literal is the value of a field, as in webhook.Options{CertDir: "/certs"}.
 func isWebhookOption(parents []ast.Node, field string) bool {
 	pair, _ := parents[len(parents)-1].(*ast.KeyValueExpr)
 	options, _ := parents[len(parents)-2].(*ast.CompositeLit)

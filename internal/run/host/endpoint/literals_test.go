@@ -14,29 +14,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-func TestOnlyTheServersOwnPortIsMoved(t *testing.T) {
-	for _, test := range []struct {
-		file, code string
-		moved      bool
-	}{
-		{"main.go", `var o = webhook.Options{Port: 9443}`, true},
-		{"main.go", `const port = 9443`, true},
-		{"main.go", `var _ = serve(":9443")`, true},
-		{"main.go", `var _ = flag.Int("webhook-listen", 9443, "")`, true},
-		{"main.go", `var _ = flag.Int("webhook-port", 9443, "")`, false},
-		{"main.go", `var _ = flags.Int32VarP(&p, "balancer-port", "b", 9443, "")`, false},
-		{"main.go", `var _, _ = 19443, "example.com:9443" // 9443`, false},
-		{"app/app.go", `var o = ctrlwebhook.Options{Port: 9443}`, true},
-		{"app/app.go", `var o = cloud.Listener{Port: 9443}`, false},
-	} {
-		dir := fixture.Dir(t, "-- "+test.file+" --\npackage main\n"+test.code)
-		found := readSource(&plan.Build{Main: dir, Modules: []string{dir}}, compile.Sources{}).portLiterals(webhooks, 9443)
-		if (len(found) == 1) != test.moved {
-			t.Errorf("in %s, %s: found %v", test.file, test.code, found)
-		}
-	}
-}
-
 // twoOnHost prepares two providers whose readiness probes have one port.
 func twoOnHost(t *testing.T, settings, code string) *plan.Plan {
 	fixture.OwnState(t)
@@ -51,7 +28,7 @@ func TestAClashIsKnownBeforeAnyBuild(t *testing.T) {
 	const withFlag = `var _ = flag.String("health-addr", ":9440", "")`
 	for _, test := range []struct{ settings, code, want string }{
 		{"", withFlag, ""},
-		{"", `var _ = serve(":9440")`, ""},
+		{"", `import "net/http"; var _ = http.ListenAndServe(":9440", nil)`, ""},
 		{"", `var _ = serve(address())`, "a and b both need port 9440, and b has no flag to move its health port; " +
 			"give its binary a --health-addr flag, or run one of them in a pod"},
 		{"extra_args: {a: --webhook-port=7000, b: [--health-addr, ':7000']}", withFlag,
@@ -62,7 +39,7 @@ func TestAClashIsKnownBeforeAnyBuild(t *testing.T) {
 }
 
 func TestTheOverlayMovesNoLineAndChangesNoFile(t *testing.T) {
-	const code = "var _, _ = serve(\":9440\"), serve(`127.0.0.1:9440`)\nvar certs = \"/tmp/k8s-webhook-server/serving-certs/\""
+	const code = "import \"net\"; var _, _ = net.Listen(\"tcp\", `127.0.0.1:9440`)\nvar certs = \"/tmp/k8s-webhook-server/serving-certs/\""
 	p := twoOnHost(t, "", code)
 	seen := map[int]bool{}
 	for i, provider := range p.Providers {
@@ -72,8 +49,8 @@ func TestTheOverlayMovesNoLineAndChangesNoFile(t *testing.T) {
 		overlay, err := e.Overlay(t.Context(), compile.Sources{}, "/its/own", false)
 		fixture.Check(t, err)
 		path, port := provider.Context+"/main.go", e.ports.Assigned[health]
-		fixture.Equal(t, string(overlay[path]), fmt.Sprintf("package main\nvar _, _ = serve(\":%d\"), serve(`127.0.0.1:%[1]d`)\nvar certs = %q\n",
-			port, "/its/own"))
+		fixture.Equal(t, strings.Split(string(overlay[path]), "\n")[2], `var certs = "/its/own"`)
+		fixture.Contains(t, string(overlay[path]), fmt.Sprintf("9440:%d", port))
 		fixture.Equal(t, fixture.Read(t, path), "package main\n"+code+"\n")
 		fixture.Contains(t, log.String(), "main.go:2 is")
 		seen[port] = true

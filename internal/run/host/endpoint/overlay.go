@@ -21,10 +21,11 @@ import tiltprepare_webhook %q
 func init() { tiltprepare_webhook.DefaultPort = %d }
 `
 
-// edit replaces a literal.
+// edit replaces some bytes of a file, or inserts between two.
 type edit struct {
-	literal
-	replacement string
+	path           string
+	offset, length int
+	replacement    string
 }
 
 // Overlay returns the files that the compiler reads in place of the user's, so that a port or a certificate folder
@@ -34,52 +35,88 @@ func (e *Endpoint) Overlay(
 	ctx context.Context, recorded compile.Sources, certDir string, isRunning bool,
 ) (map[string][]byte, error) {
 	source := readSource(e.provider.Build, recorded)
-	overlay := map[string][]byte{}
-	var edits []edit
+	servers := source.servers()
+	fixed := slices.DeleteFunc(slices.Clone(purposes), func(p purpose) bool {
+		return e.inPod(p) == 0 || len(servers) == 0 || !source.mayFixPort(p, e.inPod(p))
+	})
 
-	err := e.updateListeners(ctx, func() error {
-		e.ports.Compiled = nil
-		for _, p := range purposes {
-			if e.inPod(p) == 0 {
-				continue
-			}
-			literals := source.portLiterals(p, e.inPod(p))
-			movesDefault := p == webhooks && recorded.HasWebhookServer
-			if len(literals) == 0 && !movesDefault {
-				continue
-			}
+	moved := slices.Clone(fixed)
+	movesDefault := e.inPod(webhooks) != 0 && recorded.HasWebhookServer
+	if movesDefault && !slices.Contains(moved, webhooks) {
+		moved = append(moved, webhooks)
+	}
+	ports, err := e.compilePorts(ctx, moved, !isRunning)
+	if err != nil {
+		return nil, err
+	}
 
-			// The port in the user's own flag wins over the assigned one.
-			if err := e.assign(ctx, p, !isRunning); err != nil {
+	// An edit makes Go compile a package again, so a plain server outside the main package needs a reason.
+	m := mover{ports: ports, toLoopback: e.inPod(webhooks) != 0 && e.plan.Cluster.Embedded && e.plan.Cluster.HostAddress == ""}
+	servers = slices.DeleteFunc(servers, func(each server) bool {
+		isLikely := each.form != asAddress || filepath.Dir(each.start.Filename) == source.main
+		return len(fixed) == 0 && (!isLikely || !movesDefault && !m.toLoopback)
+	})
+	edits := m.edits(source, servers)
+	e.logMoves(m, fixed, servers)
+
+	for _, found := range source.certDirLiterals() {
+		edits = append(edits, edit{found.Filename, found.Offset, len(found.text), strconv.Quote(certDir)})
+		fmt.Fprintf(e.log, "In this build, %s at %s:%d is %q. The file is not changed.\n", found.text, found.Filename, found.Line, certDir)
+	}
+
+	overlay := source.edited(edits)
+	if movesDefault {
+		port := ports[e.inPod(webhooks)]
+		overlay[filepath.Join(source.main, "zz_tilt_prepare_port.go")] = fmt.Appendf(nil, defaultPortSource, compile.WebhookPackage, port)
+		fmt.Fprintf(e.log, "In this build, controller-runtime's default webhook port is %d.\n", port)
+	}
+	return overlay, nil
+}
+
+// compilePorts settles and stores the ports that go into the binary, and returns them by the pod's.
+func (e *Endpoint) compilePorts(ctx context.Context, moved []purpose, mustBeFree bool) (map[int]int, error) {
+	ports := map[int]int{}
+	return ports, e.updateListeners(ctx, func() error {
+		e.ports.Compiled = moved
+		for _, p := range moved {
+			if err := e.assign(ctx, p, mustBeFree); err != nil {
 				return err
 			}
-			e.ports.Compiled = append(e.ports.Compiled, p)
+			// The port in the user's own flag wins over the assigned one.
 			port, _ := e.userPort(p)
-			port = cmp.Or(port, e.ports.Assigned[p])
-
-			for _, found := range literals {
-				edits = append(edits, edit{found, strings.Replace(found.text, strconv.Itoa(e.inPod(p)), strconv.Itoa(port), 1)})
-			}
-			if movesDefault {
-				path := filepath.Join(source.main, "zz_tilt_prepare_port.go")
-				overlay[path] = fmt.Appendf(nil, defaultPortSource, compile.WebhookPackage, port)
-				fmt.Fprintf(e.log, "In this build, controller-runtime's default webhook port is %d.\n", port)
-			}
+			ports[e.inPod(p)] = cmp.Or(port, e.ports.Assigned[p])
 		}
 		return nil
 	})
-	for _, found := range source.certDirLiterals() {
-		edits = append(edits, edit{found, strconv.Quote(certDir)})
-	}
+}
 
-	// The last edit of a file is made first, so that the offsets of the others hold.
-	slices.SortFunc(edits, func(a, b edit) int { return b.Offset - a.Offset })
-	for _, each := range edits {
-		data := source.files[each.Filename]
-		data = slices.Concat(data[:each.Offset], []byte(each.replacement), data[each.Offset+len(each.text):])
-		source.files[each.Filename], overlay[each.Filename] = data, data
-		fmt.Fprintf(e.log, "In this build, %s at %s:%d is %s. The file is not changed.\n",
-			each.text, each.Filename, each.Line, each.replacement)
+// logMoves says what the mover does to the servers.
+func (e *Endpoint) logMoves(m mover, fixed []purpose, servers []server) {
+	var places []string
+	for _, each := range servers {
+		places = append(places, fmt.Sprintf("%s:%d", each.start.Filename, each.start.Line))
 	}
-	return overlay, err
+	at := strings.Join(slices.Compact(places), ", ")
+
+	for _, p := range fixed {
+		fmt.Fprintf(e.log, "In this build, %d at %s is taken as %d. No file is changed.\n", e.inPod(p), at, m.ports[e.inPod(p)])
+	}
+	if m.toLoopback && at != "" {
+		fmt.Fprintf(e.log, "In this build, all addresses at %s are taken as loopback.\n", at)
+	}
+}
+
+// edited returns the files that have edits, with those made.
+func (s source) edited(edits []edit) map[string][]byte {
+	// The last edit of a file is made first, so that the offsets of the others hold.
+	slices.SortFunc(edits, func(a, b edit) int { return b.offset - a.offset })
+	changed := map[string][]byte{}
+	for _, each := range edits {
+		data, isChanged := changed[each.path]
+		if !isChanged {
+			data = s.files[each.path]
+		}
+		changed[each.path] = slices.Concat(data[:each.offset], []byte(each.replacement), data[each.offset+each.length:])
+	}
+	return changed
 }
