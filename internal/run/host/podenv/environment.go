@@ -118,7 +118,7 @@ func (p *Pod) field(path string) string {
 		return name
 	}
 	// The remaining fields are the pod's and the node's addresses.
-	return p.Address
+	return ipFor(p.Address, ownAddresses())
 }
 
 // resource answers from the manifests. Without a limit there, the variable is left unset, except for the cores.

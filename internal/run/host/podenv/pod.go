@@ -23,7 +23,7 @@ type Pod struct {
 	Container  workload.Container
 	// Root stands for the container's file system. Dir holds the files that are not in there.
 	Root, Dir string
-	// Address is the pod's and the node's.
+	// Address is the name or address at which the cluster reaches this machine, which stands for the pod and its node.
 	Address string
 	// Certificate holds the files that cert-manager would put into each of CertificateSecrets.
 	Certificate        Volume
