@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ func (r *Rendered) Run(ctx context.Context, client *kube.Client, p *plan.Plan) e
 	if err := bounded(r.checkNames); err != nil {
 		return err
 	}
+	r.warnIfOutOfReach(ctx, client, p, runtime.GOOS)
+
 	if err := r.runBefore(ctx, client, p); err != nil {
 		return err
 	}

@@ -54,6 +54,19 @@ func (e Engine) Run(ctx context.Context, args ...string) (string, error) {
 	return command.New(append([]string{string(e)}, args...)...).Output(ctx)
 }
 
+// HidesContainers reports whether the engine runs in a virtual machine whose containers' addresses cannot be reached
+// from a system such as "darwin". OrbStack routes them. An engine that does not answer hides nothing.
+func (e Engine) HidesContainers(ctx context.Context, goos string) bool {
+	if e == "podman" {
+		return goos != "linux"
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	system, err := e.Run(ctx, "info", "--format", "{{.OperatingSystem}}")
+	return err == nil && (strings.Contains(system, "Docker Desktop") || goos != "linux" && !strings.Contains(system, "OrbStack"))
+}
+
 // Publisher returns the running container that publishes a port of this machine, or "".
 func (e Engine) Publisher(ctx context.Context, port int) string {
 	output, _ := e.Run(ctx, "ps", "--format", "{{.Names}} {{.Ports}}")
