@@ -63,16 +63,21 @@ func (c Command) Stream(ctx context.Context, log io.Writer) error {
 }
 
 func (c Command) run(ctx context.Context, stdout, stderr io.Writer) error {
+	if c.Script {
+		c = c.withHiddenScript()
+	}
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Stdin, stdout, stderr
 	cmd.Env = append(cmd.Environ(), c.Env...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = stopGrace
+
 	run := cmd.Run
 	if c.Script {
 		run = func() error { return runInGroup(ctx, cmd) }
 	}
 	err := run()
+
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return errors.Errorf("%s is not on the PATH; install it", c.Args[0])
