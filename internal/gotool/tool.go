@@ -33,6 +33,8 @@ type Tool struct {
 	Steps [][]string
 	// Env is added to their environment. Without it, the program is static.
 	Env []string
+	// GoFlags is added to their GOFLAGS.
+	GoFlags string
 	// Log, if it is set, is told of the progress.
 	Log io.Writer
 }
@@ -77,7 +79,7 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 	}
 	for _, step := range t.Steps {
 		var output strings.Builder
-		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(env, ownModuleEnv)}
+		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(env, ownModuleEnv(t.GoFlags))}
 		if err := WithProgress(ctx, cmd, t.Name, log, &output); err != nil {
 			return "", errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}
@@ -86,4 +88,6 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 }
 
 // ownModuleEnv is for a go command in a module that is not the user's, whose workspace and GOFLAGS do not apply.
-var ownModuleEnv = []string{"GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false"}
+func ownModuleEnv(moreFlags string) []string {
+	return []string{"GOWORK=off", strings.TrimSpace("GOFLAGS=-mod=mod -buildvcs=false " + moreFlags)}
+}

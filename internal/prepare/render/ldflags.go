@@ -1,13 +1,14 @@
 package render
 
 import (
+	"cmp"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
@@ -56,24 +57,13 @@ func substituteFlags(template *subst.Template, lookup subst.Lookup) (_ string, e
 	})
 	restore := strings.NewReplacer(pairs...).Replace
 
-	// The go command knows quotes only around a whole word, and no escapes.
-	words := regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
-	flags := words.ReplaceAllStringFunc(shielded, func(word string) string {
-		if !strings.Contains(word, "\x00") || word[0] == 0 && strings.HasPrefix(restore(word), "-") {
-			return restore(word)
+	flags := compile.ReplaceWords(shielded, func(typed, word string) string {
+		if !strings.Contains(typed, "\x00") || typed[0] == 0 && strings.HasPrefix(restore(typed), "-") {
+			return restore(typed)
 		}
-		if isQuote := word[0] == '\'' || word[0] == '"'; isQuote && word[len(word)-1] == word[0] {
-			word = word[1 : len(word)-1]
-		}
-		switch word = restore(word); {
-		case !strings.Contains(word, "'"):
-			return "'" + word + "'"
-		case !strings.Contains(word, `"`):
-			return `"` + word + `"`
-		case strings.ContainsAny(word, " \t\r\n") || strings.IndexAny(word, `'"`) == 0:
-			err = errors.New("the go command cannot take a value with a space and both kinds of quotes; set `base64` for it")
-		}
-		return word
+		quoted, quoteErr := compile.QuoteWord(restore(word))
+		err = cmp.Or(err, quoteErr)
+		return quoted
 	})
 	return flags, err
 }

@@ -89,7 +89,8 @@ func (b Builder) goCommand(args ...string) command.Command {
 
 // flags returns the provider's flags, with the tags that its sources were found to need.
 func (b Builder) flags() []string {
-	return compile.Flags(b.Provider, compile.ReadSources(b.Dir, b.Provider).Tags()...)
+	public, _ := b.splitFlags(compile.Flags(b.Provider, compile.ReadSources(b.Dir, b.Provider).Tags()...))
+	return public
 }
 
 func (b Builder) compile(ctx context.Context) error {
@@ -130,8 +131,12 @@ func (b Builder) compile(ctx context.Context) error {
 	}
 
 	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), overlay, []string{"."})
+	build, err := b.withPrivateFlags(ctx, b.goCommand(args...))
+	if err != nil {
+		return err
+	}
 	messages := rebased{from: main, to: string(b.Dir), log: b.Log}
-	if err := gotool.WithProgress(ctx, b.goCommand(args...), name, b.Log, messages); err != nil {
+	if err := gotool.WithProgress(ctx, build, name, b.Log, messages); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))

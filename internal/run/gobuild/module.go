@@ -28,10 +28,12 @@ func (b Builder) compileModule(ctx context.Context) error {
 	}
 
 	_, version, _ := strings.Cut(module.Sources[module.Path], "@")
+	public, private := b.splitFlags(flags)
 	tool := gotool.Tool{
 		Name:     fmt.Sprintf("cluster-api-%s-%s-%s", version, b.Provider.Name, digest.Of(module, flags)[:8]),
 		Platform: b.Platform, Env: b.env(), Source: map[string][]byte{"go.mod": goMod}, Log: b.Log,
-		Steps: [][]string{slices.Concat([]string{"go", "build", "-v", "-o", "program"}, flags, []string{module.Package})},
+		Steps:   [][]string{slices.Concat([]string{"go", "build", "-v", "-o", "program"}, public, []string{module.Package})},
+		GoFlags: private,
 	}
 
 	if !tool.IsBuilt() {
