@@ -136,7 +136,8 @@ type Build struct {
 	// Workspace is the go.work that applies, or "".
 	Workspace string `json:"workspace,omitempty"`
 	// Deps are the provider's live_reload_deps.
-	Deps     []string           `json:"deps,omitempty"`
+	Deps []string `json:"deps,omitempty"`
+	// Generate has any credential in its command masked.
 	Generate *provider.Generate `json:"generate,omitempty"`
 	// Image is the name under which Tilt builds the image.
 	Image string `json:"image,omitempty"`
@@ -211,7 +212,8 @@ type CertManager struct {
 
 // Download is a file of a release.
 type Download struct {
-	// URL is where the file comes from, without any password. It is "" for a local file, and PATH@VERSION for a Go module.
+	// URL is where the file comes from, without any password and with its query masked. It is "" for a local file, and
+	// PATH@VERSION for a Go module.
 	URL  string `json:"url,omitempty"`
 	Path string `json:"path"`
 }

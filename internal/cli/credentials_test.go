@@ -3,12 +3,17 @@ package cli
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -28,7 +33,7 @@ var credential = regexp.MustCompile(`.*(hunter2|aHVudGVyM).*`)
 
 // everyVerb is a call of each verb but `template render`, whose job it is to print Secrets.
 var everyVerb = []string{
-	"prepare", "prepare --output json", "prepare --output tilt", "tiltfile", "download", "version", "init",
+	"prepare", "prepare --output json", "--output tilt", "tiltfile", "download", "version", "init",
 	"apply --inventory-crd", "build a", "image a", "apply a", "run a", "explain a", "explain a --output json",
 	"template list", "template list --output json", "template apply default --set GIVEN_TOKEN=hunter2-set",
 	"template delete --all", "kubeconfig", "doctor", "doctor --output json", "attach-config", "clusterctl-repo", "delete a",
@@ -52,8 +57,27 @@ func TestEveryVerbIsTriedWithCredentials(t *testing.T) {
 	check((&app{}).rootCommand())
 }
 
+// recordArguments has the shell and the go command note their arguments, as `ps` would show them.
+func recordArguments(t *testing.T) (recorded func() string) {
+	log := filepath.Join(t.TempDir(), "arguments")
+	for _, name := range []string{"sh", "go"} {
+		path, err := exec.LookPath(name)
+		fixture.Check(t, err)
+		fixture.Program(t, name, fmt.Sprintf(`echo "%s $*" >>%s; exec %s "$@"`, name, log, path))
+	}
+	return func() string { return fixture.Read(t, log) }
+}
+
 func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
-	dir, api := fixture.Dir(t, fixture.Provider("a"), planted), fakeapi.Start(t)
+	// The release's server hangs up on the right token, so that the error of Go's client quotes the URL.
+	var tokens sync.Map
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		tokens.Store(r.URL.Query().Get("t"), true)
+		panic(http.ErrAbortHandler)
+	}))
+	defer server.Close()
+	dir := fixture.Dir(t, fixture.Provider("a"), strings.ReplaceAll(planted, "SERVER", server.Listener.Addr().String()))
+	api, arguments := fakeapi.Start(t), recordArguments(t)
 	api.Create(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2"))
 	for _, program := range []string{"docker", "tilt"} {
 		fixture.Program(t, program, "exit 1")
@@ -80,16 +104,30 @@ func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
 			outputs[call] = run(call)
 		}
 	}
-	fixture.Contains(t, outputs["build a"], "generator: [hidden]")
-	fixture.Contains(t, outputs["run a"], "linked: [hidden]", "--api-token=[hidden]", "CLOUD_TOKEN=[hidden]",
+	fixture.Contains(t, outputs["build a"], "generator: [hidden]", "Built a")
+	fixture.Equal(t, fixture.Read(t, dir+"/a/generated-with"), "hunter2-generator\n")
+	fixture.Contains(t, outputs["--output tilt"], "API_TOKEN=[hidden]")
+	_, wasSent := tokens.Load("hunter2-query")
+	fixture.Equal(t, wasSent, true)
+	fixture.Contains(t, outputs["download"], "/r.yaml?t=[hidden]")
+	fixture.Contains(t, outputs["run a"], "linked: [hidden]", "exact: true", "--api-token=[hidden]", "CLOUD_TOKEN=[hidden]",
 		"KEY=[hidden]", "ENDPOINT=https://cloud.invalid:5000/v3")
 	fixture.Contains(t, outputs["apply default --set GIVEN_TOKEN=hunter2-set"], "OWN=[hidden]", "TYPED=[hidden]")
+
+	// The binary has the credential that was replaced until it is built again.
+	fixture.Replace(t, dir+"/tilt-settings.yaml", "hunter2-linker", "hunter2-replacement")
+	fixture.Contains(t, run("run a"), "linked: [hidden]", "exact: true")
+	run("build a")
+	fixture.Contains(t, run("run a"), "linked: [hidden]", "exact: false")
 
 	fixture.Write(t, dir+"/tilt-settings.yaml", "run: [broken")
 	fixture.Contains(t, run("build a", "TILT_PREPARE_RESOURCE=a"), "last good plan", "Built a")
 	fixture.Contains(t, run("run a", "TILT_PREPARE_RESOURCE=a"), "linked: [hidden]", "--api-token=[hidden]")
 
-	for _, own := range []string{".env", "filed.txt", "encoded.txt"} {
+	fixture.Contains(t, arguments(), "sh -ec", "go build")
+	fixture.Equal(t, credential.FindAllString(arguments(), -1), nil)
+
+	for _, own := range []string{"a/generated-with", ".env", "filed.txt", "encoded.txt"} {
 		fixture.Check(t, os.Remove(filepath.Join(dir, own)))
 	}
 	var holders []string
@@ -102,7 +140,7 @@ func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
 		return err
 	}))
 	fixture.Equal(t, holders, []string{
-		"/.tiltbuild/state/a/ldflags -rw-------", "/.tiltbuild/variables.json -rw-------",
-		"/.tiltbuild/yaml/a.provider.yaml -rw-------",
+		"/.tiltbuild/state/a/generate.json -rw-------", "/.tiltbuild/state/a/ldflags -rw-------",
+		"/.tiltbuild/variables.json -rw-------", "/.tiltbuild/yaml/a.provider.yaml -rw-------",
 	})
 }

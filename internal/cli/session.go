@@ -28,11 +28,13 @@ func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Pr
 	if err == nil {
 		result, err = project.Prepare(ctx)
 	}
+	a.secrets.Follow(project.Dir.Fingerprints(), project.Dir.LockFile("fingerprints"))
 	credentials.AddSettings(&a.secrets, project.Settings)
 	if err != nil {
 		return project, nil, err
 	}
 	credentials.AddPlan(&a.secrets, result, project.Settings)
+	a.secrets.Publish(ctx)
 	return project, result, nil
 }
 

@@ -124,6 +124,7 @@ func (a *app) templateApplyCommand() *cobra.Command {
 func (a *app) applyTemplate(
 	ctx context.Context, client *kube.Client, session *run.Session, rendered *template.Rendered, wait bool,
 ) error {
+	session.Secrets.Publish(ctx) // A controller may print what was typed for this template.
 	if err := rendered.ApplyMissingClass(ctx, client, session.Plan, session.Secrets); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -55,7 +56,7 @@ func AddPlan(secrets *redact.Secrets, p *plan.Plan, s *settings.Settings) {
 			value, _ := s.Variable(name)
 			secrets.Add(value)
 		}
-		addBuild(secrets, provider.Build)
+		addBuild(secrets, workdir.Dir(p.Dir), &provider)
 	}
 	for _, t := range p.Templates {
 		AddTemplate(secrets, t, templatevars.New(t, s, nil))
@@ -77,7 +78,7 @@ func AddTemplate(secrets *redact.Secrets, t plan.Template, values templatevars.V
 // which hold all that a controller can have been given.
 func AddLastPlan(secrets *redact.Secrets, p *plan.Plan) {
 	for _, provider := range p.Providers {
-		addBuild(secrets, provider.Build)
+		addBuild(secrets, workdir.Dir(p.Dir), &provider)
 		for _, name := range provider.SecretVariables {
 			secrets.Add(os.Getenv(name))
 		}
@@ -110,13 +111,13 @@ func AddObjects(secrets *redact.Secrets, objects []*manifest.Object) {
 	}
 }
 
-func addBuild(secrets *redact.Secrets, build *plan.Build) {
-	if build == nil {
+func addBuild(secrets *redact.Secrets, dir workdir.Dir, p *plan.Provider) {
+	if p.Build == nil {
 		return
 	}
-	secrets.AddCommandLine(compile.LDFlags(build))
-	if build.Generate != nil {
-		secrets.AddCommandLine(strings.Join(build.Generate.Command, " "))
+	secrets.AddCommandLine(compile.LDFlags(p.Build))
+	if generate := compile.Generator(dir, p); generate != nil {
+		secrets.AddCommandLine(strings.Join(generate.Command, " "))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -35,11 +36,16 @@ func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) er
 	if file.URL == "" {
 		return errors.Errorf("%s does not exist; correct %s in the settings", file.Path, s.key)
 	}
+
+	// The plan's URL lacks the credentials.
 	var user *url.Userinfo
 	if source, err := url.Parse(s.location); err == nil {
 		user = source.User
 	}
-	data, err := download.Get(ctx, file.URL, user, log)
+	address, _, _ := strings.Cut(file.URL, "?")
+	_, query := s.split()
+
+	data, err := download.Get(ctx, address+query, user, log)
 	if err == nil {
 		err = checkObjects(data)
 	}
@@ -47,6 +53,7 @@ func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) er
 		const cure = "Check the version and the network (HTTPS_PROXY is honoured), or set %s to a mirror or a local copy"
 		return errors.Errorf("downloading %s: %v\n"+cure, file.URL, err, s.key)
 	}
+
 	if err := files.Write(file.Path+".sum", []byte(digest.Bytes(data)), files.Public); err != nil {
 		return err
 	}

@@ -44,12 +44,26 @@ func (s Source) Files(version string) (components, metadata plan.Download) {
 		path := s.localPath()
 		return plan.Download{Path: path}, plan.Download{Path: filepath.Join(filepath.Dir(path), metadataFile)}
 	}
-	public := redact.URLs(s.location)
-	folder := workdir.UserCache("releases", digest.Of(public)[:12], version)
-	address, _, _ := strings.Cut(public, "?")
+
+	address, _ := s.split()
 	beside := address[:strings.LastIndex(address, "/")+1] + metadataFile
-	return plan.Download{URL: public, Path: filepath.Join(folder, "components.yaml")},
-		plan.Download{URL: beside, Path: filepath.Join(folder, metadataFile)}
+	return s.download(address, version, "components.yaml"), s.download(beside, version, metadataFile)
+}
+
+// split returns a remote source's URL without its user and its query, and that query with its question mark.
+func (s Source) split() (address, query string) {
+	whole := redact.WithoutUsers(s.location)
+	address, _, _ = strings.Cut(whole, "?")
+	return strings.TrimRight(address, "/"), whole[len(address):]
+}
+
+// download returns a file of a remote source as the plan shows it. The query may hold a token, and may as well select
+// the file, so it is masked and yet tells the folders in the cache apart.
+func (s Source) download(address, version, file string) plan.Download {
+	source, query := s.split()
+	return plan.Download{
+		URL: redact.URLs(address + query), Path: workdir.UserCache("releases", digest.Of(source + query)[:12], version, file),
+	}
 }
 
 func (s Source) isRemote() bool {
@@ -78,10 +92,10 @@ func (s Source) Locate(version, file string) plan.Download {
 		}
 		return plan.Download{Path: path + "/" + version + "/" + file}
 	}
-	public := redact.URLs(strings.TrimRight(s.location, "/"))
-	url := public
-	if !strings.HasSuffix(url, "/"+file) {
-		url += "/" + version + "/" + file
+
+	address, _ := s.split()
+	if !strings.HasSuffix(address, "/"+file) {
+		address += "/" + version + "/" + file
 	}
-	return plan.Download{URL: url, Path: workdir.UserCache("releases", digest.Of(public)[:12], version, file)}
+	return s.download(address, version, file)
 }

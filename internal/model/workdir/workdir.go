@@ -57,6 +57,12 @@ func (d Dir) SourcesFile(name string) string { return d.State(name, "sources.jso
 // UnsetFields returns the file that lists the fields of a provider's objects in which a variable has no value.
 func (d Dir) UnsetFields(name string) string { return d.State(name, "unset.json") }
 
+// GeneratorFile returns the file that holds the command of a provider's generator, if the plan has it masked.
+func (d Dir) GeneratorFile(name string) string { return d.State(name, "generate.json") }
+
+// Fingerprints returns the file by which each verb recognises the secrets of the others, and of earlier runs.
+func (d Dir) Fingerprints() string { return d.Join("fingerprints.json") }
+
 // CA returns the file of the certificate authority for webhooks.
 func (d Dir) CA() string { return d.Join("ca.pem") }
 

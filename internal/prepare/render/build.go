@@ -48,6 +48,7 @@ func planBuild(job cache.Job, dir workdir.Dir, spec providerSpec, planned *plan.
 	// Tilt needs the build's files in order to load, so they are written even if the linker flags are wrong.
 	return stderrors.Join(
 		finishLDFlags(job, dir, spec, planned),
+		maskGenerator(job, dir.GeneratorFile(spec.Name), build.Generate),
 		placementOf(spec, warn).writeBuildFiles(job, dir, build, modules.GoVersion),
 	)
 }

@@ -137,7 +137,7 @@ func buildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 
 	binary.Watch, binary.Ignore = buildWatches(build, compile.Sources{})
 	binary.Digest = digest.Of(compile.SettingsDigest(current), compile.LDFlags(build), current.MissingVariables,
-		build.Main, build.Generate, build.Modules, build.Workspace)
+		build.Main, compile.Generator(workdir.Dir(p.Dir), current), build.Modules, build.Workspace)
 	switch {
 	case current.OnHost() && current.Controller != nil && current.Controller.WebhookPort != 0:
 		// The build moves that port, if the code fixes it, and may keep it to loopback.

@@ -63,7 +63,7 @@ func (b Builder) generate(ctx context.Context) error {
 // runGenerator runs a provider's generator if the content of its paths has changed since it last ran.
 // Its own output triggers another build, which finds the content as it was left, and so there is no loop.
 func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
-	generate := owner.Build.Generate
+	generate := compile.Generator(b.Dir, owner)
 	// Providers in one repo may share a generator and its output.
 	unlock, err := files.Lock(ctx, b.Dir.LockFile("generate"), "a generator")
 	if err != nil {
@@ -86,7 +86,7 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 
 	// A change during a run may be a save that the generator missed, so it runs until the input holds still.
 	for run, changes := 1, map[string]int{}; ; run++ {
-		fmt.Fprintf(b.Log, "Generating: %s\n", shellquote.Join(generate.Command...))
+		fmt.Fprintf(b.Log, "Generating: %s\n", shellquote.Join(owner.Build.Generate.Command...))
 		script := command.Command{Args: generate.Command, Dir: owner.Context, Script: true}
 		if err := script.Stream(ctx, b.Log); err != nil {
 			return errors.Wrap(err, "generating failed, and what is running stays as it is")

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 const (
@@ -19,10 +21,14 @@ const (
 )
 
 // Get returns the body at an address. user holds the credentials, if any, so that no message shows them.
+// Nor does one show the values in the query, or in that of a redirect.
 func Get(ctx context.Context, address string, user *url.Userinfo, log io.Writer) (data []byte, err error) {
-	fmt.Fprintf(log, "Downloading %s\n", address)
+	fmt.Fprintf(log, "Downloading %s\n", redact.URLs(address))
 	for attempt := 1; ; attempt++ {
 		data, retryable, err := get(ctx, address, user, log)
+		if failed := new(url.Error); errors.As(err, &failed) {
+			failed.URL = redact.URLs(failed.URL)
+		}
 		if !retryable || attempt == attempts || ctx.Err() != nil {
 			return data, err
 		}

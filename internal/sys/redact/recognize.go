@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,32 +30,21 @@ func LooksSecret(name string) bool {
 		len(words) > 1 && slices.Contains(secretWords, words[len(words)-1])
 }
 
-// URLs removes user names and passwords from the URLs in a text.
-func URLs(text string) string {
-	if !strings.Contains(text, "@") {
-		return text
-	}
-	// A URL that was taken for a path has one slash.
-	return regexp.MustCompile(`(https?://?)[^/\s]+@`).ReplaceAllString(text, "$1")
-}
-
-// passwordsInURLs returns the password of each URL in a text.
-func passwordsInURLs(text string) (passwords []string) {
-	if !strings.Contains(text, "@") || !strings.Contains(text, "://") {
+// credentialsInHeaders returns the values of those HTTP headers in a command that carry credentials.
+func credentialsInHeaders(text string) (found []string) {
+	if !strings.Contains(text, ":") {
 		return nil
 	}
-	for _, match := range regexp.MustCompile(`://[^/\s:@]*:([^/\s]+)@`).FindAllStringSubmatch(text, -1) {
-		passwords = append(passwords, match[1])
+	header := regexp.MustCompile(`(?i)(authorization|\w+-[\w-]+): +(?:(?:bearer|basic|token) +)?([^\s"']+)`)
+	for _, match := range header.FindAllStringSubmatch(text, -1) {
+		if name := strings.ToLower(match[1]); (strings.HasSuffix(name, "authorization") || LooksSecret(name)) && !isReference(match[2]) {
+			found = append(found, match[2])
+		}
 	}
-	return passwords
+	return found
 }
 
-// isPlainURL reports whether a text is a web address with no place for a credential: no user, no query, and no part of
-// its path long enough to be a token.
-func isPlainURL(text string) bool {
-	const shortestToken = 16
-	parsed, err := url.Parse(text)
-	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "" &&
-		parsed.User == nil && !strings.ContainsAny(text, "?# ") &&
-		!slices.ContainsFunc(strings.Split(parsed.Path, "/"), func(part string) bool { return len(part) >= shortestToken })
+// isReference reports whether a shell or the kubelet will put something else in a value's place.
+func isReference(value string) bool {
+	return strings.HasPrefix(value, "$") && regexp.MustCompile(`^\$([({]|[A-Z_][A-Z\d_]*$)`).MatchString(value)
 }

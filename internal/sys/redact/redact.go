@@ -27,6 +27,7 @@ type Secrets struct {
 	forms map[string]bool
 	// replacer is nil until it is needed after an addition.
 	replacer *strings.Replacer
+	shared   shared
 }
 
 // Add masks values from now on: as they are, line by line, escaped as in JSON, and on both sides of base64. In a value
@@ -50,8 +51,8 @@ func (s *Secrets) Add(values ...string) {
 					s.addForm(strings.Trim(line[end+1:], " \t\r\n\"',"))
 				}
 			}
-			for _, password := range passwordsInURLs(text) {
-				s.addForm(password)
+			for _, credential := range credentialsInURLs(text) {
+				s.addForm(credential)
 			}
 		}
 	}
@@ -63,27 +64,36 @@ func (s *Secrets) addForm(form string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.store(form)
+}
+
+// store adds a form as it is. The caller holds the mutex.
+func (s *Secrets) store(form string) {
 	if s.forms == nil {
 		s.forms = map[string]bool{}
 	}
 	s.forms[form], s.replacer = true, nil
 }
 
-// AddNamed masks a value if its name suggests a credential, and otherwise only the password of any URL in it.
+// AddNamed masks a value if its name suggests a credential, and otherwise only the credentials of any URL in it.
 func (s *Secrets) AddNamed(name, value string) {
 	// A number this short is a count or a port.
 	if _, err := strconv.ParseUint(value, 10, 16); LooksSecret(name) && err != nil {
 		s.Add(value)
 	}
-	s.Add(passwordsInURLs(value)...)
+	s.Add(credentialsInURLs(value)...)
 }
 
-// AddArgs is AddNamed for each NAME=VALUE and each -NAME VALUE among a command's arguments.
+// AddArgs is AddNamed for each URL, HTTP header, NAME=VALUE and -NAME VALUE among a command's arguments.
 func (s *Secrets) AddArgs(args []string) {
 	for i, arg := range args {
+		s.addArgument("", arg)
+		s.Add(credentialsInHeaders(arg)...)
+
 		if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(arg, "-") {
 			s.addArgument(args[i-1], arg)
 		}
+
 		// The value may be an assignment itself, as in -X=NAME=VALUE.
 		for name, value, found := strings.Cut(arg, "="); found; name, value, found = strings.Cut(value, "=") {
 			s.addArgument(name, value)
@@ -92,15 +102,15 @@ func (s *Secrets) AddArgs(args []string) {
 }
 
 func (s *Secrets) addArgument(name, value string) {
-	// A shell or the kubelet will put the credential in this one's place.
-	if !strings.HasPrefix(value, "$(") && !strings.HasPrefix(value, "${") {
+	if !isReference(value) {
 		s.AddNamed(name, value)
 	}
 }
 
 // AddCommandLine is AddArgs for arguments in one text, with quotes as a shell has them.
 func (s *Secrets) AddCommandLine(text string) {
-	s.AddArgs(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(text)))
+	s.AddArgs(strings.Fields(strings.NewReplacer(`"`, "", "'", "", ";", " ").Replace(text)))
+	s.Add(credentialsInHeaders(text)...)
 	quoted, _ := shellquote.Split(text) // It returns the words before an open quote.
 	s.AddArgs(quoted)
 }
@@ -109,6 +119,8 @@ func (s *Secrets) AddCommandLine(text string) {
 func (s *Secrets) Hide(text string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.learnFrom(text)
+
 	if s.replacer == nil {
 		// The longest goes first, so that a secret that starts with another is masked whole.
 		var pairs []string

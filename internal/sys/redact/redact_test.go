@@ -20,6 +20,11 @@ func TestWhatCountsAsACredential(t *testing.T) {
 		"SECRET_HOOK=https://a.example/T0123456789abcdef": "*",
 		"SECRET_LINK=https://a.example/?sig=abc":          "*",
 		"example.com/secrets/version.commit=abcdef":       "abcdef",
+		"A=https://a.example/?key=hunter2&format=json":    "https://a.example/?key=*&format=json",
+		"A=https://a.example/?s=0123456789abcdef":         "https://a.example/?s=*",
+		"--header=PRIVATE-TOKEN: hunter2":                 "PRIVATE-TOKEN: *",
+		"--header=Authorization: Bearer $TOKEN":           "Authorization: Bearer $TOKEN",
+		"--header=Content-Type: text/plain":               "Content-Type: text/plain",
 		"GOPRIVATE=example.com":                           "example.com",
 		"PWD=/home/ada":                                   "/home/ada",
 		"MAX_TOKENS=4096":                                 "4096",
@@ -48,4 +53,42 @@ func TestASecretIsMaskedInAllItsForms(t *testing.T) {
 	}
 	fixture.Check(t, writer.Flush())
 	fixture.Equal(t, strings.ReplaceAll(out.String(), Mask, "*"), "* * * *\n* * true 1")
+}
+
+func TestAURLLosesItsUserAndTheValuesOfItsQuery(t *testing.T) {
+	for text, want := range map[string]string{
+		`Get "https://ada:b@a.example/c?t=1&ref=v2": EOF`: `Get "https://a.example/c?t=*&ref=v2": EOF`,
+		"getting https://a.example/c?abc: is it there?":   "getting https://a.example/c?*: is it there?",
+		"open /repo/https:/a.example/c?t=1":               "open /repo/https:/a.example/c?t=*",
+	} {
+		fixture.Equal(t, strings.ReplaceAll(URLs(URLs(text)), Mask, "*"), want)
+	}
+}
+
+func TestEachProcessMasksWhatAnotherHasPublished(t *testing.T) {
+	path := t.TempDir() + "/fingerprints"
+	process := func(values ...string) *Secrets {
+		secrets := &Secrets{}
+		secrets.Follow(path, path+".lock")
+		secrets.Add(values...)
+		secrets.Publish(t.Context())
+		return secrets
+	}
+
+	older := process("hunter2-old")
+	fixture.Equal(t, older.Hide("hunter2-old"), Mask)
+	newer := process("hunter2-new")
+	for _, secrets := range []*Secrets{older, newer} {
+		fixture.Equal(t, strings.ReplaceAll(secrets.Hide("a=hunter2-old, hunter2-new hunter2-dlo"), Mask, "*"), "a=*, * hunter2-dlo")
+	}
+	fixture.Lacks(t, fixture.Read(t, path), "hunter2")
+
+	// Only the oldest are forgotten.
+	var many []string
+	for i := range maxRemembered {
+		many = append(many, fmt.Sprint("another value ", i))
+	}
+	process(many...)
+	process("hunter2-last")
+	fixture.Equal(t, process().Hide("hunter2-old hunter2-last"), "hunter2-old "+Mask)
 }

@@ -48,6 +48,7 @@ func (p *Pod) Prepare(ctx context.Context) (args, env []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	p.Secrets.Publish(ctx)
 
 	// If Tilt itself runs in a pod, these would send the controller to that pod's cluster.
 	env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KUBERNETES_SERVICE_") })
