@@ -32,7 +32,10 @@ func ReadEnv(path string, lookup func(name string) (string, bool)) ([]Assignment
 	parsed, err := syntax.NewParser().Parse(bytes.NewReader(text), "")
 	if err != nil {
 		var mistake syntax.ParseError
-		errors.As(err, &mistake)
+		if errors.As(err, &mistake) && strings.Contains(mistake.Text, "closing quote") {
+			const cure = `close it, or write \' or \" for a quote that is part of the value`
+			return nil, finding.New(r.at(mistake.Pos), "a quote on this line is never closed", cure)
+		}
 		return nil, r.notAssignment(mistake.Pos)
 	}
 
@@ -71,6 +74,10 @@ func assignsOf(statement *syntax.Stmt) (assigns []*syntax.Assign, moreWords []*s
 	case *syntax.CallExpr:
 		return command.Assigns, command.Args
 	case *syntax.DeclClause:
+		// `export -p` prints each variable after "declare -x".
+		if args := command.Args; len(args) > 0 && args[0].Name == nil && args[0].Value != nil && args[0].Value.Lit() == "-x" {
+			return args[1:], nil
+		}
 		return command.Args, nil
 	case *syntax.BinaryCmd:
 		return assignsOf(command.X)

@@ -18,30 +18,31 @@ func readEnv(t *testing.T, text string) ([]Assignment, error) {
 
 func TestEnvFilesAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
-		"A=b":                            "b",
-		"\ufeff# mine\r\nexport A=b\r\n": "b",
-		"A=":                             "",
-		"A=b # why":                      "b",
-		"A=b#c":                          "b#c",
-		"A=two  words":                   "two  words",
-		"A= b":                           "b",
-		`A='$b "c" \d'`:                  `$b "c" \d`,
-		"A=\"one\ntwo\"":                 "one\ntwo",
-		"B=b\nA=${B}/$OUTER/${C:-c}":     "b/outer/c",
-		"A=b\nexport A":                  "b",
-		`A=se\$ame`:                      "se$ame",
-		`A='o'\''clock'`:                 "o'clock",
-		`A=CORP\\me`:                     `CORP\me`,
-		`A=one\;two`:                     "one;two",
-		`A=two wo\$rds`:                  "two wo$rds",
-		"A=two \\\nwords":                "two words",
-		"A=~/a:~/b:\\~/c":                "/home/me/a:/home/me/b:~/c",
-		`A=${OUTER/t/\$}`:                "ou$er",
-		`A=${OUTER#\*}`:                  "outer",
-		"A=b; export A;":                 "b",
-		`export A="b";`:                  "b",
-		"A=*":                            "*",
-		"A=a=b==":                        "a=b==",
+		"A=b":                              "b",
+		"\ufeff# mine\r\nexport A=b\r\n":   "b",
+		"A=":                               "",
+		"A=b # why":                        "b",
+		"A=b#c":                            "b#c",
+		"A=two  words":                     "two  words",
+		"A= b":                             "b",
+		`A='$b "c" \d'`:                    `$b "c" \d`,
+		"A=\"one\ntwo\"":                   "one\ntwo",
+		"B=b\nA=${B}/$OUTER/${C:-c}":       "b/outer/c",
+		"A=b\nexport A":                    "b",
+		`A=se\$ame`:                        "se$ame",
+		`A='o'\''clock'`:                   "o'clock",
+		`A=CORP\\me`:                       `CORP\me`,
+		`A=one\;two`:                       "one;two",
+		`A=two wo\$rds`:                    "two wo$rds",
+		"A=two \\\nwords":                  "two words",
+		"A=~/a:~/b:\\~/c":                  "/home/me/a:/home/me/b:~/c",
+		`A=${OUTER/t/\$}`:                  "ou$er",
+		`A=${OUTER#\*}`:                    "outer",
+		"A=b; export A;":                   "b",
+		`export A="b";`:                    "b",
+		"declare -x B\ndeclare -x A=\"b\"": "b",
+		"A=*":                              "*",
+		"A=a=b==":                          "a=b==",
 	} {
 		assignments, err := readEnv(t, text)
 		fixture.Check(t, err)
@@ -87,5 +88,13 @@ func TestACommandInAnEnvFileIsCalledOne(t *testing.T) {
 	for _, line := range []string{"A = b", "A =b", "export A = b", "A: b", "my-name=b"} {
 		_, err := readEnv(t, line)
 		fixture.Fails(t, err, "not a line of the form NAME=VALUE")
+	}
+}
+
+func TestAQuoteThatIsNeverClosedIsNamed(t *testing.T) {
+	for _, line := range []string{"A=hunter2's", `A="hunter2`} {
+		_, err := readEnv(t, "B=b\n"+line+"\nC=c\n")
+		fixture.Fails(t, err, ".env:2: ", "never closed")
+		fixture.Lacks(t, err.Error(), "hunter2")
 	}
 }
