@@ -73,10 +73,12 @@ type literal struct {
 // locator returns the place in a file on disk, whatever its //line comments say.
 type locator func(token.Pos) token.Position
 
-// parse visits the files that hold one of some texts, in order.
+// parse visits the files that hold one of some texts, in order. It leaves out vendored code, since an edit there would
+// make Go compile nearly everything again.
 func (s source) parse(texts []string, visit func(*ast.File, locator)) {
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
-		if !slices.ContainsFunc(texts, func(text string) bool { return bytes.Contains(s.files[path], []byte(text)) }) {
+		isInFile := func(text string) bool { return bytes.Contains(s.files[path], []byte(text)) }
+		if strings.Contains(path, "/vendor/") || !slices.ContainsFunc(texts, isInFile) {
 			continue
 		}
 

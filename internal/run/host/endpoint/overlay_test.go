@@ -9,6 +9,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // withWebhooks gives the provider a a webhook on port 9443, and a controller-runtime whose servers print their options.
@@ -161,6 +162,14 @@ line 44
 `)
 	fixture.Contains(t, logged, "In this build, 9443 at /a/app/app.go:7, ", "/a/main.go:23, ", " is taken as WEBHOOKS.")
 	fixture.Lacks(t, logged, "main.go:15", "main.go:22")
+}
+
+func TestVendoredCodeIsNotEdited(t *testing.T) {
+	const code = `package lib; import "net"; var _, _ = net.Listen("tcp", ":9443")`
+	dir := fixture.Dir(t, "-- vendor/lib/lib.go --\n"+code)
+	s := readSource(&plan.Build{Main: dir}, compile.Sources{Packages: []string{dir, dir + "/vendor/lib"}})
+	fixture.Equal(t, s.servers(), nil)
+	fixture.Equal(t, s.mayFixPort(webhooks, 9443), false)
 }
 
 func TestServersListenOnLoopbackOnlyForTheEmbeddedCluster(t *testing.T) {

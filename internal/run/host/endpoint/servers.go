@@ -46,6 +46,11 @@ var serverFields = map[string]form{
 	"net/http.Server.Addr":                   asAddress,
 }
 
+// serverSigns are texts of which a file with any of those has one. They spare each build the parsing of all others.
+var serverSigns = []string{
+	".NewManager(", `/pkg/manager"`, `/runtime/server"`, ".Listen(", ".ListenAndServe", `/pkg/webhook"`, ".Server{",
+}
+
 // server is an expression that tells a server where to listen. In a pod only one server can have the webhooks' port, so
 // a value that gets there with that number is the webhooks', whichever constant, variable or flag it came from.
 type server struct {
@@ -59,7 +64,7 @@ type server struct {
 
 // servers returns all of them in the source.
 func (s source) servers() (found []server) {
-	s.parse([]string{controllerRuntime, "/runtime/server", "Listen", ".Server{"}, func(file *ast.File, at locator) {
+	s.parse(serverSigns, func(file *ast.File, at locator) {
 		imports := importsOf(file)
 		ast.Inspect(file, func(node ast.Node) bool {
 			add := func(value ast.Expr, form form, library string) {
