@@ -16,13 +16,34 @@ import (
 // withBrokenPrograms returns a cluster whose etcd waits, and whose API server ends at once.
 func withBrokenPrograms(t *testing.T) (*Cluster, *strings.Builder) {
 	t.Setenv("KUBEBUILDER_ASSETS", "")
-	fixture.Program(t, etcd, ": >etcd-client:0; exec sleep 600")
-	fixture.Program(t, apiServer, "echo 'unknown flag'; exit 1")
+	installEtcd(t, "3.6.8")
+	fixture.Program(t, apiServer, `echo "unknown flag among $*"; exit 1`)
 	fixture.Program(t, controllerManager, "exit 1")
 	var log strings.Builder
 	c := &Cluster{Dir: filepath.Join(t.TempDir(), "cluster"), Project: t.TempDir(), Log: &log}
 	t.Cleanup(func() { fixture.Check(t, c.Stop(context.Background())) })
 	return c, &log
+}
+
+// installEtcd puts an etcd of some version on the PATH, which logs its flags and waits.
+func installEtcd(t *testing.T, version string) {
+	fixture.Program(t, etcd, `[ "$1" != --version ] || exec echo "etcd Version: `+version+`"
+echo "$*"; : >etcd-client:0; exec sleep 600`)
+}
+
+func TestTheWatchCacheIsOnWhereverEtcdAllowsIt(t *testing.T) {
+	const stable, experimental = " --watch-progress-notify-interval=5s", " --experimental-watch-progress-notify-interval=5s"
+	for version, flag := range map[string]string{
+		"": "", "3.4.30": "", "3.4.31": experimental, "3.5.12": "", "3.5.13": experimental, "3.6.8": stable, "3.10.0": stable,
+	} {
+		t.Run(version, func(t *testing.T) {
+			c, log := withBrokenPrograms(t)
+			installEtcd(t, version)
+			fixture.Fails(t, c.Up(t.Context()), fmt.Sprint("--watch-cache=", flag != ""))
+			fixture.Contains(t, fixture.Read(t, c.process(etcd).logFile()), "--max-request-bytes=4194304"+flag+"\n")
+			fixture.Equal(t, strings.Contains(log.String(), "without its watch cache"), flag == "")
+		})
+	}
 }
 
 func TestAFailedStartShowsTheLogAndLeavesNothingRunning(t *testing.T) {

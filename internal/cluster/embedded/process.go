@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -60,8 +59,8 @@ func (p process) start(program string, flags []string) error {
 	// The shell writes its own ID before it becomes the program, so no kill of this process can lose it.
 	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$0" "$@"`, program}, flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = p.dir, log, log, []*os.File{pidFile}
-	// etcd refuses to start if one of the user's ETCD_ variables repeats a flag. The old ones need this one on Arm.
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
+	// etcd refuses to start if one of the user's ETCD_ variables repeats a flag.
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, etcdOnAnyArch}
 	// In a session of its own, it gets no Ctrl-C, and so is there until Tilt has stopped.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

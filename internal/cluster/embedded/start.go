@@ -15,26 +15,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
-// etcd listens on Unix sockets in the cluster's folder, which no other user can enter. It takes them in the form
-// HOST:PORT, and they are relative because the system allows a socket only a short path.
-const etcdClientURL, etcdPeerURL = "unix://etcd-client:0", "unix://etcd-peer:0"
-
-func etcdFlags() []string {
+func apiServerFlags(current state, version etcdVersion) []string {
 	return []string{
-		"--data-dir=etcd", "--enable-grpc-gateway=false",
-		"--listen-client-urls=" + etcdClientURL, "--advertise-client-urls=" + etcdClientURL,
-		"--listen-peer-urls=" + etcdPeerURL, "--initial-advertise-peer-urls=" + etcdPeerURL,
-		"--initial-cluster=default=" + etcdPeerURL,
-		// Some providers' CRDs are over the default limit.
-		"--max-request-bytes=4194304",
-	}
-}
-
-func apiServerFlags(current state) []string {
-	return []string{
-		"--etcd-servers=" + etcdClientURL,
-		// The watch cache needs a newer etcd than many machines have, and a cluster for one person gains little by it.
-		"--watch-cache=false",
+		"--etcd-servers=" + etcdClientURL, fmt.Sprint("--watch-cache=", version.allowsWatchCache()),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprint("--secure-port=", current.Port),
 		"--tls-cert-file=" + servingCertFile, "--tls-private-key-file=" + servingKeyFile,
 		"--anonymous-auth=false", "--token-auth-file=" + tokensFile, "--authorization-mode=RBAC", "--allow-privileged",
@@ -55,14 +38,15 @@ func controllerManagerFlags() []string {
 }
 
 func (c *Cluster) startPrograms(ctx context.Context, programs map[string]string, current state) error {
-	if err := c.process(etcd).start(programs[etcd], etcdFlags()); err != nil {
+	version := c.askEtcdVersion(ctx, programs[etcd])
+	if err := c.process(etcd).start(programs[etcd], etcdFlags(version)); err != nil {
 		return err
 	}
 	// The API server would wait a second or more before it tried etcd again.
 	if err := c.waitFor(ctx, c.etcdListens); err != nil {
 		return err
 	}
-	flags := append(apiServerFlags(current), c.APIServerFlags...)
+	flags := append(apiServerFlags(current, version), c.APIServerFlags...)
 	if err := c.process(apiServer).start(programs[apiServer], flags); err != nil {
 		return err
 	}
