@@ -47,8 +47,9 @@ type watcher struct {
 }
 
 // Watch runs as long as Tilt does. It fails when the cluster is recreated, and is not ready while the cluster is silent
-// or another Tilt has taken over a provider. It also starts again what has crashed, and what Tilt has missed.
-func (s *Session) Watch(ctx context.Context) error {
+// or another Tilt has taken over a provider. It also starts again what has crashed, and what Tilt has missed. programs
+// are the cluster's if that runs on this machine, and else nil.
+func (s *Session) Watch(ctx context.Context, programs Programs) error {
 	client, err := s.Connect()
 	if err != nil {
 		return err
@@ -63,7 +64,16 @@ func (s *Session) Watch(ctx context.Context) error {
 	helpers.Go(func() { every(ctx, catchUpEvery, func() { judge.CatchUp(ctx) }) })
 
 	w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}}
-	for said := "nothing"; ctx.Err() == nil; sleep(ctx, lookEvery) {
+	keeper, tell := &reviver{programs: programs}, s.tellerOf(client)
+	for ; ctx.Err() == nil; sleep(ctx, lookEvery) {
+		crash := keeper.crashed()
+		if crash != nil {
+			tell(keeper.state(), crash.Error())
+			if err := keeper.reviveIfDue(ctx); err != nil && ctx.Err() == nil {
+				fmt.Fprintln(s.Log, "Warning: it could not be started again:", err)
+			}
+		}
+
 		objection, trouble := w.look(ctx)
 		if ctx.Err() != nil {
 			break
@@ -75,10 +85,9 @@ func (s *Session) Watch(ctx context.Context) error {
 			return errors.New(objection.Replaced)
 		}
 
-		// The words of a connection's error change from look to look, so only its start is compared.
-		if topic, _, _ := strings.Cut(trouble, "("); topic != said {
-			said = topic
-			s.tellOfCluster(client, trouble)
+		// A program that was just started counts as running only if it is still there at the next look.
+		if crash == nil {
+			tell(loop.Starting, trouble)
 		}
 	}
 
@@ -88,15 +97,26 @@ func (s *Session) Watch(ctx context.Context) error {
 	return nil
 }
 
-// tellOfCluster puts a trouble, or the end of one, into the log and the step.
-func (s *Session) tellOfCluster(client *kube.Client, trouble string) {
-	if trouble == "" {
-		fmt.Fprintf(s.Log, "The cluster %s answers.\n", client.Name)
-		s.Step.Set(loop.Ready, "")
-		return
+// tellerOf returns a function that puts a new trouble, or the end of one, into the log and the step. Its state is the
+// step's while there is a trouble.
+func (s *Session) tellerOf(client *kube.Client) func(state loop.State, trouble string) {
+	said := "nothing"
+	return func(state loop.State, trouble string) {
+		// The words of a connection's error change from look to look, so only its start is compared.
+		topic, _, _ := strings.Cut(trouble, "(")
+		if topic = string(state) + topic; topic == said {
+			return
+		}
+		said = topic
+
+		if trouble == "" {
+			fmt.Fprintf(s.Log, "The cluster %s answers.\n", client.Name)
+			s.Step.Set(loop.Ready, "")
+			return
+		}
+		fmt.Fprintln(s.Log, "Warning:", trouble)
+		s.Step.Set(state, s.Secrets.Hide(trouble))
 	}
-	fmt.Fprintln(s.Log, "Warning:", trouble)
-	s.Step.Set(loop.Starting, s.Secrets.Hide(trouble))
 }
 
 // look checks the cluster, and renews the leases. A cluster that was replaced never comes back, but a trouble may pass.

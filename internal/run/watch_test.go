@@ -52,7 +52,7 @@ func (p project) watch() (wait func() error, stop func()) {
 	s.Step = step
 	return p.inBackground(func(ctx context.Context) error {
 		defer step.End("")
-		return s.Watch(ctx)
+		return s.Watch(ctx, nil)
 	})
 }
 

@@ -23,6 +23,11 @@ import (
 func (e *examination) connect(connect func() (*kube.Client, error)) *kube.Client {
 	if e.plan.Cluster.Embedded {
 		own := embedded.Of(workdir.Dir(e.plan.Dir), io.Discard)
+		if missing := own.Missing(); len(missing) > 0 {
+			e.found(Problem, "cluster", fmt.Sprintf("%s does not run; its log is in %s", missing[0], own.Dir),
+				"run `tilt-prepare cluster up --cluster embedded`, unless a running loop starts it again within seconds")
+			return nil
+		}
 		client, err := own.Connect()
 		if err != nil {
 			e.ok("cluster", "embedded, and not running; `tilt-prepare up` starts it with %s", own.Programs())

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pkg/errors"
-
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -64,20 +62,31 @@ func (c *Cluster) Running() bool {
 	return !slices.ContainsFunc(programNames, func(name string) bool { return !c.process(name).running() })
 }
 
-// Connect returns a client, if the cluster runs.
+// isServing reports whether the programs that serve the API run.
+func (c *Cluster) isServing() bool {
+	return c.process(etcd).running() && c.process(apiServer).running()
+}
+
+// Connect returns a client, if the cluster serves its API.
 func (c *Cluster) Connect() (*kube.Client, error) {
-	if !c.Running() {
+	if !c.isServing() {
 		return nil, &finding.Finding{
 			Message: "the embedded cluster is not running",
 			Cure:    "start it and its controllers with `tilt-prepare up`, or run this under `tilt-prepare exec --`",
 		}
 	}
+	if c.process(controllerManager).hasCrashed() {
+		fmt.Fprintf(c.Log, "Warning: %s has ended, so deletions do not finish. A running loop starts it again, and so does "+
+			"`tilt-prepare cluster up --cluster embedded`.\n", controllerManager)
+	}
 	return kube.ConnectTo(c.Kubeconfig(), Context, c.Log)
 }
 
+func (c *Cluster) lockFile() string { return c.Dir + ".lock" }
+
 // locked runs work while no other process starts, stops or deletes the cluster.
 func (c *Cluster) locked(ctx context.Context, work func() error) error {
-	unlock, err := files.Lock(ctx, c.Dir+".lock", "another command that starts or stops the cluster")
+	unlock, err := files.Lock(ctx, c.lockFile(), "another command that starts or stops the cluster")
 	if err != nil {
 		return err
 	}
@@ -115,7 +124,11 @@ func (c *Cluster) Stop(ctx context.Context) error {
 
 func (c *Cluster) stop() error {
 	_ = os.Remove(c.keepFile())
-	for _, name := range slices.Backward(programNames) {
+	return c.stopPrograms(programNames)
+}
+
+func (c *Cluster) stopPrograms(names []string) error {
+	for _, name := range slices.Backward(names) {
 		if err := c.process(name).stop(); err != nil {
 			return err
 		}
@@ -145,7 +158,7 @@ func (c *Cluster) Down(ctx context.Context, force bool) error {
 }
 
 func (c *Cluster) checkNoClusters(ctx context.Context) error {
-	if !c.Running() {
+	if !c.isServing() {
 		defer c.stop() //nolint:errcheck // Deleting stops it again, and reports that.
 	}
 	return cluster.CheckNoClusters(ctx, "the embedded cluster", func() (*kube.Client, error) {
@@ -156,36 +169,22 @@ func (c *Cluster) checkNoClusters(ctx context.Context) error {
 	})
 }
 
-// start makes sure that all three programs run and the API answers. After a failure, none runs.
+// start makes sure that all three programs run and the API answers. After a failure none runs, unless the API was being
+// served before.
 func (c *Cluster) start(ctx context.Context) error {
 	if c.Running() {
 		return c.waitFor(ctx, apiServerIsReady)
 	}
 
-	// One may be left after another was killed.
-	if err := c.stop(); err != nil {
-		return err
+	// The wish to keep it running ends with the last of its programs, as at a reboot.
+	if len(c.Missing()) == 0 {
+		_ = os.Remove(c.keepFile())
 	}
 
-	current, err := c.loadState()
-	if err != nil {
-		return err
-	}
-	programs, err := c.findPrograms(ctx, &current)
-	if err != nil {
-		return err
-	}
-	if err := c.choosePort(ctx, &current); err != nil {
-		return err
-	}
-	if err := c.writeFiles(ctx, current); err != nil {
-		return err
-	}
-
-	fmt.Fprintf(c.Log, "Starting the embedded cluster on %s.\n", current.server())
-	if err := c.startPrograms(ctx, programs, current); err != nil {
+	wasServing := c.isServing()
+	err := c.startMissing(ctx)
+	if err != nil && !wasServing {
 		_ = c.stop() // The first error says more.
-		return errors.Wrap(err, "starting the embedded cluster")
 	}
-	return nil
+	return err
 }

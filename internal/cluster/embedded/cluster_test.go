@@ -57,6 +57,21 @@ func TestAFailedStartShowsTheLogAndLeavesNothingRunning(t *testing.T) {
 	fixture.Equal(t, info.Mode().Perm(), 0o700)
 }
 
+func TestOnlyACrashIsRevived(t *testing.T) {
+	c, log := withBrokenPrograms(t)
+	fixture.Fails(t, c.Up(t.Context()))
+	log.Reset()
+	fixture.Check(t, c.Revive(t.Context()))
+	fixture.Equal(t, log.String(), "")
+
+	t.Log("An ID with no lock on it is that of a program which has crashed")
+	fixture.Write(t, c.process(apiServer).pidFile(), "")
+	fixture.Fails(t, c.Crashed(), "kube-apiserver has ended")
+	fixture.Fails(t, c.Revive(t.Context()), "unknown flag")
+	fixture.Fails(t, c.Crashed(), "kube-apiserver has ended")
+	fixture.Equal(t, c.Missing(), []string{apiServer, controllerManager})
+}
+
 func TestDownKeepsTheDataUnlessItCanTellOrIsForced(t *testing.T) {
 	c, _ := withBrokenPrograms(t)
 	fixture.Fails(t, c.Up(t.Context()))

@@ -71,8 +71,5 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 			return err
 		}
 	}
-
-	// A socket is left if etcd was killed, and its presence is how its start is known.
-	_ = os.Remove(c.path(strings.TrimPrefix(etcdClientURL, "unix://")))
 	return files.WriteJSON(c.path(stateFile), current, files.Private)
 }

@@ -36,9 +36,11 @@ func (p process) hasCrashed() bool {
 	return err == nil && !p.running()
 }
 
-func (p process) logTail() string {
+// endError says that the program has ended, with its last words.
+func (p process) endError() error {
 	data, _ := os.ReadFile(p.logFile())
-	return strings.TrimSpace(string(data[max(0, len(data)-1500):]))
+	tail := strings.TrimSpace(string(data[max(0, len(data)-1500):]))
+	return errors.Errorf("%s has ended. Its log, %s, ends with:\n%s", p.name, p.logFile(), tail)
 }
 
 func (p process) start(program string, flags []string) error {

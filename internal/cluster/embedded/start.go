@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,27 +38,64 @@ func controllerManagerFlags() []string {
 	}
 }
 
-func (c *Cluster) startPrograms(ctx context.Context, programs map[string]string, current state) error {
+// startMissing starts the first program that does not run, and then anew those that come after it, since they depend
+// on it. So the end of the controller manager does not interrupt the API.
+func (c *Cluster) startMissing(ctx context.Context) error {
+	current, err := c.loadState()
+	if err != nil {
+		return err
+	}
+	programs, err := c.findPrograms(ctx, &current)
+	if err != nil {
+		return err
+	}
+
+	missing := programNames
+	for len(missing) > 0 && c.process(missing[0]).running() {
+		missing = missing[1:]
+	}
+	if err := c.stopPrograms(missing); err != nil {
+		return err
+	}
+
+	// An API server that runs keeps its port and its credentials.
+	if !slices.Contains(missing, apiServer) {
+		fmt.Fprintf(c.Log, "Starting %s again.\n", controllerManager)
+		return c.startPrograms(ctx, missing, programs, current)
+	}
+	if err := c.choosePort(ctx, &current); err != nil {
+		return err
+	}
+	if err := c.writeFiles(ctx, current); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.Log, "Starting the embedded cluster on %s.\n", current.server())
+	return errors.Wrap(c.startPrograms(ctx, missing, programs, current), "starting the embedded cluster")
+}
+
+// startPrograms starts the named programs, each once the one before is ready.
+func (c *Cluster) startPrograms(ctx context.Context, names []string, programs map[string]string, current state) error {
 	version := c.askEtcdVersion(ctx, programs[etcd])
-	if err := c.process(etcd).start(programs[etcd], etcdFlags(version)); err != nil {
-		return err
+	for _, name := range names {
+		flags, isReady := append(controllerManagerFlags(), c.ControllerManagerFlags...), hasDefaultAccount
+		switch name {
+		case etcd:
+			// Its socket tells that it has started, so one that a killed etcd has left must go. The API server would
+			// wait a second or more before it tried etcd again.
+			_ = os.Remove(c.etcdSocket())
+			flags, isReady = etcdFlags(version), c.etcdListens
+		case apiServer:
+			flags, isReady = append(apiServerFlags(current, version), c.APIServerFlags...), apiServerIsReady
+		}
+
+		if err := c.process(name).start(programs[name], flags); err != nil {
+			return err
+		}
+		if err := c.waitFor(ctx, isReady); err != nil {
+			return err
+		}
 	}
-	// The API server would wait a second or more before it tried etcd again.
-	if err := c.waitFor(ctx, c.etcdListens); err != nil {
-		return err
-	}
-	flags := append(apiServerFlags(current, version), c.APIServerFlags...)
-	if err := c.process(apiServer).start(programs[apiServer], flags); err != nil {
-		return err
-	}
-	if err := c.waitFor(ctx, apiServerIsReady); err != nil {
-		return err
-	}
-	flags = append(controllerManagerFlags(), c.ControllerManagerFlags...)
-	if err := c.process(controllerManager).start(programs[controllerManager], flags); err != nil {
-		return err
-	}
-	return c.waitFor(ctx, hasDefaultAccount)
+	return nil
 }
 
 // waitFor waits until a check passes. It fails at once, with the log, if a program that was started has ended.
@@ -69,10 +107,8 @@ func (c *Cluster) waitFor(ctx context.Context, check func(context.Context, *kube
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for nextReport := time.Now().Add(10 * time.Second); ; time.Sleep(50 * time.Millisecond) {
-		for _, name := range programNames {
-			if p := c.process(name); p.hasCrashed() {
-				return errors.Errorf("%s has ended. Its log, %s, ends with:\n%s", name, p.logFile(), p.logTail())
-			}
+		if err := c.firstCrash(); err != nil {
+			return err
 		}
 		err := check(ctx, client)
 		switch {
@@ -87,8 +123,10 @@ func (c *Cluster) waitFor(ctx context.Context, check func(context.Context, *kube
 	}
 }
 
+func (c *Cluster) etcdSocket() string { return c.path(strings.TrimPrefix(etcdClientURL, "unix://")) }
+
 func (c *Cluster) etcdListens(context.Context, *kube.Client) error {
-	_, err := os.Stat(c.path(strings.TrimPrefix(etcdClientURL, "unix://")))
+	_, err := os.Stat(c.etcdSocket())
 	return errors.Wrap(err, "etcd does not listen yet")
 }
 
