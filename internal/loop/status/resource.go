@@ -10,7 +10,9 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/generator"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -130,10 +132,23 @@ func (v *view) changeSince(resource *plan.Resource, provider *plan.Provider, ste
 		if now := compile.SourcesDigest(v.loop.Dir, provider, time.Time{}); step.Sources != "" && now != step.Sources {
 			return now
 		}
+		if step.State == loop.Ready && provider.Build.Generate != nil {
+			return v.changeOfGenerator(provider)
+		}
 	case v.loop.MayNowSucceed(step, provider, v.load.At):
 		return "a new try"
 	case resource.Serve != nil && step.Binary != compile.Installed(v.loop.Dir, provider):
 		return "a new binary"
+	}
+	return ""
+}
+
+// changeOfGenerator returns a digest of the files for which a provider's generator is due, or "". Tilt does not watch
+// all of them for the build: a generated manifest is away for a while whenever the user runs the generator.
+func (v *view) changeOfGenerator(provider *plan.Provider) string {
+	g := generator.Generator{Dir: v.loop.Dir, Owner: provider, Others: v.load.Providers}
+	if inputs, outputs := g.Changes(g.Last()); len(inputs)+len(outputs) > 0 {
+		return digest.Of(inputs, outputs)
 	}
 	return ""
 }

@@ -3,34 +3,26 @@ package gobuild
 import (
 	"context"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/generator"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // maxGenerateRuns ends the loop for a generator that rewrites its own input differently each time.
 const maxGenerateRuns = 10
 
-// generated is what is remembered of a generator's last run.
-type generated struct {
-	// Inputs are the digests of its files when it ended, by path.
-	Inputs map[string]string `json:"inputs"`
-	// Noisy are those that it was found to change on every run.
-	Noisy []string `json:"noisy,omitempty"`
-}
+// The least and the most time between two looks at the inputs of a generator that is running.
+const minLookPause, maxLookPause = 50 * time.Millisecond, 500 * time.Millisecond
 
 // generate runs the provider's generator, and first those of the other providers whose code it may import.
 func (b Builder) generate(ctx context.Context) error {
@@ -60,10 +52,9 @@ func (b Builder) generate(ctx context.Context) error {
 	return b.runGenerator(ctx, b.Provider)
 }
 
-// runGenerator runs a provider's generator if the content of its paths has changed since it last ran.
+// runGenerator runs a provider's generator if its inputs or its outputs have changed since it last ran.
 // Its own output triggers another build, which finds the content as it was left, and so there is no loop.
 func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
-	generate := compile.Generator(b.Dir, owner)
 	// Providers in one repo may share a generator and its output.
 	unlock, err := files.Lock(ctx, b.Dir.LockFile("generate"), "a generator")
 	if err != nil {
@@ -71,37 +62,66 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 	}
 	defer unlock()
 
-	recordPath := b.Dir.Join("generated", digest.Of(owner.Context, generate)+".json")
-	var last generated
-	files.ReadJSON(recordPath, &last)
-	now := generatorInputs(generate.Paths)
-	if last.Inputs != nil && maps.Equal(last.Inputs, now) {
+	g := generator.Generator{Dir: b.Dir, Owner: owner, Others: b.Others}
+	last := g.Last()
+	inputs, outputs := g.Changes(last)
+	switch {
+	case last.Inputs == nil || len(inputs) > 0:
+	case len(outputs) > 0:
+		fmt.Fprintf(b.Log, "%s is not as the generator left it.\n", outputs[0])
+	default:
 		return nil
 	}
 
 	// A run that fails may have written half its output, so undoing the edit must not skip the next.
-	if err := files.WriteJSON(recordPath, generated{Noisy: last.Noisy}, files.Public); err != nil {
+	record := last
+	record.Inputs = nil
+	if err := g.Store(record); err != nil {
 		return err
 	}
 
-	// A change during a run may be a save that the generator missed, so it runs until the input holds still.
-	for run, changes := 1, map[string]int{}; ; run++ {
-		fmt.Fprintf(b.Log, "Generating: %s\n", shellquote.Join(owner.Build.Generate.Command...))
-		script := command.Command{Args: generate.Command, Dir: owner.Context, Script: true}
-		if err := script.Stream(ctx, b.Log); err != nil {
-			return errors.Wrap(err, "generating failed, and what is running stays as it is")
+	before := g.Tree()
+	after, err := b.runUntilSettled(ctx, g, before, &record)
+	if err != nil {
+		return err
+	}
+	if record.Outputs, err = g.LearnOutputs(last, before, after); err != nil {
+		return err
+	}
+	record.Inputs = after.Inputs
+	return g.Store(record)
+}
+
+// runUntilSettled runs a generator until its input holds still, since a change during a run may be a save that it has
+// missed. It returns the state after the last run, and notes in the record which inputs the generator itself writes.
+func (b Builder) runUntilSettled(
+	ctx context.Context, g generator.Generator, now generator.Tree, record *generator.Record,
+) (generator.Tree, error) {
+	changes := map[string]int{}
+	var lastOutput map[string]string
+	for run, lastTouched := 1, record.Rewritten; ; run++ {
+		before := now
+		seen, err := b.runOnce(ctx, g, before.Inputs)
+		if err != nil {
+			return now, err
 		}
+		now = g.Tree()
 
 		// A file that changes on every run is the generator's own output, and is not waited for again.
-		before := now
-		now = generatorInputs(generate.Paths)
-		changed := changedPaths(before, now, last.Noisy)
+		changed := without(generator.Differences(before.Inputs, now.Inputs), record.Noisy)
 		for _, path := range changed {
 			if changes[path]++; changes[path] == maxGenerateRuns {
-				last.Noisy = append(last.Noisy, path)
+				record.Noisy = append(record.Noisy, path)
 			}
 		}
-		if len(changed) > 0 && run < maxGenerateRuns {
+
+		// A file that was changed and changed back may have been read in between. That made no difference if this run
+		// has written the same as the one before.
+		touched, output := g.Touched(before, now, seen), g.Contents(generator.Written(before, now))
+		isDoubtful := len(without(touched, slices.Concat(record.Rewritten, record.Noisy))) > 0 &&
+			(run == 1 || !maps.Equal(output, lastOutput))
+		if (len(changed) > 0 || isDoubtful) && run < maxGenerateRuns {
+			lastOutput, lastTouched = output, touched
 			continue
 		}
 
@@ -109,37 +129,33 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 			fmt.Fprintf(b.Log, "Warning: %s still changed during the last of %d runs of the generator. If you saved it, save "+
 				"it again; if the generator writes it, leave it out of generate.paths.\n", strings.Join(changed, ", "), run)
 		}
-		return files.WriteJSON(recordPath, generated{Inputs: now, Noisy: last.Noisy}, files.Public)
+		record.Rewritten = slices.DeleteFunc(touched, func(path string) bool { return !slices.Contains(lastTouched, path) })
+		return now, nil
 	}
 }
 
-// changedPaths returns the paths that differ between two sets of digests, except the ignored.
-func changedPaths(before, after map[string]string, ignored []string) []string {
-	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
-		return before[path] == after[path] || slices.Contains(ignored, path)
-	})
-}
+// runOnce runs a generator, and returns the files that were seen to differ from its inputs meanwhile. Nothing else
+// would tell of a file that came and went.
+func (b Builder) runOnce(ctx context.Context, g generator.Generator, inputs map[string]string) (seen []string, _ error) {
+	fmt.Fprintf(b.Log, "Generating: %s\n", shellquote.Join(g.Owner.Build.Generate.Command...))
+	script := command.Command{Args: compile.Generator(g.Dir, g.Owner).Command, Dir: g.Owner.Context, Script: true}
+	ended := make(chan error)
+	go func() { ended <- script.Stream(ctx, b.Log) }()
 
-// generatorInputs returns the digests of the files in some paths, without tests, docs and files marked as generated.
-func generatorInputs(paths []string) map[string]string {
-	digests := map[string]string{}
-	for _, root := range paths {
-		compile.WalkThroughLinks(root, nil, func(path string) {
-			if strings.HasSuffix(path, "_test.go") || strings.HasSuffix(path, ".md") {
-				return
-			}
-			if data, err := files.Read(path, userfile.MaxManifest); err == nil && !isGenerated(data) {
-				digests[path] = digest.Bytes(data)
-			}
-		})
+	// The generator needs the cores, so a look that takes long is followed by a longer pause.
+	for pause := minLookPause; ; {
+		select {
+		case err := <-ended:
+			return seen, errors.Wrap(err, "generating failed, and what is running stays as it is")
+		case <-time.After(pause):
+		}
+		began := time.Now()
+		seen = append(seen, without(generator.Differences(inputs, g.Inputs(inputs)), seen)...)
+		pause = min(max(minLookPause, 20*time.Since(began)), maxLookPause)
 	}
-	return digests
 }
 
-// isGenerated reports whether a file is Go source that is marked as generated.
-func isGenerated(source []byte) bool {
-	file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.PackageClauseOnly|parser.ParseComments)
-	return err == nil && ast.IsGenerated(file)
+// without returns the paths that are not among the ignored.
+func without(paths, ignored []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(ignored, path) })
 }

@@ -1,0 +1,65 @@
+// Package generator knows what a provider's code generator reads and writes, and so whether it is due to run.
+package generator
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// Generator is the `generate` of one provider.
+type Generator struct {
+	Dir   workdir.Dir
+	Owner *plan.Provider
+	// Others are all enabled providers. The markers in their folders are for their own generators.
+	Others []plan.Provider
+}
+
+// Record is what is remembered of a generator's last run.
+type Record struct {
+	// Inputs are the digests of its inputs when it ended, by path. They are nil unless it succeeded.
+	Inputs map[string]string `json:"inputs"`
+	// Noisy are the inputs that it was found to change on every run.
+	Noisy []string `json:"noisy,omitempty"`
+	// Rewritten are the inputs that it was found to write on every run, with the content that they had.
+	Rewritten []string `json:"rewritten,omitempty"`
+	// Outputs are the files that it is known to write, in order. They are nil in the record of an older release.
+	Outputs []string `json:"outputs"`
+}
+
+func (g Generator) recordFile() string {
+	return g.Dir.Join("generated", digest.Of(g.Owner.Context, compile.Generator(g.Dir, g.Owner))+".json")
+}
+
+// Last returns the record of the last run. It is empty before the first.
+func (g Generator) Last() (last Record) {
+	if files.ReadJSON(g.recordFile(), &last); last.Outputs == nil {
+		last.Inputs = nil // Only another run can tell the outputs.
+	}
+	return last
+}
+
+// Store replaces the record.
+func (g Generator) Store(record Record) error {
+	return files.WriteJSON(g.recordFile(), record, files.Public)
+}
+
+// Changes returns the inputs and the outputs that are no longer as a successful run left them.
+func (g Generator) Changes(last Record) (inputs, outputs []string) {
+	if last.Inputs == nil {
+		return nil, nil
+	}
+	return Differences(last.Inputs, g.Inputs(last.Inputs)), g.changedOutputs(last.Outputs)
+}
+
+// Differences returns the paths that differ between two sets of digests.
+func Differences(before, after map[string]string) []string {
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return before[path] == after[path] })
+}
