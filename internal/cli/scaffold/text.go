@@ -3,11 +3,6 @@ package scaffold
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -72,34 +67,9 @@ func settingsText(ctx context.Context, options Options, entries []provider.Entry
 		add("", "allowed_contexts: "+quote(options.AllowedContexts))
 	}
 	if lines := generateOffer(options.Dir, entries); len(lines) > 0 {
-		add("", "# To run the repo's generators when an API type changes:", "# providers:")
+		add("", "# To run the repo's generators when an API type or a marker changes:", "# providers:")
 		add(lines...)
 	}
 	add("", "# debug:", "#   "+entries[0].Name+":", "#     port: 30000", "# kustomize_substitutions:", "#   VARIABLE: value")
 	return text.String()
-}
-
-// generateOffer returns commented settings that run the Makefile's usual generators for each provider with API types.
-func generateOffer(dir string, entries []provider.Entry) (lines []string) {
-	makefile, _ := os.ReadFile(filepath.Join(dir, "Makefile"))
-	var targets []string
-	for _, target := range []string{"generate", "manifests"} {
-		if regexp.MustCompile(`(?m)^` + target + `:`).Match(makefile) {
-			targets = append(targets, target)
-		}
-	}
-	for _, entry := range entries {
-		folder := definitionOf(dir, entry).Context
-		paths, _ := fs.Glob(os.DirFS(folder), "api*")
-		if len(targets) == 0 || len(paths) == 0 || entry.Config.Generate != nil {
-			continue
-		}
-		command := []string{"make"}
-		if root, _ := filepath.Rel(folder, dir); root != "." {
-			command = append(command, "-C", root)
-		}
-		lines = append(lines, "#   "+entry.Name+":",
-			fmt.Sprintf("#     generate: {command: %s, paths: %s}", quote(append(command, targets...)), quote(paths)))
-	}
-	return lines
 }
