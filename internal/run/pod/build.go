@@ -8,9 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
@@ -25,8 +22,13 @@ import (
 // Build compiles the provider for the cluster's nodes, and puts it into the image's context with the supervisor and
 // Delve. A changed CRD is applied before the binary arrives there.
 func (r *Runner) Build(ctx context.Context) error {
+	platform, err := r.nodePlatform(ctx)
+	if err != nil {
+		return err
+	}
+
 	builder := gobuild.Builder{
-		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: r.nodePlatform(ctx), Log: r.Log, Step: r.Step,
+		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: platform, Log: r.Log, Step: r.Step,
 	}
 	return builder.Run(ctx, func() error {
 		if err := stderrors.Join(r.addTools(ctx, builder), r.stageImageFiles()); err != nil {
@@ -115,21 +117,4 @@ func crdsChanged(ctx context.Context, client *kube.Client, provider *plan.Provid
 	defer cancel()
 	record, _ := deploy.ReadRecord(ctx, client, deploy.ProviderRecord(provider.Name))
 	return len(record.Objects) > 0 && record.CRDDigest != provider.CRDDigest
-}
-
-// nodePlatform returns the platform of the cluster's Linux nodes, or else Linux on this machine's architecture.
-func (r *Runner) nodePlatform(ctx context.Context) gotool.Platform {
-	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-	defer cancel()
-	var nodes []corev1.Node
-	if client, err := r.Connect(); err == nil {
-		nodes, _ = kube.List[corev1.Node](ctx, client, manifest.CoreRef("Node", "", ""), "")
-	}
-	for _, node := range nodes {
-		if info := node.Status.NodeInfo; info.Architecture != "" && info.OperatingSystem != "windows" {
-			return gotool.Platform{OS: "linux", Arch: info.Architecture}
-		}
-	}
-	fmt.Fprintf(r.Log, "No node tells its architecture, so this machine's (%s) is used.\n", gotool.Host.Arch)
-	return gotool.Platform{OS: "linux", Arch: gotool.Host.Arch}
 }

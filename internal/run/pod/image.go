@@ -23,8 +23,13 @@ func (r *Runner) BuildImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	platform, err := r.nodePlatform(ctx)
+	if err != nil {
+		return err
+	}
+
 	name, program := r.Provider.Name, r.Plan.Cluster.BuildEngine
-	build := []string{program, "build", "--tag=" + r.Image, "--platform=" + r.nodePlatform(ctx).String()}
+	build := []string{program, "build", "--tag=" + r.Image, "--platform=" + platform.String()}
 	for _, proxy := range []string{"http_proxy", "https_proxy", "no_proxy"} {
 		if os.Getenv(proxy) != "" {
 			build = append(build, "--build-arg="+proxy)
