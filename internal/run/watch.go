@@ -20,6 +20,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // lookTimeout bounds one look at the cluster.
@@ -55,13 +58,7 @@ func (s *Session) Watch(ctx context.Context, programs Programs) error {
 		return err
 	}
 
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	judge := &status.Judge{Loop: s.loop()}
-	helpers.Go(func() { every(ctx, retryEvery, s.loop().WakeDue) })
-	helpers.Go(func() { every(ctx, catchUpEvery, func() { judge.CatchUp(ctx) }) })
+	defer s.helpTilt(ctx, client)()
 
 	w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}}
 	keeper, tell := &reviver{programs: programs}, s.tellerOf(client)
@@ -95,6 +92,25 @@ func (s *Session) Watch(ctx context.Context, programs Programs) error {
 	defer cancel()
 	_ = w.tilt.Expire(last, client) // They run out by themselves, a little later.
 	return nil
+}
+
+// helpTilt starts to make up for what Tilt does not do by itself: starting again what is due, acting on a change that
+// it has missed, and showing a pod's crashes. The function that it returns ends that.
+func (s *Session) helpTilt(ctx context.Context, client *kube.Client) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	ofFiles, ofPods := &status.Judge{Loop: s.loop()}, &status.Judge{Loop: s.loop()}
+	ofPods.AskPod = func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
+		return pod.Ask(ctx, client, s.dir(), provider)
+	}
+
+	var helpers sync.WaitGroup
+	helpers.Go(func() { every(ctx, retryEvery, s.loop().WakeDue) })
+	helpers.Go(func() { every(ctx, catchUpEvery, func() { ofFiles.CatchUp(ctx) }) })
+	helpers.Go(func() { every(ctx, catchUpEvery, func() { ofPods.ShowCrashes(ctx) }) })
+	return func() {
+		cancel()
+		helpers.Wait()
+	}
 }
 
 // tellerOf returns a function that puts a new trouble, or the end of one, into the log and the step. Its state is the

@@ -38,6 +38,8 @@ type server struct {
 	// waiting is the client that asked for the current start, until it has its reply.
 	waiting chan<- reply
 	crashes Crashes
+	// lastCause and lastLog are those of the last crash.
+	lastCause, lastLog string
 	// reloaded is the process that runOnce is to go on with, if the last one was reloaded and not stopped.
 	reloaded *Process
 
@@ -147,6 +149,11 @@ func (s *server) setStatus(problem string, ready *Process) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status.Problem, s.status.CrashLoop, s.ready = problem, ready == nil && s.crashes.isLoop(), ready
+
+	// How far the next try has come says less than why the last one ended.
+	if s.status.CrashLoop {
+		s.status.Problem = s.lastCause
+	}
 }
 
 // runOnce runs the newest binary until it ends or is replaced, and reports whether to go on.
@@ -178,7 +185,7 @@ func (s *server) runOnce() bool {
 			if probation > 0 {
 				const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
 				s.notReady(fmt.Sprintf(format, s.crashes.Count, probation.Round(time.Second)))
-				s.logf("%s", s.status.Problem)
+				s.logf(format, s.crashes.Count, probation.Round(time.Second))
 			}
 		case <-proven:
 			ready = true
@@ -246,6 +253,7 @@ func (s *server) replace(process *Process) {
 
 // afterCrash waits, longer each time, and reports whether to go on.
 func (s *server) afterCrash(cause error, log string) bool {
+	s.lastCause, s.lastLog = cause.Error(), log
 	delay := s.crashes.RestartDelay()
 	s.logf("%v; starting it again in %s, or on the next save", cause, delay)
 	s.notReady(cause.Error())
@@ -293,6 +301,14 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 		r.replies <- reply{Message: "That binary is running already."}
 		return false
 	}
+
+	// A live update that brings nothing new is no cure, and its failure is what turns the resource red.
+	if id == s.status.Binary && r.Wait && s.crashes.isLoop() {
+		const format = "%s\n%s\nThe controller keeps crashing, %d times in a row; correct it and save."
+		r.replies <- reply{Message: fmt.Sprintf(format, s.lastLog, s.lastCause, s.crashes.Count), Failed: true}
+		return false
+	}
+
 	if id != s.status.Binary {
 		s.config.Binary = s.root + currentPath
 	}

@@ -96,6 +96,11 @@ func TestACrashFailsTheReloadAndTheNextOneRecovers(t *testing.T) {
 	fixture.Fails(t, err, "oops", "exit status 3")
 	fixture.Eventually(t, "it is a crash loop", func() bool { return p.status().CrashLoop })
 
+	t.Log("The same binary again is no cure, and the crashes still count")
+	_, err = p.reload("#!/bin/sh\necho oops; exit 3\n")
+	fixture.Fails(t, err, "oops", "keeps crashing")
+	fixture.Equal(t, p.status().CrashLoop, true)
+
 	id, err := BinaryID(strings.NewReader(script("cured")))
 	fixture.Check(t, err)
 	_, err = p.exec(LoadCommand(id), script("cured"))

@@ -132,10 +132,38 @@ func TestCrashes(t *testing.T) {
 		return strings.Contains(tilt.String(), "crashed 4 times in a row")
 	})
 
-	t.Log("The next save recovers, in the same pod")
-	p.Write(moreFile, atStart(""))
+	t.Log("It turns red, and is failed")
+	tilt.AwaitRed(controller)
+	tilt.Await("keeps crashing")
+	p.Settles("failed", "exit status 2")
+
+	t.Log("A binary that has run well turns red when it begins to crash, and green when that passes")
+	p.Write(moreFile, `package main; import "os"; func init() { if _, err := os.Stat("/tilt-live/outage"); err == nil { panic("outage") } }`)
 	tilt.AwaitGreen()
+	do := func(script string) {
+		_, err := inPod(p, script)
+		fixture.Check(t, err)
+	}
+	do("touch /tilt-live/outage; kill -QUIT 1")
+	tilt.AwaitRed(controller)
+	p.Settles("failed")
+	do("rm /tilt-live/outage")
+	tilt.AwaitGreen()
+	p.Settles("ready")
+
+	t.Log("All of that was in the same pod")
 	fixture.Equal(t, podName(p), pod)
+}
+
+func TestAContainerThatKeepsEndingIsFailed(t *testing.T) {
+	p := tinyProject(t, "podman", "-- "+moreFile+` --
+package main; import ("os"; "syscall")
+func init() { if _, err := os.Stat("/tilt-live/outage"); err == nil { _ = syscall.Kill(1, syscall.SIGTERM) } }`)
+	p.Up().AwaitGreen()
+
+	// A new container starts a binary that an earlier one has left without waiting for Tilt. The shell may end with it.
+	_, _ = inPod(p, "busybox cp /manager /tilt-live/manager; touch /tilt-live/outage; kill -TERM 1")
+	p.AwaitState("failed", "keeps crashing")
 }
 
 func TestAReplacedPodRunsNoOldCode(t *testing.T) {

@@ -3,7 +3,9 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
@@ -19,12 +21,21 @@ const (
 	tiltOK   = "ok"
 )
 
+// maxRestarts is the number of restarts from which a container counts as crashing. Many end once or twice while they wait
+// for another's CRDs.
+const maxRestarts = 3
+
 // TiltResource is the part of the status of Tilt's UIResource that matters here.
 type TiltResource struct {
 	UpdateStatus, RuntimeStatus string
 	// BuildHistory has the newest update first.
 	BuildHistory  []struct{ Error string }
 	DisableStatus struct{ State string }
+	// K8sResourceInfo tells of its newest pod.
+	K8sResourceInfo struct {
+		PodName, PodStatus string
+		PodRestarts        int
+	}
 	// Waiting names the resources that hold up its first update.
 	Waiting struct {
 		Reason string
@@ -38,13 +49,15 @@ func (r TiltResource) isBusy() bool {
 
 func (r TiltResource) isDisabled() bool { return r.DisableStatus.State == "Disabled" }
 
-// failure returns what Tilt says of a resource that is red, or "".
+// failure returns what Tilt says of a resource that is red, or whose pod has a container that keeps ending, or "".
 func (r TiltResource) failure() string {
-	switch {
+	switch pod := r.K8sResourceInfo; {
 	case r.UpdateStatus == tiltError && len(r.BuildHistory) > 0:
 		return r.BuildHistory[0].Error
 	case r.UpdateStatus == tiltError || r.RuntimeStatus == tiltError:
 		return "it is red in Tilt"
+	case r.RuntimeStatus == tiltPending && strings.HasSuffix(pod.PodStatus, "CrashLoopBackOff") && pod.PodRestarts >= maxRestarts:
+		return fmt.Sprintf("a container of the pod %s keeps crashing; Tilt has its log", pod.PodName)
 	}
 	return ""
 }

@@ -1,0 +1,46 @@
+package status
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// ShowCrashes turns the resource of a pod red while its controller keeps crashing, and green again if that passes.
+//
+// To Tilt a pod that is not ready is merely pending, and only a failing command is red. So this has Tilt repeat the
+// live update, which the supervisor fails for as long as that binary keeps crashing. Unlike an apply, that leaves Tilt
+// its pod, with the log and the ports.
+func (j *Judge) ShowCrashes(ctx context.Context) {
+	load := j.Loop.Load()
+	if !slices.ContainsFunc(load.Resources, func(r plan.Resource) bool { return r.Image != nil }) {
+		return
+	}
+	resources, _ := j.tilt.resources(ctx, j.Loop.Record().Tilt) // The next call tries again.
+
+	for i, provider := range load.Providers {
+		apply := loop.PartsOf(load.Resources, provider.Name).Apply
+		if apply == nil || apply.Image == nil || apply.Manual {
+			continue
+		}
+
+		// Asking costs a process in the pod, so one that is green is left alone.
+		shown := resources[apply.Name]
+		isPending := shown.UpdateStatus == tiltOK && shown.RuntimeStatus == tiltPending
+		isRed := shown.UpdateStatus == tiltError && strings.Contains(shown.failure(), supervisor.ReloadCommand[0])
+		if !isPending && !isRed {
+			continue
+		}
+
+		status, isCurrent, err := j.AskPod(ctx, &load.Providers[i])
+		if err == nil && isCurrent && (isPending && status.CrashLoop || isRed && status.Problem == "") {
+			_ = os.Chtimes(apply.Image.SyncFrom, time.Time{}, time.Now())
+		}
+	}
+}
