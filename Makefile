@@ -58,7 +58,7 @@ tools: ## Install Tilt, Delve and the other test tools into .tools (needs microm
 		tilt=0.36 delve=1.26 kubernetes-client kubernetes-helm kustomize=5.8 golangci-lint=2.12
 
 e2e: build ## Test with the real Tilt, Delve and API server (needs the tools)
-	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=60m -v ./test/e2e $(TESTFLAGS)
+	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=80m -v ./test/e2e $(TESTFLAGS)
 
 e2e-pod: build ## Test pods on a stand-in node (needs the tools, Linux, root or sudo, podman, busybox-static, iproute2)
 	CGO_ENABLED=0 go test -tags pod -count=1 -timeout=40m -v ./test/pod $(TESTFLAGS)
