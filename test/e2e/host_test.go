@@ -246,8 +246,11 @@ func TestWaitingForADebuggerOnHost(t *testing.T) {
 func TestFixedPortsAreNamed(t *testing.T) {
 	p := harness.New(t, tiny("other-a"), tiny("other-b"), fixture.Settings(harness.AllowLoopback+"run: host", "other-a", "other-b"))
 	p.StartCluster()
+
+	t.Log("A port that is computed, and has no known flag, cannot be moved")
+	const computed = `fmt.Sprint(":", 9000+440)`
 	for _, name := range []string{"other-a", "other-b"} {
-		p.Replace(name+"/main.go", `"health-addr"`, `"unusual-name"`)
+		p.Replace(name+"/main.go", `"health-addr", ":9440"`, `"unusual-name", `+computed)
 	}
 	p.Fails("tilt-prepare doctor", "other-a and other-b both need port 9440")
 	for _, name := range []string{"other-a", "other-b"} {
@@ -255,4 +258,9 @@ func TestFixedPortsAreNamed(t *testing.T) {
 	}
 	p.Run("tilt-prepare", "apply", "other-a")
 	p.Fails("tilt-prepare apply other-b", "other-a and other-b both need port 9440", "--health-addr")
+
+	t.Log("One that stands in the code is moved by the build")
+	p.Replace("other-b/main.go", computed, `":9440"`)
+	fixture.Contains(t, p.Run("tilt-prepare", "build", "other-b"), "In this build, 9440 at")
+	p.Run("tilt-prepare", "apply", "other-b")
 }

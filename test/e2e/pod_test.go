@@ -72,6 +72,7 @@ func TestBuildForTheNodeAppliesCRDsFirst(t *testing.T) {
 	p.Replace("tilt-settings.yaml", "providers:\n", "debug: {other-a: {race_detector: true}}\nproviders:\n")
 	p.Fails("tilt-prepare build other-a", "race detector", "run: host")
 	p.Run("kubectl", "delete", "node", "a")
+	fixture.Check(t, p.Apply("{apiVersion: v1, kind: Node, metadata: {name: b}, status: {nodeInfo: {architecture: "+runtime.GOARCH+"}}}"))
 	if runtime.GOOS == "linux" {
 		p.Run("tilt-prepare", "build", "other-a")
 		fixture.Contains(t, p.Run("go", "version", "-m", ".tiltbuild/bin/other-a/manager"), "-race=true", "-extldflags=-static")
