@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 
@@ -53,6 +54,16 @@ func TestTheImageWaitsForABinaryOfItsSettings(t *testing.T) {
 	build()
 	edit(t, dir, "tilt-settings.yaml", "run: host", "run: pod")
 	fixture.Equal(t, isHeld(), true)
+
+	t.Log("After the first apply, it also waits for a binary that has been deleted")
+	fixture.OwnState(t)
+	step, err := loop.Of(workdir.Dir(dir)).BeginStep(t.Context(), "a_controller", "")
+	fixture.Check(t, err)
+	step.End("")
+	fixture.Check(t, os.Remove(builtWith))
+	fixture.Equal(t, isHeld(), true)
+	build()
+	fixture.Equal(t, isHeld(), false)
 }
 
 func TestThePlanDoesNotDependOnWhatABuildLeft(t *testing.T) {

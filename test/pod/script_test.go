@@ -46,6 +46,7 @@ func TestAScriptWaitsForItsSave(t *testing.T) {
 	fixture.Lacks(t, podName(p), pod)
 	fixture.Check(t, os.RemoveAll(p.Path(".tiltbuild")))
 	savedCodeRuns("cleaned")
+	fixture.Lacks(t, tilt.String(), "Detected container restart")
 
 	t.Log("exec and stop work under a plain Tilt")
 	p.Exits(7, "tilt-prepare", "exec", "--", "sh", "-c", "kubectl get namespace other-a-system && exit 7")

@@ -57,11 +57,12 @@ func ForTilt(decided *plan.Plan, before loop.Load, epoch string) *plan.Plan {
 			p.Watch = append(p.Watch, dir.SourcesFile(current.Name))
 		}
 
-		// resource_deps gate only a first update. While the binary is of other settings than the manifests, this holds
-		// the later ones, until the build makes Tilt load again.
+		// resource_deps gate only a first update. While the binary has been deleted, or is of other settings than the
+		// manifests, this holds the later ones, until the build makes Tilt load again.
 		if parts.Apply != nil && parts.Apply.Image != nil {
 			built := compile.BuiltWith(dir, current.Name)
-			parts.Apply.Manual = parts.Apply.Manual || built != "" && built != compile.SettingsDigest(current)
+			isFirst := built == "" && loopOf(&p).Step(parts.Apply.Name).State == ""
+			parts.Apply.Manual = parts.Apply.Manual || !isFirst && built != compile.SettingsDigest(current)
 			p.Watch = append(p.Watch, dir.BuiltWithFile(current.Name))
 		}
 

@@ -26,6 +26,9 @@ import (
 // the apply has ended.
 const quietPeriod = 6 * time.Second
 
+// crashLoopRestarts is the number of a container's restarts from which waiting for it is given up.
+const crashLoopRestarts = 3
+
 // rollout brings up the pod of a controller that has just been applied.
 type rollout struct {
 	client     *kube.Client
@@ -83,7 +86,16 @@ func (r *rollout) check(ctx context.Context, pod *corev1.Pod) (crashing bool, er
 	if pod == nil {
 		return false, kube.Waiting("%s has no new pod yet", r.controller.Object.Ref())
 	}
+
+	// The supervisor outlives its controller, so a container that keeps ending has a broken image or too little memory.
 	running, problem := podState(pod, r.controller.Name)
+	keepsEnding := func(c corev1.ContainerStatus) bool {
+		return c.Name == r.controller.Name && c.State.Waiting != nil && c.RestartCount >= crashLoopRestarts
+	}
+	if slices.ContainsFunc(pod.Status.ContainerStatuses, keepsEnding) {
+		return true, errors.Errorf("the container of the pod %s/%s keeps ending, with the log above: %s", pod.Namespace, pod.Name, problem)
+	}
+
 	if running {
 		status, err := r.start(ctx, pod)
 		switch {

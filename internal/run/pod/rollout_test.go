@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
@@ -84,4 +86,16 @@ func TestACrashLoopFailsWithTheLog(t *testing.T) {
 	inPod := &fakeSupervisor{status: supervisor.Status{CrashLoop: true, Problem: "exit status 2"}}
 	fixture.Fails(t, testRollout(t, server, inPod).wait(fakeapi.Patience(t)), "keeps crashing", "exit status 2")
 	fixture.Contains(t, server.Log.String(), "| panic: oops")
+}
+
+func TestAContainerThatKeepsEndingFailsTheApply(t *testing.T) {
+	r := testRollout(t, fakeapi.Start(t), &fakeSupervisor{})
+	for restarts, want := range map[int32]bool{2: false, 3: true} {
+		waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+		containers := []corev1.ContainerStatus{{Name: "manager", State: waiting, RestartCount: restarts}}
+
+		crashing, err := r.check(t.Context(), &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: containers}})
+		fixture.Fails(t, err, "CrashLoopBackOff")
+		fixture.Equal(t, crashing, want)
+	}
 }
