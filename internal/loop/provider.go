@@ -35,6 +35,18 @@ func (l Loop) MayNowSucceed(step Step, provider *plan.Provider, loaded time.Time
 	return step.State == Failed && (isMended || step.Binary != compile.Installed(l.Dir, provider))
 }
 
+// ChangedSources returns the digest of a provider's sources, or "" if they are those that a build's step compiled. A
+// build from a module records none.
+func (l Loop) ChangedSources(build Step, provider *plan.Provider) string {
+	if build.Sources == "" {
+		return ""
+	}
+	if now := compile.SourcesDigest(l.Dir, provider, time.Time{}); now != build.Sources {
+		return now
+	}
+	return ""
+}
+
 // Provider returns one of the load's providers, or nil.
 func (load Load) Provider(name string) *plan.Provider {
 	return (&plan.Plan{Providers: load.Providers}).Provider(name)

@@ -41,7 +41,6 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 			return nil
 		}
 
-		// clusterctl knows a cert-manager of its own by these marks.
 		if err := release.CertManager(s.Settings).Fetch(ctx, wanted.Manifest, s.Log); err != nil {
 			return err
 		}
@@ -49,6 +48,8 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 		if err != nil {
 			return err
 		}
+
+		// clusterctl knows a cert-manager of its own by these marks.
 		for _, o := range objects {
 			o.SetLabel(inventory.ClusterctlLabel, "")
 			o.SetLabel(inventory.CoreLabel, "cert-manager")

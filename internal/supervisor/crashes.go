@@ -2,9 +2,12 @@ package supervisor
 
 import "time"
 
+// CrashLoopAfter is the number of ends in a row from which a controller, or a container, counts as crashing. Many end
+// once or twice while they wait for another's CRDs.
+const CrashLoopAfter = 3
+
 const (
 	maxRestartDelay = 30 * time.Second
-	crashLoopAfter  = 3
 	// stableAfter is the length of a run that makes earlier crashes irrelevant. It is longer than the five minutes
 	// after which Cluster API's controllers give up on a cache.
 	stableAfter  = 6 * time.Minute
@@ -32,7 +35,7 @@ func (c *Crashes) Record(run time.Duration, wasReady bool) {
 	}
 }
 
-func (c *Crashes) isLoop() bool { return c.Count >= crashLoopAfter }
+func (c *Crashes) isLoop() bool { return c.Count >= CrashLoopAfter }
 
 // KeepsCrashing reports whether starting the binary again has not helped.
 func (c *Crashes) KeepsCrashing() bool { return c.Count > 1 }

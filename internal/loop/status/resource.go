@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
@@ -129,7 +128,7 @@ func (v *view) changeSince(resource *plan.Resource, provider *plan.Provider, ste
 	switch {
 	case provider == nil:
 	case resource.Delete == nil && resource.Serve == nil:
-		if now := compile.SourcesDigest(v.loop.Dir, provider, time.Time{}); step.Sources != "" && now != step.Sources {
+		if now := v.loop.ChangedSources(step, provider); now != "" {
 			return now
 		}
 		if step.State == loop.Ready && provider.Build.Generate != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
 
 // The values of Tilt's two statuses that matter here.
@@ -20,10 +21,6 @@ const (
 	tiltNone = "none"
 	tiltOK   = "ok"
 )
-
-// maxRestarts is the number of restarts from which a container counts as crashing. Many end once or twice while they wait
-// for another's CRDs.
-const maxRestarts = 3
 
 // TiltResource is the part of the status of Tilt's UIResource that matters here.
 type TiltResource struct {
@@ -56,7 +53,8 @@ func (r TiltResource) failure() string {
 		return r.BuildHistory[0].Error
 	case r.UpdateStatus == tiltError || r.RuntimeStatus == tiltError:
 		return "it is red in Tilt"
-	case r.RuntimeStatus == tiltPending && strings.HasSuffix(pod.PodStatus, "CrashLoopBackOff") && pod.PodRestarts >= maxRestarts:
+	case r.RuntimeStatus == tiltPending && strings.HasSuffix(pod.PodStatus, "CrashLoopBackOff") &&
+		pod.PodRestarts >= supervisor.CrashLoopAfter:
 		return fmt.Sprintf("a container of the pod %s keeps crashing; Tilt has its log", pod.PodName)
 	}
 	return ""

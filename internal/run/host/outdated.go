@@ -8,7 +8,6 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -55,7 +54,7 @@ func awaitOtherController(ctx context.Context, l loop.Loop, running *plan.Provid
 		}
 
 		parts := loop.PartsOf(load.Resources, running.Name)
-		if isDone(l, parts.Apply) && isDone(l, parts.Build) && isBuiltFromDisk(l, parts.Build, wanted) {
+		if isDone(l, parts.Apply) && isDone(l, parts.Build) && l.ChangedSources(l.Step(parts.Build.Name), wanted) == "" {
 			return
 		}
 	}
@@ -68,12 +67,6 @@ func isDone(l loop.Loop, resource *plan.Resource) bool {
 	}
 	step := l.Step(resource.Name)
 	return step.Ended && step.State == loop.Ready && step.Digest == resource.Digest
-}
-
-// isBuiltFromDisk reports whether the sources are those of the last build. One from a module records none.
-func isBuiltFromDisk(l loop.Loop, build *plan.Resource, provider *plan.Provider) bool {
-	built := l.Step(build.Name).Sources
-	return built == "" || built == compile.SourcesDigest(l.Dir, provider, time.Time{})
 }
 
 // lastGood returns the provider. If its manifests are broken it has those that Tilt last had, so that a build in that

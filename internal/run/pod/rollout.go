@@ -26,9 +26,6 @@ import (
 // the apply has ended.
 const quietPeriod = 6 * time.Second
 
-// crashLoopRestarts is the number of a container's restarts from which waiting for it is given up.
-const crashLoopRestarts = 3
-
 // rollout brings up the pod of a controller that has just been applied.
 type rollout struct {
 	client     *kube.Client
@@ -90,7 +87,7 @@ func (r *rollout) check(ctx context.Context, pod *corev1.Pod) (crashing bool, er
 	// The supervisor outlives its controller, so a container that keeps ending has a broken image or too little memory.
 	running, problem := podState(pod, r.controller.Name)
 	keepsEnding := func(c corev1.ContainerStatus) bool {
-		return c.Name == r.controller.Name && c.State.Waiting != nil && c.RestartCount >= crashLoopRestarts
+		return c.Name == r.controller.Name && c.State.Waiting != nil && c.RestartCount >= supervisor.CrashLoopAfter
 	}
 	if slices.ContainsFunc(pod.Status.ContainerStatuses, keepsEnding) {
 		return true, errors.Errorf("the container of the pod %s/%s keeps ending, with the log above: %s", pod.Namespace, pod.Name, problem)
