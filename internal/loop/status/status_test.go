@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -112,6 +113,9 @@ func (w *world) begin(resource string) *loop.Reporter {
 	step, err := w.loop.BeginStep(w.t.Context(), resource, "")
 	fixture.Check(w.t, err)
 	step.Using(w.installed())
+
+	// The garbage collector would release its lock, as if the command had been killed.
+	w.t.Cleanup(func() { runtime.KeepAlive(step) })
 	return step
 }
 

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/pkg/errors"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
@@ -74,7 +76,7 @@ func (api *tiltAPI) resources(ctx context.Context, tilt loop.Tilt) (map[string]T
 	if api.client = nil; client == nil {
 		var err error
 		if client, err = kube.ConnectTo(tilt.APIConfig, tilt.APIContext(), io.Discard); err != nil {
-			return nil, err
+			return nil, errors.Errorf("its API is not in %s", tilt.APIConfig)
 		}
 	}
 	body, err := client.Raw(ctx, "/apis/tilt.dev/v1alpha1/uiresources")
