@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -121,7 +122,9 @@ func (r *Reporter) End(failure string) {
 	r.Update(func(step *Step) {
 		step.State, step.Message, step.Ended = Ready, "", true
 		if failure != "" {
-			step.State, step.Message = Failed, strings.Join(append([]string{failure}, r.tail...), "\n")
+			// The error may have quoted the last lines already.
+			tail := slices.DeleteFunc(slices.Clone(r.tail), func(line string) bool { return strings.Contains(failure+"\n", "\n  "+line+"\n") })
+			step.State, step.Message = Failed, strings.Join(append([]string{failure}, tail...), "\n")
 			_ = r.loop.retryIfDiskIsFull(r.resource, step.Message)
 		}
 	})

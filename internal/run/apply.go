@@ -10,6 +10,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -34,6 +35,8 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 		if err := s.hold(ctx, client, deploy.ProviderRecord(name)); err != nil {
 			return err
 		}
+		crds.CreateOthers(ctx, client, s.Plan, provider)
+
 		var applied []*manifest.Object
 		if provider.Controller == nil {
 			applied, err = s.applyAsItIs(ctx, client, provider, options.Wait)

@@ -148,3 +148,16 @@ func TestAReleaseIsAppliedOnceItIsDownloaded(t *testing.T) {
 	lastGood.Settings = nil
 	fixture.Fails(t, lastGood.Download(ctx), "the settings have a mistake")
 }
+
+func TestAnApplyBringsTheMissingCRDsOfTheOtherProviders(t *testing.T) {
+	p := newProject(t, unbuilt("a", ""), fixture.Settings(fakeapi.Allow, "a", "b"),
+		unbuilt("b", fixture.CRD("Rack", "example.com", "v1")+fixture.CRD("Door", "example.com", "v1")))
+	p.Create(fixture.CRD("Door", "example.com", "v0"))
+
+	p.apply("a")
+	fixture.Equal(t, p.Has("CustomResourceDefinition racks.example.com"), true)
+	fixture.Equal(t, p.Has("Namespace b-system"), false)
+	var versions []struct{ Name string }
+	fixture.Check(t, p.Get("CustomResourceDefinition doors.example.com").Get(&versions, "spec", "versions"))
+	fixture.Equal(t, versions[0].Name, "v0")
+}

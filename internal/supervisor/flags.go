@@ -15,20 +15,33 @@ var ProfilerFlags = []string{"profiler-address", "pprof-bind-address", "pprof-ad
 // Flags are the names of the flags that a binary takes.
 type Flags []string
 
-// ReadFlags returns the flags that a binary's --help shows, which are none if it crashes first. It runs in dir, and
-// with no kubeconfig, so that a program that ignores --help finds no cluster.
-func ReadFlags(ctx context.Context, binary, dir string) Flags {
+// Help is what a binary's --help shows.
+type Help struct {
+	Flags Flags `json:"flags"`
+	// Paths holds the default of each flag for which that is an absolute path.
+	Paths map[string]string `json:"paths,omitempty"`
+}
+
+// ReadHelp asks a binary, which shows nothing if it crashes first. It runs in dir, and with no kubeconfig, so that a
+// program that ignores --help finds no cluster.
+func ReadHelp(ctx context.Context, binary, dir string) Help {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary, "--help")
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+dir+"/no-kubeconfig", "HOME="+dir, "KUBERNETES_SERVICE_HOST=")
-	help, _ := cmd.CombinedOutput() // Many programs exit with 2 after their help.
-	var flags Flags
-	for _, match := range regexp.MustCompile(`(?m)^\s+(?:-\w, )?--?([\w.-]+)`).FindAllSubmatch(help, -1) {
-		flags = append(flags, string(match[1]))
+	text, _ := cmd.CombinedOutput() // Many programs exit with 2 after their help.
+
+	// A default belongs to the flag before it, on the same line or an earlier one.
+	help := Help{Paths: map[string]string{}}
+	for _, match := range regexp.MustCompile(`(?m)^\s+(?:-\w, )?--?([\w.-]+)|\(default:? "?(/[^")]*)"?\)`).FindAllSubmatch(text, -1) {
+		if name := string(match[1]); name != "" {
+			help.Flags = append(help.Flags, name)
+		} else if len(help.Flags) > 0 {
+			help.Paths[help.Flags[len(help.Flags)-1]] = string(match[2])
+		}
 	}
-	return flags
+	return help
 }
 
 // First returns the first of names that the binary takes, or "".
@@ -50,7 +63,7 @@ func withProfilerFlag(binary string, args []string) []string {
 		return args
 	}
 	args = slices.Clone(args)
-	if name := ReadFlags(context.Background(), binary, "/").First(ProfilerFlags); name != "" {
+	if name := ReadHelp(context.Background(), binary, "/").Flags.First(ProfilerFlags); name != "" {
 		args[i] = "--" + name + "=" + strings.TrimPrefix(args[i], usual)
 	}
 	return args

@@ -66,8 +66,8 @@ func (d Dir) Fingerprints() string { return d.Join("fingerprints.json") }
 // CA returns the file of the certificate authority for webhooks.
 func (d Dir) CA() string { return d.Join("ca.pem") }
 
-// HostFlags returns the file that lists the flags of a provider's binary for the host.
-func (d Dir) HostFlags(name string) string { return d.State(name, "flags.json") }
+// HostHelp returns the file that lists the flags of a provider's binary for the host.
+func (d Dir) HostHelp(name string) string { return d.State(name, "help.json") }
 
 // HostArguments returns the file that holds the arguments of a controller's last start on the host, secrets masked.
 func (d Dir) HostArguments(name string) string { return d.State(name, "arguments.json") }

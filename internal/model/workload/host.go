@@ -7,10 +7,19 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // DefaultCertDir is where controller-runtime looks for its certificate, below the temporary folder.
 const DefaultCertDir = "/tmp/k8s-webhook-server/serving-certs"
+
+// PodCure returns how to give a controller all that the host cannot.
+func PodCure(cluster plan.Cluster) string {
+	if cluster.Embedded {
+		return "run it in a pod, with `management_cluster: kind` and `run: pod` in the settings"
+	}
+	return "run it in a pod, with `run: pod` for it in the settings"
+}
 
 // PatchForHost makes way for the binary on the host: the workload keeps the arguments, and runs no pod. It warns of
 // what it must drop.

@@ -12,23 +12,31 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
 
-const tokenRenewal = 10 * time.Minute
+const (
+	tokenRenewal = 10 * time.Minute
+	// volumeRenewal is the time between two looks at the Secrets and ConfigMaps that a controller mounts.
+	volumeRenewal = 15 * time.Second
+)
 
 // controller is a provider's process on this machine, from one binary to the next.
 type controller struct {
 	runner *Runner
 	client *kube.Client
-	// lacking is the process's log.
-	lacking *needs
+	// log takes what the process prints, and supplier finds the CRDs that it asks for there.
+	log      *controllerLog
+	supplier *crds.Supplier
 	// process is nil while none runs.
 	process *supervisor.Process
 	// started is the time of the last start, and wasReady is set once that has answered.
 	started  time.Time
 	wasReady bool
+	// isVetted is set once a start has had the time to ask for the CRDs that it lacks.
+	isVetted bool
 	// isOld is set from when the process should be replaced until it is. If that fails, stale says why.
 	isOld bool
 	stale string
@@ -47,6 +55,8 @@ func (c *controller) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	foreignGroups := crds.ForeignGroups(r.Plan, objects)
+	c.log.listenFor(foreignGroups)
 	l, err := c.start(startCtx, objects)
 	if err != nil {
 		return err
@@ -61,7 +71,7 @@ func (c *controller) run(ctx context.Context) error {
 	e := l.target.endpoint
 	expected := e.WebhookPort()
 	if err := c.process.WaitReady(startCtx); err != nil {
-		return c.lacking.explain(ctx, err, r.Provider.UnsetVariables)
+		return ownFailure{err}
 	}
 	if c.wasReady = true; e.WebhookPort() != expected {
 		if err := e.RememberWebhookPort(startCtx); err != nil {
@@ -85,7 +95,7 @@ func (c *controller) run(ctx context.Context) error {
 		return err
 	}
 
-	return c.lacking.explain(ctx, c.supervise(ctx, l), r.Provider.UnsetVariables)
+	return c.supervise(ctx, l, c.newMonitor(l, len(foreignGroups) > 0))
 }
 
 // start applies what the binary needs, and starts it in place of any that runs.
@@ -111,13 +121,13 @@ func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*la
 	if c.stale != "" {
 		c.runner.Step.Using(compile.Installed(c.runner.dir(), c.runner.Provider))
 	}
-	c.isOld, c.stale, l.config.Log = false, "", c.lacking
-	if c.process != nil && c.process.Reload(l.config, c.lacking.forget) {
+	c.isOld, c.stale, l.config.Log = false, "", c.log
+	if c.process != nil && c.process.Reload(l.config, c.log.forget) {
 		return l, nil
 	}
 
 	c.stop()
-	c.lacking.forget()
+	c.log.forget()
 	c.process, err = supervisor.Start(l.config)
 	return l, err
 }
@@ -129,30 +139,33 @@ func (c *controller) stop() {
 	}
 }
 
-// supervise reports how the controller stands, passes signals on to it and renews its token, until it or the context
-// ends.
-func (c *controller) supervise(ctx context.Context, l *launch) error {
+// supervise reports how the controller stands, passes signals on to it and keeps its token and its volumes fresh, until
+// it or the context ends.
+func (c *controller) supervise(ctx context.Context, l *launch, m *monitor) error {
 	forwarded := make(chan os.Signal, 1)
 	signal.Notify(forwarded, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(forwarded)
 
-	m := c.newMonitor(l)
-	for renewal, look := time.Tick(tokenRenewal), time.Tick(stateEvery); ; {
+	renew := func(work func(context.Context) error) {
+		renewCtx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+		defer cancel()
+		c.warnIf(ctx, work(renewCtx))
+	}
+
+	for token, volumes, look := time.Tick(tokenRenewal), time.Tick(volumeRenewal), time.Tick(stateEvery); ; {
 		m.look(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-c.process.Ended():
-			return c.process.Cause()
+			return ownFailure{c.process.Cause()}
 		case <-look:
 		case received := <-forwarded:
 			c.process.Signal(received.(syscall.Signal))
-		case <-renewal:
-			renewCtx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-			if err := l.pod.RenewToken(renewCtx); err != nil {
-				fmt.Fprintf(c.runner.Log, "Warning: %v\n", err)
-			}
-			cancel()
+		case <-token:
+			renew(l.pod.RenewToken)
+		case <-volumes:
+			renew(l.pod.RenewVolumes)
 		}
 	}
 }

@@ -37,12 +37,12 @@ func (r *Runner) prepareLaunch(
 	}
 	pod := &podenv.Pod{
 		Client: client, Controller: r.Provider.Controller, Container: e.Container,
-		Root: r.root(), Dir: dir, Address: e.Address(), Secrets: r.Secrets,
+		Root: r.root(), Dir: dir, Address: e.Address(), Secrets: r.Secrets, Log: r.Log,
 		Certificate:        podenv.Volume{"tls.crt": certificate, "tls.key": key, "ca.crt": t.ca.PEM()},
 		CertificateSecrets: workload.CertificateSecrets(objects),
 	}
 	config := supervisor.Config{Binary: r.dir().HostBinary(name), Dir: r.root(), Check: e.Check(certificate)}
-	if config.Args, config.Env, err = pod.Prepare(ctx); err != nil {
+	if config.Args, config.Env, err = pod.Prepare(ctx, e.Help()); err != nil {
 		return nil, err
 	}
 

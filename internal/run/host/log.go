@@ -2,10 +2,6 @@ package host
 
 import (
 	"bytes"
-	"cmp"
-	"context"
-	stderrors "errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -13,93 +9,99 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 )
 
-// needs reads a controller's log on its way to the user, for signs of what the controller lacks, and says so plainly.
-// controller-runtime's own words for a missing CRD are buried in retries, and it stays "ready" meanwhile.
-type needs struct {
-	name string
-	log  io.Writer
+// controllerLog reads a controller's log on its way to the user, for signs of what the controller lacks.
+// controller-runtime's own words for a missing CRD are buried in retries, and its health check passes meanwhile.
+type controllerLog struct {
+	to io.Writer
+	// asked gets a value when the controller asks for a CRD for the first time.
+	asked chan struct{}
 
 	mu         sync.Mutex
 	unfinished []byte
-	// groups are the API groups that it asked for and did not find.
-	groups    []string
+	// lastLines are its last words, without the frames of a stack.
+	lastLines []string
 	takenPort int
+	// foreignGroups are those that its roles name and no provider ships.
+	foreignGroups []string
+	lacks         []*lack
+	// dispensable are the CRDs that a binary has asked for once, and then done without.
+	dispensable map[crds.Need]bool
 }
 
-// The errors of the Kubernetes libraries. A logger may have escaped their quotes.
+func newControllerLog(to io.Writer) *controllerLog {
+	return &controllerLog{to: to, asked: make(chan struct{}, 1), dispensable: map[crds.Need]bool{}}
+}
+
+// keptLines is how many lines count as a controller's last words.
+const keptLines = 4
+
 var (
-	missingKind  = regexp.MustCompile(`no matches for kind \\*"(\w+)\\*" in (?:versions? \[?|group )\\*"([\w.-]+)`)
-	missingGroup = regexp.MustCompile(`(?:server APIs:|no matches for) ()([\w-]+(?:\.[\w-]+)+)/v\d\w*[:,] (?:the server could not find|no matches|Resource=)`)
-	portInUse    = regexp.MustCompile(`listen tcp\S* \S*:(\d+): bind: address already in use`)
+	portInUse = regexp.MustCompile(`listen tcp\S* \S*:(\d+): bind: address already in use`)
+	// A stack has two lines for each frame: the function, and then its place.
+	stackPlace = regexp.MustCompile(`^\t\S+\.(go|s):\d+( \+0x\w+.*)?$`)
+	// noWords matches an empty line, the start of a stack, and Delve's greeting.
+	noWords = regexp.MustCompile(`^(\s*|goroutine \d+ .*\]:|API server listening at: .*)$`)
 )
 
-const crdCure = "enable the provider that ships it, list its file in additional_resources, or apply it with kubectl"
-
-func (n *needs) Write(data []byte) (int, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if _, err := n.log.Write(data); err != nil {
+func (l *controllerLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, err := l.to.Write(data); err != nil {
 		return 0, err
 	}
-	n.unfinished = append(n.unfinished, data...)
-	end := bytes.LastIndexByte(n.unfinished, '\n') + 1
-	for line := range bytes.Lines(n.unfinished[:end]) {
-		n.read(line)
+
+	l.unfinished = append(l.unfinished, data...)
+	end := bytes.LastIndexByte(l.unfinished, '\n') + 1
+	for line := range bytes.Lines(l.unfinished[:end]) {
+		l.read(strings.TrimRight(string(line), "\r\n"))
 	}
+
 	// Only the end of a very long line is kept.
-	n.unfinished = n.unfinished[max(end, len(n.unfinished)-64<<10):]
+	l.unfinished = l.unfinished[max(end, len(l.unfinished)-64<<10):]
 	return len(data), nil
 }
 
-func (n *needs) read(line []byte) {
-	if match := portInUse.FindSubmatch(line); match != nil {
-		n.takenPort, _ = strconv.Atoi(string(match[1]))
+func (l *controllerLog) read(line string) {
+	switch {
+	case noWords.MatchString(line):
+	case stackPlace.MatchString(line):
+		l.lastLines = l.lastLines[:max(0, len(l.lastLines)-1)]
+	default:
+		// One more is kept, since the last may turn out to be a frame.
+		l.lastLines = append(l.lastLines[max(0, len(l.lastLines)-keptLines):], line)
 	}
-	match := missingKind.FindSubmatch(line)
-	if match == nil && bytes.Contains(line, []byte("/v")) {
-		match = missingGroup.FindSubmatch(line)
+
+	if strings.Contains(line, "address already in use") {
+		if match := portInUse.FindStringSubmatch(line); match != nil {
+			l.takenPort, _ = strconv.Atoi(match[1])
+		}
 	}
-	if match == nil || slices.Contains(n.groups, string(match[2])) {
-		return
-	}
-	n.groups = append(n.groups, string(match[2]))
-	fmt.Fprintf(n.log, "\nWarning: %s needs the CRD of %s in %s, which the cluster lacks; %s.\n",
-		n.name, cmp.Or(string(match[1]), "a kind"), match[2], crdCure)
+	l.readLacks(line)
 }
 
-// forget drops what an earlier binary lacked.
-func (n *needs) forget() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.groups, n.takenPort = nil, 0
+// listenFor makes any mention of one of some API groups count as asking for its CRDs.
+func (l *controllerLog) listenFor(groups []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.foreignGroups = groups
 }
 
-func (n *needs) missingGroups() []string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return slices.Clone(n.groups)
+// forget drops what an earlier process has said.
+func (l *controllerLog) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unfinished, l.lastLines, l.lacks, l.takenPort = nil, nil, nil, 0
 }
 
-// explain adds to the error of a controller that has ended all that is known of what it may lack.
-func (n *needs) explain(ctx context.Context, cause error, unsetVariables []string) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	causes := []error{cause}
-	add := func(message, cure string) { causes = append(causes, &finding.Finding{Message: message, Cure: cure}) }
-	if len(n.groups) > 0 {
-		add("It needs CRDs of "+strings.Join(n.groups, ", "), crdCure)
+// lastWords returns the last lines, and the port that the controller has found taken, or 0.
+func (l *controllerLog) lastWords() (lines []string, takenPort int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if lines = slices.Clone(l.lastLines); len(l.unfinished) > 0 {
+		lines = append(lines, string(l.unfinished))
 	}
-	if n.takenPort != 0 {
-		add(fmt.Sprintf("It needs port %d, which is taken by %s", n.takenPort, ports.FindHolder(ctx, "", n.takenPort)),
-			"stop that, or give the controller another port with extra_args")
-	}
-	if len(unsetVariables) > 0 {
-		add("It may need a value for "+strings.Join(unsetVariables, ", "),
-			"export that and restart Tilt, or set it under kustomize_substitutions in the settings")
-	}
-	return stderrors.Join(causes...)
+	return lines[max(0, len(lines)-keptLines):], l.takenPort
 }

@@ -15,6 +15,8 @@ const (
 	stateEvery = 200 * time.Millisecond
 	// healthEvery is the time for which an answer of the controller's is believed.
 	healthEvery = 5 * time.Second
+	// watchesStart is the time that a controller is given to start its watches, which come after its health check.
+	watchesStart = 2 * time.Second
 )
 
 // monitor tells the loop and the log how a controller stands, from when it has first answered.
@@ -23,6 +25,10 @@ type monitor struct {
 	process *supervisor.Process
 	step    *loop.Reporter
 	log     io.Writer
+	// said is the controller's own log.
+	said *controllerLog
+	// vetted is when it has had the time to ask for the CRDs that it lacks.
+	vetted time.Time
 
 	// answered is when the controller last did. It is zero for one that a debugger has held since its start.
 	answered time.Time
@@ -36,9 +42,16 @@ type monitor struct {
 	isAnnounced bool
 }
 
-func (c *controller) newMonitor(l *launch) *monitor {
+// newMonitor returns the monitor of a controller that has just answered. One that may lack CRDs is given a moment to
+// say so, though not after each save.
+func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 	r := c.runner
-	m := &monitor{name: r.Provider.Name, process: c.process, step: r.Step, log: r.Log}
+	m := &monitor{name: r.Provider.Name, process: c.process, step: r.Step, log: r.Log, said: c.log}
+	if mayLackCRDs && !c.isVetted {
+		m.vetted = time.Now().Add(watchesStart)
+	}
+	c.isVetted = true
+
 	var lastCrash string
 	r.Step.Update(func(step *loop.Step) {
 		step.Probe = l.target.endpoint.HealthURL()
@@ -90,8 +103,14 @@ func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
 		m.answered = time.Now()
 	}
 
+	if state, message := m.said.waitsFor(time.Now()); state != "" {
+		return state, message
+	}
 	if time.Now().Before(m.proven) {
 		return loop.Failed, m.probation
+	}
+	if time.Now().Before(m.vetted) {
+		return loop.Starting, "it is starting its watches"
 	}
 	return loop.Ready, ""
 }

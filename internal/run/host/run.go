@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -11,7 +10,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 )
 
 // staleRetry is the longest time between two attempts to replace a process that is kept for its debugger.
@@ -30,7 +29,7 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	}
 	defer release()
 
-	c := &controller{runner: r, client: client, lacking: &needs{name: name, log: r.Log}}
+	c := &controller{runner: r, client: client, log: newControllerLog(r.Log), supplier: &crds.Supplier{Client: client, Log: r.Log}}
 	defer c.stop()
 	for {
 		current, cancel := untilReplaced(ctx, r.dir().HostBinary(name))
@@ -111,24 +110,6 @@ func (c *controller) keepForDebugger(ctx context.Context, cause error) error {
 	return nil
 }
 
-// runBinary runs one binary until it or the context ends.
-func (c *controller) runBinary(ctx context.Context) error {
-	for {
-		awaited := c.runner.unappliedProviders(ctx, c.client)
-		err := c.run(ctx)
-		if ctx.Err() != nil || len(awaited) == 0 || len(c.lacking.missingGroups()) == 0 {
-			return err
-		}
-
-		// It ended for want of a CRD, which a provider that was still being built may bring.
-		c.stop()
-		c.runner.Step.Set(loop.Starting, "")
-		if err := c.runner.waitForOneOf(ctx, c.client, awaited); err != nil {
-			return err
-		}
-	}
-}
-
 // scheduleRestart has a binary that has been ready started again, with a pause that grows as the kubelet's does. It
 // returns the cause of the end, with what happens next.
 func (c *controller) scheduleRestart(cause error) error {
@@ -145,30 +126,4 @@ func (c *controller) scheduleRestart(cause error) error {
 		return errors.Errorf("%v\nIt starts again in %s, or on the next save", cause, delay)
 	}
 	return cause
-}
-
-// unappliedProviders returns the other providers that have CRDs and have not been applied yet.
-func (r *Runner) unappliedProviders(ctx context.Context, client *kube.Client) (names []string) {
-	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-	defer cancel()
-	for _, other := range r.Plan.Providers {
-		if other.Name == r.Provider.Name || other.CRDs == 0 {
-			continue
-		}
-		record, err := deploy.ReadRecord(ctx, client, deploy.ProviderRecord(other.Name))
-		if err == nil && record.CRDDigest != other.CRDDigest {
-			names = append(names, other.Name)
-		}
-	}
-	return names
-}
-
-// waitForOneOf waits until one of the providers has been applied, which may take as long as its first build.
-func (r *Runner) waitForOneOf(ctx context.Context, client *kube.Client, names []string) error {
-	return client.Retry(ctx, func() error {
-		if len(r.unappliedProviders(ctx, client)) < len(names) {
-			return nil
-		}
-		return kube.Waiting("%s starts again once the CRDs of %s are applied", r.Provider.Name, strings.Join(names, ", "))
-	})
 }

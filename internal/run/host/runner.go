@@ -65,7 +65,7 @@ func (r *Runner) Build(ctx context.Context) error {
 
 	// The first compile takes minutes, and the user can use them.
 	if _, err := os.Stat(r.dir().HostBinary(r.Provider.Name)); err != nil && r.Provider.Module == nil {
-		for _, found := range endpoint.Clashes(r.Plan) {
+		for _, found := range append(endpoint.Clashes(r.Plan), Differences(r.Plan, r.Provider)...) {
 			fmt.Fprintln(r.Log, "Warning:", found)
 		}
 	}
@@ -80,7 +80,7 @@ func (r *Runner) Build(ctx context.Context) error {
 		}
 
 		// Applying needs the flags, and asking now spares the start the wait.
-		_, err = endpoint.ReadFlags(ctx, r.dir(), r.Provider.Name)
+		_, err = endpoint.ReadHelp(ctx, r.dir(), r.Provider.Name)
 		return err
 	})
 }

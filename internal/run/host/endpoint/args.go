@@ -18,7 +18,7 @@ func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 	set := func(names []string, value string) bool {
 		// A binary may take an old and a new name, and the manifests say which one counts.
 		isUnused := func(name string) bool { return workload.FlagValue(args, name) == "" }
-		name := cmp.Or(e.flags.First(slices.DeleteFunc(slices.Clone(names), isUnused)), e.flags.First(names))
+		name := cmp.Or(e.help.Flags.First(slices.DeleteFunc(slices.Clone(names), isUnused)), e.help.Flags.First(names))
 		if name != "" && e.userFlag(names) == "" {
 			args = workload.SetFlag(args, name, value)
 		}
@@ -43,7 +43,7 @@ func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 	e.warnIfOverridden("profiler_port", debug.ProfilerPort, supervisor.ProfilerFlags)
 
 	// Some controllers elect a leader unless told not to, and only a pod knows in which namespace.
-	if name := e.flags.First(workload.LeaderElectionFlags); workload.FlagValue(args, name) != "false" {
+	if name := e.help.Flags.First(workload.LeaderElectionFlags); workload.FlagValue(args, name) != "false" {
 		set([]string{name}, "false")
 	}
 	return args, nil

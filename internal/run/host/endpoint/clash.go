@@ -7,8 +7,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -49,9 +47,7 @@ func Clashes(p *plan.Plan) (clashes []*finding.Finding) {
 
 // canMove reports whether a flag or the build can give the controller another port than its pod's.
 func (e *Endpoint) canMove(p purpose) bool {
-	var known supervisor.Flags
-	files.ReadJSON(e.dir.HostFlags(e.provider.Name), &known)
-	if e.inPod(p) == 0 || e.provider.Module != nil || known.First(p.flags()) != "" ||
+	if e.inPod(p) == 0 || e.provider.Module != nil || lastHelp(e.dir, e.provider.Name).Flags.First(p.flags()) != "" ||
 		workload.FlagValue(e.Container.Args, p.flags()...) != "" {
 		return true
 	}

@@ -24,8 +24,8 @@ type Endpoint struct {
 	provider *plan.Provider
 	dir      workdir.Dir
 	log      io.Writer
-	// flags are those that the binary takes. They and the ports are known after Resolve.
-	flags supervisor.Flags
+	// help is that of the binary. It and the ports are known after Resolve.
+	help  supervisor.Help
 	ports listeners
 }
 
@@ -46,7 +46,7 @@ func Read(p *plan.Plan, provider *plan.Provider, log io.Writer) (*Endpoint, erro
 
 // Resolve settles the address and the ports. When starting, the ports must be free, and any that can move do so.
 func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, starting bool) (err error) {
-	if e.flags, err = ReadFlags(ctx, e.dir, e.provider.Name); err != nil {
+	if e.help, err = ReadHelp(ctx, e.dir, e.provider.Name); err != nil {
 		return err
 	}
 
@@ -62,6 +62,9 @@ func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, starting bo
 		return e.choosePorts(ctx, starting)
 	})
 }
+
+// Help returns the flags that the binary takes.
+func (e *Endpoint) Help() supervisor.Help { return e.help }
 
 // Address returns the name or address at which the cluster reaches this machine.
 func (e *Endpoint) Address() string { return e.ports.Address }

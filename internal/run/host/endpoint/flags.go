@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"context"
-	"os"
 
 	"github.com/pkg/errors"
 
@@ -21,30 +20,38 @@ var (
 	}
 )
 
-// ReadFlags returns the flags of a provider's binary. It asks each binary only until that has shown some.
-func ReadFlags(ctx context.Context, dir workdir.Dir, name string) (supervisor.Flags, error) {
-	binary, askedPath := dir.HostBinary(name), dir.State(name, "flags-of")
+// storedHelp is what a binary last showed.
+type storedHelp struct {
+	supervisor.Help
+	// Binary identifies the one that was asked.
+	Binary string `json:"binary"`
+}
+
+// lastHelp returns that of a provider's latest binary that has shown any flags. It is empty before the first build.
+func lastHelp(dir workdir.Dir, name string) (known storedHelp) {
+	files.ReadJSON(dir.HostHelp(name), &known)
+	return known
+}
+
+// ReadHelp returns the flags of a provider's binary. It asks each binary only until that has shown some.
+func ReadHelp(ctx context.Context, dir workdir.Dir, name string) (supervisor.Help, error) {
+	binary, known := dir.HostBinary(name), lastHelp(dir, name)
 	identity, err := digest.Executable(binary)
 	if err != nil {
 		const cure = "wait for Tilt to build it, or run `tilt-prepare build %[1]s`"
-		return nil, errors.Errorf("%s has not been built yet; "+cure, name)
+		return known.Help, errors.Errorf("%s has not been built yet; "+cure, name)
 	}
-
-	var known supervisor.Flags
-	if asked, _ := os.ReadFile(askedPath); files.ReadJSON(dir.HostFlags(name), &known) && string(asked) == identity {
-		return known, nil
+	if known.Binary == identity {
+		return known.Help, nil
 	}
 
 	mention := files.MentionWait(ctx, func() string { return name + " to answer --help" })
-	shown := supervisor.ReadFlags(ctx, binary, dir.State(name))
+	shown := supervisor.ReadHelp(ctx, binary, dir.State(name))
 	mention.Stop()
 
 	// A binary that is slow or crashes before its help keeps the flags it had, so that its crash is what the user sees.
-	if ctx.Err() != nil || len(shown) == 0 {
-		return known, ctx.Err()
+	if ctx.Err() != nil || len(shown.Flags) == 0 {
+		return known.Help, ctx.Err()
 	}
-	if err := files.WriteJSON(dir.HostFlags(name), shown, files.Public); err != nil {
-		return nil, err
-	}
-	return shown, files.Write(askedPath, []byte(identity), files.Public)
+	return shown, files.WriteJSON(dir.HostHelp(name), storedHelp{shown, identity}, files.Public)
 }

@@ -16,9 +16,9 @@ func TestABinaryIsAskedForItsFlagsUntilItHasAnswered(t *testing.T) {
 	fixture.Check(t, os.Chmod(dir.HostBinary("a"), 0o755))
 
 	for _, want := range []supervisor.Flags{nil, {"health-addr"}, {"health-addr"}} {
-		flags, err := ReadFlags(t.Context(), dir, "a")
+		help, err := ReadHelp(t.Context(), dir, "a")
 		fixture.Check(t, err)
-		fixture.Equal(t, flags, want)
+		fixture.Equal(t, help.Flags, want)
 	}
 	fixture.Equal(t, fixture.Read(t, dir.State("a", "asked")), "\n\n")
 }

@@ -6,7 +6,6 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +13,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -29,27 +30,50 @@ type source struct {
 	hasWebhookServer bool
 }
 
-// readSource reads the packages that the last build recorded or, before there is one, all that are in its modules.
+// readSource reads the packages that the last build recorded or, before there is one, those of the provider's modules
+// that the main package leads to.
 func readSource(build *plan.Build, recorded compile.Sources) source {
 	s := source{main: build.Main, files: map[string][]byte{}, hasWebhookServer: recorded.HasWebhookServer}
-	roots, recurse := recorded.Packages, len(recorded.Packages) == 0
-	if recurse {
-		roots = build.Modules
+	for _, folder := range recorded.Packages {
+		s.readPackage(folder)
 	}
-	for _, root := range roots {
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil: // The compiler reports what cannot be read.
-			case entry.IsDir() && path != root && (!recurse || entry.Name() == "vendor" || entry.Name()[0] == '.'):
-				return filepath.SkipDir
-			case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
-				s.files[path], _ = os.ReadFile(path)
+	if len(recorded.Packages) > 0 {
+		return s
+	}
+
+	// The compiler reports whatever cannot be read here.
+	modules := map[string]string{}
+	for _, folder := range build.Modules {
+		goMod, _ := os.ReadFile(filepath.Join(folder, "go.mod"))
+		modules[modfile.ModulePath(goMod)] = folder
+	}
+	for folders := []string{build.Main}; len(folders) > 0; folders = folders[1:] {
+		for _, path := range s.readPackage(folders[0]) {
+			file, _ := parser.ParseFile(token.NewFileSet(), path, s.files[path], parser.ImportsOnly)
+			for _, imported := range importsOf(file) {
+				for module, folder := range modules {
+					if rest, isInModule := strings.CutPrefix(imported+"/", module+"/"); isInModule {
+						folders = append(folders, filepath.Join(folder, rest))
+					}
+				}
 			}
-			return nil
-		})
+		}
 	}
-	s.hasWebhookServer = s.hasWebhookServer || recurse && s.contains(`"sigs.k8s.io/controller-runtime"`)
+	s.hasWebhookServer = s.hasWebhookServer || s.contains(`"sigs.k8s.io/controller-runtime"`)
 	return s
+}
+
+// readPackage reads the Go files in a folder that have not been read yet, and returns their paths.
+func (s source) readPackage(folder string) (paths []string) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if _, isRead := s.files[path]; !isRead && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			s.files[path], _ = os.ReadFile(path)
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func (s source) contains(text string) bool {

@@ -62,7 +62,7 @@ func TestAUsersFlagWins(t *testing.T) {
 	p := twoOnHost(t, "extra_args: {a: --webhook-port=7000 --leader-elect}", "")
 	e, err := Read(p, &p.Providers[0], io.Discard)
 	fixture.Check(t, err)
-	e.flags = supervisor.Flags{"webhook-port", "health-addr", "leader-elect"}
+	e.help.Flags = supervisor.Flags{"webhook-port", "health-addr", "leader-elect"}
 	fixture.Check(t, e.updateListeners(t.Context(), func() error { return e.choosePorts(t.Context(), false) }))
 	args, err := e.WithFlags(e.Container.Args, "")
 	fixture.Check(t, err)

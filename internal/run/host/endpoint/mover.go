@@ -52,6 +52,16 @@ func MOVER_options(given interface{}) interface{} {
 	if field := options.FieldByName("HealthProbeBindAddress"); field.IsValid() {
 		field.SetString(MOVER_address(field.String()))
 	}
+	metrics := options.FieldByName("MetricsBindAddress")
+	if field := options.FieldByName("Metrics"); field.Kind() == MOVER_reflect.Struct {
+		metrics = field.FieldByName("BindAddress")
+	}
+	if metrics.IsValid() && MOVER_port(8080) != 8080 && metrics.String() == "" {
+		metrics.SetString(":8080")
+	}
+	if metrics.IsValid() {
+		metrics.SetString(MOVER_address(metrics.String()))
+	}
 	return options.Interface()
 }
 `

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // defaultPortSource is a file for the main package that changes controller-runtime's default port. That serves a
@@ -39,6 +41,9 @@ func (e *Endpoint) Overlay(
 	fixed := slices.DeleteFunc(slices.Clone(purposes), func(p purpose) bool {
 		return e.inPod(p) == 0 || len(servers) == 0 || !source.mayFixPort(p, e.inPod(p))
 	})
+	if e.mustMoveMetrics(source, servers) {
+		fixed = append(fixed, metrics)
+	}
 
 	moved := slices.Clone(fixed)
 	movesDefault := e.inPod(webhooks) != 0 && recorded.HasWebhookServer
@@ -73,6 +78,25 @@ func (e *Endpoint) Overlay(
 	return overlay, nil
 }
 
+// defaultMetricsPort is controller-runtime's.
+const defaultMetricsPort = 8080
+
+// inCode returns the port that the build replaces for a purpose.
+func (e *Endpoint) inCode(p purpose) int { return cmp.Or(e.inPod(p), defaultMetricsPort) }
+
+// mustMoveMetrics reports whether the controller may serve on the default port for metrics with no flag to move it,
+// beside another that may do the same. Alone it keeps that port, on which its user expects it.
+func (e *Endpoint) mustMoveMetrics(source source, servers []server) bool {
+	isOther := func(p plan.Provider) bool { return p.Name != e.provider.Name && p.OnHost() && p.Module == nil }
+	if !slices.ContainsFunc(e.plan.Providers, isOther) || source.namesFlag(metrics) ||
+		workload.FlagValue(e.Container.Args, metrics.flags()...) != "" ||
+		e.inPod(health) == defaultMetricsPort || e.inPod(webhooks) == defaultMetricsPort {
+		return false
+	}
+	takesOptions := func(each server) bool { return each.form == asOptions }
+	return slices.ContainsFunc(servers, takesOptions) || len(servers) > 0 && source.mayFixPort(metrics, defaultMetricsPort)
+}
+
 // compilePorts settles and stores the ports that go into the binary, and returns them by the pod's.
 func (e *Endpoint) compilePorts(ctx context.Context, moved []purpose, mustBeFree bool) (map[int]int, error) {
 	ports := map[int]int{}
@@ -84,7 +108,7 @@ func (e *Endpoint) compilePorts(ctx context.Context, moved []purpose, mustBeFree
 			}
 			// The port in the user's own flag wins over the assigned one.
 			port, _ := e.userPort(p)
-			ports[e.inPod(p)] = cmp.Or(port, e.ports.Assigned[p])
+			ports[e.inCode(p)] = cmp.Or(port, e.ports.Assigned[p])
 		}
 		return nil
 	})
@@ -99,7 +123,7 @@ func (e *Endpoint) logMoves(m mover, fixed []purpose, servers []server) {
 	at := strings.Join(slices.Compact(places), ", ")
 
 	for _, p := range fixed {
-		fmt.Fprintf(e.log, "In this build, %d at %s is taken as %d. No file is changed.\n", e.inPod(p), at, m.ports[e.inPod(p)])
+		fmt.Fprintf(e.log, "In this build, %d at %s is taken as %d. No file is changed.\n", e.inCode(p), at, m.ports[e.inCode(p)])
 	}
 	if m.toLoopback && at != "" {
 		fmt.Fprintf(e.log, "In this build, all addresses at %s are taken as loopback.\n", at)

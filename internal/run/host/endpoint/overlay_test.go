@@ -76,7 +76,8 @@ func runOverlaid(t *testing.T, settings, code string) (printed, logged string) {
 		t.Fatalf("%v: %s", err, &output)
 	}
 	names := strings.NewReplacer(dir, "",
-		fmt.Sprint(e.ports.Assigned[webhooks]), "WEBHOOKS", ":"+fmt.Sprint(e.ports.Assigned[health]), ":HEALTH")
+		fmt.Sprint(e.ports.Assigned[webhooks]), "WEBHOOKS", ":"+fmt.Sprint(e.ports.Assigned[health]), ":HEALTH",
+		":"+fmt.Sprint(e.ports.Assigned[metrics]), ":METRICS")
 	return names.Replace(output.String()), names.Replace(log.String())
 }
 
@@ -199,4 +200,37 @@ func main() {
 		fixture.Equal(t, printed, want)
 		fixture.Equal(t, strings.Contains(logged, "loopback"), want != unchanged)
 	}
+}
+
+func TestAMetricsPortWithNoFlagMovesOnlyBesideAnotherProvider(t *testing.T) {
+	const code = `
+-- a/main.go --
+package main
+
+import (
+	"net/http"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+)
+
+func main() {
+	var options ctrl.Options
+	for _, options.Metrics.BindAddress = range []string{"", ":8080", "0", ":7000"} {
+		ctrl.NewManager(nil, options)
+	}
+	println((&http.Server{Addr: ":8080"}).Addr)
+}
+-- runtime/alias.go --
+package controllerruntime
+
+type Options struct{ Metrics struct{ BindAddress string } }
+
+func NewManager(_ *int, o Options) { println("at", o.Metrics.BindAddress) }
+`
+	printed, _ := runOverlaid(t, "run: host", code)
+	fixture.Equal(t, printed, "at \nat :8080\nat 0\nat :7000\n:8080\n")
+
+	printed, logged := runOverlaid(t, "", code+fixture.Provider("b")+fixture.Settings("run: host", "a", "b"))
+	fixture.Equal(t, printed, "at :METRICS\nat :METRICS\nat 0\nat :7000\n:METRICS\n")
+	fixture.Contains(t, logged, "In this build, 8080 at /a/main.go:12")
 }

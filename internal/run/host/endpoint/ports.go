@@ -136,7 +136,7 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 		cure := "stop that, or change the port"
 		switch {
 		case isUserSet:
-		case e.flags.First(p.flags()) != "":
+		case e.help.Flags.First(p.flags()) != "":
 			if err := e.assign(ctx, p, starting); err != nil {
 				return err
 			}

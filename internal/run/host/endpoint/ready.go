@@ -13,6 +13,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 )
@@ -92,7 +93,9 @@ func (e *Endpoint) servesWebhooks(ctx context.Context, port int, certificate []b
 	given, _ := pem.Decode(certificate)
 	shown := connection.(*tls.Conn).ConnectionState().PeerCertificates[0]
 	if !bytes.Equal(shown.Raw, given.Bytes) && e.userFlag(certDirFlags) == "" {
-		return errors.New("it shows another certificate than the one that it was given, which the cluster would refuse")
+		return errors.New("it shows another certificate than the one that it was given, which the cluster would refuse. " +
+			"If it makes its own, turn that off with extra_args, and have it read the one in $TMPDIR/" + workload.DefaultCertDir[len("/tmp/"):] +
+			"; or else " + workload.PodCure(e.plan.Cluster))
 	}
 	return nil
 }

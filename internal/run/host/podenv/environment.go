@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // environment returns the container's variables, as the kubelet would resolve them.
@@ -96,13 +97,16 @@ func (p *Pod) data(ctx context.Context, kind, name string, optional *bool) (map[
 	return data, err
 }
 
+// PodName returns the name that a controller is told its pod has.
+func PodName(controller *plan.Controller) string { return controller.Name + "-host" }
+
 // field answers for a pod that does not exist.
 func (p *Pod) field(path string) string {
 	template := p.Container.Pod
 	kind, key, _ := strings.Cut(strings.TrimSuffix(path, "']"), "['")
 	switch kind {
 	case "metadata.name":
-		return p.Controller.Name + "-host"
+		return PodName(p.Controller)
 	case "metadata.namespace":
 		return p.Controller.Namespace
 	case "metadata.uid":

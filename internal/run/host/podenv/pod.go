@@ -4,6 +4,7 @@ package podenv
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -30,13 +32,15 @@ type Pod struct {
 	CertificateSecrets []string
 	// Secrets are masked in the log. Those that the controller is given are added.
 	Secrets *redact.Secrets
+	Log     io.Writer
 
-	// mounts are the paths in the container that exist below Root.
+	// mounts are the paths in the container that exist below Root, and copies holds what each was last given.
 	mounts []string
+	copies map[string]Volume
 }
 
-// Prepare writes the controller's files, and returns its arguments and its whole environment.
-func (p *Pod) Prepare(ctx context.Context) (args, env []string, err error) {
+// Prepare writes the controller's files, and returns its arguments and its whole environment. help is its binary's.
+func (p *Pod) Prepare(ctx context.Context, help supervisor.Help) (args, env []string, err error) {
 	if err := p.writeVolumes(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -61,7 +65,24 @@ func (p *Pod) Prepare(ctx context.Context) (args, env []string, err error) {
 	for _, arg := range p.Container.Args {
 		args = append(args, p.onHost(expand(arg, variables)))
 	}
-	return args, env, nil
+	return p.withDefaults(args, help, kubeconfig), env, nil
+}
+
+// withDefaults sets the flags that the arguments leave at a default which would be wrong on the host: a file in a
+// volume, or a kubeconfig. The user's own kubeconfig would lead past the cluster that was checked.
+func (p *Pod) withDefaults(args []string, help supervisor.Help, kubeconfig string) []string {
+	for _, name := range help.Flags {
+		if slices.ContainsFunc(args, func(arg string) bool { return workload.FlagName(arg) == name }) {
+			continue
+		}
+		path := help.Paths[name]
+		if name == "kubeconfig" || strings.HasSuffix(path, "/.kube/config") {
+			args = workload.SetFlag(args, name, kubeconfig)
+		} else if _, err := os.Stat(p.onHost(path)); err == nil && p.onHost(path) != path {
+			args = workload.SetFlag(args, name, p.onHost(path))
+		}
+	}
+	return args
 }
 
 // onHost turns a path in a mounted volume, alone or as a flag's value, into the path of its copy.

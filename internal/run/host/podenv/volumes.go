@@ -1,7 +1,11 @@
 package podenv
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,34 +31,74 @@ func (p *Pod) writeVolumes(ctx context.Context) error {
 		}
 	}
 
-	for _, mount := range p.Container.VolumeMounts {
-		i := slices.IndexFunc(p.Container.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
-		// A hostPath is left to mean this machine's path, such as the Docker socket.
-		if i < 0 || p.Container.Pod.Spec.Volumes[i].HostPath != nil {
+	p.copies = map[string]Volume{}
+	for mount, volume := range Mounts(p.Container) {
+		content, err := p.contentOf(ctx, mount, volume)
+		if err == nil {
+			err = p.writeFiles(mount.MountPath, content)
+		}
+		if err != nil {
+			return err
+		}
+		p.mounts, p.copies[mount.MountPath] = append(p.mounts, mount.MountPath), content
+	}
+	return p.writeFiles(workload.DefaultCertDir, p.Certificate)
+}
+
+// Mounts lists the container's volumes that the host has copies of. A hostPath is left to mean this machine's path, such
+// as the Docker socket.
+func Mounts(c workload.Container) iter.Seq2[corev1.VolumeMount, corev1.Volume] {
+	return func(yield func(corev1.VolumeMount, corev1.Volume) bool) {
+		for _, mount := range c.VolumeMounts {
+			i := slices.IndexFunc(c.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+			if i >= 0 && c.Pod.Spec.Volumes[i].HostPath == nil && !yield(mount, c.Pod.Spec.Volumes[i]) {
+				return
+			}
+		}
+	}
+}
+
+// contentOf returns the files that a mount has now.
+func (p *Pod) contentOf(ctx context.Context, mount corev1.VolumeMount, volume corev1.Volume) (content Volume, err error) {
+	isCertificate := filepath.Clean(mount.MountPath) == workload.DefaultCertDir ||
+		volume.Secret != nil && slices.Contains(p.CertificateSecrets, volume.Secret.SecretName)
+	if content = p.Certificate; !isCertificate {
+		content, err = p.volumeFiles(ctx, volume)
+	}
+
+	// A subPath mounts one file of the volume.
+	if data, isFile := content[mount.SubPath]; isFile {
+		content = Volume{"": data}
+	}
+	return content, errors.Wrapf(err, "the volume %s", volume.Name)
+}
+
+// RenewVolumes makes the copies follow their Secrets and ConfigMaps. As in a pod, one with a subPath does not, and one
+// that cannot be read keeps its files.
+func (p *Pod) RenewVolumes(ctx context.Context) error {
+	for mount, volume := range Mounts(p.Container) {
+		if mount.SubPath != "" {
+			continue
+		}
+		was := p.copies[mount.MountPath]
+		content, err := p.contentOf(ctx, mount, volume)
+		if err != nil || maps.EqualFunc(content, was, bytes.Equal) {
 			continue
 		}
 
-		volume := p.Container.Pod.Spec.Volumes[i]
-		content := p.Certificate
-		isCertificate := filepath.Clean(mount.MountPath) == workload.DefaultCertDir ||
-			volume.Secret != nil && slices.Contains(p.CertificateSecrets, volume.Secret.SecretName)
-		if !isCertificate {
-			var err error
-			if content, err = p.volumeFiles(ctx, volume); err != nil {
-				return errors.Wrapf(err, "the volume %s", volume.Name)
+		p.Secrets.Publish(ctx)
+		for path := range was {
+			if _, isKept := content[path]; !isKept {
+				_ = os.Remove(p.pathOf(mount.MountPath, path)) // The controller may have removed it.
 			}
-		}
-
-		// A subPath mounts one file of the volume.
-		if data, isFile := content[mount.SubPath]; isFile {
-			content = Volume{"": data}
 		}
 		if err := p.writeFiles(mount.MountPath, content); err != nil {
 			return err
 		}
-		p.mounts = append(p.mounts, mount.MountPath)
+		p.copies[mount.MountPath] = content
+		fmt.Fprintf(p.Log, "The volume %s has changed, and so have its files in %s.\n", volume.Name, mount.MountPath)
 	}
-	return p.writeFiles(workload.DefaultCertDir, p.Certificate)
+	return nil
 }
 
 // volumeFiles reads the Secrets and ConfigMaps of a volume from the cluster. Any other volume is empty.
@@ -107,14 +151,17 @@ func (p *Pod) volumeFiles(ctx context.Context, volume corev1.Volume) (Volume, er
 	return content, nil
 }
 
+// pathOf returns where a volume's file is. Cleaning from the container's root keeps a path with .. inside Root.
+func (p *Pod) pathOf(mountPath, path string) string {
+	return filepath.Join(p.Root, filepath.Join("/", mountPath, path))
+}
+
 func (p *Pod) writeFiles(mountPath string, content Volume) error {
-	// Cleaning from the container's root keeps a path with .. inside Root.
-	below := func(path string) string { return filepath.Join(p.Root, filepath.Join("/", mountPath, path)) }
 	if len(content) == 0 {
-		return os.MkdirAll(below(""), 0o700)
+		return os.MkdirAll(p.pathOf(mountPath, ""), 0o700)
 	}
 	for path, data := range content {
-		if err := files.Write(below(path), data, files.Private); err != nil {
+		if err := files.Write(p.pathOf(mountPath, path), data, files.Private); err != nil {
 			return err
 		}
 	}
