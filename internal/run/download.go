@@ -16,6 +16,7 @@ func (s *Session) Download(ctx context.Context) error {
 	if err := s.NeedSettings(); err != nil {
 		return err
 	}
+
 	var failures []error
 	for _, provider := range s.Plan.Providers {
 		for _, file := range provider.Downloads {
@@ -29,7 +30,8 @@ func (s *Session) Download(ctx context.Context) error {
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	fmt.Fprintln(s.Log, "The release's files are in the cache.")
+
+	fmt.Fprintln(s.Log, "Nothing is left to download.")
 	return nil
 }
 
