@@ -13,6 +13,9 @@ import (
 // ClusterAPIModule is the path of Cluster API's Go module.
 const ClusterAPIModule = "sigs.k8s.io/cluster-api"
 
+// APIModule is the module that holds Cluster API's types, in the versions that have split them off.
+const APIModule = ClusterAPIModule + "/api"
+
 // Module says where a Go module, given as PATH@VERSION, comes from and where its download is noted. The note holds
 // the module's folder, so preparing finds that without running the go command, and Tilt can watch for it.
 func Module(query string) plan.Download {

@@ -3,10 +3,7 @@ package catalog
 import (
 	"cmp"
 	"path"
-	"path/filepath"
 	"strings"
-
-	"golang.org/x/mod/semver"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
@@ -14,37 +11,28 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// Since splitVersion, the core has a folder of its own and the API types are a module of their own.
-const splitVersion = "v1.14.0-0"
-
 // addFromModule adds a built-in provider that is built from Cluster API's Go module. Until that is downloaded, it has
-// no Context.
+// no Context, and its Module assumes the newest layout.
 func (c *Catalog) addFromModule(builtIn builtIn, use gomod.ClusterAPIUse) {
 	const root = release.ClusterAPIModule
-	isSplit := semver.Compare(use.Version, splitVersion) >= 0
-	folder := builtIn.folders[0]
-	if !isSplit {
-		folder = builtIn.folders[len(builtIn.folders)-1]
-	}
-	module := &plan.Module{Path: root, Package: path.Join(root, folder), Sources: map[string]string{}}
-	needed := []string{root}
-	if isSplit {
-		needed = append(needed, root+"/api")
-	}
+	module := &plan.Module{Path: root, Package: path.Join(root, builtIn.folders[0]), Sources: map[string]string{}}
+
 	// Only the providers in the test module need it, and it has many dependencies of its own.
-	if inTest, isInTest := strings.CutPrefix(folder, "test/"); isInTest {
-		module.Path, folder, needed = root+"/test", inTest, append(needed, root+"/test")
+	if strings.HasPrefix(builtIn.folders[0], "test/") {
+		module.Path = root + "/test"
 	}
-	for _, each := range needed {
-		module.Sources[each] = cmp.Or(use.Forks[each], each+"@"+use.Version)
+	for _, needed := range []string{root, release.APIModule, module.Path} {
+		module.Sources[needed] = cmp.Or(use.Forks[needed], needed+"@"+use.Version)
 	}
+
 	query := module.Sources[module.Path]
 	definition := Definition{
 		Name: builtIn.name, Origin: "the Go module " + query, Config: builtIn.config, BuiltIn: true, Module: module,
 	}
 	definition.Config.Run, definition.Config.Version = provider.RunHost, use.Release()
 	if dir := release.ModuleDir(query); dir != "" {
-		definition.Repo, definition.Context = dir, filepath.Join(dir, folder)
+		definition.Repo = dir
+		definition.Module, definition.Context = release.FitLayout(*module, dir)
 	}
 	c.known[builtIn.name] = definition
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -20,6 +21,16 @@ import (
 // version and set of flags, and shared by all projects.
 func (b Builder) compileModule(ctx context.Context) error {
 	module, flags := b.Provider.Module, compile.Flags(b.Provider)
+
+	// A plan that was made before the download could not see the module's layout.
+	if len(b.Provider.Downloads) > 0 {
+		downloaded, err := gotool.Download(ctx, module.Sources[module.Path])
+		if err != nil {
+			return withModuleCure(err)
+		}
+		module, _ = release.FitLayout(*module, downloaded.Dir)
+	}
+
 	goMod := []byte(gotool.EmptyModule)
 	// `go install` refuses these modules for their own replace lines, which do not count in a dependency.
 	for _, path := range slices.Sorted(maps.Keys(module.Sources)) {
@@ -56,8 +67,12 @@ func (b Builder) compileModule(ctx context.Context) error {
 
 	program, err := tool.Build(ctx)
 	if err != nil {
-		return errors.Errorf("%v\nCheck the network and GOPROXY, or set capi_version in the settings to another version", err)
+		return withModuleCure(err)
 	}
 	fmt.Fprintf(b.Log, "%s is Cluster API's %s.\n", b.Provider.Name, version)
 	return files.Link(program, b.staged())
+}
+
+func withModuleCure(err error) error {
+	return errors.Errorf("%v\nCheck the network and GOPROXY, or set capi_version in the settings to another version", err)
 }
