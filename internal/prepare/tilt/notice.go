@@ -1,0 +1,33 @@
+package tilt
+
+import (
+	"bytes"
+	"io"
+)
+
+// dockerNotice starts the two lines that Tilt prints if no Docker answers at its start. It does so before it reads the
+// Tiltfile, so docker_prune_settings cannot prevent them.
+const dockerNotice = "[Docker Prune] Docker API version too low"
+
+// WithoutDockerNotice returns a writer for Tilt's output that leaves those lines out, and passes all else on at once.
+// A docker_build that lacks Docker still says so itself.
+func WithoutDockerNotice(to io.Writer) io.Writer { return &noticeFilter{to: to} }
+
+type noticeFilter struct {
+	to io.Writer
+	// inNotice is set while the last line was the notice's, so that an indented one is too.
+	inNotice bool
+}
+
+// Write relies on Tilt, which writes whole lines at its start.
+func (f *noticeFilter) Write(output []byte) (int, error) {
+	var kept []byte
+	for line := range bytes.Lines(output) {
+		if f.inNotice = bytes.HasPrefix(line, []byte(dockerNotice)) || f.inNotice && line[0] == '\t'; !f.inNotice {
+			kept = append(kept, line...)
+		}
+	}
+
+	_, err := f.to.Write(kept)
+	return len(output), err
+}
