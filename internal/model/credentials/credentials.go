@@ -67,6 +67,7 @@ func AddPlan(secrets *redact.Secrets, p *plan.Plan, s *settings.Settings) {
 // Secrets hold them.
 func AddTemplate(secrets *redact.Secrets, t plan.Template, values templatevars.Values) {
 	addNamed(secrets, values.Given)
+	addNamed(secrets, values.Clusterctl.Variables)
 	for _, name := range t.SecretVariables {
 		if value, _ := values.FromUser(name); name != templatevars.Namespace && name != templatevars.ClusterName {
 			secrets.Add(value)

@@ -53,6 +53,8 @@ type Values struct {
 	Settings *settings.Settings
 	// Before and After are the flavor's commands.
 	Before, After []string
+	// Clusterctl is what clusterctl's config file gives for the variables that nothing else sets.
+	Clusterctl Clusterctl
 }
 
 // New gathers a template's settings. Inputs win over all else.
@@ -75,14 +77,31 @@ func New(t plan.Template, s *settings.Settings, inputs map[string]string) Values
 		}
 	}
 	maps.Copy(v.Given, inputs)
+
+	// Upstream's buttons always set the well-known variables and a cluster's name, so the file never gives those.
+	var unset []string
+	for _, variable := range t.Variables {
+		if _, found := v.Lookup(variable.Name); !found && !isGenerated(t, variable.Name) {
+			unset = append(unset, variable.Name)
+		}
+	}
+	v.Clusterctl = readClusterctl(s, unset)
 	return v
 }
 
-// FromUser returns a variable's value if the user has set one: in an input, the settings or the environment.
+// isGenerated reports whether a variable gets a fresh value if it is given none.
+func isGenerated(t plan.Template, name string) bool { return name == ClusterName && !t.ClusterClass }
+
+// FromUser returns a variable's value if the user has set one: in an input, the settings, the environment or
+// clusterctl's config file.
 func (v Values) FromUser(name string) (string, bool) {
 	if value, found := v.Given[name]; found {
 		return value, true
 	}
+	if value, found := v.Clusterctl.Variables[name]; found {
+		return value, true
+	}
+
 	s := v.Settings
 	_, substituted := s.KustomizeSubstitutions[name]
 	ownKeys := map[string]string{
@@ -124,7 +143,7 @@ func (v Values) Missing(t plan.Template) []string {
 	})
 	missing := slices.DeleteFunc(hookWords, func(word string) bool { return !v.lacksRequired(word) })
 	for _, variable := range t.Variables {
-		generated := variable.Name == ClusterName && !t.ClusterClass
+		generated := isGenerated(t, variable.Name)
 		if _, found := v.Lookup(variable.Name); !generated && (!found && variable.Default == "" || v.lacksRequired(variable.Name)) {
 			missing = append(missing, variable.Name)
 		}
@@ -142,6 +161,9 @@ func (v Values) lacksRequired(name string) bool {
 func (v Values) Describe(variable plan.Variable) string {
 	if v.lacksRequired(variable.Name) {
 		return "required"
+	}
+	if _, found := v.Clusterctl.Variables[variable.Name]; found {
+		return "from clusterctl's config file"
 	}
 	if _, found := v.FromUser(variable.Name); found {
 		return "from the settings or the environment"

@@ -36,6 +36,9 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	if t.Error != "" {
 		return nil, errors.New(t.Error)
 	}
+	if values.Clusterctl.Err != nil {
+		return nil, values.Clusterctl.Err
+	}
 	data, err := userfile.ReadText(t.File, userfile.MaxTemplate)
 	if err != nil {
 		return nil, err
