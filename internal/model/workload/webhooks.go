@@ -56,3 +56,28 @@ func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace 
 	}
 	return services, port
 }
+
+// CalledServices returns the Services, as NAMESPACE/NAME, that admission and conversion webhooks call. Each has the
+// first object that names it.
+func CalledServices(objects []*manifest.Object) map[string]manifest.Ref {
+	callers := map[string]manifest.Ref{}
+	for _, o := range objects {
+		if !o.Ref().IsAdmissionWebhook() && !convertsByWebhook(o) {
+			continue
+		}
+		for _, webhook := range o.Webhooks() {
+			if target := webhook.ClientConfig().Service; target != nil {
+				name := target.Namespace + "/" + target.Name
+				callers[name] = cmp.Or(callers[name], o.Ref())
+			}
+		}
+	}
+	return callers
+}
+
+// convertsByWebhook reports whether an object is a CRD whose conversion webhook gets calls. With one version it gets none.
+func convertsByWebhook(o *manifest.Object) bool {
+	spec, _ := o.Object["spec"].(map[string]any)
+	versions, _ := spec["versions"].([]any)
+	return len(versions) > 1 && o.Text("spec", "conversion", "strategy") == "Webhook"
+}

@@ -25,6 +25,8 @@ type Result struct {
 	Provider plan.Provider
 	Set      Set
 	Warnings []*finding.Finding
+	// CalledServices are the Services that its webhooks call, each with an object that names it.
+	CalledServices map[string]manifest.Ref
 }
 
 // Provider renders a provider, unless its last result still holds.
@@ -98,6 +100,7 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 	set.Manifests.Namespace = cmp.Or(helmNamespace(spec.Definition), namespaceOf(all))
 	set.summarize(own, additional)
 	planned.Classification = classify(spec, r.job.Inputs, own, all, r.warn)
+	r.result.CalledServices = workload.CalledServices(all)
 	warnOfIdleKeys(spec, planned.Build != nil, r.warn)
 
 	if err := r.patch(all); err != nil {

@@ -2,7 +2,11 @@ package tilt
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -36,4 +40,18 @@ func (l Loader) Tiltfile() string {
 	}
 	dir, settingsFile := argument("dir", l.Dir), argument("settings_file", l.SettingsFile)
 	return fmt.Sprintf(loaderFormat, strconv.Quote(l.Binary), dir, settingsFile)
+}
+
+// UserDeploys reports whether the user's own Starlark in a working directory deploys objects, which no plan lists.
+func UserDeploys(dir string) bool {
+	deploys := regexp.MustCompile(`(?m)^[^#\n]*\b(k8s_yaml|k8s_custom_deploy|helm_resource|helm_remote)\(`).Match
+	if tiltfile, _ := os.ReadFile(filepath.Join(dir, "Tiltfile")); LoadsOurs(tiltfile) && deploys(tiltfile) {
+		return true
+	}
+
+	included, _ := fs.Glob(os.DirFS(dir), "tilt.d/[^.]*[^~]")
+	return slices.ContainsFunc(included, func(name string) bool {
+		code, _ := os.ReadFile(filepath.Join(dir, name)) // Tilt reports a file that cannot be read.
+		return deploys(code)
+	})
 }
