@@ -17,7 +17,7 @@ func TestClusterctlsFileIsForTemplatesOnly(t *testing.T) {
 	dir := one(t, "", "-- a/templates/cluster-template.yaml --\n"+template, "-- a/templates/cluster-template-b.yaml --\n"+template,
 		more("a", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '${SITE:=unset}'}}"),
 		"-- c.yaml --\nSITE: harbour\nSITE_TOKEN: by-its-name\nLOGIN: by-its-place\n")
-	t.Setenv("TILT_PREPARE_CLUSTERCTL_CONFIG", dir+"/c.yaml")
+	t.Setenv("TILT_PREPARE_CLUSTERCTL_VARIABLES", dir+"/c.yaml")
 
 	p := prepared(t, dir)
 	fixture.Equal(t, object(t, p, "ConfigMap").Text("data", "a"), "unset")

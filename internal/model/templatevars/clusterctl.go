@@ -16,7 +16,7 @@ import (
 )
 
 // configVariable names clusterctl's config file, as clusterctl's --config does. If it is set and empty, none is read.
-const configVariable = "TILT_PREPARE_CLUSTERCTL_CONFIG"
+const configVariable = "TILT_PREPARE_CLUSTERCTL_VARIABLES"
 
 // Clusterctl is what clusterctl's config file gives for some variables. Upstream's buttons run clusterctl, so
 // templates get the file's values there, and providers' manifests do not.
