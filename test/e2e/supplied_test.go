@@ -152,6 +152,13 @@ func TestMissingCRDsAreSupplied(t *testing.T) {
 	fixture.Eventually(t, "Tilt is not green", func() bool { return !tilt.IsGreen() })
 	fixture.Check(t, p.Apply(fixture.CRD("Pond", "park.example.org", "v1")))
 	p.AwaitState("ready", "")
+
+	t.Log("Nor while its role does not let it watch a kind")
+	p.Replace("main.go", `"park.example.org/v1", "kind": "Pond"`, `"apps/v1", "kind": "Deployment"`)
+	p.AwaitState("failed", "may not list deployments.apps")
+	p.Replace("config/default/more.yaml", "park.example.org", "apps")
+	fixture.Eventually(t, "its own Deployment is reconciled", func() bool { return strings.Contains(tilt.Logs("a_controller")+"\n", "reconciled a\n") })
+	p.Settles("ready")
 }
 
 func TestAllCRDsAreThereBeforeAnyControllerStarts(t *testing.T) {

@@ -24,9 +24,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// found is a CRD, and where it was found.
+// found is a CRD or a role that was left out, and where it was found.
 type found struct {
-	crd *manifest.Object
+	object *manifest.Object
 	// place names that for people. inputs are the files that it came from.
 	place  string
 	inputs []string
@@ -39,8 +39,8 @@ func (f found) meets(need Need) bool {
 		Served bool
 	}
 	var versions []version
-	_ = f.crd.Get(&versions, "spec", "versions") // Malformed ones meet no need.
-	return (need.Kind == "" || f.crd.Text("spec", "names", "kind") == need.Kind) &&
+	_ = f.object.Get(&versions, "spec", "versions") // Malformed ones meet no need.
+	return (need.Kind == "" || f.object.Text("spec", "names", "kind") == need.Kind) &&
 		(need.Version == "" || slices.Contains(versions, version{need.Version, true}))
 }
 
@@ -59,7 +59,7 @@ func find(ctx context.Context, provider *plan.Provider, need Need, log io.Writer
 	var searched []string
 	search := func(folder, place string) {
 		if folder != "" && !slices.ContainsFunc(searched, func(done string) bool { return files.IsWithin(folder, done) }) {
-			all, searched = append(all, inFiles(folder, need.Group, place)...), append(searched, folder)
+			all, searched = append(all, inFiles(folder, place, func(text []byte) []*manifest.Object { return crdsIn(text, need.Group) })...), append(searched, folder)
 		}
 	}
 	for _, each := range packages {
@@ -87,7 +87,7 @@ func find(ctx context.Context, provider *plan.Provider, need Need, log io.Writer
 func best(all []found, need Need) (chosen []found) {
 	hasVersion := func(f found) bool { return f.meets(Need{Version: need.Version}) }
 	for _, each := range all {
-		i := slices.IndexFunc(chosen, func(other found) bool { return other.crd.GetName() == each.crd.GetName() })
+		i := slices.IndexFunc(chosen, func(other found) bool { return other.object.GetName() == each.object.GetName() })
 		if i < 0 {
 			chosen = append(chosen, each)
 		} else if !hasVersion(chosen[i]) && hasVersion(each) {
@@ -100,23 +100,6 @@ func best(all []found, need Need) (chosen []found) {
 // ownFolders returns the folders of a provider's repo, the outermost first.
 func ownFolders(provider *plan.Provider) []string {
 	return slices.Sorted(slices.Values(append([]string{provider.Context}, provider.Build.Modules...)))
-}
-
-// leftOut returns the CRDs in the config folder of a provider whose manifests have none at all. One that ships some of
-// its CRDs has chosen to leave out the others, and may refuse to run with them.
-func leftOut(provider *plan.Provider) []found {
-	if provider.CRDs > 0 || provider.Context == "" {
-		return nil
-	}
-	return inFiles(filepath.Join(provider.Context, "config"), "", "")
-}
-
-// LeftOut returns the files of those CRDs.
-func LeftOut(provider *plan.Provider) (paths []string) {
-	for _, each := range best(leftOut(provider), Need{}) {
-		paths = append(paths, each.inputs...)
-	}
-	return slices.Compact(paths)
 }
 
 // goPackage is a package as `go list` describes it. The main module has no version.
@@ -170,9 +153,9 @@ func tagFlags(provider *plan.Provider) []string {
 	return []string{"-tags=" + strings.Join(append([]string{compile.UpstreamTag}, provider.Build.Tags...), ",")}
 }
 
-// inFiles returns the CRDs of a group, or of any for "", in the YAML files below a folder. Those that are not for tests
-// come first, and then the nearest. With no place, each is named by its file's folder.
-func inFiles(folder, group, place string) (all []found) {
+// inFiles returns the objects that are picked from the YAML files below a folder. Those that are not for tests come
+// first, and then the nearest. With no place, each is named by its file's folder.
+func inFiles(folder, place string, pick func(text []byte) []*manifest.Object) (all []found) {
 	var paths []string
 	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -192,8 +175,8 @@ func inFiles(folder, group, place string) (all []found) {
 
 	for _, path := range paths {
 		text, _ := userfile.ReadText(path, userfile.MaxManifest)
-		for _, crd := range crdsIn(text, group) {
-			all = append(all, found{crd, cmp.Or(place, filepath.Dir(path)), []string{path}})
+		for _, o := range pick(text) {
+			all = append(all, found{o, cmp.Or(place, filepath.Dir(path)), []string{path}})
 		}
 	}
 	return all

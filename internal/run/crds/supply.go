@@ -27,8 +27,8 @@ import (
 // both off.
 const suppliedMark = "tilt-prepare/supplied"
 
-// Need is an API that a controller has asked for. Only its group is always known. The zero Need stands for the CRDs
-// that the repo's own manifests leave out.
+// Need is an API that a controller has asked for. Only its group is always known. The zero Need stands for what
+// the repo's own manifests leave out.
 type Need struct {
 	Group   string `json:"group,omitempty"`
 	Version string `json:"version,omitempty"`
@@ -85,7 +85,7 @@ func (s *Supplier) supply(ctx context.Context, need Need) (isChanged bool, err e
 	switch from := strings.Join(places, " and "); {
 	case from == "":
 	case need == Need{}:
-		fmt.Fprintf(s.Log, "The manifests of %s have no CRD, so those in %s were supplied.\n", s.Provider.Name, from)
+		fmt.Fprintf(s.Log, "The manifests of %s have no CRD, so what they leave out was supplied from %s.\n", s.Provider.Name, from)
 	default:
 		fmt.Fprintf(s.Log, "%s asks for %s, so CRDs were supplied from %s. No controller of theirs runs.\n", s.Provider.Name, need, from)
 	}
@@ -120,27 +120,16 @@ func (s *Supplier) isServed(ctx context.Context, need Need) bool {
 
 // send applies a CRD if it is missing, or if it was supplied before and has changed. It reports whether it did.
 func (s *Supplier) send(ctx context.Context, need Need, from found) (bool, error) {
-	live, err := s.Client.Metadata(ctx, from.crd.Ref())
+	live, err := s.Client.Metadata(ctx, from.object.Ref())
 	was, isSupplied := originOf(live)
 	if err != nil || live != nil && (!isSupplied || was.Provider != s.Provider.Name) {
 		return false, err
 	}
 
-	// No webhook stands behind it, and the labels of its own installer would make others take it for theirs.
-	crd := from.crd.Ref().Empty()
-	crd.Set(from.crd.Object["spec"], "spec")
-	crd.Remove("spec", "conversion")
-	if approval := from.crd.GetAnnotations()[approvalAnnotation]; approval != "" || strings.HasSuffix(crd.GetName(), ".k8s.io") {
-		crd.SetAnnotation(approvalAnnotation, cmp.Or(approval, "unapproved, supplied for development"))
-	}
-	for key, value := range from.crd.GetLabels() {
-		if strings.HasPrefix(key, manifest.ClusterGroup+"/v") {
-			crd.SetLabel(key, value)
-		}
-	}
+	sent := toSend(from.object)
 
 	// Only the user's own files can change. A dependency does so by way of go.mod.
-	now := origin{Provider: s.Provider.Name, Need: need, Spec: digest.Of(crd.Object)}
+	now := origin{Provider: s.Provider.Name, Need: need, Spec: digest.Of(sent.Object)}
 	for _, module := range s.Provider.Build.Modules {
 		now.Inputs = append(now.Inputs, filepath.Join(module, "go.mod"))
 	}
@@ -154,19 +143,42 @@ func (s *Supplier) send(ctx context.Context, need Need, from found) (bool, error
 	}
 
 	text, _ := json.Marshal(now) // Its fields always encode.
-	crd.SetLabel(suppliedMark, "true")
-	crd.SetAnnotation(suppliedMark, string(text))
-	if err := deploy.SendUnrecorded(ctx, s.Client, crd); err != nil {
+	sent.SetLabel(suppliedMark, "true")
+	sent.SetAnnotation(suppliedMark, string(text))
+	if err := deploy.SendUnrecorded(ctx, s.Client, sent); err != nil {
 		return false, err
 	}
 	if s.origins != nil {
-		s.origins[crd.GetName()] = now
+		s.origins[sent.GetName()] = now
 	}
 	return now.Spec != was.Spec, nil
 }
 
 // approvalAnnotation is what the API server wants of a CRD in one of Kubernetes' own groups.
 const approvalAnnotation = "api-approved.kubernetes.io"
+
+// toSend returns the part of a CRD or a role that is supplied.
+func toSend(o *manifest.Object) *manifest.Object {
+	sent := o.Ref().Empty()
+	if !o.Ref().IsCRD() {
+		sent.SetLabels(o.GetLabels())
+		sent.Set(o.Object["rules"], "rules")
+		return sent
+	}
+
+	// No webhook stands behind a CRD, and the labels of its own installer would make others take it for theirs.
+	sent.Set(o.Object["spec"], "spec")
+	sent.Remove("spec", "conversion")
+	if approval := o.GetAnnotations()[approvalAnnotation]; approval != "" || strings.HasSuffix(o.GetName(), ".k8s.io") {
+		sent.SetAnnotation(approvalAnnotation, cmp.Or(approval, "unapproved, supplied for development"))
+	}
+	for key, value := range o.GetLabels() {
+		if strings.HasPrefix(key, manifest.ClusterGroup+"/v") {
+			sent.SetLabel(key, value)
+		}
+	}
+	return sent
+}
 
 // originOf returns the origin of a CRD, if it was supplied and nobody else has written to it since.
 func originOf(live *metav1.ObjectMeta) (found origin, isSupplied bool) {
@@ -187,10 +199,11 @@ func (s *Supplier) Refresh(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		roles, _ := kube.List[metav1.PartialObjectMetadata](ctx, s.Client, clusterRoles, suppliedMark) // It has just answered.
 		s.origins = map[string]origin{}
-		for _, crd := range supplied {
-			if was, isSupplied := originOf(&crd.ObjectMeta); isSupplied && was.Provider == s.Provider.Name {
-				s.origins[crd.Name] = was
+		for _, each := range append(supplied, roles...) {
+			if was, isSupplied := originOf(&each.ObjectMeta); isSupplied && was.Provider == s.Provider.Name {
+				s.origins[each.Name] = was
 			}
 		}
 	}

@@ -161,6 +161,25 @@ func TestTheReposOwnCRDsAreSuppliedOnlyIfItsManifestsHaveNone(t *testing.T) {
 	fixture.Equal(t, shortNameOf(api, "racks"), "third")
 }
 
+func TestALeftOutRoleIsSuppliedOnlyIfOneOfItsOwnAggregatesIt(t *testing.T) {
+	role := func(name, label string) string {
+		return "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: " + name + ", labels: {" + label + ": x}}, " +
+			"rules: [{apiGroups: [apps], resources: [deployments], verbs: [list]}]}\n"
+	}
+	files := "-- a/config/extra/roles.yaml --\n" + role("wanted", "to-manager") + role("admin", "to-admin") +
+		"-- a/config/default/more.yaml --\n" + role("shipped", "to-manager") + `---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: manager}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {to-manager: x}}]}}
+`
+	s, api := supplierFor(t, files, "-- a/config/crd/rack.yaml --\n"+crdNamed("Rack", "v1", "own"))
+	fixture.Equal(t, supplies(t, s, Need{}), true)
+	fixture.Equal(t, api.Names("ClusterRole"), []string{"ClusterRole wanted"})
+	fixture.Equal(t, api.Get("ClusterRole wanted").GetLabels()["to-manager"], "x")
+
+	// Manifests that leave out no CRD are whole, and a gap in their roles must show.
+	s, _ = supplierFor(t, files)
+	fixture.Equal(t, supplies(t, s, Need{}), false)
+}
+
 func TestForeignGroups(t *testing.T) {
 	p := prepared(t, "-- a/config/default/more.yaml --\n"+fixture.CRD("Gate", "yard.example.org", "v1")+`---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}, rules: [{apiGroups: ["", "*", apps, hall.example.org,

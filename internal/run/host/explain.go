@@ -41,7 +41,7 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 
 	known := len(causes)
 	for _, each := range c.log.unmet() {
-		add("It needs "+each.Message, each.Cure)
+		causes = append(causes, each)
 	}
 	if takenPort != 0 {
 		add(fmt.Sprintf("It needs port %d, which is taken by %s", takenPort, ports.FindHolder(ctx, "", takenPort)),

@@ -109,22 +109,32 @@ func (l *controllerLog) answerLacks(supply func(crds.Need) error) (unmet []*find
 	return unmet
 }
 
-// unmet returns the CRDs that the controller has asked for, and that could not be supplied.
+// unmet returns the CRDs that the controller has asked for and that could not be supplied, and its denied watches.
 func (l *controllerLog) unmet() (unmet []*finding.Finding) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, each := range l.lacks {
-		if each.obstacle != nil {
-			unmet = append(unmet, each.finding())
+		if found := each.finding(); each.obstacle != nil {
+			unmet = append(unmet, finding.New(found.Position, "It needs "+found.Message, found.Cure))
 		}
+	}
+	for _, each := range l.denials {
+		unmet = append(unmet, each.finding())
 	}
 	return unmet
 }
 
-// waitsFor returns the state of a controller that may be waiting for a CRD, or "".
+// waitsFor returns the state of a controller that may be waiting for a CRD or a role, or "".
 func (l *controllerLog) waitsFor(now time.Time) (state loop.State, message string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for _, each := range l.denials {
+		if l.reviews[each] >= certainAfter {
+			return loop.Failed, each.finding().Error()
+		}
+		state, message = loop.Starting, "its watch of "+each.resource+" was denied"
+	}
+
 	for _, each := range l.lacks {
 		hasAskedAgain, isSilent := each.last.Sub(each.first) > askedAgain, now.Sub(each.last) > stoppedAsking
 		switch {

@@ -29,10 +29,13 @@ type controllerLog struct {
 	lacks         []*lack
 	// dispensable are the CRDs that a binary has asked for once, and then done without.
 	dispensable map[crds.Need]bool
+	// denials are its watches that were denied, and reviews counts how often each was found to be so still.
+	denials []denial
+	reviews map[denial]int
 }
 
 func newControllerLog(to io.Writer) *controllerLog {
-	return &controllerLog{to: to, asked: make(chan struct{}, 1), dispensable: map[crds.Need]bool{}}
+	return &controllerLog{to: to, asked: make(chan struct{}, 1), dispensable: map[crds.Need]bool{}, reviews: map[denial]int{}}
 }
 
 // keptLines is how many lines count as a controller's last words.
@@ -80,6 +83,7 @@ func (l *controllerLog) read(line string) {
 		}
 	}
 	l.readLacks(line)
+	l.readDenials(line)
 }
 
 // listenFor makes any mention of one of some API groups count as asking for its CRDs.
@@ -93,7 +97,8 @@ func (l *controllerLog) listenFor(groups []string) {
 func (l *controllerLog) forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unfinished, l.lastLines, l.lacks, l.takenPort = nil, nil, nil, 0
+	l.unfinished, l.lastLines, l.lacks, l.denials, l.takenPort = nil, nil, nil, nil, 0
+	clear(l.reviews)
 }
 
 // lastWords returns the last lines, and the port that the controller has found taken, or 0.

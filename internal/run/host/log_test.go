@@ -84,6 +84,41 @@ func TestAControllerThatKeepsAskingIsNotReady(t *testing.T) {
 	is(0, "")
 }
 
+func TestAControllerWhoseWatchIsDeniedIsNotReady(t *testing.T) {
+	const denied = `User \"system:serviceaccount:a:manager\" cannot list resource \"secrets\" in API group \"\" in the namespace \"b\""` + "\n"
+	log := newControllerLog(io.Discard)
+	review := func(isDenied bool, want loop.State) (warnings int, isLifted bool) {
+		t.Helper()
+		certain, isLifted := log.reviewDenials(func(d denial) (bool, error) {
+			fixture.Equal(t, d, denial{"system:serviceaccount:a:manager", "secrets", "", "b"})
+			return isDenied, nil
+		})
+		state, _ := log.waitsFor(time.Now())
+		fixture.Equal(t, state, want)
+		return len(certain), isLifted
+	}
+
+	t.Log("A request that is no watch does not count")
+	fmt.Fprint(log, `"Reconciler error" err="secrets is forbidden: `+denied)
+	review(true, "")
+
+	t.Log("Nor does a role that is a moment late")
+	fmt.Fprint(log, `err="failed to list *v1.Secret: secrets is forbidden: `+denied)
+	review(true, loop.Starting)
+	_, isLifted := review(false, "")
+	fixture.Equal(t, isLifted, false)
+
+	fmt.Fprint(log, `err="failed to list *v1.Secret: secrets is forbidden: `+denied)
+	review(true, loop.Starting)
+	for _, want := range []int{1, 0} {
+		warnings, _ := review(true, loop.Failed)
+		fixture.Equal(t, warnings, want)
+	}
+	fixture.Contains(t, log.unmet()[0].Error(), "may not list secrets,", `+kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch`)
+	_, isLifted = review(false, "")
+	fixture.Equal(t, isLifted, true)
+}
+
 func TestLastWordsLeaveOutTheStack(t *testing.T) {
 	log := newControllerLog(io.Discard)
 	fmt.Fprint(log, "one\ntwo\nthree\nerr=<\n\tthe cause\npanic: no key\n\ngoroutine 1 [running]:\n")

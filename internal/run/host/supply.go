@@ -11,11 +11,11 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 )
 
-// supplyEvery is the time between two looks at the user's files from which CRDs were supplied.
+// supplyEvery is the time between two looks at the user's files from which CRDs were supplied, and at denied watches.
 const supplyEvery = time.Second
 
-// runBinary runs one binary until it or the context ends. It starts it anew whenever it has been supplied with CRDs,
-// since a controller may ask only once.
+// runBinary runs one binary until it or the context ends. It starts it anew whenever it has got a CRD or a role that it
+// lacked, since a controller may ask only once, or after a long pause.
 func (c *controller) runBinary(ctx context.Context) error {
 	c.supplier.Provider = c.runner.Provider
 	c.refreshSupplied(ctx)
@@ -37,8 +37,9 @@ func (c *controller) runBinary(ctx context.Context) error {
 			case <-c.log.asked:
 			case <-tick:
 				c.refreshSupplied(ctx)
+				isSupplied = c.reviewDenials(ctx)
 			}
-			isSupplied = ctx.Err() == nil && c.supplyAsked(ctx)
+			isSupplied = ctx.Err() == nil && (isSupplied || c.supplyAsked(ctx))
 		}
 		if cancel(); !hasEnded {
 			<-ended
@@ -47,7 +48,7 @@ func (c *controller) runBinary(ctx context.Context) error {
 		if !isSupplied {
 			return c.explain(ctx, err)
 		}
-		fmt.Fprintf(c.runner.Log, "Restarting %s with the supplied CRDs.\n", c.runner.Provider.Name)
+		fmt.Fprintf(c.runner.Log, "Restarting %s, now that it has what it lacked.\n", c.runner.Provider.Name)
 		c.runner.Step.Set(loop.Starting, "")
 		c.isVetted = false
 	}
@@ -65,7 +66,7 @@ func (c *controller) canSupply() error {
 	return nil
 }
 
-// supplyLeftOut supplies the repo's own CRDs, if its manifests have none.
+// supplyLeftOut supplies the repo's own CRDs and aggregated roles, if its manifests have no CRD.
 func (c *controller) supplyLeftOut(ctx context.Context) error {
 	if c.canSupply() != nil {
 		return nil
@@ -92,6 +93,15 @@ func (c *controller) supplyAsked(ctx context.Context) (isSupplied bool) {
 		}
 	}
 	return isSupplied
+}
+
+// reviewDenials warns of the watches that stay denied, and reports whether one of those is now allowed.
+func (c *controller) reviewDenials(ctx context.Context) bool {
+	certain, isLifted := c.log.reviewDenials(func(d denial) (bool, error) { return d.holds(ctx, c.client) })
+	for _, each := range certain {
+		c.warnIf(ctx, each)
+	}
+	return isLifted
 }
 
 func (c *controller) refreshSupplied(ctx context.Context) {
