@@ -183,5 +183,3 @@ func (f *fileSystem) syntaxMistake() error {
 	}
 	return nil
 }
-
-const generateCure = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"

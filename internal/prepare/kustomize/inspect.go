@@ -1,7 +1,6 @@
 package kustomize
 
 import (
-	"bytes"
 	"cmp"
 	"net/url"
 	"os"
@@ -46,7 +45,7 @@ func (f *fileSystem) inspect(path string, data []byte) error {
 	}
 
 	f.noteResources(path, data, k)
-	return f.noteOtherFiles(path, k)
+	return f.noteOtherFiles(path, data, k)
 }
 
 // entryPath returns the real path of an entry of the kustomization at path.
@@ -64,15 +63,13 @@ func (f *fileSystem) noteResources(path string, data []byte, k types.Kustomizati
 		case looksRemote(entry):
 			f.addRemote(entry)
 		default:
-			before, _, _ := bytes.Cut(data, []byte(entry))
-			at := finding.Position{File: path, Line: bytes.Count(before, []byte("\n")) + 1}
-			f.mistakes = append(f.mistakes, finding.New(at, local+" does not exist", generateCure))
+			f.noteMissing(path, data, entry)
 		}
 	}
 }
 
-// noteOtherFiles notes the role of each other file that a kustomization names, and which of them are remote.
-func (f *fileSystem) noteOtherFiles(path string, k types.Kustomization) error {
+// noteOtherFiles notes the role of each other file that a kustomization names, and which of them are remote or missing.
+func (f *fileSystem) noteOtherFiles(path string, data []byte, k types.Kustomization) error {
 	sources, patches, instructions := generatorSources(k), patchesOf(k), instructionFiles(k)
 	for role, entries := range map[role][]string{generated: sources, patch: patches, instruction: instructions} {
 		for _, entry := range entries {
@@ -86,10 +83,14 @@ func (f *fileSystem) noteOtherFiles(path string, k types.Kustomization) error {
 			return finding.New(finding.Position{File: path}, "in a patch that is written here: "+err.Error(), "")
 		}
 
-		// A remote file does not come through the file system, so it may change a schema unseen.
-		if looksRemote(entry) && !strings.ContainsAny(entry, "\n {") {
+		switch _, err := os.Stat(entryPath(path, entry)); {
+		case strings.ContainsAny(entry, "\n {"):
+		case looksRemote(entry):
+			// A remote file does not come through the file system, so it may change a schema unseen.
 			f.addRemote(entry)
 			f.cutter.unsafe = true
+		case errors.Is(err, os.ErrNotExist):
+			f.noteMissing(path, data, entry)
 		}
 	}
 	return nil

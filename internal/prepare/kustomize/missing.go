@@ -1,0 +1,46 @@
+package kustomize
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/makefile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+)
+
+const generateCure = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"
+
+// noteMissing notes that an entry of the kustomization at path, whose text is data, does not exist.
+func (f *fileSystem) noteMissing(path string, data []byte, entry string) {
+	at := finding.Position{File: path}
+	for i, line := range bytes.Split(data, []byte("\n")) {
+		if code, _, _ := strings.Cut(string(line), "#"); strings.Contains(code, entry) {
+			at.Line = i + 1
+			break
+		}
+	}
+
+	missing := entryPath(path, entry)
+	f.mistakes = append(f.mistakes, finding.New(at, missing+" does not exist", f.cureForMissing(missing)))
+}
+
+// cureForMissing names the make target that writes a file, by the Makefiles from its folder up to its repo's root.
+func (f *fileSystem) cureForMissing(missing string) string {
+	for dir := filepath.Dir(missing); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		record, path := f.recorder(dir), filepath.Join(dir, "Makefile")
+		if record.Probe(path) {
+			text, _ := record.ReadFile(path, userfile.MaxSettings) // One that cannot be read names no target.
+			inside, _ := filepath.Rel(dir, missing)
+			if target := makefile.Writer(text, inside); target != "" {
+				return fmt.Sprintf("run `make %s` in %s, which writes it", target, dir)
+			}
+		}
+		if record.Probe(filepath.Join(dir, ".git")) {
+			break
+		}
+	}
+	return generateCure
+}
