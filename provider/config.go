@@ -43,7 +43,7 @@ type Config struct {
 	Version string `json:"version,omitempty"`
 	// Run is where the controller runs. Default: `run` in the settings.
 	Run RunMode `json:"run,omitempty" enum:"pod host"`
-	// GoMain is the main package, or a file in it. Default: found in `.`, `cmd`, `cmd/manager` or the only folder in `cmd`.
+	// GoMain is the main package, or a file in it. Default: the one that the Dockerfile builds, else the one that starts a manager.
 	GoMain string `json:"go_main,omitempty"`
 	// BuildTags are passed to `go build`.
 	BuildTags []string `json:"build_tags,omitzero" form:"names"`

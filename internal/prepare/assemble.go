@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,11 +11,13 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -63,6 +66,7 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	for i, definition := range p.Catalog.Enabled {
 		addProvider(result, definition, done.providers[i], done.templates[i])
 	}
+	listTemplatesOnce(result, s)
 	addFlavors(result, done.flavors)
 	for i, addon := range addons {
 		addAddon(result, addon, done.addons[i])
@@ -95,13 +99,41 @@ func addProvider(
 	if current.Module != nil && len(current.Downloads) == 0 {
 		rendered.Watch, found.Watch = nil, nil
 	}
+
+	// The search for the main package lists cmd. Tilt would watch all below it, and load again on each save.
+	if commands := filepath.Join(d.Context, gomod.CommandsFolder); !errors.As(rendered.Err, new(render.UnclearMainError)) {
+		rendered.Watch = slices.DeleteFunc(slices.Clone(rendered.Watch), func(path string) bool { return path == commands })
+	}
+
 	current.Manifests = manifestsOf(rendered.Result.Set.Manifests, rendered.Cached, rendered.Err)
 	current.DefinedIn, current.Inputs = d.Source(), rendered.Watch
 
 	result.Providers = append(result.Providers, current)
 	result.Templates = append(result.Templates, found.Result.Templates...)
 	result.Watch = slices.Concat(result.Watch, rendered.Watch, found.Watch)
-	result.Findings = slices.Concat(result.Findings, rendered.Result.Warnings, found.Result.Warnings)
+	result.Findings = slices.Concat(result.Findings, rendered.Result.Warnings)
+	for _, warning := range found.Result.Warnings {
+		// Another provider may have found the same template.
+		if !slices.ContainsFunc(result.Findings, func(other *finding.Finding) bool { return *other == *warning }) {
+			result.Findings = append(result.Findings, warning)
+		}
+	}
+}
+
+// listTemplatesOnce gives a template that several providers have found to one of them: the first whose folder holds
+// it, or else the first. A provider keeps what its template_dirs name.
+func listTemplatesOnce(result *plan.Plan, s *settings.Settings) {
+	isAtHome := func(t plan.Template) bool { return files.IsWithin(t.File, result.Provider(t.Provider).Context) }
+	owners := map[string]plan.Template{}
+	for _, template := range result.Templates {
+		if owner, isTaken := owners[template.File]; !isTaken || isAtHome(template) && !isAtHome(owner) {
+			owners[template.File] = template
+		}
+	}
+
+	result.Templates = slices.DeleteFunc(result.Templates, func(t plan.Template) bool {
+		return owners[t.File].Provider != t.Provider && s.TemplateDirs[t.Provider] == nil
+	})
 }
 
 func addAddon(result *plan.Plan, addon plan.Addon, rendered cache.Outcome[render.Set]) {

@@ -120,22 +120,12 @@ func (m *Modules) addReplacements(root string, replacements []*modfile.Replace) 
 	}
 }
 
-// FindMain returns the folder of the main package in the usual places under dir, or "" if there is no single one.
-func FindMain(dir string, record *inputs.Recorder) string {
-	for _, folder := range []string{".", "cmd", "cmd/manager"} {
-		if record.Exists(filepath.Join(dir, folder, "main.go")) {
-			return filepath.Join(dir, folder)
+// Root returns the folder of the module that holds dir, or "" if there is none.
+func Root(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
 		}
-	}
-	var found []string
-	for _, entry := range record.List(filepath.Join(dir, "cmd")) {
-		folder := filepath.Join(dir, "cmd", entry.Name())
-		if entry.IsDir() && record.Exists(filepath.Join(folder, "main.go")) {
-			found = append(found, folder)
-		}
-	}
-	if len(found) == 1 {
-		return found[0]
 	}
 	return ""
 }

@@ -1,18 +1,14 @@
 package render
 
 import (
-	"cmp"
 	stderrors "errors"
-	"path/filepath"
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -29,8 +25,12 @@ func planBuild(job cache.Job, dir workdir.Dir, spec providerSpec, planned *plan.
 		return finishLDFlags(job, dir, spec, planned)
 	}
 
+	main, err := findMain(spec.Definition, record, warn)
+	if err != nil {
+		return err
+	}
 	build := &plan.Build{
-		Run: spec.Run, Main: cmp.Or(findMain(spec.Definition, record), spec.Context), Tags: config.BuildTags, LDFlags: config.LDFlags,
+		Run: spec.Run, Main: main, Tags: config.BuildTags, LDFlags: config.LDFlags,
 		Deps: spec.Paths(config.LiveReloadDeps, record), Image: workload.Repository(config.Image),
 	}
 	modules := gomod.ModulesOf(build.Main, record)
@@ -60,16 +60,4 @@ func moduleBuild(spec providerSpec) *plan.Build {
 		Run: provider.RunHost, Main: spec.Context, Tags: spec.Config.BuildTags,
 		LDFlags: strings.TrimSpace(stamp + " " + spec.Config.LDFlags),
 	}
-}
-
-// findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.
-func findMain(d catalog.Definition, record *inputs.Recorder) string {
-	if d.Config.GoMain == "" {
-		return gomod.FindMain(d.Context, record)
-	}
-	path := d.Path(d.Config.GoMain, record)
-	if strings.HasSuffix(path, ".go") {
-		return filepath.Dir(path)
-	}
-	return path
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -21,7 +22,7 @@ func findController(
 		return controller, false, err
 	}
 	if build == nil {
-		if len(containers) > 0 && spec.Context != "" && findMain(spec.Definition, record) != "" {
+		if len(containers) > 0 && spec.Context != "" && hasMain(spec.Definition, record) {
 			warn("it has no `image`, so its Go code is not built and "+containers[0].Describe()+" runs as released",
 				"set `image` to build it")
 		}
@@ -47,6 +48,12 @@ func findController(
 
 	warnOfOtherCandidates(spec.Definition, controller, containers, warn)
 	return controller, true, nil
+}
+
+// hasMain reports whether a provider has a main package that could be built.
+func hasMain(d catalog.Definition, record *inputs.Recorder) bool {
+	main, _ := gomod.FindMain(d.Context, record)
+	return main != "" || d.Config.GoMain != ""
 }
 
 // warnOfNoController warns of what has no effect when a provider is built and no container runs it.

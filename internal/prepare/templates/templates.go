@@ -25,7 +25,7 @@ type Found struct {
 	Warnings  []*finding.Finding
 }
 
-// Find returns the templates in a provider's template_dirs, or else in its folder named templates.
+// Find returns the templates in a provider's template_dirs, or else in the usual places.
 func Find(ctx context.Context, store cache.Store, s *settings.Settings, d catalog.Definition) cache.Outcome[Found] {
 	typed, configured := s.TemplateDirs[d.Name]
 	var dirs []string
@@ -38,8 +38,10 @@ func Find(ctx context.Context, store cache.Store, s *settings.Settings, d catalo
 	var at finding.Position
 	if configured {
 		at = s.Position("template_dirs", d.Name)
-	} else if d.Context != "" {
+	} else if d.Context != "" && d.BuiltIn {
 		dirs = []string{filepath.Join(d.Context, "templates")}
+	} else if d.Context != "" {
+		dirs = Folders(d.Context)
 	}
 
 	id, key := cache.ID{Name: d.Name, Kind: cache.Templates}, []any{dirs, configured, at}
@@ -60,20 +62,26 @@ func Find(ctx context.Context, store cache.Store, s *settings.Settings, d catalo
 	})
 }
 
-// add takes a file if it is named as clusterctl names templates. It fails on one that is over the limit.
-func (f *Found) add(record *inputs.Recorder, providerName, path string) error {
-	stem, isYAML := strings.CutSuffix(filepath.Base(path), ".yaml")
+// byName returns the template that a file's name stands for, if it is named as clusterctl names templates.
+func byName(name string) (template plan.Template, isTemplate bool) {
+	stem, isYAML := strings.CutSuffix(name, ".yaml")
 	if stem == "cluster-template" {
 		stem += "-default"
 	}
-	template := plan.Template{Provider: providerName, File: path}
 	var isCluster bool
 	if template.Flavor, isCluster = strings.CutPrefix(stem, "cluster-template-"); !isCluster {
 		template.Flavor, template.ClusterClass = strings.CutPrefix(stem, "clusterclass-")
 	}
-	if !isYAML || !isCluster && !template.ClusterClass {
+	return template, isYAML && (isCluster || template.ClusterClass)
+}
+
+// add takes a file if it is a template. It fails on one that is over the limit.
+func (f *Found) add(record *inputs.Recorder, providerName, path string) error {
+	template, isTemplate := byName(filepath.Base(path))
+	if !isTemplate {
 		return nil
 	}
+	template.Provider, template.File = providerName, path
 
 	data, err := record.ReadFile(path, userfile.MaxTemplate)
 	if errors.As(err, new(*finding.Finding)) {

@@ -22,7 +22,7 @@ type Instruction struct {
 	// Flags are such as --from=builder.
 	Flags []string
 	// Words are its arguments, with the defaults of ARG and the values of ENV filled in and quotes removed. Those of ARG
-	// and ENV are NAME=VALUE. A command for a shell is split at its spaces, so && is a word.
+	// and ENV are NAME=VALUE. A command for a shell is split at its spaces, so && is a word. A ; precedes each line of a script.
 	Words []string
 }
 
@@ -77,7 +77,14 @@ func argumentsOf(name string, node *parser.Node) (arguments []string) {
 	}
 
 	for _, document := range node.Heredocs {
-		arguments = append(arguments, document.Content)
+		if name != "RUN" {
+			arguments = append(arguments, document.Content)
+			continue
+		}
+		// Each line of a script is a command of its own.
+		for line := range strings.Lines(strings.ReplaceAll(document.Content, "\\\n", " ")) {
+			arguments = append(arguments, ";", line)
+		}
 	}
 	return arguments
 }

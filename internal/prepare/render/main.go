@@ -1,0 +1,52 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+)
+
+// UnclearMainError says that a provider has main packages, and that nothing tells which is its controller.
+type UnclearMainError struct{ *finding.Finding }
+
+// Unwrap returns the finding.
+func (e UnclearMainError) Unwrap() error { return e.Finding }
+
+// GoMainCure says how to name a provider's main package, in a way that works with and without a provider file.
+func GoMainCure(name, example string) string {
+	return fmt.Sprintf("name the controller's with go_main, such as `providers: {%s: {go_main: %s}}` in tilt-settings.yaml", name, example)
+}
+
+// findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.
+// With no main package at all it is the provider's own folder.
+func findMain(d catalog.Definition, record *inputs.Recorder, warn warnFunc) (string, error) {
+	if d.Config.GoMain != "" {
+		path := d.Path(d.Config.GoMain, record)
+		if strings.HasSuffix(path, ".go") {
+			return filepath.Dir(path), nil
+		}
+		return path, nil
+	}
+
+	main, others := gomod.FindMain(d.Context, record)
+	if len(others) == 0 {
+		return cmp.Or(main, d.Context), nil
+	}
+
+	for i, folder := range others {
+		others[i], _ = filepath.Rel(d.Context, folder)
+	}
+	listed, cure := "`"+strings.Join(others, "`, `")+"`", GoMainCure(d.Name, others[len(others)-1])
+	if main != "" {
+		warn("the main package in "+main+" is built, though a manager is also started by "+listed, cure)
+		return main, nil
+	}
+	message := fmt.Sprintf("it is not clear which main package in %s is the controller: %s", d.Context, listed)
+	return "", UnclearMainError{&finding.Finding{Message: message, Cure: cure}}
+}
