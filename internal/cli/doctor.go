@@ -18,12 +18,17 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-// doctorTarget returns what to examine. Where nothing points at another cluster, that is what `up` would run.
-func (a *app) doctorTarget(ctx context.Context) target {
-	t := a.verbTarget()
+// doctorTarget returns what to examine. Where nothing points at another cluster, that is what `up` would run, and the error
+// is why `up` would find nothing.
+func (a *app) doctorTarget(ctx context.Context) (t target, err error) {
+	t = a.verbTarget()
+	// A failure is tried again, as `up` would, unless that could change the files of a running loop.
+	_, t.options.ForVerb = a.loop.Running()
+	t.options.KeepOutputs = true
+
 	project, _ := prepare.OpenSettings(t.options) // Preparing finds what is wrong.
 	if project.Settings == nil || t.options.Choices.Guess != nil {
-		return t
+		return t, nil
 	}
 
 	tiltfile, _ := os.ReadFile("Tiltfile")
@@ -32,9 +37,19 @@ func (a *app) doctorTarget(ctx context.Context) target {
 		t.options.Choices.Cluster = settings.ClusterEmbedded
 	}
 	if cmp.Or(t.options.Choices.Cluster, project.Settings.ManagementCluster) == settings.ClusterEmbedded {
-		t.options.Choices.Guess, _ = up.Guess(ctx, project, settings.ClusterEmbedded, a.log)
+		t.options.Choices.Guess, err = up.Guess(ctx, project, settings.ClusterEmbedded)
 	}
-	return t
+	return t, err
+}
+
+// examine prepares what `up` would run, and runs the checks on it.
+func (a *app) examine(ctx context.Context) []doctor.Result {
+	t, err := a.doctorTarget(ctx)
+	subject := doctor.Subject{Err: err, IsEmbedded: t.options.Choices.Cluster == settings.ClusterEmbedded}
+	if err == nil {
+		subject.Project, subject.Plan, subject.Err = a.prepare(ctx, t.options)
+	}
+	return doctor.Examine(ctx, subject, func() (*kube.Client, error) { return a.connect(t, subject.Plan.Cluster) })
 }
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -42,9 +57,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Check the tools, the settings and the cluster, and give each finding's cure",
 		Example: "  tilt-prepare doctor\n  tilt-prepare doctor --output json", Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error {
-			t := a.doctorTarget(ctx)
-			_, result, err := a.prepare(ctx, t.options)
-			results := doctor.Examine(ctx, result, err, func() (*kube.Client, error) { return a.connect(t, result.Cluster) })
+			results := a.examine(ctx)
 
 			var text strings.Builder
 			problems := 0

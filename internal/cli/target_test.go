@@ -55,7 +55,7 @@ func newClusters(t *testing.T, settings string) *clusters {
 	fixture.Program(t, "docker", "exit 1")
 	fixture.Program(t, "podman", "exit 1")
 	c := &clusters{t: t, servers: map[string]*fakeapi.Server{}, reached: map[string]bool{}}
-	c.dir = fixture.Dir(t, fixture.Provider("a"), "-- a/tilt-settings.yaml --\n"+settings, `-- a/templates/cluster-template-small.yaml --
+	c.dir = fixture.Dir(t, fixture.Provider("a"), "-- a/main.go --\n-- a/tilt-settings.yaml --\n"+settings, `-- a/templates/cluster-template-small.yaml --
 {apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: "${CLUSTER_NAME}"}}`) + "/a"
 
 	var kubeconfigs []string

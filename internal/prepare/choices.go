@@ -1,10 +1,17 @@
 package prepare
 
 import (
+	"bytes"
 	"cmp"
-	"maps"
+	"path/filepath"
+	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -25,6 +32,10 @@ func applyChoices(c loop.Choices, s *settings.Settings) {
 		s.Debug[name] = debug
 	}
 
+	if leavesCoreOpen(s) && IsPlainOperator(s.Dir) {
+		s.EnableCoreProvider = new(false)
+	}
+
 	if c.Guess == nil || s.EnableProviders != nil {
 		return
 	}
@@ -32,9 +43,52 @@ func applyChoices(c loop.Choices, s *settings.Settings) {
 	if c.Guess.NoCore && s.CAPIVersion == "" {
 		s.EnableCoreProvider = new(false)
 	}
-	guessed := maps.Clone(c.Guess.Providers)
-	if guessed != nil {
-		maps.Copy(guessed, s.Providers)
-		s.Providers = guessed
+	if s.Providers == nil {
+		s.Providers = map[string]provider.Config{}
 	}
+	for name, guessed := range c.Guess.Providers {
+		s.Providers[name] = withGuess(s.Providers[name], guessed)
+	}
+}
+
+// withGuess fills in what a user's config leaves open, so that settings which only correct one key keep the rest.
+func withGuess(own, guessed provider.Config) provider.Config {
+	if own.Release != "" {
+		return own
+	}
+	own.Context, own.Image = cmp.Or(own.Context, guessed.Context), cmp.Or(own.Image, guessed.Image)
+	own.Label, own.Type = cmp.Or(own.Label, guessed.Label), cmp.Or(own.Type, guessed.Type)
+	if own.KustomizeFolder == "" && own.Helm == nil {
+		own.KustomizeFolder, own.Helm = guessed.KustomizeFolder, guessed.Helm
+	}
+	return own
+}
+
+// leavesCoreOpen reports whether the settings neither ask for the core nor name a place that it could come from.
+func leavesCoreOpen(s *settings.Settings) bool {
+	for _, config := range s.Providers {
+		if config.Context != "" || config.Release != "" {
+			return false
+		}
+	}
+	return s.Position("enable_core_provider").Line == 0 && s.CAPIVersion == "" && len(s.ProviderRepos) == 0 &&
+		!slices.Contains(s.EnableProviders, catalog.CoreName)
+}
+
+// IsPlainOperator reports whether a folder is a Go module with no Cluster API in it, and holds all the providers of its
+// provider file. Its settings need not turn the core off.
+func IsPlainOperator(dir string) bool {
+	goMod, err := files.Read(filepath.Join(dir, "go.mod"), userfile.MaxSettings)
+	if err != nil || bytes.Contains(goMod, []byte(release.ClusterAPIModule)) {
+		return false
+	}
+
+	path, _ := userfile.Find(dir, provider.FileBase)
+	if path == "" {
+		return false
+	}
+	file, err := provider.Load(path)
+	return err == nil && !slices.ContainsFunc(file.Entries, func(entry provider.Entry) bool {
+		return entry.Name == catalog.CoreName || gomod.Root(userfile.ResolvePath(dir, entry.Config.Context)) != dir
+	})
 }

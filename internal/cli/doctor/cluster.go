@@ -69,7 +69,12 @@ func (e *examination) checkCluster(ctx context.Context, connect func() (*kube.Cl
 		e.found(Problem, "cluster", err.Error(), "start the cluster, or create it with `tilt-prepare cluster up`")
 		return
 	}
-	e.checkInventory(ctx, client)
+
+	// A plain operator on its own cluster has nothing to do with clusterctl.
+	isRelated := func(p *plan.Provider) bool { return p.Type != provider.Other || p.CAPIVersion != "" }
+	if !e.plan.Cluster.Embedded || e.anyProvider(isRelated) {
+		e.checkInventory(ctx, client)
+	}
 	e.checkCoreInCluster(ctx, client)
 	e.checkImageRoute(ctx, client)
 	if !e.anyProvider((*plan.Provider).OnHost) {

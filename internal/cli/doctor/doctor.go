@@ -10,8 +10,10 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/preflight"
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -88,15 +90,28 @@ func (e *examination) anyProvider(test func(*plan.Provider) bool) bool {
 	return false
 }
 
-// Examine runs every check that it can. prepareErr is why p is nil, if it is.
-func Examine(ctx context.Context, p *plan.Plan, prepareErr error, connect func() (*kube.Client, error)) []Result {
-	e := &examination{plan: p}
-	if prepareErr != nil {
-		e.plan = &plan.Plan{}
-		e.foundError("settings", prepareErr, "correct that, since most checks depend on the settings")
+// Subject is what came of preparing.
+type Subject struct {
+	Project *prepare.Project
+	Plan    *plan.Plan
+	// Err is why there is no plan, if there is none. IsEmbedded then stands in for the plan's cluster.
+	Err        error
+	IsEmbedded bool
+}
+
+// Examine runs every check that it can.
+func Examine(ctx context.Context, subject Subject, connect func() (*kube.Client, error)) []Result {
+	e := &examination{plan: subject.Plan}
+	if subject.Err != nil {
+		e.plan = &plan.Plan{Cluster: plan.Cluster{Embedded: subject.IsEmbedded}}
+		e.foundError("settings", subject.Err, "correct that, since most checks depend on the settings")
 	} else {
-		e.checkProviders()
+		report := preflight.Check(e.plan)
+		e.checkProviders(report.Failures)
+		e.tellSources(subject.Project.Catalog.Enabled)
+		e.checkWarnings(report.Unset)
 	}
+
 	goVersion := e.checkGo(ctx)
 	e.checkTilt(ctx)
 	if !e.plan.Cluster.Embedded {
@@ -104,7 +119,7 @@ func Examine(ctx context.Context, p *plan.Plan, prepareErr error, connect func()
 	}
 	e.checkDelve(ctx, goVersion)
 	e.checkMacDebugging(ctx, gotool.Host)
-	if prepareErr == nil {
+	if subject.Err == nil {
 		e.checkPorts(ctx)
 		e.checkCluster(ctx, connect)
 	}

@@ -1,19 +1,27 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/preflight"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-func (e *examination) checkProviders() {
-	for _, failure := range e.plan.Failures() {
+func (e *examination) checkProviders(failures []*plan.ProviderError) {
+	for _, failure := range failures {
 		first := len(e.results)
 		e.foundError("providers", failure.Err, "correct that, or take the provider out of enable_providers")
 		for i := first; i < len(e.results); i++ {
@@ -21,33 +29,79 @@ func (e *examination) checkProviders() {
 		}
 	}
 
+	var modules []string
 	for _, provider := range e.plan.Providers {
 		for _, download := range provider.Downloads {
-			verb := "download"
-			if e.plan.Cluster.Embedded {
-				verb = "up"
+			if provider.Module != nil {
+				modules = append(modules, download.URL)
+				continue
 			}
 			e.found(Problem, "providers", fmt.Sprintf("%s is not there yet: it needs %s", provider.Name, download.URL),
-				"run `tilt-prepare "+verb+"`, which fetches it; if that fails, set capi_version")
+				"run `tilt-prepare download`, which fetches it; if that fails, set capi_version")
 		}
 	}
-	if len(e.results) == 0 {
-		e.ok("providers", "%d prepared", len(e.plan.Providers))
-	}
 
-	// The warnings about variables get a check of their own.
-	unset := map[finding.Finding]bool{}
+	if len(e.results) == 0 {
+		e.ok("providers", "%d prepared", len(e.plan.Providers)-len(modules))
+	}
+	for _, module := range slices.Compact(slices.Sorted(slices.Values(modules))) {
+		e.ok("providers", "`tilt-prepare up` will download the Go module %s", module)
+	}
+}
+
+// tellSources says what was found of each provider that is built from a repo. The definitions are in the plan's order.
+func (e *examination) tellSources(definitions []catalog.Definition) {
+	for i, d := range definitions {
+		provider := &e.plan.Providers[i]
+		if provider.Build == nil || provider.Module != nil {
+			continue
+		}
+		if preflight.CheckProgram(provider) == nil {
+			e.ok("main", "%s: %s", d.Name, e.short(provider.Build.Main))
+		}
+
+		if provider.Error == "" && provider.Objects > 0 {
+			e.ok("manifests", "%s: %s (objects: %d, CRDs: %d)", d.Name, e.manifestsOf(d), provider.Objects, provider.CRDs)
+		}
+	}
+}
+
+// manifestsOf says where a provider's manifests come from.
+func (e *examination) manifestsOf(d catalog.Definition) string {
+	switch config, record := d.Config, inputs.NewRecorder(nil); {
+	case config.ApplyProviderYAML != nil && !*config.ApplyProviderYAML:
+		return "its additional resources"
+	case config.Helm != nil:
+		return "the chart " + e.short(d.Path(config.Helm.Chart, record))
+	default:
+		return e.short(d.Path(cmp.Or(config.KustomizeFolder, "config/default"), record))
+	}
+}
+
+// short returns a path from the working directory, if it lies within that.
+func (e *examination) short(path string) string {
+	if !files.IsWithin(path, e.plan.Dir) {
+		return path
+	}
+	return "." + strings.TrimPrefix(path, e.plan.Dir)
+}
+
+// checkWarnings reports the plan's warnings. Those about unset variables give way to a check of their own.
+func (e *examination) checkWarnings(unset []*finding.Finding) {
+	isOfVariable := map[finding.Finding]bool{}
 	for _, provider := range e.plan.Providers {
 		for _, name := range provider.UnsetVariables {
-			unset[*prepare.UnsetVariable(provider.Name, name)] = true
+			isOfVariable[*prepare.UnsetVariable(provider.Name, name)] = true
 		}
 	}
 	for _, warning := range e.plan.Findings {
-		check := "settings"
-		if unset[*warning] {
-			check = "variables"
+		if !isOfVariable[*warning] {
+			e.results = append(e.results, Result{"settings", Warning, *warning})
 		}
-		e.results = append(e.results, Result{check, Warning, *warning})
+	}
+
+	for _, warning := range unset {
+		e.results = append(e.results, Result{"variables", Warning, *warning})
 	}
 	if len(unset) == 0 {
 		e.ok("variables", "each has a value or a default")

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/preflight"
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
@@ -28,7 +29,7 @@ func (e *examination) checkGo(ctx context.Context) (goVersion string) {
 	}
 	e.ok("go", "%s", version)
 	for _, provider := range e.plan.Providers {
-		if provider.Build == nil || provider.Module != nil {
+		if provider.Build == nil || provider.Module != nil || preflight.CheckProgram(&provider) != nil {
 			continue
 		}
 		// This fails if the module needs a newer Go that cannot be had.

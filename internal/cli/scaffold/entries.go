@@ -3,11 +3,7 @@ package scaffold
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,41 +12,24 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// guessEntries describes the providers in a repo by their manifests: the one at its root, or else each one in a folder
-// below that, or else its Helm chart.
-func guessEntries(ctx context.Context, dir string, log io.Writer) ([]provider.Entry, error) {
-	var configs []provider.Config
-	for _, pattern := range []string{".", "*"} {
-		found, _ := fs.Glob(os.DirFS(dir), path.Join(pattern, "config", "default"))
-		for _, folder := range found {
-			if context := path.Dir(path.Dir(folder)); context == "." {
-				configs = append(configs, provider.Config{})
-			} else if !slices.Contains([]string{"test", "hack", "vendor"}, context) {
-				configs = append(configs, provider.Config{Context: context})
-			}
-		}
-		if len(configs) > 0 {
-			break
-		}
+// guessEntries describes the providers in a repo by their manifests. If those of one cannot be read, its name and image
+// are placeholders, and unread says why.
+func guessEntries(ctx context.Context, dir string) (entries []provider.Entry, unread, err error) {
+	configs, err := findLayout(dir)
+	if err != nil {
+		return nil, nil, err
 	}
 
-	if chart := findChart(dir); len(configs) == 0 && chart != "" {
-		configs = append(configs, provider.Config{Helm: &provider.Helm{Chart: chart}})
-	}
-	if len(configs) == 0 {
-		const cure = "run this in a provider's repo, or write a tilt-provider.yaml with `kustomize_folder` or `helm`"
-		return nil, fmt.Errorf("%s: %w; %s", dir, ErrNoManifests, cure)
-	}
-
-	var entries []provider.Entry
 	for _, config := range configs {
-		entry := guessEntry(ctx, dir, config, log)
+		entry, err := guessEntry(ctx, dir, config)
+		unread = errors.Join(unread, err)
 		if slices.ContainsFunc(entries, func(other provider.Entry) bool { return other.Name == entry.Name }) {
 			entry.Name = tilt.SafeName(entry.Name + "-" + config.Context)
 		}
@@ -61,22 +40,35 @@ func guessEntries(ctx context.Context, dir string, log io.Writer) ([]provider.En
 			entries[i].Config.Label = label
 		}
 	}
-	return entries, nil
+	return entries, unread, nil
 }
 
-func guessEntry(ctx context.Context, dir string, config provider.Config, log io.Writer) provider.Entry {
+// guessEntry describes one provider. The entry can be prepared even with an error, which preparing then reports.
+func guessEntry(ctx context.Context, dir string, config provider.Config) (provider.Entry, error) {
 	name := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(filepath.Base(dir)), "cluster-api-"), "provider-")
-	name = tilt.SafeName(name)
-	found, err := inspect(ctx, definitionOf(dir, provider.Entry{Name: name, Config: config}))
-	if err != nil {
-		fmt.Fprintf(log, "Warning: the controller's image is a guess, which tilt-provider.yaml can correct: %v\n", err)
-		found.image = "controller"
+	definition := definitionOf(dir, provider.Entry{Name: tilt.SafeName(name), Config: config})
+	found, err := inspect(ctx, definition)
+	if found.label != "" && found.label != "cluster-api" {
+		name = found.label
 	}
-	if found.label == "cluster-api" {
-		found.label = ""
+	name, config.Image = tilt.SafeName(name), found.image
+
+	// A plain operator is told nothing of Cluster API's types.
+	record := inputs.NewRecorder(nil)
+	class := provider.Classify(provider.Evidence{
+		Name: name, Label: found.label, CRDGroups: found.groups,
+		ClusterctlSettingsName: catalog.ReadClusterctlSettings(definition.Context, record).Name,
+	})
+	isUnrelated := err == nil && class.Type == provider.Other && len(class.Candidates) == 0
+	if isUnrelated && gomod.Root(definition.Context) != "" && !usesClusterAPI(definition.Context) {
+		config.Type = string(provider.Other)
 	}
-	config.Image = found.image
-	return provider.Entry{Name: tilt.SafeName(cmp.Or(found.label, name)), Config: config}
+	return provider.Entry{Name: name, Config: config}, err
+}
+
+func usesClusterAPI(folder string) bool {
+	use := gomod.ClusterAPIOf(folder, inputs.NewRecorder(nil))
+	return use.Version != "" || use.LocalDir != ""
 }
 
 func definitionOf(dir string, entry provider.Entry) catalog.Definition {
@@ -103,48 +95,38 @@ func shortLabel(name string, withType bool) string {
 	return name
 }
 
-// findChart returns the only chart near the repo's root, or the one that is named after the repo.
-func findChart(dir string) string {
-	var charts []string
-	for _, pattern := range []string{"*", "*/*", "*/*/*"} {
-		found, _ := fs.Glob(os.DirFS(dir), path.Join(pattern, "Chart.yaml"))
-		for _, file := range found {
-			if path.Base(path.Dir(file)) == filepath.Base(dir) {
-				return path.Dir(file)
-			}
-			charts = append(charts, path.Dir(file))
-		}
-		if len(charts) == 1 {
-			return charts[0]
-		}
-	}
-	return ""
-}
-
 // inspection is what a provider's manifests say of it.
 type inspection struct {
-	// label is their provider label.
-	label string
-	// image is the controller's, in workload.
+	// label is their provider label, and groups are those of their CRDs.
+	label  string
+	groups []string
+	// image is the controller's, in workload. It is a placeholder if the controller is not known.
 	image    string
 	workload manifest.Ref
 }
 
-func inspect(ctx context.Context, definition catalog.Definition) (found inspection, _ error) {
+// placeholderImage makes a provider one that is built. Preparing then says which container is unclear, and what to set.
+const placeholderImage = "controller"
+
+// inspect fails only if the manifests cannot be read.
+func inspect(ctx context.Context, definition catalog.Definition) (inspection, error) {
+	found := inspection{image: placeholderImage}
 	objects, err := render.Objects(ctx, definition)
 	if err != nil {
 		return found, err
 	}
-	found.label, _ = inventory.Evidence(objects)
+	found.label, found.groups = inventory.Evidence(objects)
+
 	containers, err := workload.All(objects)
 	if err != nil || len(containers) == 0 {
+		found.image = ""
 		return found, err
 	}
+
 	config := definition.Config
 	wanted := workload.Wanted{Image: config.Image, Workload: config.Workload, Main: config.GoMain}
-	controller, err := workload.Find(containers, wanted)
-	if err == nil {
+	if controller, err := workload.Find(containers, wanted); err == nil {
 		found.image, found.workload = workload.Repository(controller.Image), controller.Object.Ref()
 	}
-	return found, err
+	return found, nil
 }

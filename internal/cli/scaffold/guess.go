@@ -3,41 +3,36 @@ package scaffold
 import (
 	"cmp"
 	"context"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
-
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// ErrNoManifests says that a folder has nothing that looks like a provider.
-var ErrNoManifests = errors.New("it has neither config/default nor one clear Helm chart")
-
 // Guess returns what `init` would enable in a repo that has no settings. It is nil in a cluster-api checkout, whose
 // defaults are right as they are.
-func Guess(ctx context.Context, dir string, log io.Writer) (*loop.Guess, error) {
+func Guess(ctx context.Context, dir string) (*loop.Guess, error) {
 	if catalog.IsCheckout(dir, inputs.NewRecorder(nil)) {
 		return nil, nil
 	}
-	entries, guessed, err := findProviders(ctx, dir, log)
+	found, err := findProviders(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	guess := guessSettings(ctx, dir, entries)
-	if guessed {
+
+	guess := guessSettings(ctx, dir, found.entries)
+	if found.areGuessed {
 		guess.Providers = map[string]provider.Config{}
-		for _, entry := range entries {
+		for _, entry := range found.entries {
 			entry.Config.Context = cmp.Or(entry.Config.Context, ".")
 			guess.Providers[entry.Name] = entry.Config
 		}
@@ -45,34 +40,51 @@ func Guess(ctx context.Context, dir string, log io.Writer) (*loop.Guess, error) 
 	return guess, nil
 }
 
+// repoProviders are the providers of a repo.
+type repoProviders struct {
+	entries []provider.Entry
+	// areGuessed is set if no provider file defines them.
+	areGuessed bool
+	// unread says why the manifests of some guessed ones could not be read.
+	unread error
+}
+
 // findProviders returns the entries of the repo's provider file or, if it has none, guessed ones.
-func findProviders(ctx context.Context, dir string, log io.Writer) (entries []provider.Entry, guessed bool, err error) {
+func findProviders(ctx context.Context, dir string) (found repoProviders, err error) {
 	path, _ := userfile.Find(dir, provider.FileBase)
 	if path == "" {
-		entries, err = guessEntries(ctx, dir, log)
-		return entries, true, err
+		found.areGuessed = true
+		found.entries, found.unread, err = guessEntries(ctx, dir)
+		return found, err
 	}
+
 	file, err := provider.Load(path)
 	if err != nil {
-		return nil, false, err
+		return found, err
 	}
 	if len(file.Entries) == 0 {
-		return nil, false, finding.New(finding.Position{File: path}, "the file defines no provider", "fill it in, or delete it")
+		return found, finding.New(finding.Position{File: path}, "the file defines no provider", "fill it in, or delete it")
 	}
-	return file.Entries, false, nil
+	return repoProviders{entries: file.Entries}, nil
 }
 
 // guessSettings enables a repo's providers, and those of Cluster API's that its templates use.
 func guessSettings(ctx context.Context, dir string, entries []provider.Entry) *loop.Guess {
+	// Beside a provider that is built, an entry with no image is an extra, such as a dependency of some tests.
+	built := slices.DeleteFunc(slices.Clone(entries), func(entry provider.Entry) bool { return entry.Config.Image == "" })
+	if len(built) > 0 {
+		entries = built
+	}
+
 	guess := &loop.Guess{NoCore: true}
 	for i, entry := range entries {
 		isEdition := func(earlier provider.Entry) bool { return shareWorkload(ctx, dir, earlier, entry) }
 		if !slices.ContainsFunc(entries[:i], isEdition) {
 			guess.Enable = append(guess.Enable, entry.Name)
 		}
-		use := gomod.ClusterAPIOf(definitionOf(dir, entry).Context, inputs.NewRecorder(nil))
-		guess.NoCore = guess.NoCore && use.Version == "" && use.LocalDir == ""
+		guess.NoCore = guess.NoCore && !usesClusterAPI(definitionOf(dir, entry).Context)
 	}
+
 	for _, name := range neededByTemplates(dir, entries) {
 		if !guess.NoCore && !slices.Contains(guess.Enable, name) {
 			guess.Enable = append(guess.Enable, name)
@@ -101,8 +113,10 @@ func neededByTemplates(dir string, entries []provider.Entry) []string {
 	}
 	folders := []string{filepath.Join(dir, "templates")}
 	for _, entry := range entries {
-		folders = append(folders, filepath.Join(definitionOf(dir, entry).Context, "templates"))
+		folders = append(folders, templates.Folders(definitionOf(dir, entry).Context)...)
 	}
+	slices.Sort(folders)
+
 	var needed []string
 	for _, folder := range slices.Compact(folders) {
 		_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {

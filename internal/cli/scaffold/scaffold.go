@@ -12,6 +12,8 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -39,20 +41,10 @@ func FindSettings(dir string) string {
 // Init writes those of the provider file, the settings and the Tiltfile that are missing.
 func Init(ctx context.Context, options Options, log io.Writer) error {
 	dir, settingsFile := options.Dir, FindSettings(options.Dir)
-	entries, guessed, err := findProviders(ctx, dir, log)
-	switch {
-	case errors.Is(err, ErrNoManifests) && settingsFile != "":
-		// The folder only gathers providers from other repos, by its settings.
-	case err != nil:
+	entries, err := writeProviderFile(ctx, dir, log)
+	// A folder with settings and no manifests only gathers providers from other repos.
+	if err != nil && (settingsFile == "" || !errors.Is(err, ErrNoManifests)) {
 		return err
-	case guessed:
-		path := filepath.Join(dir, provider.FileBase+".yaml")
-		if err := create(path, providerFileText(entries), files.Public, log); err != nil {
-			return err
-		}
-	default:
-		path, _ := userfile.Find(dir, provider.FileBase)
-		fmt.Fprintf(log, "Kept %s\n", filepath.Base(path))
 	}
 
 	if settingsFile != "" {
@@ -69,6 +61,28 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 	}
 	fmt.Fprintln(log, "Next: keep the settings out of git, since they will hold credentials, and run `tilt-prepare up`.")
 	return nil
+}
+
+// writeProviderFile returns the repo's providers, and writes their file if they are guessed. A cluster-api checkout has
+// none, since its providers are built in.
+func writeProviderFile(ctx context.Context, dir string, log io.Writer) ([]provider.Entry, error) {
+	path, _ := userfile.Find(dir, provider.FileBase)
+	if path == "" && catalog.IsCheckout(dir, inputs.NewRecorder(nil)) {
+		return nil, nil
+	}
+
+	// A file with a placeholder for the name and the image would outlast the failure.
+	found, err := findProviders(ctx, dir)
+	if err = cmp.Or(err, found.unread); err != nil {
+		return nil, err
+	}
+
+	path = cmp.Or(path, filepath.Join(dir, provider.FileBase+".yaml"))
+	if !found.areGuessed {
+		fmt.Fprintf(log, "Kept %s\n", filepath.Base(path))
+		return found.entries, nil
+	}
+	return found.entries, create(path, providerFileText(found.entries), files.Public, log)
 }
 
 func writeTiltfile(dir string, log io.Writer) error {

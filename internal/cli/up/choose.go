@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -41,7 +40,7 @@ func DefaultsToEmbedded(s *settings.Settings, last loop.LastUp) bool {
 }
 
 // Guess returns what to run on a cluster if the settings do not say, and otherwise nil.
-func Guess(ctx context.Context, project *prepare.Project, cluster string, log io.Writer) (*loop.Guess, error) {
+func Guess(ctx context.Context, project *prepare.Project, cluster string) (*loop.Guess, error) {
 	s, dir := project.Settings, string(project.Dir)
 	hasSettings := s.Path != "" || s.DefaultsPath != ""
 	providerFile, _ := userfile.Find(dir, provider.FileBase)
@@ -50,7 +49,7 @@ func Guess(ctx context.Context, project *prepare.Project, cluster string, log io
 	if s.EnableProviders != nil || hasSettings && providerFile != "" && cluster != settings.ClusterEmbedded {
 		return nil, nil
 	}
-	guess, err := scaffold.Guess(ctx, dir, log)
+	guess, err := scaffold.Guess(ctx, dir)
 	if hasSettings && errors.Is(err, scaffold.ErrNoManifests) {
 		return nil, nil // The folder only gathers providers from elsewhere.
 	}
@@ -79,7 +78,7 @@ func (u *Up) begin(ctx context.Context) (kubeContext string, err error) {
 		fmt.Fprintln(u.Log, "The settings name no cluster, so this uses the embedded one. For kind, set `management_cluster: kind`.")
 	}
 
-	if choices.Guess, err = Guess(ctx, project, choices.Cluster, u.Log); err != nil {
+	if choices.Guess, err = Guess(ctx, project, choices.Cluster); err != nil {
 		return "", err
 	}
 	if choices.Guess != nil {

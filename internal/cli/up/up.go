@@ -17,6 +17,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/cli/attach"
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/preflight"
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
@@ -140,15 +141,43 @@ func (u *Up) untilFolderGoes(ctx context.Context) (context.Context, func()) {
 func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Plan, error) {
 	u.Options.KeepOutputs = true // Tilt's load runs the variables' commands.
 	project, result, err := u.Prepare(ctx, u.Options)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := u.tellWhatIsKnown(result); err != nil {
+		return nil, nil, err
+	}
+
 	awaitsModule := func(p plan.Provider) bool { return p.Module != nil && len(p.Downloads) > 0 }
-	if err != nil || !slices.ContainsFunc(result.Providers, awaitsModule) {
-		return project, result, err
+	if !slices.ContainsFunc(result.Providers, awaitsModule) {
+		return project, result, nil
 	}
 
 	if err := (&run.Session{Plan: result, Settings: project.Settings, Log: u.Log}).Download(ctx); err != nil {
 		return nil, nil, err
 	}
 	return u.Prepare(ctx, u.Options)
+}
+
+// tellWhatIsKnown warns of what the plan shows to be wrong, which Tilt would tell only once the cluster runs. It fails
+// if the loop would have nothing of the repo's own to run.
+func (u *Up) tellWhatIsKnown(result *plan.Plan) error {
+	report := preflight.Check(result)
+	if report.IsHopeless {
+		var failures []error
+		for _, failure := range report.Failures {
+			failures = append(failures, failure)
+		}
+		return stderrors.Join(failures...)
+	}
+
+	for _, failure := range report.Failures {
+		fmt.Fprintln(u.Log, "Warning:", failure)
+	}
+	for _, unset := range report.Unset {
+		fmt.Fprintln(u.Log, "Warning:", unset)
+	}
+	return nil
 }
 
 // printDirections says how to reach the cluster and the debuggers.
