@@ -9,6 +9,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
@@ -77,9 +78,14 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	assignSharedObjects(result, done.summaries())
 	makeNamesUnique(result)
 
+	clusterctlFile, clusterctlMistakes := templatevars.CheckClusterctl(s, result.Templates)
+	if clusterctlFile != "" {
+		result.Watch = append(result.Watch, clusterctlFile)
+	}
+
 	othersMayExist := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
 	result.Findings = slices.Concat(result.Findings, templates.IgnoredSettings(s, result.Templates, othersMayExist),
-		otherMissingVariables(s, result), p.coreMismatches(result))
+		otherMissingVariables(s, result), p.coreMismatches(result), clusterctlMistakes, missingServices(result, done))
 	result.Warnings = finding.Texts(result.Findings) //nolint:staticcheck // plan.json stores this form.
 
 	result.CertManager = planCertManager(s, result)
@@ -191,7 +197,8 @@ func isIncomplete(p plan.Provider) bool { return p.Error != "" || len(p.Download
 // otherMissingVariables warns of the required variables that have no value and that no provider uses.
 func otherMissingVariables(s *settings.Settings, result *plan.Plan) []*finding.Finding {
 	missing := slices.DeleteFunc(variables.Missing(s), func(name string) bool {
-		return slices.ContainsFunc(result.Providers, func(current plan.Provider) bool {
+		forTemplates := templatevars.New(plan.Template{Variables: []plan.Variable{{Name: name}}}, s, nil)
+		return forTemplates.Clusterctl.Variables[name] != "" || slices.ContainsFunc(result.Providers, func(current plan.Provider) bool {
 			return slices.Contains(current.MissingVariables, name)
 		})
 	})

@@ -57,7 +57,7 @@ func withGuess(own, guessed provider.Config) provider.Config {
 		return own
 	}
 	own.Context, own.Image = cmp.Or(own.Context, guessed.Context), cmp.Or(own.Image, guessed.Image)
-	own.Label, own.Type = cmp.Or(own.Label, guessed.Label), cmp.Or(own.Type, guessed.Type)
+	own.Label = cmp.Or(own.Label, guessed.Label)
 	if own.KustomizeFolder == "" && own.Helm == nil {
 		own.KustomizeFolder, own.Helm = guessed.KustomizeFolder, guessed.Helm
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -187,26 +186,13 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := p.planOf(done, addons)
+	result := p.assemble(done, addons)
 
 	if err := p.writePlan(result); err != nil {
 		return nil, err
 	}
 	cache.Prune(p.Dir, p.enabledWork(addons))
 	return result, nil
-}
-
-// planOf returns the assembled plan, with what is found by looking at the whole of it.
-func (p *Project) planOf(done outcomes, addons []plan.Addon) *plan.Plan {
-	result := p.assemble(done, addons)
-	path, mistakes := templatevars.CheckClusterctl(p.Settings, result.Templates)
-	if place, isWatched := slices.BinarySearch(result.Watch, path); path != "" && !isWatched {
-		result.Watch = slices.Insert(result.Watch, place, path)
-	}
-
-	result.Findings = slices.Concat(result.Findings, mistakes, missingServices(result, done))
-	result.Warnings = finding.Texts(result.Findings) //nolint:staticcheck // plan.json stores this form.
-	return result
 }
 
 func (p *Project) store() cache.Store {
@@ -239,7 +225,7 @@ func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan
 		return nil
 	}
 
-	if result := p.planOf(done, addons); !errors.Is(result.Err(), cache.ErrStale) {
+	if result := p.assemble(done, addons); !errors.Is(result.Err(), cache.ErrStale) {
 		return result
 	}
 	return nil

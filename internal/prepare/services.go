@@ -15,7 +15,8 @@ import (
 // silent while some manifests are unknown, since those may hold the Service.
 func missingServices(p *plan.Plan, done outcomes) (warnings []*finding.Finding) {
 	hasFailed := func(addon plan.Addon) bool { return addon.Error != "" }
-	if slices.ContainsFunc(p.Providers, isIncomplete) || slices.ContainsFunc(p.Addons, hasFailed) {
+	isUnknown := func(provider plan.Provider) bool { return isIncomplete(provider) && provider.Module == nil }
+	if slices.ContainsFunc(p.Providers, isUnknown) || slices.ContainsFunc(p.Addons, hasFailed) {
 		return nil
 	}
 

@@ -109,7 +109,7 @@ func Examine(ctx context.Context, subject Subject, connect func() (*kube.Client,
 		report := preflight.Check(e.plan)
 		e.checkProviders(report.Failures)
 		e.tellSources(subject.Project.Catalog.Enabled)
-		e.checkWarnings(report.Unset)
+		e.checkWarnings(report)
 	}
 
 	goVersion := e.checkGo(ctx)

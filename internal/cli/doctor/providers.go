@@ -10,10 +10,11 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/cli/preflight"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
@@ -62,6 +63,7 @@ func (e *examination) tellSources(definitions []catalog.Definition) {
 
 		if provider.Error == "" && provider.Objects > 0 {
 			e.ok("manifests", "%s: %s (objects: %d, CRDs: %d)", d.Name, e.manifestsOf(d), provider.Objects, provider.CRDs)
+			e.tellCRDs(provider)
 		}
 	}
 }
@@ -86,24 +88,39 @@ func (e *examination) short(path string) string {
 	return "." + strings.TrimPrefix(path, e.plan.Dir)
 }
 
-// checkWarnings reports the plan's warnings. Those about unset variables give way to a check of their own.
-func (e *examination) checkWarnings(unset []*finding.Finding) {
-	isOfVariable := map[finding.Finding]bool{}
-	for _, provider := range e.plan.Providers {
-		for _, name := range provider.UnsetVariables {
-			isOfVariable[*prepare.UnsetVariable(provider.Name, name)] = true
-		}
-	}
-	for _, warning := range e.plan.Findings {
-		if !isOfVariable[*warning] {
-			e.results = append(e.results, Result{"settings", Warning, *warning})
-		}
+// tellCRDs says which CRDs a provider may need, and no manifests have.
+func (e *examination) tellCRDs(provider *plan.Provider) {
+	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...) // It has just been prepared.
+	groups, leftOut := strings.Join(crds.ForeignGroups(e.plan, objects), ", "), crds.LeftOut(provider)
+	for i, path := range leftOut {
+		leftOut[i] = e.short(path)
 	}
 
-	for _, warning := range unset {
-		e.results = append(e.results, Result{"variables", Warning, *warning})
+	isSupplied := e.plan.Cluster.Embedded && provider.OnHost()
+	if message := provider.Name + ": its manifests have no CRD, and leave out " + strings.Join(leftOut, ", "); isSupplied && len(leftOut) > 0 {
+		e.ok("crds", "%s, which will be supplied", message)
+	} else if len(leftOut) > 0 {
+		e.found(Warning, "crds", message, "list those under additional_resources, unless the cluster has them")
 	}
-	if len(unset) == 0 {
+
+	if message := provider.Name + ": its roles name groups that no enabled provider ships: " + groups; isSupplied && groups != "" {
+		e.ok("crds", "%s. Those that it asks for will be supplied, if its Go packages have them", message)
+	} else if groups != "" {
+		e.ok("crds", "%s. The cluster must have those that it watches", message)
+	}
+}
+
+func (e *examination) checkWarnings(report preflight.Report) {
+	warn := func(check string, warnings []*finding.Finding) {
+		for _, warning := range warnings {
+			e.results = append(e.results, Result{check, Warning, *warning})
+		}
+	}
+	warn("settings", report.Warnings)
+	warn("host", report.OnHost)
+	warn("variables", report.Unset)
+
+	if len(report.Unset) == 0 {
 		e.ok("variables", "each has a value or a default")
 	}
 }

@@ -4,6 +4,7 @@ package preflight
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -22,19 +24,28 @@ type Report struct {
 	Failures []*plan.ProviderError
 	// Unset has one finding for each provider whose variables lack a value.
 	Unset []*finding.Finding
+	// Warnings are the plan's others.
+	Warnings []*finding.Finding
+	// OnHost is what controllers on the host would have in their pods, and may miss.
+	OnHost []*finding.Finding
 	// IsHopeless is set if the folder has providers of its own to build, and none of them has a program.
 	IsHopeless bool
 }
 
 // Check examines a plan. It compiles nothing, and needs no cluster.
 func Check(p *plan.Plan) Report {
-	var report Report
+	report := Report{Warnings: slices.Clone(p.Findings)}
 	var ownWithProgram, ownWithout int
 	for i := range p.Providers {
 		provider := &p.Providers[i]
 		if len(provider.UnsetVariables) > 0 {
 			report.Unset = append(report.Unset, unsetVariables(provider))
 		}
+		for _, name := range provider.UnsetVariables {
+			told := *render.UnsetVariable(provider.Name, name)
+			report.Warnings = slices.DeleteFunc(report.Warnings, func(warning *finding.Finding) bool { return *warning == told })
+		}
+		report.OnHost = append(report.OnHost, host.Differences(p, provider)...)
 
 		err := CheckProgram(provider)
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
@@ -51,24 +50,8 @@ func guessEntry(ctx context.Context, dir string, config provider.Config) (provid
 	if found.label != "" && found.label != "cluster-api" {
 		name = found.label
 	}
-	name, config.Image = tilt.SafeName(name), found.image
-
-	// A plain operator is told nothing of Cluster API's types.
-	record := inputs.NewRecorder(nil)
-	class := provider.Classify(provider.Evidence{
-		Name: name, Label: found.label, CRDGroups: found.groups,
-		ClusterctlSettingsName: catalog.ReadClusterctlSettings(definition.Context, record).Name,
-	})
-	isUnrelated := err == nil && class.Type == provider.Other && len(class.Candidates) == 0
-	if isUnrelated && gomod.Root(definition.Context) != "" && !usesClusterAPI(definition.Context) {
-		config.Type = string(provider.Other)
-	}
-	return provider.Entry{Name: name, Config: config}, err
-}
-
-func usesClusterAPI(folder string) bool {
-	use := gomod.ClusterAPIOf(folder, inputs.NewRecorder(nil))
-	return use.Version != "" || use.LocalDir != ""
+	config.Image = found.image
+	return provider.Entry{Name: tilt.SafeName(name), Config: config}, err
 }
 
 func definitionOf(dir string, entry provider.Entry) catalog.Definition {
@@ -97,9 +80,8 @@ func shortLabel(name string, withType bool) string {
 
 // inspection is what a provider's manifests say of it.
 type inspection struct {
-	// label is their provider label, and groups are those of their CRDs.
-	label  string
-	groups []string
+	// label is their provider label.
+	label string
 	// image is the controller's, in workload. It is a placeholder if the controller is not known.
 	image    string
 	workload manifest.Ref
@@ -115,7 +97,7 @@ func inspect(ctx context.Context, definition catalog.Definition) (inspection, er
 	if err != nil {
 		return found, err
 	}
-	found.label, found.groups = inventory.Evidence(objects)
+	found.label, _ = inventory.Evidence(objects)
 
 	containers, err := workload.All(objects)
 	if err != nil || len(containers) == 0 {

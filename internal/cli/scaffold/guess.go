@@ -12,6 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -82,7 +83,7 @@ func guessSettings(ctx context.Context, dir string, entries []provider.Entry) *l
 		if !slices.ContainsFunc(entries[:i], isEdition) {
 			guess.Enable = append(guess.Enable, entry.Name)
 		}
-		guess.NoCore = guess.NoCore && !usesClusterAPI(definitionOf(dir, entry).Context)
+		guess.NoCore = guess.NoCore && !gomod.UsesClusterAPI(definitionOf(dir, entry).Context, inputs.NewRecorder(nil))
 	}
 
 	for _, name := range neededByTemplates(dir, entries) {

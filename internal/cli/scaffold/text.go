@@ -32,7 +32,7 @@ func providerFileText(entries []provider.Entry) string {
 		}
 		for _, key := range [][2]string{
 			{"context", config.Context}, {"kustomize_folder", config.KustomizeFolder}, {"image", config.Image},
-			{"label", config.Label}, {"type", config.Type},
+			{"label", config.Label},
 		} {
 			if key[1] != "" {
 				lines = append(lines, "  "+key[0]+": "+quote(key[1]))

@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // signalGrace is how long Tilt gets to act on a Ctrl-C of its own. It takes a second signal for an order to leave its
@@ -73,6 +74,9 @@ func (u *Up) tiltCommand(ctx context.Context, binary, kubeContext, kubeconfig st
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = string(u.Loop.Dir), os.Stdin, os.Stdout, os.Stderr
 	if u.TiltLog != nil {
 		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = u.TiltLog, u.TiltLog, time.Second
+	}
+	if kubeContext == plan.EmbeddedContext {
+		cmd.Stdout, cmd.WaitDelay = withoutDockerNotice(cmd.Stdout), time.Second
 	}
 
 	cmd.Env = append(cmd.Environ(), "TILT_PREPARE="+binary, fmt.Sprint("TILT_PORT=", server.Port))

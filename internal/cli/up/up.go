@@ -22,6 +22,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -174,8 +175,8 @@ func (u *Up) tellWhatIsKnown(result *plan.Plan) error {
 	for _, failure := range report.Failures {
 		fmt.Fprintln(u.Log, "Warning:", failure)
 	}
-	for _, unset := range report.Unset {
-		fmt.Fprintln(u.Log, "Warning:", unset)
+	for _, warning := range slices.Concat(report.Warnings, report.OnHost, endpoint.Clashes(result), report.Unset) {
+		fmt.Fprintln(u.Log, "Warning:", warning)
 	}
 	return nil
 }

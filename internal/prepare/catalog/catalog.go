@@ -14,6 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -203,6 +204,10 @@ func (c *Catalog) addDefinedInSettings() {
 		definition, known := c.known[name]
 		if !known {
 			definition = Definition{Name: name, DefinedIn: c.settings.Position("providers", name), Repo: context}
+			// The providers of one repo share the metadata.yaml at its root.
+			if root := gomod.Root(context); root != "" && files.IsWithin(root, c.settings.Dir) {
+				definition.Repo = root
+			}
 		}
 		definition.Context = context
 		c.known[name] = definition

@@ -43,6 +43,12 @@ func ClusterAPIOf(dir string, record *inputs.Recorder) ClusterAPIUse {
 	return use
 }
 
+// UsesClusterAPI reports whether the module that holds dir depends on Cluster API.
+func UsesClusterAPI(dir string, record *inputs.Recorder) bool {
+	use := ClusterAPIOf(dir, record)
+	return use.Version != "" || use.LocalDir != ""
+}
+
 // Release returns the release that the version is, or comes after, or "".
 func (u ClusterAPIUse) Release() string {
 	if !module.IsPseudoVersion(u.Version) {

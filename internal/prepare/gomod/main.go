@@ -62,9 +62,15 @@ func FindMain(dir string, record *inputs.Recorder) (main string, others []string
 		}
 	}
 
-	// Of several managers, provider files that were written for upstream mean the one in the provider's own folder.
-	if len(candidates) == 1 || candidates[0] == dir && startsManager(dir) {
-		return candidates[0], candidates[1:]
+	if len(candidates) == 1 {
+		return candidates[0], nil
+	}
+
+	// Of several, a provider file means the one in the most usual place.
+	for _, usual := range []string{dir, filepath.Join(dir, CommandsFolder), filepath.Join(dir, CommandsFolder, "manager")} {
+		if slices.Contains(candidates, usual) {
+			return usual, keep(candidates, func(folder string) bool { return folder != usual })
+		}
 	}
 	return "", candidates
 }

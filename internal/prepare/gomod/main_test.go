@@ -38,7 +38,8 @@ func TestFindMain(t *testing.T) {
 		"built from above":      {tool("a/main.go") + tool("a/x/main.go") + image("RUN go build ./a/x\nRUN go build ./b"), "/a", "/a/x []"},
 		"through an import":     {tool("main.go") + indirect, "", "/cmd/two []"},
 		"in an unusual place":   {tool("main.go") + manager("ops/ctl/main.go") + manager("test/x/main.go"), "", "/ops/ctl []"},
-		"no manager":            {two, "", " [/ /cmd/one /cmd/two]"},
+		"no manager":            {two, "", "/ [/cmd/one /cmd/two]"},
+		"none in a usual place": {tool("cmd/one/main.go") + tool("cmd/two/main.go"), "", " [/cmd/one /cmd/two]"},
 		"two managers":          {manager("cmd/a/main.go") + manager("cmd/b/main.go") + tool("main.go"), "", " [/cmd/a /cmd/b]"},
 		"one is at the root":    {manager("main.go") + manager("cmd/b/main.go"), "", "/ [/cmd/b]"},
 	} {

@@ -7,6 +7,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -28,6 +29,11 @@ func classify(spec providerSpec, record *inputs.Recorder, own, all []*manifest.O
 		class = provider.Classify(evidence)
 	}
 	if class.Rule != provider.ByDefault || !spec.deployed() {
+		return class
+	}
+
+	// A plain operator is told nothing of Cluster API's types.
+	if len(class.Candidates) == 0 && gomod.Root(spec.Context) != "" && !gomod.UsesClusterAPI(spec.Context, record) {
 		return class
 	}
 

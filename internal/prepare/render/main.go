@@ -44,7 +44,7 @@ func findMain(d catalog.Definition, record *inputs.Recorder, warn warnFunc) (str
 	}
 	listed, cure := "`"+strings.Join(others, "`, `")+"`", GoMainCure(d.Name, others[len(others)-1])
 	if main != "" {
-		warn("the main package in "+main+" is built, though a manager is also started by "+listed, cure)
+		warn("the main package in "+main+" is built, though the controller could also be "+listed, cure)
 		return main, nil
 	}
 	message := fmt.Sprintf("it is not clear which main package in %s is the controller: %s", d.Context, listed)

@@ -11,19 +11,22 @@ import (
 // rule is a rule with its variables filled in. A variable that only make could know is a *.
 type rule struct {
 	targets, needs []string
-	// written are the files that its recipe writes.
-	written []string
+	// written are the files that its recipe writes, and filled the folders into which it has controller-gen write.
+	written, filled []string
 }
 
 // Writer returns the target to call for a file, whose path starts at the Makefile's folder, or "" if none is known.
 func Writer(text []byte, file string) string {
 	rules := parse(string(text))
 	isFile := func(word string) bool { return matches(word, file) }
+	isItsFolder := func(word string) bool { return matches(word, path.Dir(file)) }
 	if slices.ContainsFunc(rules, func(r rule) bool { return slices.ContainsFunc(r.targets, isFile) }) {
 		return file
 	}
 
-	i := slices.IndexFunc(rules, func(r rule) bool { return slices.ContainsFunc(r.written, isFile) })
+	i := slices.IndexFunc(rules, func(r rule) bool {
+		return slices.ContainsFunc(r.written, isFile) || slices.ContainsFunc(r.filled, isItsFolder)
+	})
 	if i < 0 {
 		return ""
 	}
@@ -58,6 +61,7 @@ func matches(word, file string) bool {
 
 func parse(text string) (rules []rule) {
 	assignment := regexp.MustCompile(`^(?:export +)?([\w.-]+)\s*[:?]*=\s*(.*)`)
+	generatorOutput := regexp.MustCompile(`\soutput:[\w:]+="?([^\s"]+)`)
 	variables := map[string]string{"CURDIR": "."}
 	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
 		code, _, _ := strings.Cut(line, "#")
@@ -68,6 +72,9 @@ func parse(text string) (rules []rule) {
 		case strings.HasPrefix(code, "\t"):
 			if last := len(rules) - 1; last >= 0 {
 				rules[last].written = append(rules[last].written, writtenBy(code)...)
+				for _, match := range generatorOutput.FindAllStringSubmatch(code, -1) {
+					rules[last].filled = append(rules[last].filled, match[1])
+				}
 			}
 		case match != nil:
 			variables[match[1]] = strings.TrimSpace(match[2])

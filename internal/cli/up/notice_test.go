@@ -1,4 +1,4 @@
-package tilt
+package up
 
 import (
 	"io"
@@ -10,7 +10,7 @@ import (
 
 func TestOnlyTheNoticeOfAMissingDockerIsLeftOut(t *testing.T) {
 	var shown strings.Builder
-	filter := WithoutDockerNotice(&shown)
+	filter := withoutDockerNotice(&shown)
 	for _, output := range []string{
 		"Tilt started\n[Docker Prune] Docker API version too low for Tilt to run Docker Prune:\n", "\tCannot connect\n",
 		"Initial Build\n\tindented\n", "[Docker Prune] removed 2 images\n", "no line end",

@@ -1,4 +1,4 @@
-package tilt
+package up
 
 import (
 	"bytes"
@@ -9,9 +9,9 @@ import (
 // Tiltfile, so docker_prune_settings cannot prevent them.
 const dockerNotice = "[Docker Prune] Docker API version too low"
 
-// WithoutDockerNotice returns a writer for Tilt's output that leaves those lines out, and passes all else on at once.
+// withoutDockerNotice returns a writer for Tilt's output that leaves those lines out, and passes all else on at once.
 // A docker_build that lacks Docker still says so itself.
-func WithoutDockerNotice(to io.Writer) io.Writer { return &noticeFilter{to: to} }
+func withoutDockerNotice(to io.Writer) io.Writer { return &noticeFilter{to: to} }
 
 type noticeFilter struct {
 	to io.Writer
