@@ -18,6 +18,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
@@ -80,6 +81,10 @@ func Main() int {
 	a.colour = isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 	a.out = &redact.Writer{Secrets: &a.secrets, To: os.Stdout}
 	a.log = &redact.Writer{Secrets: &a.secrets, To: os.Stderr}
+	if isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
+		terminal := &progress.Terminal{To: os.Stderr}
+		a.log.To, ctx = terminal, progress.WithTerminal(ctx, terminal)
+	}
 	defer a.log.Flush()
 	defer a.out.Flush()
 

@@ -6,64 +6,107 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
 
-const reportEvery = 15 * time.Second
-
-// WithProgress runs a go command, and says every so often how far it is. It counts the lines in which `go build -v`
-// names a package or a download, and sends all else that the command prints to output.
+// WithProgress runs a go command, and shows how far it is. It counts the lines in which -v names a package or a
+// download, and sends all else that the command prints to output.
 func WithProgress(ctx context.Context, cmd command.Command, what string, log, output io.Writer) error {
-	counts := &progress{others: output}
-	done := make(chan error, 1)
-	go func() { done <- cmd.Stream(ctx, counts) }()
-	for started, tick := time.Now(), time.Tick(reportEvery); ; {
-		select {
-		case err := <-done:
-			_, _ = output.Write(counts.unfinished)
-			return err
-		case <-tick:
-			fmt.Fprintf(log, "Still building %s after %s: %s.\n", what, time.Since(started).Round(time.Second), counts)
+	lines := &goOutput{others: output, compiled: map[string]bool{}}
+	listCtx, cancel := context.WithCancel(ctx)
+
+	// The total takes the go command a second, so it is only asked for once a build turns out to be long.
+	total := sync.OnceValue(func() int { return lines.totalWith(Stale(listCtx, cmd)) })
+	stop := progress.Show(ctx, log, "building "+what, func() progress.Count {
+		count := lines.count()
+		if count.Unit == "packages" {
+			count.Total = total()
 		}
-	}
+		return count
+	})
+
+	err := cmd.Stream(ctx, lines)
+	cancel()
+	stop()
+	_, _ = output.Write(lines.unfinished)
+	return err
 }
 
-// progress counts what the go command reports.
-type progress struct {
+// Stale returns the packages that a `go build` or a `go list` has yet to compile, each with its folder. It fetches the
+// modules that are missing. If the go command cannot tell, the build will say why.
+func Stale(ctx context.Context, build command.Command) map[string]string {
+	flags := slices.Clone(build.Args[2:])
+	if i := slices.Index(flags, "-o"); i >= 0 {
+		flags = slices.Delete(flags, i, i+2)
+	}
+	flags = slices.DeleteFunc(flags, func(flag string) bool { return flag == "-export" || strings.HasPrefix(flag, "-f=") })
+	build.Args = slices.Concat([]string{build.Args[0], "list", "-deps", "-f={{if .Stale}}{{.ImportPath}} {{.Dir}}{{end}}"}, flags)
+
+	listed, _ := build.Output(ctx)
+	stale := map[string]string{}
+	for line := range strings.Lines(listed) {
+		name, dir, _ := strings.Cut(strings.TrimSpace(line), " ")
+		stale[name] = dir
+	}
+	return stale
+}
+
+// goOutput counts what the go command reports.
+type goOutput struct {
 	others io.Writer
 
-	mu                   sync.Mutex
-	unfinished           []byte
-	downloaded, compiled int
+	mu         sync.Mutex
+	unfinished []byte
+	downloaded int
+	compiled   map[string]bool
 }
 
 var packagePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.~+/-]+$`) })
 
-func (p *progress) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.unfinished = append(p.unfinished, data...)
+func (o *goOutput) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unfinished = append(o.unfinished, data...)
 	for {
-		line, rest, complete := bytes.Cut(p.unfinished, []byte("\n"))
+		line, rest, complete := bytes.Cut(o.unfinished, []byte("\n"))
 		switch {
 		case !complete:
 			return len(data), nil
 		case bytes.HasPrefix(line, []byte("go: downloading ")):
-			p.downloaded++
+			o.downloaded++
 		case packagePath().Match(line):
-			p.compiled++
+			o.compiled[string(line)] = true
 		default:
-			fmt.Fprintf(p.others, "%s\n", line)
+			fmt.Fprintf(o.others, "%s\n", line)
 		}
-		p.unfinished = rest
+		o.unfinished = rest
 	}
 }
 
-func (p *progress) String() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return fmt.Sprintf("%d modules downloaded, %d packages compiled", p.downloaded, p.compiled)
+// count returns the modules that were downloaded until the first package is compiled, and then the packages.
+func (o *goOutput) count() progress.Count {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.compiled) == 0 {
+		return progress.Count{Done: o.downloaded, Unit: "modules downloaded"}
+	}
+	return progress.Count{Done: len(o.compiled), Unit: "packages"}
+}
+
+// totalWith returns how many packages the whole build compiles, given those that were stale a moment ago.
+func (o *goOutput) totalWith(stale map[string]string) int {
+	if len(stale) == 0 {
+		return 0
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for name := range o.compiled {
+		stale[name] = ""
+	}
+	return len(stale)
 }

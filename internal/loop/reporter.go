@@ -108,7 +108,7 @@ func (r *Reporter) Write(data []byte) (int, error) {
 	r.tail = r.tail[max(0, len(r.tail)-maxTail):]
 
 	for _, line := range lines {
-		if r.step.State == Starting && (strings.HasPrefix(line, "Waiting") || strings.HasPrefix(line, "Still building")) {
+		if r.step.State == Starting && (strings.HasPrefix(line, "Waiting") || strings.HasPrefix(line, "Still ")) {
 			r.step.Message = line
 			r.store()
 		}

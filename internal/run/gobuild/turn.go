@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -77,10 +77,7 @@ func (b Builder) rank(p *plan.Provider) int {
 // isCold reports whether the build would compile a package that is not the user's own. If the go command cannot tell,
 // the build will say why at once.
 func (b Builder) isCold(ctx context.Context) bool {
-	list := slices.Concat([]string{"list", "-deps", "-f={{if .Stale}}{{.Dir}}{{end}}"}, b.flags(), []string{"."})
-	stale, _ := b.goCommand(list...).Output(ctx)
-	for dir := range strings.Lines(stale) {
-		dir = strings.TrimSpace(dir)
+	for _, dir := range gotool.Stale(ctx, b.goCommand(slices.Concat([]string{"build"}, b.flags(), []string{"."})...)) {
 		holdsIt := func(module string) bool { return files.IsWithin(dir, module) }
 		if isVendored(dir) || !slices.ContainsFunc(b.Provider.Build.Modules, holdsIt) {
 			return true
