@@ -89,8 +89,12 @@ func CheckProgram(provider *plan.Provider) error {
 func unsetVariables(provider *plan.Provider) *finding.Finding {
 	names := provider.UnsetVariables
 	const cure = "export them before `tilt-prepare up`, or write `kustomize_substitutions: {%s: VALUE}` in tilt-settings.yaml"
+	message := "${" + names[0] + "} has no value and no default, so it is empty"
+	if len(names) > 1 {
+		message = "these variables have no value and no default, so they are empty: " + strings.Join(names, ", ")
+	}
 	return &finding.Finding{
-		Message: provider.Name + ": these variables have no value and no default, so they are empty: " + strings.Join(names, ", "),
+		Message: provider.Name + ": " + message,
 		Cure:    fmt.Sprintf(cure, strings.Join(names, ": VALUE, ")),
 	}
 }
