@@ -14,6 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -44,6 +45,9 @@ func (a *app) loadForTilt(ctx context.Context, flags prepareFlags) error {
 	result, err := a.planForTilt(ctx, flags, &load)
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if err == nil && flags.joinsLoop {
+		(&run.Session{Plan: result}).FindSources(ctx)
 	}
 	if err == nil {
 		load.Watch, err = result.Watch, tilt.KeepDebuggers(result, before)

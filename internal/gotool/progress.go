@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,12 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
+
+// NoOutput is the flag that keeps `go list` from printing its packages.
+const NoOutput = `-f={{""}}`
+
+// Fetch are the arguments of the go command that, before a build's flags and package, download the modules that it needs.
+var Fetch = []string{"list", "-deps", NoOutput}
 
 // WithProgress runs a go command, and shows how far it is. It counts the lines in which -v names a package or a
 // download, and sends all else that the command prints to output.
@@ -30,7 +37,10 @@ func WithProgress(ctx context.Context, cmd command.Command, what string, log, ou
 		return count
 	})
 
-	err := cmd.Stream(ctx, lines)
+	// Only an interrupt makes the go command finish the packages in hand, and remove its temporary folder.
+	streamed := cmd
+	streamed.StopWith = os.Interrupt
+	err := streamed.Stream(ctx, lines)
 	cancel()
 	stop()
 	_, _ = output.Write(lines.unfinished)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 
@@ -19,18 +20,22 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// EmptyModule is the go.mod of a tool that brings none.
-const EmptyModule = "module helper\n\ngo 1.22\n"
+// emptyModule is the go.mod of a tool that brings none.
+const emptyModule = "module helper\n\ngo 1.22\n"
 
 // Tool is a program that is built once for each platform, in a module of its own, into the user's cache.
 type Tool struct {
 	// Name is its folder in the cache, and must change with all that goes into it.
-	Name     string
+	Name string
+	// Title, if it is set, names it for people.
+	Title    string
 	Platform Platform
 	// Source maps the module's paths to their content. It need not have a go.mod.
 	Source map[string][]byte
 	// Steps are the commands that leave the file "program" in the module.
 	Steps [][]string
+	// Turn, if it is set, is waited for before the last step. Those before it only fetch, and so need not wait.
+	Turn func(context.Context) (end func(), err error)
 	// Env is added to their environment. Without it, the program is static.
 	Env []string
 	// GoFlags is added to their GOFLAGS.
@@ -52,39 +57,60 @@ func (t Tool) IsBuilt() bool {
 
 // Build returns the program's path, building it if it is not in the cache.
 func (t Tool) Build(ctx context.Context) (string, error) {
-	program, log := t.Path(), cmp.Or(t.Log, io.Discard)
+	program := t.Path()
 	unlock, err := files.Lock(ctx, program+".lock", "another build of "+t.Name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
+
+	// The time of its folder tells `cache prune` when it was last used.
+	_ = os.Chtimes(filepath.Dir(program), time.Time{}, time.Now())
 	if t.IsBuilt() {
 		return program, nil
 	}
+
 	module := program + ".module"
 	if err := os.RemoveAll(module); err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(module)
-	source := map[string][]byte{"go.mod": []byte(EmptyModule)}
+	source := map[string][]byte{"go.mod": []byte(emptyModule)}
 	maps.Copy(source, t.Source)
 	for path, data := range source {
 		if err := files.Write(filepath.Join(module, path), data, files.Public); err != nil {
 			return "", err
 		}
 	}
+
+	if err := t.runSteps(ctx, module); err != nil {
+		return "", err
+	}
+	return program, os.Rename(filepath.Join(module, "program"), program)
+}
+
+func (t Tool) runSteps(ctx context.Context, module string) error {
 	env := t.Env
 	if env == nil {
 		env = t.Platform.Env()
 	}
-	for _, step := range t.Steps {
+
+	for i, step := range t.Steps {
+		if i == len(t.Steps)-1 && t.Turn != nil {
+			end, err := t.Turn(ctx)
+			if err != nil {
+				return err
+			}
+			defer end()
+		}
+
 		var output strings.Builder
 		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(env, ownModuleEnv(t.GoFlags))}
-		if err := WithProgress(ctx, cmd, t.Name, log, &output); err != nil {
-			return "", errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
+		if err := WithProgress(ctx, cmd, cmp.Or(t.Title, t.Name), cmp.Or(t.Log, io.Discard), &output); err != nil {
+			return errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}
 	}
-	return program, os.Rename(filepath.Join(module, "program"), program)
+	return nil
 }
 
 // ownModuleEnv is for a go command in a module that is not the user's, whose workspace and GOFLAGS do not apply.

@@ -99,7 +99,7 @@ func (u *Up) start(ctx context.Context, binary, kubeContext string) error {
 	if err := setPhase(ctx, u.Loop, "starting the management cluster"); err != nil {
 		return err
 	}
-	kubeconfig, err := u.ensureCluster(ctx, project.Settings)
+	kubeconfig, err := u.ensureClusterWhileBuilding(ctx, project.Settings, result)
 	if err != nil {
 		return err
 	}
@@ -148,6 +148,8 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 	if err := u.tellWhatIsKnown(result); err != nil {
 		return nil, nil, err
 	}
+
+	u.tellWhatComes(project.Settings, result)
 
 	awaitsModule := func(p plan.Provider) bool { return p.Module != nil && len(p.Downloads) > 0 }
 	if !slices.ContainsFunc(result.Providers, awaitsModule) {

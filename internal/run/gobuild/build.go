@@ -106,10 +106,8 @@ func (b Builder) compile(ctx context.Context) error {
 	}
 
 	// Later builds go by the imports that the one before recorded, which spares each save the wait.
-	if len(compile.ReadSources(b.Dir, b.Provider).Packages) == 0 {
-		if err := b.recordSources(ctx); err != nil {
-			return err
-		}
+	if err := b.FindSources(ctx, false); err != nil {
+		return err
 	}
 	endTurn, err := b.takeTurn(ctx, b.isCold)
 	if err != nil {

@@ -15,10 +15,13 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
-// recordSources asks the go command for the import graph, and stores the part that Tilt must watch.
-func (b Builder) recordSources(ctx context.Context) error {
+// recordSources asks the go command for the import graph, and stores the part that Tilt must watch. env is
+// added to the command's.
+func (b Builder) recordSources(ctx context.Context, env ...string) error {
 	list := []string{"list", "-e", "-deps", "-json=ImportPath,Dir,Standard,Module,EmbedPatterns,GoFiles,IgnoredGoFiles"}
-	output, err := b.goCommand(slices.Concat(list, b.flags(), []string{"."})...).Bytes(ctx)
+	cmd := b.goCommand(slices.Concat(list, b.flags(), []string{"."})...)
+	cmd.Env = append(cmd.Env, env...)
+	output, err := cmd.Bytes(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -3,6 +3,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -24,6 +25,8 @@ type Command struct {
 	// Script is set for a user's own command, which may start others. They all end when it is stopped, and when this
 	// process is killed. It has no terminal.
 	Script bool
+	// StopWith is the signal that asks it to end, if that is not SIGTERM.
+	StopWith os.Signal
 }
 
 // stopGrace is how long a program gets between SIGTERM and SIGKILL.
@@ -69,7 +72,7 @@ func (c Command) run(ctx context.Context, stdout, stderr io.Writer) error {
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Stdin, stdout, stderr
 	cmd.Env = append(cmd.Environ(), c.Env...)
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Cancel = func() error { return cmd.Process.Signal(cmp.Or[os.Signal](c.StopWith, syscall.SIGTERM)) }
 	cmd.WaitDelay = stopGrace
 
 	run := cmd.Run

@@ -1,0 +1,49 @@
+package gobuild
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+)
+
+// IsFirst reports whether the provider has yet to be compiled: in this folder or, for one of Cluster API's, on this machine.
+func (b Builder) IsFirst() bool {
+	if b.Provider.Module != nil {
+		return !b.moduleTool(b.Provider.Module).IsBuilt()
+	}
+	return compile.BuiltWith(b.Dir, b.Provider.Name) == ""
+}
+
+// FindSources records a provider's imports, unless that has been done. If they are known before Tilt loads, its first
+// build is its only one: the record changes what the build watches, and Tilt then runs it again. Offline, it fetches no
+// module, and so is quick.
+func (b Builder) FindSources(ctx context.Context, isOffline bool) error {
+	if b.Provider.Module != nil || len(compile.ReadSources(b.Dir, b.Provider).Packages) > 0 {
+		return nil
+	}
+	if isOffline {
+		return b.recordSources(ctx, "GOPROXY=off")
+	}
+
+	// The build reports a module that cannot be had.
+	_ = gotool.WithProgress(ctx, b.goCommand(slices.Concat(gotool.Fetch, b.flags(), []string{"."})...), b.Provider.Name, b.Log, io.Discard)
+	return b.recordSources(ctx)
+}
+
+// CompileAhead fills the caches for a first build, and installs nothing. It may be stopped at any time, and leaves
+// mistakes for that build to report.
+func (b Builder) CompileAhead(ctx context.Context) {
+	if b.Provider.Module != nil {
+		_, _ = b.buildModule(ctx)
+		return
+	}
+
+	if endTurn, err := b.takeTurn(ctx, b.isCold); err == nil {
+		defer endTurn()
+		args := slices.Concat([]string{"list", "-v", "-export", gotool.NoOutput}, b.flags(), []string{"."})
+		_ = gotool.WithProgress(ctx, b.goCommand(args...), b.Provider.Name, b.Log, io.Discard)
+	}
+}

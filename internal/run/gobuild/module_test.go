@@ -1,0 +1,129 @@
+package gobuild
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/zip"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+const capi = release.ClusterAPIModule
+
+// serveModules makes a folder the Go proxy, with a Cluster API whose programs print the version of their one dependency.
+// Its test module wants a newer one, and the newest has dropped what they use.
+func serveModules(t *testing.T) {
+	const program = "package main\nimport \"example.com/dep\"\nfunc main() { print(dep.Version) }\n"
+	proxy := t.TempDir()
+	for name, archive := range map[string]string{
+		"example.com/dep@v1.0.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.0\"",
+		"example.com/dep@v1.1.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.1\"",
+		"example.com/dep@v1.2.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.2\"",
+		"example.com/dep@v1.3.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep",
+		capi + "@v1.0.0":         "-- go.mod --\nmodule " + capi + "\ngo 1.23.4\nrequire example.com/dep v1.0.0\n-- main.go --\n" + program,
+		capi + "/test@v1.0.0":    "-- go.mod --\nmodule " + capi + "/test\ngo 1.23.4\nrequire example.com/dep v1.1.0\n-- main.go --\n" + program,
+	} {
+		path, version, _ := strings.Cut(name, "@")
+		dir, stem := fixture.Dir(t, archive), filepath.Join(proxy, path, "@v", version)
+		fixture.Write(t, stem+".mod", fixture.Read(t, dir+"/go.mod"))
+		fixture.Write(t, stem+".info", `{"Version": "`+version+`"}`)
+		var zipped strings.Builder
+		fixture.Check(t, zip.CreateFromDir(&zipped, module.Version{Path: path, Version: version}, dir))
+		fixture.Write(t, stem+".zip", zipped.String())
+	}
+
+	t.Setenv("GOPROXY", "file://"+proxy)
+	t.Setenv("GOSUMDB", "off")
+	t.Setenv("GOMODCACHE", t.TempDir())
+	t.Cleanup(func() { fixture.Check(t, exec.Command("go", "clean", "-modcache").Run()) })
+}
+
+// coreBeside returns the builder of the core, beside a provider whose go.mod has some lines, and some more providers.
+func coreBeside(t *testing.T, goMod string, log *strings.Builder, more ...plan.Provider) Builder {
+	dir := fixture.Dir(t, "-- go.mod --\nmodule own\nrequire "+capi+" v1.0.0\n"+goMod)
+	all := append([]plan.Provider{{
+		Manifests: plan.Manifests{Name: "core"}, Build: &plan.Build{Run: provider.RunHost},
+		Module: &plan.Module{Path: capi, Package: capi, Sources: map[string]string{capi: capi + "@v1.0.0"}},
+	}, {
+		Manifests: plan.Manifests{Name: "own"}, Context: dir, CAPIVersion: "v1.0.0", Build: &plan.Build{Main: dir, Modules: []string{dir}},
+	}}, more...)
+	return Builder{Dir: workdir.Dir(dir), Provider: &all[0], Others: all, Platform: gotool.Host, Log: log}
+}
+
+func TestClusterAPIIsBuiltWithTheProvidersVersions(t *testing.T) {
+	serveModules(t)
+	var log strings.Builder
+	versionIn := func(core Builder) string {
+		t.Helper()
+		log.Reset()
+		fixture.Check(t, core.compileModule(t.Context()))
+		output, err := exec.Command(core.staged()).CombinedOutput()
+		fixture.Check(t, err)
+		return string(output)
+	}
+	docker := plan.Provider{Build: &plan.Build{}, Module: &plan.Module{Sources: map[string]string{capi + "/test": capi + "/test@v1.0.0"}}}
+
+	for _, test := range []struct {
+		goMod, want string
+		more        []plan.Provider
+		fallsBack   bool
+	}{
+		{goMod: "", want: "1.0"},
+		{goMod: "", want: "1.1", more: []plan.Provider{docker}},
+		{goMod: "require example.com/dep v1.3.0\nreplace example.com/dep => example.com/dep v1.1.0", want: "1.1"},
+		{goMod: "require example.com/dep v1.3.0", want: "1.0", fallsBack: true},
+		{goMod: "require (\nexample.com/dep v1.2.0\nown/api v0.0.0\n" + capi + "/test v1.9.9\n)\nreplace own/api => ./api", want: "1.2"},
+	} {
+		t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
+		core := coreBeside(t, test.goMod, &log, test.more...)
+		fixture.Equal(t, core.IsFirst(), true)
+		fixture.Equal(t, versionIn(core), test.want)
+		fixture.Equal(t, strings.Contains(log.String(), "does not build with the dependencies of own"), test.fallsBack)
+	}
+
+	t.Log("A build that is in the cache is kept, whichever provider comes next")
+	core := coreBeside(t, "require example.com/dep v1.1.0", &log)
+	fixture.Equal(t, core.IsFirst(), false)
+	fixture.Equal(t, versionIn(core), "1.2")
+}
+
+func TestTheWrapperHasTheNewestGoOfItsParts(t *testing.T) {
+	serveModules(t)
+	for goMod, want := range map[string]string{
+		"go 1.21":                       "\ngo 1.23.4\n",
+		"go 1.99.1\ntoolchain go1.99.2": "\ngo 1.99.1\n\ntoolchain go1.99.2\n",
+	} {
+		core := coreBeside(t, goMod, nil)
+		w, err := core.wrapperFor(t.Context(), core.Provider.Module)
+		fixture.Check(t, err)
+		_, folder := core.sharer()
+		fixture.Contains(t, string(w.files(folder)["go.mod"]), want)
+	}
+}
+
+func TestCompilingAheadInstallsNothing(t *testing.T) {
+	dir := fixture.Dir(t, "-- go.mod --\nmodule a\n-- main.go --\npackage main\nfunc main() {}")
+	builder := program(dir)
+	stale := func() int {
+		return len(gotool.Stale(t.Context(), builder.goCommand(append([]string{"build"}, append(builder.flags(), "./lib")...)...)))
+	}
+	fixture.Write(t, dir+"/lib/lib.go", "package lib")
+	fixture.Write(t, dir+"/more.go", "package main\nimport _ \"a/lib\"")
+	fixture.Equal(t, stale() > 0, true)
+
+	builder.CompileAhead(t.Context())
+	fixture.Equal(t, stale(), 0)
+	fixture.Equal(t, builder.IsFirst(), true)
+	_, err := os.Stat(builder.staged())
+	fixture.Fails(t, err, "no such file")
+}
