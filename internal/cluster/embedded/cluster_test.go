@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -112,4 +113,19 @@ func TestANewClusterNamesOneWhoseFolderHasGone(t *testing.T) {
 	_, err := c.loadState()
 	fixture.Check(t, err)
 	fixture.Contains(t, log.String(), "the cluster of /home/user/cluster-api-provider-acme, which has gone")
+}
+
+func TestTheToolsOfEveryClusterAreNeeded(t *testing.T) {
+	fixture.OwnState(t)
+	fixture.Equal(t, NeededTools(), nil)
+	for dir, stored := range map[workdir.Dir]string{
+		"/released":  fixture.Read(t, "testdata/format-1.json"),
+		"/a":         `{"format": 1, "kubernetes": "v1.36.2", "tools": ["envtest", "manager"]}`,
+		"/b":         `{"format": 1, "tools": ["manager"]}`,
+		"/installed": `{"format": 1}`,
+		"/damaged":   `{`,
+	} {
+		fixture.Write(t, Of(dir, nil).path(stateFile), stored)
+	}
+	fixture.Equal(t, NeededTools(), []string{"envtest", "kubernetes-v1.36.3", "manager"})
 }

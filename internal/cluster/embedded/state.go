@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 )
@@ -30,6 +32,34 @@ type state struct {
 	Port    int    `json:"port"`
 	// Kubernetes is the version of the programs that were built for it, or "" if it runs on installed ones.
 	Kubernetes string `json:"kubernetes,omitempty"`
+	// Tools are the folders among the user cache's tools from which it last started.
+	Tools []string `json:"tools,omitempty"`
+}
+
+// readState reads the state in a cluster's folder, and reports whether it was there and whole.
+func readState(dir string) (stored state, isWhole bool) {
+	stored.Format = stateFormat
+	isWhole = files.ReadJSON(filepath.Join(dir, stateFile), &stored)
+
+	// The first releases stored only the version of their one build.
+	if stored.Kubernetes != "" && stored.Tools == nil {
+		stored.Tools = []string{"kubernetes-" + stored.Kubernetes}
+	}
+	return stored, isWhole
+}
+
+// NeededTools returns the names of the folders among the user cache's tools on which this user's clusters run.
+func NeededTools() []string {
+	root := filepath.Dir(loop.Of("/").ClusterDir())
+	clusters, _ := os.ReadDir(root)
+
+	var needed []string
+	for _, each := range clusters {
+		stored, _ := readState(filepath.Join(root, each.Name()))
+		needed = append(needed, stored.Tools...)
+	}
+	slices.Sort(needed)
+	return slices.Compact(needed)
 }
 
 func (s state) server() string { return fmt.Sprint("https://127.0.0.1:", s.Port) }
