@@ -8,72 +8,136 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path"
+	"sync/atomic"
 	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 const (
 	attempts = 3
-	maxBytes = 64 << 20
+	// maxSilence is how long a server may send nothing. The whole has no time limit, so that a slow line gets there.
+	maxSilence = time.Minute
+	// The limits keep an endless answer from filling the memory or the disk.
+	maxInMemory, maxOnDisk = 64 * files.MiB, 1024 * files.MiB
 )
+
+// StatusError is a server's answer that is not the file.
+type StatusError struct{ status string }
+
+func (e StatusError) Error() string { return "the server answered " + e.status }
 
 // Get returns the body at an address. user holds the credentials, if any, so that no message shows them.
 // Nor does one show the values in the query, or in that of a redirect.
-func Get(ctx context.Context, address string, user *url.Userinfo, log io.Writer) (data []byte, err error) {
-	fmt.Fprintf(log, "Downloading %s\n", redact.URLs(address))
+func Get(ctx context.Context, address string, user *url.Userinfo, log io.Writer) ([]byte, error) {
+	var data bytes.Buffer
+	err := transfer{address, user, log, maxInMemory}.run(ctx, func(body io.Reader) error {
+		data.Reset()
+		_, err := data.ReadFrom(body)
+		return err
+	})
+	return data.Bytes(), err
+}
+
+// ToFile is Get for a large body, which it writes to a path. After a failure, a part of it may be there.
+func ToFile(ctx context.Context, path, address string, user *url.Userinfo, log io.Writer) error {
+	return transfer{address, user, log, maxOnDisk}.run(ctx, func(body io.Reader) error { return Save(path, body) })
+}
+
+// Save writes a stream to a file. It waits for the disk, so that a file which is then renamed is whole after a power cut.
+func Save(path string, from io.Reader) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	if _, err := io.Copy(file, from); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// transfer is the download of one file.
+type transfer struct {
+	address string
+	user    *url.Userinfo
+	log     io.Writer
+	limit   int64
+}
+
+// run gives the body to store, and does so again after a failure that may pass.
+func (t transfer) run(ctx context.Context, store func(io.Reader) error) error {
+	fmt.Fprintf(t.log, "Downloading %s\n", redact.URLs(t.address))
 	for attempt := 1; ; attempt++ {
-		data, retryable, err := get(ctx, address, user, log)
+		mayPass, err := t.try(ctx, store)
 		if failed := new(url.Error); errors.As(err, &failed) {
 			failed.URL = redact.URLs(failed.URL)
 		}
-		if !retryable || attempt == attempts || ctx.Err() != nil {
-			return data, err
+		if err == nil || !mayPass || attempt == attempts || ctx.Err() != nil {
+			return err
 		}
+
+		fmt.Fprintf(t.log, "Trying again: %v\n", err)
 		time.Sleep(time.Duration(attempt) * 500 * time.Millisecond)
 	}
 }
 
-func get(ctx context.Context, address string, user *url.Userinfo, log io.Writer) (_ []byte, retryable bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+func (t transfer) try(ctx context.Context, store func(io.Reader) error) (mayPass bool, _ error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.address, nil)
 	if err != nil {
-		return nil, false, err
+		return false, err
 	}
-	if user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
+	if t.user != nil {
+		password, _ := t.user.Password()
+		request.SetBasicAuth(t.user.Username(), password)
 	}
+
+	arrived := &meter{silence: time.AfterFunc(maxSilence, func() { cancel(errors.Errorf("nothing arrived for %s", maxSilence)) })}
+	defer arrived.silence.Stop()
+	defer progress.Show(ctx, t.log, "downloading "+path.Base(request.URL.Path), arrived.count)()
+
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, true, err
+		return true, err
 	}
 	defer response.Body.Close()
 	if code := response.StatusCode; code != http.StatusOK {
-		retryable = code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
-		return nil, retryable, errors.Errorf("the server answered %s", response.Status)
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests, StatusError{response.Status}
 	}
-	body := &progress{log: log, reported: time.Now()}
-	if _, err := io.Copy(body, http.MaxBytesReader(nil, response.Body, maxBytes)); err != nil {
-		return nil, true, err
+
+	arrived.total.Store(max(0, response.ContentLength))
+	err = store(io.TeeReader(http.MaxBytesReader(nil, response.Body, t.limit), arrived))
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx) // HTTP/2 only says that it was cancelled.
 	}
-	return body.data.Bytes(), false, nil
+	return true, err
 }
 
-// progress collects a body, and says every two seconds how much has arrived.
-type progress struct {
-	data     bytes.Buffer
-	log      io.Writer
-	reported time.Time
+// meter counts the bytes that arrive, and puts off the timer that ends a silent download.
+type meter struct {
+	done, total atomic.Int64
+	silence     *time.Timer
 }
 
-func (p *progress) Write(chunk []byte) (int, error) {
-	if time.Since(p.reported) > 2*time.Second {
-		p.reported = time.Now()
-		fmt.Fprintf(p.log, "  %d KiB so far\n", p.data.Len()>>10)
+func (m *meter) Write(chunk []byte) (int, error) {
+	m.silence.Reset(maxSilence)
+	m.done.Add(int64(len(chunk)))
+	return len(chunk), nil
+}
+
+func (m *meter) count() progress.Count {
+	done, total := int(m.done.Load()), int(m.total.Load())
+	if max(done, total) < 10*files.MiB {
+		return progress.Count{Done: done >> 10, Total: total >> 10, Unit: "KiB"}
 	}
-	return p.data.Write(chunk)
+	return progress.Count{Done: done >> 20, Total: total >> 20, Unit: "MiB"}
 }
