@@ -23,7 +23,7 @@ import (
 // embeddedProject returns a project whose embedded cluster runs, and that cluster's folder. Any user can enter the
 // folders above it, as in a usual home.
 func embeddedProject(t *testing.T) (p *harness.Project, dir string) {
-	p = harness.New(t, "-- tilt-settings.yaml --\nmanagement_cluster: embedded\nenable_core_provider: false")
+	p = harness.New(t, embeddedSettings)
 	state, err := os.MkdirTemp("", "state")
 	fixture.Check(t, err)
 	fixture.Check(t, os.Chmod(state, 0o755))

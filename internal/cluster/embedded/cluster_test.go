@@ -100,8 +100,9 @@ func TestFormat1OpensAndANewerOneIsRefused(t *testing.T) {
 	fixture.Write(t, c.path(stateFile), stored)
 	current, err := c.loadState()
 	fixture.Check(t, err)
-	fixture.Equal(t, current, state{Format: 1, Project: c.Project, Port: 16852, Kubernetes: "v1.36.3"})
-	fixture.Contains(t, c.Programs(), "Kubernetes v1.36.3")
+	fixture.Equal(t, current, state{Format: 1, Project: c.Project, Port: 16852, Kubernetes: "v1.36.3",
+		Tools: []string{"kubernetes-v1.36.3"}, Data: minors{Etcd: "v3.6", Kubernetes: "v1.36"}})
+	fixture.Contains(t, c.Programs(), "Kubernetes v1.36")
 
 	fixture.Replace(t, c.path(stateFile), `"format": 1`, `"format": 2`)
 	fixture.Fails(t, c.Up(t.Context()), "format 2", "upgrade")

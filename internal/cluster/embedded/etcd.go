@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"runtime"
 
 	"golang.org/x/mod/semver"
-
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // etcd listens on Unix sockets in the cluster's folder, which no other user can enter. It takes them in the form
@@ -25,17 +21,7 @@ type etcdVersion string
 
 // askEtcdVersion asks a program for its version, and warns of one that is too old for the watch cache.
 func (c *Cluster) askEtcdVersion(ctx context.Context, program string) etcdVersion {
-	defer files.MentionWait(ctx, func() string { return program + " to tell its version" }).Stop()
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-
-	// Starting it reports a program that does not run.
-	output, _ := command.Command{Args: []string{program, "--version"}, Env: []string{etcdOnAnyArch}}.Output(ctx)
-	var version etcdVersion
-	if found := regexp.MustCompile(`(?m)^etcd Version: (\S+)`).FindStringSubmatch(output); found != nil {
-		version = etcdVersion("v" + found[1])
-	}
-
+	version := etcdVersion(askVersion(ctx, program))
 	if ctx.Err() == nil && !version.allowsWatchCache() {
 		fmt.Fprintf(c.Log, "Warning: the version of %s is %s, so the API server runs without its watch cache. Controllers then "+
 			"reconcile every object again about every ten minutes, which can hide a missing watch. Replace it with etcd "+

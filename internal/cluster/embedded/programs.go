@@ -4,147 +4,209 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/pkg/errors"
-	"golang.org/x/mod/modfile"
-	"golang.org/x/mod/semver"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 )
-
-// kubernetesVersion is the Kubernetes that is built. Its go.mod pins etcd and all else.
-const kubernetesVersion = "v1.36.3"
 
 // The programs, in the order in which they start.
 const etcd, apiServer, controllerManager = "etcd", "kube-apiserver", "kube-controller-manager"
 
 var programNames = []string{etcd, apiServer, controllerManager}
 
-// mainSource is one program that is each of the three, by the name under which it is run. They share most of their code.
-const mainSource = `package main
-
-import (
-	"os"
-	"path/filepath"
-
-	"go.etcd.io/etcd/server/v3/etcdmain"
-	"k8s.io/component-base/cli"
-	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
-	manager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
+const (
+	assetsVariable = "KUBEBUILDER_ASSETS"
+	// controllersVariable is a switch for tests, which builds the controllers on any system, as a Mac does.
+	controllersVariable = "TILT_PREPARE_TEST_CONTROLLERS"
 )
 
-func main() {
-	switch filepath.Base(os.Args[0]) {
-	case "etcd":
-		etcdmain.Main(os.Args)
-	case "kube-apiserver":
-		os.Exit(cli.Run(apiserver.NewAPIServerCommand()))
-	case "kube-controller-manager":
-		os.Exit(cli.Run(manager.NewControllerManagerCommand()))
+// source is a folder among the user cache's tools that holds some of the programs: a build or a release.
+type source interface {
+	folder() string
+	provides() []string
+	isCached() bool
+	// install returns the programs' paths by name, after putting them into the cache if they are not there.
+	install(ctx context.Context, log io.Writer) (map[string]string, error)
+}
+
+// installedPrograms returns the paths of the user's own programs by name: those of $KUBEBUILDER_ASSETS or the PATH if
+// it has all, and otherwise the ones that the former has. A cluster that has run without them keeps to that, since
+// newer ones would leave it with data that ours cannot read.
+func installedPrograms(current state) map[string]string {
+	if current.Kubernetes != "" {
+		return nil
 	}
-}
-`
 
-func kubernetesTool() gotool.Tool {
-	return gotool.Tool{Name: "kubernetes-" + kubernetesVersion, Platform: gotool.Host}
-}
-
-// Programs says, for people, where the cluster's programs come from.
-func (c *Cluster) Programs() string {
-	var current state
-	files.ReadJSON(c.path(stateFile), &current)
-	switch installed := installedPrograms(); {
-	case installed != nil && current.Kubernetes == "":
-		return "the programs beside " + installed[apiServer]
-	case kubernetesTool().IsBuilt():
-		return "Kubernetes " + kubernetesVersion + ", which is built"
-	}
-	return "Kubernetes " + kubernetesVersion + ", which its first start builds in some minutes"
-}
-
-// findPrograms returns the programs' paths by name. A cluster that has run on the built ones keeps to them, since
-// installed ones may be too old for its data.
-func (c *Cluster) findPrograms(ctx context.Context, current *state) (map[string]string, error) {
-	if installed := installedPrograms(); installed != nil && current.Kubernetes == "" {
-		return installed, nil
-	}
-	current.Kubernetes = kubernetesVersion
-	programs, err := Build(ctx, c.Log)
-	const cure = "check the network, or put etcd, kube-apiserver and kube-controller-manager on the PATH"
-	return programs, errors.Wrapf(err, "Kubernetes could not be built from its Go module (%s)", cure)
-}
-
-// installedPrograms returns the programs in $KUBEBUILDER_ASSETS, or else on the PATH, or nil unless one place has all.
-func installedPrograms() map[string]string {
-	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), ""} {
+	find := func(dir string) map[string]string {
 		found := map[string]string{}
 		for _, name := range programNames {
 			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 				found[name], _ = filepath.Abs(path)
 			}
 		}
-		if len(found) == len(programNames) {
-			return found
-		}
+		return found
 	}
-	return nil
+
+	var assets map[string]string
+	if dir := os.Getenv(assetsVariable); dir != "" {
+		assets = find(dir)
+	}
+	if onPath := find(""); len(onPath) == len(programNames) && len(assets) < len(programNames) {
+		return onPath
+	}
+	return assets
 }
 
-// Build returns the paths of the programs in the user's cache by name, building them if they are not there.
-func Build(ctx context.Context, log io.Writer) (map[string]string, error) {
-	tool := kubernetesTool()
-	if !tool.IsBuilt() {
-		fmt.Fprintf(log, "Building Kubernetes %s and etcd for the embedded cluster. "+
-			"This takes several minutes, once for all your projects.\n", kubernetesVersion)
-		goMod, err := wrapperModule(ctx)
-		if err != nil {
-			return nil, err
-		}
-		// Cluster API refuses a server that does not say its version.
-		const stamp = " -X k8s.io/component-base/version."
-		major, minor, _ := strings.Cut(semver.MajorMinor(kubernetesVersion)[1:], ".")
-		ldflags := "-s -w" + stamp + "gitVersion=" + kubernetesVersion + stamp + "gitMajor=" + major + stamp + "gitMinor=" + minor
-		tool.Source, tool.Log = map[string][]byte{"go.mod": goMod, "main.go": []byte(mainSource)}, log
-		tool.Steps = [][]string{{"go", "build", "-v", "-ldflags=" + ldflags, "-o", "program", "."}}
-		if _, err := tool.Build(ctx); err != nil {
-			return nil, err
+// chooseSources returns the sources of the programs that are not installed. Of two that have one, the first counts.
+func chooseSources(installed map[string]string, useFullBuild bool) (chosen []source) {
+	candidates := []source{envtestRelease(), managerRelease()}
+	if runtime.GOOS != "linux" {
+		candidates[1] = controllersBuild()
+	}
+	if useFullBuild {
+		candidates = []source{fullBuild()}
+	}
+	if os.Getenv(controllersVariable) != "" {
+		candidates = slices.Insert(candidates, 0, source(controllersBuild()))
+	}
+
+	found := slices.Collect(maps.Keys(installed))
+	for _, each := range candidates {
+		if slices.ContainsFunc(each.provides(), func(name string) bool { return !slices.Contains(found, name) }) {
+			chosen, found = append(chosen, each), append(found, each.provides()...)
 		}
 	}
-	programs := map[string]string{}
-	for _, name := range programNames {
-		programs[name] = filepath.Join(tool.Path()+".bin", name)
-		if err := files.Link(tool.Path(), programs[name]); err != nil {
-			return nil, err
+	return chosen
+}
+
+// planSources returns the sources that a start tries first. If it is the full build in place of a download, why says so.
+func planSources(installed map[string]string) (sources []source, why error) {
+	sources = chooseSources(installed, fullBuild().isCached())
+	needsDownload := slices.ContainsFunc(sources, func(each source) bool {
+		_, isRelease := each.(release)
+		return isRelease && !each.isCached()
+	})
+	if _, err := mirror(); err != nil && needsDownload {
+		return chooseSources(installed, true), err
+	}
+	return sources, nil
+}
+
+// Pending says, for people, what the next start will download and from where, and what it will compile. It does neither.
+func (c *Cluster) Pending() (downloads, builds []string) {
+	if c.Running() {
+		return nil, nil
+	}
+
+	current, _ := readState(c.Dir)
+	sources, _ := planSources(installedPrograms(current))
+	for _, each := range slices.DeleteFunc(sources, source.isCached) {
+		switch each := each.(type) {
+		case release:
+			downloads = append(downloads, each.describe())
+		case build:
+			builds = append(builds, each.title)
 		}
 	}
+	return downloads, builds
+}
+
+// Programs says, for people, where the cluster's programs come from.
+func (c *Cluster) Programs() string {
+	current, _ := readState(c.Dir)
+	installed := installedPrograms(current)
+	programs := "Kubernetes " + ownMinors.Kubernetes
+	if path := installed[apiServer]; path != "" {
+		programs = "the programs beside " + path
+	}
+
+	downloads, builds := c.Pending()
+	if len(downloads) > 0 {
+		programs += ", after downloading " + strings.Join(downloads, ", and ")
+	}
+	if len(builds) > 0 {
+		programs += ", after some minutes of building " + strings.Join(builds, ", and ")
+	}
+	return programs
+}
+
+// findPrograms returns the programs' paths by name, and notes in the state where they are from.
+func (c *Cluster) findPrograms(ctx context.Context, current *state) (programs map[string]string, err error) {
+	installed := installedPrograms(*current)
+	if current.Data == (minors{}) {
+		current.Data = c.loggedMinors()
+	}
+	if current.Data, err = checkVersions(ctx, installed, current.Data); err != nil {
+		return nil, err
+	}
+
+	sources, why := planSources(installed)
+	if why == nil {
+		programs, err = c.installAll(ctx, sources)
+		if errors.As(err, new(downloadError)) && ctx.Err() == nil {
+			why = err
+		}
+	}
+	if why != nil {
+		fmt.Fprintf(c.Log, "Kubernetes is built and not downloaded: %v.\n", why)
+		sources = chooseSources(installed, true)
+		programs, err = c.installAll(ctx, sources)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	// A folder's time tells `cache prune` when it was last used.
+	current.Tools = nil
+	for _, each := range sources {
+		current.Tools = append(current.Tools, each.folder())
+		_ = os.Chtimes(workdir.UserCache("tools", each.folder()), time.Time{}, time.Now()) // The cache may be read-only.
+	}
+	if len(installed) == 0 {
+		current.Kubernetes = kubernetesVersion
+	}
+	maps.Copy(programs, installed)
 	return programs, nil
 }
 
-// wrapperModule returns a go.mod that can build k8s.io/kubernetes. Its own names its sibling modules at v0.0.0, and
-// finds them in its repo; here each is replaced by its release.
-func wrapperModule(ctx context.Context) ([]byte, error) {
-	module, err := gotool.Download(ctx, "k8s.io/kubernetes@"+kubernetesVersion)
-	if err != nil {
-		return nil, err
+// installAll installs sources at the same time, and returns their programs' paths by name.
+func (c *Cluster) installAll(ctx context.Context, sources []source) (map[string]string, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	log, paths := &sharedLog{to: c.Log}, make([]map[string]string, len(sources))
+	for i, each := range sources {
+		group.Go(func() (err error) {
+			paths[i], err = each.install(ctx, log)
+			return err
+		})
 	}
-	data, err := os.ReadFile(module.GoMod)
-	if err != nil {
-		return nil, err
+	err := group.Wait()
+
+	programs := map[string]string{}
+	for _, each := range slices.Backward(paths) {
+		maps.Copy(programs, each)
 	}
-	theirs, err := modfile.Parse(module.GoMod, data, nil)
-	if err != nil {
-		return nil, err
-	}
-	goMod := fmt.Appendf(nil, "module helper\n\ngo %s\n\nrequire k8s.io/kubernetes %s\n", theirs.Go.Version, kubernetesVersion)
-	for _, required := range theirs.Require {
-		if required.Mod.Version == "v0.0.0" {
-			goMod = fmt.Appendf(goMod, "replace %s => %[1]s v0%s\n", required.Mod.Path, strings.TrimPrefix(kubernetesVersion, "v1"))
-		}
-	}
-	return goMod, nil
+	return programs, err
+}
+
+// sharedLog lets several goroutines write to a log.
+type sharedLog struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (l *sharedLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.to.Write(line)
 }

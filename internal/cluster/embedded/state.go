@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
+	"golang.org/x/mod/semver"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
@@ -30,10 +31,13 @@ type state struct {
 	Format  int    `json:"format"`
 	Project string `json:"project"`
 	Port    int    `json:"port"`
-	// Kubernetes is the version of the programs that were built for it, or "" if it runs on installed ones.
+	// Kubernetes is the version of our own build if the cluster runs on the user cache alone, and "" if it runs on an
+	// installed program. Older releases take it to mean that they must use their build.
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// Tools are the folders among the user cache's tools from which it last started.
 	Tools []string `json:"tools,omitempty"`
+	// Data has the versions that have last run on its data. Those that are not known are "".
+	Data minors `json:"data,omitzero"`
 }
 
 // readState reads the state in a cluster's folder, and reports whether it was there and whole.
@@ -44,6 +48,7 @@ func readState(dir string) (stored state, isWhole bool) {
 	// The first releases stored only the version of their one build.
 	if stored.Kubernetes != "" && stored.Tools == nil {
 		stored.Tools = []string{"kubernetes-" + stored.Kubernetes}
+		stored.Data = minors{Etcd: "v3.6", Kubernetes: semver.MajorMinor(stored.Kubernetes)}
 	}
 	return stored, isWhole
 }
@@ -66,10 +71,10 @@ func (s state) server() string { return fmt.Sprint("https://127.0.0.1:", s.Port)
 
 // loadState returns the stored state, or that of a new cluster.
 func (c *Cluster) loadState() (state, error) {
-	current := state{Format: stateFormat}
+	current, isWhole := readState(c.Dir)
 	if !c.Exists() {
 		c.mentionOrphans()
-	} else if at := (finding.Position{File: c.path(stateFile)}); !files.ReadJSON(at.File, &current) {
+	} else if at := (finding.Position{File: c.path(stateFile)}); !isWhole {
 		return current, finding.New(at, "this file is damaged", "delete it; the cluster's objects are kept")
 	} else if current.Format > stateFormat {
 		message := fmt.Sprintf("the cluster has format %d, newer than this program's %d", current.Format, stateFormat)
@@ -83,9 +88,9 @@ func (c *Cluster) loadState() (state, error) {
 func (c *Cluster) mentionOrphans() {
 	siblings, _ := os.ReadDir(filepath.Dir(c.Dir))
 	for _, sibling := range siblings {
-		var other state
 		dir := filepath.Join(filepath.Dir(c.Dir), sibling.Name())
-		if !files.ReadJSON(filepath.Join(dir, stateFile), &other) || other.Project == "" {
+		other, _ := readState(dir)
+		if other.Project == "" {
 			continue
 		}
 		if _, err := os.Stat(other.Project); errors.Is(err, fs.ErrNotExist) {

@@ -2,7 +2,10 @@ package harness
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
+	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -33,4 +36,18 @@ func (p *Project) StartCluster(changes ...func(*embedded.Cluster)) *Cluster {
 	fixture.Check(p.T, err)
 	p.Env = append(p.Env, "KUBECONFIG="+cluster.Kubeconfig())
 	return &Cluster{cluster.Kubeconfig(), config.Clusters[embedded.Context].Server, config.AuthInfos[embedded.Context].Token}
+}
+
+// BuildControllers is the variable that makes an embedded cluster build its controllers, as on a Mac.
+const BuildControllers = "TILT_PREPARE_TEST_CONTROLLERS=1"
+
+// Mirror serves the full build in the user's cache on loopback, as if it were Kubernetes' downloads, until the test
+// ends. It returns the variable that names it, for a project with a cache of its own. It builds Kubernetes if need be.
+func Mirror(t testing.TB) (variable string) {
+	t.Helper()
+	programs, err := embedded.Build(t.Context(), t.Output())
+	fixture.Check(t, err)
+	server := httptest.NewServer(http.FileServer(http.Dir(fixture.KubernetesMirror(t, programs))))
+	t.Cleanup(server.Close)
+	return "TILT_PREPARE_KUBERNETES_URL=" + server.URL
 }

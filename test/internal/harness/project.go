@@ -33,7 +33,7 @@ type Project struct {
 }
 
 // New returns a project with the files of the archives, and a Tiltfile that loads this checkout's by path.
-// Its commands see no cluster, and none of the user's own state.
+// Its commands see no cluster and none of the user's own state, and download no Kubernetes.
 func New(t testing.TB, archives ...string) *Project {
 	t.Helper()
 	Need(t, "tilt", "kubectl")
@@ -42,6 +42,7 @@ func New(t testing.TB, archives ...string) *Project {
 	return &Project{T: t, Dir: fixture.Dir(t, append([]string{tiltfile}, archives...)...), Env: []string{
 		"KUBECONFIG=" + filepath.Join(state, "none"), "TILT_DEV_DIR=" + state, "XDG_DATA_HOME=" + state, "XDG_STATE_HOME=" + state,
 		"TILT_DISABLE_ANALYTICS=1", "TILT_CLOUD_ADDRESS=127.0.0.1:1", "TILT_PREPARE_CACHE=" + filepath.Join(state, "cache"),
+		"TILT_PREPARE_KUBERNETES_URL=off",
 		"PATH=" + filepath.Dir(Binary()) + string(os.PathListSeparator) + os.Getenv("PATH"),
 	}}
 }

@@ -1,0 +1,149 @@
+package embedded
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"context"
+	"encoding/hex"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+// fetch puts the programs into the cache, by one rename of a folder that is whole and checked.
+func (r release) fetch(ctx context.Context, log io.Writer) error {
+	if _, err := mirror(); err != nil {
+		return err
+	}
+	unlock, err := files.Lock(ctx, workdir.UserCache("tools", r.name+".lock"), "another download of "+r.name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if r.isCached() {
+		return nil
+	}
+
+	// A download that was killed may have left this folder.
+	staging := r.dir() + ".part"
+	clean := func() {
+		_ = os.RemoveAll(staging)
+		_ = os.Remove(filepath.Dir(staging)) // It goes only if it is empty.
+	}
+	clean()
+	defer clean()
+	if err := os.MkdirAll(staging, 0o755); err != nil {
+		return err
+	}
+
+	if err := r.downloadInto(ctx, staging, log); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(r.dir()); err != nil {
+		return err
+	}
+	return os.Rename(staging, r.dir())
+}
+
+// downloadInto downloads the file, checks it, and leaves its programs in a folder.
+func (r release) downloadInto(ctx context.Context, dir string, log io.Writer) error {
+	from, file := r.locate(), filepath.Join(dir, path.Base(r.path))
+	want, err := r.wantedSum(ctx, from, log)
+	if err != nil {
+		return err
+	}
+	if err := download.ToFile(ctx, file, from.file, from.user, log); err != nil {
+		return err
+	}
+	if err := r.checkSum(file, want); err != nil {
+		return err
+	}
+
+	if !strings.HasSuffix(file, ".tar.gz") {
+		return os.Chmod(file, files.Executable)
+	}
+	defer os.Remove(file)
+	if err := unpack(file, dir, slices.Concat(r.programs, []string{"kubectl"})); err != nil {
+		return errors.Wrap(err, "unpacking it")
+	}
+	return r.checkPrograms(dir)
+}
+
+// wantedSum returns the file's checksum. A mirror's own counts before the pinned one, so that it can serve its own build.
+func (r release) wantedSum(ctx context.Context, from location, log io.Writer) (string, error) {
+	if r.pinnedSum != "" && !from.isMirror {
+		return r.pinnedSum, nil
+	}
+	text, err := download.Get(ctx, from.sumFile, from.user, log)
+	if r.pinnedSum != "" && errors.As(err, new(download.StatusError)) {
+		return r.pinnedSum, nil
+	}
+	if err != nil {
+		return "", errors.Wrapf(err, "its %s file", r.sumSuffix)
+	}
+
+	// The file's name may follow the sum.
+	if fields := strings.Fields(string(text)); len(fields) > 0 {
+		if sum, err := hex.DecodeString(fields[0]); err == nil && len(sum) == r.hash.Size() {
+			return hex.EncodeToString(sum), nil
+		}
+	}
+	return "", errors.Errorf("its %s file holds no checksum", r.sumSuffix)
+}
+
+func (r release) checkSum(path, want string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	hash := r.hash.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return err
+	}
+	if got := hex.EncodeToString(hash.Sum(nil)); got != want {
+		return errors.Errorf("what arrived has the %s %s, and not %s", r.hash, got, want)
+	}
+	return nil
+}
+
+// unpack writes an archive's programs of some names into a folder, wherever in the archive they are.
+func unpack(archive, dir string, names []string) error {
+	file, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return err
+	}
+
+	for entries := tar.NewReader(unzipped); ; {
+		entry, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+
+		if name := path.Base(entry.Name); entry.Typeflag == tar.TypeReg && slices.Contains(names, name) {
+			if err := download.Save(filepath.Join(dir, name), entries); err != nil {
+				return err
+			}
+			if err := os.Chmod(filepath.Join(dir, name), files.Executable); err != nil {
+				return err
+			}
+		}
+	}
+}
