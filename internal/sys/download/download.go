@@ -89,9 +89,16 @@ func (t transfer) run(ctx context.Context, store func(io.Reader) error) error {
 	}
 }
 
-func (t transfer) try(ctx context.Context, store func(io.Reader) error) (mayPass bool, _ error) {
+// try makes one attempt, and reports whether its failure may pass.
+func (t transfer) try(ctx context.Context, store func(io.Reader) error) (mayPass bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx) // HTTP/2 only says that it was cancelled.
+		}
+		cancel(nil)
+	}()
+
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.address, nil)
 	if err != nil {
 		return false, err
@@ -115,11 +122,7 @@ func (t transfer) try(ctx context.Context, store func(io.Reader) error) (mayPass
 	}
 
 	arrived.total.Store(max(0, response.ContentLength))
-	err = store(io.TeeReader(http.MaxBytesReader(nil, response.Body, t.limit), arrived))
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx) // HTTP/2 only says that it was cancelled.
-	}
-	return true, err
+	return true, store(io.TeeReader(http.MaxBytesReader(nil, response.Body, t.limit), arrived))
 }
 
 // meter counts the bytes that arrive, and puts off the timer that ends a silent download.
