@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -14,6 +15,16 @@ import (
 // tellWhatComes says what this start must fetch and compile, which is nothing after the first.
 func (u *Up) tellWhatComes(s *settings.Settings, result *plan.Plan) {
 	var work []string
+	if u.KubeContext == "" && s.ManagementCluster == settings.ClusterEmbedded {
+		downloads, builds := embedded.Of(u.Loop.Dir, u.Log).Pending()
+		for _, each := range downloads {
+			work = append(work, "download "+each)
+		}
+		for _, each := range builds {
+			work = append(work, "compile "+each)
+		}
+	}
+
 	for _, provider := range result.Providers {
 		for _, download := range provider.Downloads {
 			line := "download " + download.URL
@@ -25,6 +36,7 @@ func (u *Up) tellWhatComes(s *settings.Settings, result *plan.Plan) {
 			}
 		}
 	}
+
 	if names := (&run.Session{Plan: result}).FirstBuilds(); len(names) > 0 {
 		work = append(work, "compile "+strings.Join(names, ", ")+", with the modules that Go does not have yet")
 	}
