@@ -30,6 +30,8 @@ type Report struct {
 	isOnItsWay bool
 	// isDoubtful is set if the state may only show that Tilt has not noticed a change yet.
 	isDoubtful bool
+	// lacksOnlyTemplates is set if nothing is on its way but the templates' resources.
+	lacksOnlyTemplates bool
 }
 
 // Provider is how one provider stands.
@@ -107,5 +109,6 @@ func (j *Judge) look(ctx context.Context) (Report, []missed) {
 	}
 
 	v.fill(ctx, &report)
+	v.includeTemplates(&report)
 	return report, v.missed
 }

@@ -110,7 +110,7 @@ func overruled(found, tiltfile verdict) verdict {
 func (v *view) judgeTiltfile() verdict {
 	const name = loop.TiltfileResource
 	shown := v.tilt[name]
-	if shown.isBusy() || v.load.At.IsZero() && shown.failure() == "" {
+	if shown.isBusy() && !v.isAddingTemplates() || v.load.At.IsZero() && shown.failure() == "" {
 		return onItsWay("Tilt is loading the settings and the manifests")
 	}
 
