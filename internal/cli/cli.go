@@ -142,7 +142,7 @@ func (a *app) rootCommand() *cobra.Command {
 		{"Finding out:", []*cobra.Command{a.doctorCommand(), a.explainCommand(), a.versionCommand()}},
 		{"Run by Tilt:", []*cobra.Command{
 			a.prepareCommand(), a.tiltfileCommand(), a.downloadCommand(), a.buildCommand(),
-			a.imageCommand(), a.applyCommand(), a.runCommand(), a.deleteCommand(), a.watchCommand(),
+			a.imageCommand(), a.applyCommand(), a.runCommand(), a.deleteCommand(), a.watchCommand(), a.addTemplatesCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

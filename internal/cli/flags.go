@@ -41,6 +41,7 @@ var idleFlags = map[string][]string{
 	"run":             {outputFlag},
 	"delete":          {outputFlag},
 	"watch":           {outputFlag},
+	"add-templates":   {settingsFlag, contextFlag, clusterFlag, outputFlag},
 }
 
 // addSharedFlags gives the root command the flags of all verbs, and their checks.

@@ -64,6 +64,7 @@ func (a *app) loadForTilt(ctx context.Context, flags prepareFlags) error {
 	}
 
 	if flags.joinsLoop {
+		load.Postponed = a.postpone(load.Plan, before)
 		if err := a.recordLoad(load, before, began); err != nil {
 			load.Warnings = append(load.Warnings, "`tilt-prepare status` will not know of this load: "+err.Error())
 		}
@@ -132,6 +133,20 @@ func (a *app) checkContext(ctx context.Context, result *plan.Plan, joinsLoop boo
 		}
 		return err
 	})
+}
+
+// postpone returns the resources that this load leaves out. Only a loop's first plan starts that, since Tilt would
+// delete those that it already has.
+func (a *app) postpone(result *plan.Plan, before loop.Load) []string {
+	if result == nil || len(before.Resources) > 0 && len(a.loop.LateResources()) == 0 {
+		return nil
+	}
+
+	late := tilt.LateResources(result)
+	if a.loop.SetLateResources(late) != nil || a.loop.LateResourcesAreDue() {
+		return nil
+	}
+	return late
 }
 
 // recordLoad tells the loop what Tilt is given, and has what has failed for want of it tried again.

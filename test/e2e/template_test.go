@@ -13,6 +13,45 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
+// Many templates get their resources once the provider is ready, except for those that the user names.
+func TestManyTemplatesComeLate(t *testing.T) {
+	p := tinyClone(t, "many")
+	for i := range 12 {
+		p.Write(fmt.Sprintf("templates/cluster-template-flavor%02d.yaml", i), "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${NEEDED}'}}\n")
+	}
+	p.Write("tilt.d/own", `local_resource("own", "true", resource_deps = ["flavor03"])`)
+	p.Replace("tilt-provider.yaml", "config:\n", "config:\n  generate: {command: 'until [ -e .git/go ]; do sleep 0.1; done'}\n")
+	tilt := p.StartTilt("tilt-prepare", "up")
+
+	t.Log("The first build starts without them")
+	p.AwaitState("building", "")
+	fixture.Eventually(t, "Tilt builds", func() bool { return tilt.Resources()[tinyBinary].UpdateStatus == "in_progress" })
+	resources := tilt.Resources()
+	fixture.Equal(t, resources["flavor11"].UpdateStatus, "")
+	fixture.Equal(t, resources["flavor03"].UpdateStatus, "none")
+	fixture.Equal(t, resources["own"].UpdateStatus, "pending")
+
+	t.Log("A script that has waited finds them, and the controller was started once")
+	p.Write(".git/go", "")
+	p.Settles("ready")
+	tilt.Expect("needs values for NEEDED", func() { tilt.Run("trigger", "flavor11") })
+	tilt.Expect("needs values for NEEDED", func() { tilt.Press("flavor00:apply", nil) })
+	fixture.Equal(t, strings.Count(tilt.String(), "other-a is ready"), 1)
+	fixture.Lacks(t, tilt.String(), "dependency ignored")
+
+	t.Log("A later load keeps them")
+	tilt.Expect("Successfully loaded Tiltfile", func() { p.Write("tilt.d/own", "") })
+	fixture.Equal(t, tilt.Resources()["flavor11"].Red(), true)
+	p.Run("tilt-prepare", "stop")
+
+	t.Log("They also come if the provider is broken")
+	p.Write("main.go", "package main\n\nbroken")
+	tilt = p.StartTilt("tilt-prepare", "up")
+	p.AwaitState("failed", "")
+	p.Settles("failed")
+	tilt.Expect("needs values for NEEDED", func() { tilt.Run("trigger", "flavor11") })
+}
+
 func TestTemplateButtons(t *testing.T) {
 	const secret = "hunter2-of-a-template"
 	p := harness.New(t, fixture.Provider("acme"), fixture.Settings(harness.AllowLoopback+`templates:

@@ -16,7 +16,8 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = 
     print(loaded["table"])
     os.putenv("CAPI_KIND_CLUSTER_NAME", loaded["plan"]["cluster"]["kind_name"])
 
-    if _include_user_files(dir):
+    user_files = _include_user_files(dir)
+    if user_files:
         # They may have set variables with os.putenv.
         loaded = _load(prepare + ["--keep-outputs"], dir)
     for warning in loaded.get("warnings", []):
@@ -32,9 +33,28 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = 
         max_parallel_updates = max(3, len([r for r in plan["resources"] if not r.get("on_demand")])),
     )
     program = [loaded["binary"]] + flags
+    postponed = _postpone(loaded, dir, user_files)
     for resource in plan["resources"]:
-        _declare(program, dir, resource, loaded["epoch"])
+        if resource["name"] not in postponed:
+            _declare(program, dir, resource, loaded["epoch"])
     return plan
+
+def _postpone(loaded, dir, user_files):
+    """Returns the resources to leave out, and starts the command that asks for them later."""
+
+    # Only `tilt up` loads again.
+    if config.tilt_subcommand != "up" or not loaded.get("postponed"):
+        return []
+    v1alpha1.cmd(
+        name = "tilt-prepare-add-templates",
+        args = [loaded["binary"], "add-templates"],
+        env = ["TILT_PREPARE_RESOURCE=(Tiltfile)"],
+        dir = dir,
+    )
+
+    # One that the user names, as in resource_deps or among Tilt's arguments, must be there from the start.
+    text = " ".join([str(read_file(path)) for path in [config.main_path] + user_files] + list(sys.argv[1:]))
+    return [name for name in loaded["postponed"] if name not in text]
 
 def _load(command, dir):
     loaded = decode_json(local(command, dir = dir, quiet = True, echo_off = True))

@@ -26,6 +26,8 @@ type Load struct {
 	Error string     `json:"error,omitempty"`
 	Table string     `json:"table,omitempty"`
 	Plan  *plan.Plan `json:"plan,omitempty"`
+	// Postponed names the plan's resources that are left to a later load.
+	Postponed []string `json:"postponed,omitempty"`
 }
 
 // ForTilt returns a plan as a running Tilt must get it. That depends on what the builds have left behind, on the

@@ -26,6 +26,29 @@ func addTemplates(p *plan.Plan, s *settings.Settings, current *plan.Provider) {
 	}
 }
 
+// fewTemplates is the most templates that Tilt takes up without delaying the first build by much.
+const fewTemplates = 10
+
+// LateResources returns the templates' resources that should wait until the providers have started. Tilt starts no
+// build until it has created all objects of a load, and a template has twelve.
+func LateResources(p *plan.Plan) (names []string) {
+	if len(p.Templates) <= fewTemplates {
+		return nil
+	}
+
+	// Tilt would drop a dependency on a resource that it does not have.
+	var needed []string
+	for _, resource := range p.Resources {
+		needed = append(needed, resource.After...)
+	}
+	for _, resource := range p.Resources {
+		if resource.OnDemand && !slices.Contains(needed, resource.Name) {
+			names = append(names, resource.Name)
+		}
+	}
+	return names
+}
+
 func input(name, placeholder string) plan.Input {
 	return plan.Input{Name: templatevars.InputPrefix + name, Label: name, Placeholder: placeholder}
 }
