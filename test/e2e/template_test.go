@@ -20,7 +20,7 @@ func TestManyTemplatesComeLate(t *testing.T) {
 		p.Write(fmt.Sprintf("templates/cluster-template-flavor%02d.yaml", i), "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${NEEDED}'}}\n")
 	}
 	p.Write("tilt.d/own", `local_resource("own", "true", resource_deps = ["flavor03"])`)
-	p.Replace("tilt-provider.yaml", "config:\n", "config:\n  generate: {command: 'until [ -e .git/go ]; do sleep 0.1; done'}\n")
+	p.Replace("tilt-provider.yaml", "config:\n", "config:\n  generate: {command: 'until [ -e .git/go ]; do sleep 0.1; done', paths: [go.mod]}\n")
 	tilt := p.StartTilt("tilt-prepare", "up")
 
 	t.Log("The first build starts without them")
