@@ -136,7 +136,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Running:", []*cobra.Command{a.upCommand(), a.statusCommand(), a.execCommand(), a.stopCommand()}},
 		{"Setting up:", []*cobra.Command{
-			a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand(),
+			a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand(), a.cacheCommand(),
 		}},
 		{"Workload clusters:", []*cobra.Command{a.templateCommand(), a.kubeconfigCommand()}},
 		{"Finding out:", []*cobra.Command{a.doctorCommand(), a.explainCommand(), a.versionCommand()}},

@@ -38,7 +38,7 @@ var everyVerb = []string{
 	"template list", "template list --output json", "template apply default --set GIVEN_TOKEN=hunter2-set",
 	"template delete --all", "kubeconfig", "doctor", "doctor --output json", "attach-config", "clusterctl-repo", "delete a",
 	"watch --kube-context=missing", "cluster config", "cluster up", "cluster stop", "cluster down", "up",
-	"up --detach", "status", "exec -- true", "stop",
+	"up --detach", "status", "exec -- true", "stop", "add-templates", "cache", "cache prune",
 }
 
 func TestEveryVerbIsTriedWithCredentials(t *testing.T) {

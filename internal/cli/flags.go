@@ -32,6 +32,8 @@ var idleFlags = map[string][]string{
 	"template render": {"timeout"},
 	"template delete": {outputFlag},
 	"version":         {settingsFlag, contextFlag, clusterFlag},
+	"cache":           {settingsFlag, contextFlag, clusterFlag},
+	"cache prune":     {settingsFlag, contextFlag, clusterFlag},
 	"completion":      {settingsFlag, contextFlag, clusterFlag, outputFlag},
 	"tiltfile":        {settingsFlag, contextFlag, clusterFlag},
 	"download":        {outputFlag},

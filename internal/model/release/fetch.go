@@ -5,12 +5,14 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -18,12 +20,14 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// Cached reports whether a file is there and, if it was downloaded, is still what arrived.
+// Cached reports whether a file is there and, if it was downloaded, is still what arrived. That counts as a use of it.
 func Cached(file plan.Download) bool {
 	sum, err := digest.File(file.Path)
 	if err != nil || file.URL == "" {
 		return err == nil
 	}
+
+	workdir.MarkUsed(filepath.Dir(file.Path))
 	stored, _ := os.ReadFile(file.Path + ".sum")
 	return string(stored) == sum
 }

@@ -22,12 +22,14 @@ func Module(query string) plan.Download {
 	return plan.Download{URL: query, Path: workdir.UserCache("modules", digest.Of(query)[:12])}
 }
 
-// ModuleDir returns the folder of a module that was downloaded and is still there, or "".
+// ModuleDir returns the folder of a module that was downloaded and is still there, or "". That counts as a use of its note.
 func ModuleDir(query string) string {
 	dir, _ := os.ReadFile(Module(query).Path)
 	if _, err := os.Stat(filepath.Join(string(dir), "go.mod")); err != nil || len(dir) == 0 {
 		return ""
 	}
+
+	workdir.MarkUsed(Module(query).Path)
 	return string(dir)
 }
 

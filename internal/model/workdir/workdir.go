@@ -4,6 +4,7 @@ package workdir
 import (
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
@@ -97,4 +98,12 @@ func UserCache(parts ...string) string {
 		root = absolute
 	}
 	return filepath.Join(append([]string{root}, parts...)...)
+}
+
+// MarkUsed notes that an entry of the user's cache is still used, which keeps it from being pruned. It does so only
+// once a day, since Tilt may be watching the entry and would load again.
+func MarkUsed(entry string) {
+	if info, err := os.Stat(entry); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+		_ = os.Chtimes(entry, time.Time{}, time.Now()) // A cache that is read-only is not pruned either.
+	}
 }
