@@ -13,12 +13,17 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
+// writeManyTemplates writes flavor00 to flavor11, each of which lacks a variable.
+func writeManyTemplates(p *harness.Project, folder string) {
+	for i := range 12 {
+		p.Write(fmt.Sprintf("%s/cluster-template-flavor%02d.yaml", folder, i), "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${NEEDED}'}}")
+	}
+}
+
 // Many templates get their resources once the provider is ready, except for those that the user names.
 func TestManyTemplatesComeLate(t *testing.T) {
 	p := tinyClone(t, "many")
-	for i := range 12 {
-		p.Write(fmt.Sprintf("templates/cluster-template-flavor%02d.yaml", i), "{apiVersion: v1, kind: ConfigMap, metadata: {name: '${NEEDED}'}}\n")
-	}
+	writeManyTemplates(p, "templates")
 	p.Write("tilt.d/own", `local_resource("own", "true", resource_deps = ["flavor03"])`)
 	p.Replace("tilt-provider.yaml", "config:\n", "config:\n  generate: {command: 'until [ -e .git/go ]; do sleep 0.1; done', paths: [go.mod]}\n")
 	tilt := p.StartTilt("tilt-prepare", "up")
@@ -50,6 +55,28 @@ func TestManyTemplatesComeLate(t *testing.T) {
 	p.AwaitState("failed", "")
 	p.Settles("failed")
 	tilt.Expect("needs values for NEEDED", func() { tilt.Run("trigger", "flavor11") })
+}
+
+func TestManyTemplatesUnderAPlainTilt(t *testing.T) {
+	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+"run: host\ntrigger_mode: manual", "other-a"))
+	writeManyTemplates(p, "other-a/templates")
+	p.StartCluster()
+
+	t.Log("Tilt's arguments may name one, and the others come though all else is disabled")
+	tilt := p.StartTilt("tilt", "up", "--stream", "flavor05")
+	fixture.Eventually(t, "the others have come", func() bool { return tilt.Resources()["flavor11"].UpdateStatus != "" })
+	fixture.Lacks(t, tilt.String(), "could not be found")
+	tilt.Stop()
+
+	t.Log("Their load needs no click")
+	tilt = p.Up()
+	tilt.Await("other-a is ready")
+	p.Settles("ready")
+	tilt.Expect("needs values for NEEDED", func() { tilt.Run("trigger", "flavor11") })
+	tilt.Stop()
+
+	p.Run("tilt", "ci", fmt.Sprint("--port=", harness.FreePort()))
+	p.Run("tilt", "down")
 }
 
 func TestTemplateButtons(t *testing.T) {
