@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pkg/errors"
 
@@ -64,8 +63,7 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 	}
 	defer unlock()
 
-	// The time of its folder tells `cache prune` when it was last used.
-	_ = os.Chtimes(filepath.Dir(program), time.Time{}, time.Now())
+	workdir.MarkUsed(filepath.Dir(program))
 	if t.IsBuilt() {
 		return program, nil
 	}

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
@@ -167,11 +166,10 @@ func (c *Cluster) findPrograms(ctx context.Context, current *state) (programs ma
 		return nil, err
 	}
 
-	// A folder's time tells `cache prune` when it was last used.
 	current.Tools = nil
 	for _, each := range sources {
 		current.Tools = append(current.Tools, each.folder())
-		_ = os.Chtimes(workdir.UserCache("tools", each.folder()), time.Time{}, time.Now()) // The cache may be read-only.
+		workdir.MarkUsed(workdir.UserCache("tools", each.folder()))
 	}
 	if len(installed) == 0 {
 		current.Kubernetes = kubernetesVersion
