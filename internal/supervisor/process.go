@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -55,6 +56,9 @@ type Process struct {
 	// relay is set under Delve, and switching is held while the supervisor looks at the target or restarts it.
 	relay     *relay
 	switching sync.Mutex
+	// ownRuns counts the supervisor's commands to continue that Delve has yet to answer.
+	ownRuns      atomic.Int32
+	pauseChanged chan struct{}
 
 	// mu also guards started and config.Check, which a reload changes.
 	mu       sync.Mutex
@@ -68,7 +72,7 @@ type Process struct {
 // Start starts the controller in a process group of its own.
 func Start(config Config) (*Process, error) {
 	p := &Process{config: config, tail: &tail{}, started: time.Now(), reaped: make(chan struct{}), ended: make(chan struct{})}
-	p.runsSince = p.started
+	p.runsSince, p.pauseChanged = p.started, make(chan struct{}, 1)
 	args := append([]string{config.Binary}, config.Args...)
 	if config.Delve != nil {
 		args = config.Delve.command(config.Binary, config.Args)
@@ -210,6 +214,14 @@ func (p *Process) startedAt() time.Time {
 
 func killGroup(leader int) {
 	_ = syscall.Kill(-leader, syscall.SIGKILL)
+}
+
+// nudge gives a channel a value, unless it has one.
+func nudge(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
 }
 
 func waitFor(event <-chan struct{}, limit time.Duration) {

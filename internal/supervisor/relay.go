@@ -116,12 +116,7 @@ func (r *relay) relay(outer net.Conn, delve string) {
 }
 
 // announce has the target looked at soon.
-func (r *relay) announce() {
-	select {
-	case r.news <- struct{}{}:
-	default:
-	}
-}
+func (r *relay) announce() { nudge(r.news) }
 
 // takeOver reports whether no client is attached and, if so, whether one has left since it last said that.
 func (r *relay) takeOver() (isAlone, hasBeenLeft bool) {

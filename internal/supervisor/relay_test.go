@@ -203,10 +203,28 @@ func TestAStopIsPassedOnAndCountsAsPaused(t *testing.T) {
 		s.stopsAt(u, 10)
 		s.awaitPaused("stopped at /src/main.go:10")
 		fixture.Check(t, s.process.WaitReady(t.Context()))
+		fixture.Equal(t, len(s.process.PauseChanged()), 1)
+		<-s.process.PauseChanged()
 
 		u.resume()
 		s.awaitPaused("")
+		fixture.Equal(t, len(s.process.PauseChanged()), 1)
 	})
+}
+
+func TestDelveIsAskedOftenOnlyWhileAClientIsAttached(t *testing.T) {
+	for _, continues := range []bool{true, false} {
+		s := startSession(t, continues)
+		awaitPause := func(want time.Duration) {
+			fixture.Eventually(t, fmt.Sprint("it looks every ", want), func() bool { return s.process.untilNextLook() == want })
+		}
+		awaitPause(lookAloneEvery)
+
+		c := attachTerminal(s, 10)
+		awaitPause(lookEvery)
+		c.vanish()
+		awaitPause(lookAloneEvery)
+	}
 }
 
 func TestTheControllerRunsOnWhenTheLastClientVanishes(t *testing.T) {

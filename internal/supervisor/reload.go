@@ -84,9 +84,10 @@ func (p *Process) restartTarget(between func()) error {
 	if !p.resumeFor(clients) {
 		started.held = "stopped in the debugger"
 	}
+	p.setTarget(started)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.target, p.started, p.runsSince, p.hasSettled = started, time.Now(), time.Now(), false
+	p.started, p.runsSince, p.hasSettled = time.Now(), time.Now(), false
 	fmt.Fprintln(p.config.Log, "The debugger stays attached, with its breakpoints.")
 	return nil
 }

@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// lookEvery is the longest time between two looks at Delve's target.
-const lookEvery = 100 * time.Millisecond
+const (
+	// lookEvery is the longest time between two looks at Delve's target while a client may stop it.
+	lookEvery = 100 * time.Millisecond
+	// lookAloneEvery is that time while any change of the target is announced.
+	lookAloneEvery = 10 * time.Second
+)
 
 // target is what is known of the controller under Delve.
 type target struct {
@@ -28,6 +32,9 @@ func (p *Process) Paused() string {
 	defer p.mu.Unlock()
 	return p.target.held
 }
+
+// PauseChanged gets a value when Paused has another answer. It serves one listener.
+func (p *Process) PauseChanged() <-chan struct{} { return p.pauseChanged }
 
 // debugged reports whether a client was attached to the target, whose end is then the user's doing.
 func (p *Process) debugged() bool {
@@ -65,9 +72,18 @@ func (p *Process) followTarget(delveLog io.ReadCloser) {
 		case <-p.ended:
 			return
 		case <-p.relay.news:
-		case <-time.After(lookEvery):
+		case <-time.After(p.untilNextLook()):
 		}
 	}
+}
+
+// untilNextLook returns how long the target may be left alone. With no client, it either waits for the first or runs in
+// the supervisor's name, and both a new client and the end of that run are announced.
+func (p *Process) untilNextLook() time.Duration {
+	if !p.debugged() && (p.Paused() != "" || p.ownRuns.Load() > 0) {
+		return lookAloneEvery
+	}
+	return lookEvery
 }
 
 var exitStatus = regexp.MustCompile(`exited with status (-?\d+)`)
@@ -118,6 +134,9 @@ func (p *Process) setTarget(seen target) {
 	if p.target.held != "" {
 		p.runsSince = time.Now()
 	}
+	if p.target.held != seen.held {
+		nudge(p.pauseChanged)
+	}
 	p.target = seen
 }
 
@@ -146,8 +165,10 @@ func (p *Process) runAlone(isRunning bool) {
 // resume runs the target in the supervisor's own name.
 func (p *Process) resume() {
 	stopped := make(chan error, 1)
+	p.ownRuns.Add(1)
 	go func() {
 		stopped <- <-p.debugger.begin("Command", rpcCommand{Name: "continue"}, nil)
+		p.ownRuns.Add(-1)
 		p.relay.announce()
 	}()
 	p.debugger.awaitRun(func(state) bool { return len(stopped) > 0 })
