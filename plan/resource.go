@@ -11,6 +11,8 @@ type Resource struct {
 	// Serve is a long-running command, which is ready while the process whose ID is in ReadyFile lives.
 	Serve     []string `json:"serve,omitempty"`
 	ReadyFile string   `json:"ready_file,omitempty"`
+	// Probe is a whole command line that tells Tilt the same. After a success, the next one waits for a change.
+	Probe []string `json:"probe,omitempty"`
 	// Digest stands for all else that the commands depend on: Tilt updates the resource when it changes.
 	Digest string `json:"digest,omitempty"`
 	// Watch lists files and folders, and Ignore holds patterns in the syntax of .dockerignore.

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +25,8 @@ type Reporter struct {
 
 	mu   sync.Mutex
 	step Step
+	// pipe is the one that Tilt's probe waits on. It is open while the command is ready.
+	pipe *os.File
 	// tail holds the command's last lines, and unfinished the start of the next.
 	tail       []string
 	unfinished string
@@ -67,11 +68,7 @@ func (r *Reporter) Update(change func(*Step)) {
 
 func (r *Reporter) store() {
 	_ = files.WriteJSON(r.loop.stepFile(r.resource, ".json"), r.step, files.Private)
-	if readyFile := r.loop.ReadyFile(r.resource); !r.step.Ended && (r.step.State == Ready || r.step.State == Paused) {
-		_ = files.Write(readyFile, fmt.Appendln(nil, os.Getpid()), files.Public)
-	} else {
-		_ = os.Remove(readyFile)
-	}
+	r.tellProbe(!r.step.Ended && (r.step.State == Ready || r.step.State == Paused))
 }
 
 // Set gives the step a state and a message.

@@ -51,10 +51,6 @@ func (l Loop) WakeDue() {
 	}
 }
 
-// ReadyFile returns the file that holds the process ID of a resource's command while that is ready. Tilt's probe
-// reads it.
-func (l Loop) ReadyFile(resource string) string { return l.current("ready", url.PathEscape(resource)) }
-
 func (l Loop) controllerLock(provider string) string { return l.path("controllers", provider) }
 
 // HoldController keeps a second process of a provider from running in this folder, until release is called.
@@ -89,6 +85,15 @@ func (l Loop) ObjectionTo(set string, since time.Time) string {
 	return found.Replaced + found.Held[set]
 }
 
+// AwaitObjection returns ObjectionTo once there is one, or "" when the context ends.
+func (l Loop) AwaitObjection(ctx context.Context, set string, since time.Time) (objection string) {
+	files.Await(ctx, l.current(), func() bool {
+		objection = l.ObjectionTo(set, since)
+		return objection != ""
+	})
+	return objection
+}
+
 // Load is the outcome of Tilt's last load of the Tiltfile.
 type Load struct {
 	At time.Time `json:"at"`
@@ -106,6 +111,15 @@ type Load struct {
 func (l Loop) Load() Load {
 	var load Load
 	files.ReadJSON(l.current("load.json"), &load)
+	return load
+}
+
+// AwaitLoad returns the last load once that is as wanted, or when the context ends.
+func (l Loop) AwaitLoad(ctx context.Context, isWanted func(Load) bool) (load Load) {
+	files.Await(ctx, l.current(), func() bool {
+		load = l.Load()
+		return isWanted(load)
+	})
 	return load
 }
 

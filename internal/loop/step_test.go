@@ -102,3 +102,17 @@ func TestCrashesAreCountedForOneBinary(t *testing.T) {
 	}
 	fixture.Equal(t, []int{crash("old"), crash("old"), crash("new")}, []int{1, 2, 1})
 }
+
+func TestAwaitLoadPassesOverTheLoadsThatAreNotWanted(t *testing.T) {
+	fixture.OwnState(t)
+	l := newFolder(t, "repo")
+	next := map[string]string{"": "first", "first": "second"}
+
+	found := l.AwaitLoad(t.Context(), func(load Load) bool {
+		if load.Error != "second" {
+			fixture.Check(t, l.SetLoad(Load{Error: next[load.Error]}, ""))
+		}
+		return load.Error == "second"
+	})
+	fixture.Equal(t, found.Error, "second")
+}

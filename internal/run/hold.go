@@ -42,11 +42,8 @@ func (s *Session) whileHolding(
 	held := time.Now()
 	ctx, stop := context.WithCancel(ctx)
 	listener.Go(func() {
-		every(ctx, lookEvery/2, func() {
-			if objection = s.loop().ObjectionTo(set, held); objection != "" {
-				stop()
-			}
-		})
+		defer stop()
+		objection = s.loop().AwaitObjection(ctx, set, held)
 	})
 
 	err := run(ctx)

@@ -113,12 +113,12 @@ def _declare(program, dir, resource, epoch):
     else:
         common.update(deps = resource.get("watch", []), ignore = resource.get("ignore", []), allow_parallel = True)
         if "serve" in resource:
-            alive = exec_action(["sh", "-c", '{ read -r pid <"$0" && kill -0 "$pid"; } 2>/dev/null', resource["ready_file"]])
+            # The probe waits for as long as the command stays ready, so it has the longest timeout that Tilt takes.
             common.update(
                 serve_cmd = program + resource["serve"],
                 serve_dir = dir,
                 serve_env = env,
-                readiness_probe = probe(period_secs = 1, exec = alive),
+                readiness_probe = probe(period_secs = 1, timeout_secs = 2147483647, exec = exec_action(resource["probe"])),
             )
         else:
             common.update(cmd = program + resource["update"], dir = dir, env = env)

@@ -49,7 +49,8 @@ func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	labels := []string{"setup"}
 	inventory := plan.Resource{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}
 	p.Resources = []plan.Resource{inventory, {
-		Name: watchResource, Labels: labels, Serve: []string{"watch"}, ReadyFile: loopOf(p).ReadyFile(watchResource),
+		Name: watchResource, Labels: labels, Serve: []string{"watch"},
+		ReadyFile: loopOf(p).ReadyFile(watchResource), Probe: loopOf(p).Probe(watchResource),
 	}}
 	var released []plan.Download
 	for _, definition := range definitions {

@@ -3,22 +3,19 @@ package host
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-const (
-	// binaryPoll is how often a running controller's binary is looked at. Tilt would notice a new one only after 200 ms,
-	// and would end the debugger with the process.
-	binaryPoll = 20 * time.Millisecond
-	// loadPoll is how often Tilt's last load is.
-	loadPoll = 500 * time.Millisecond
-)
+// loadPoll is the time between two looks at a load, or at its steps, while a process is due to be replaced.
+const loadPoll = 500 * time.Millisecond
 
 // The reasons to start a controller anew.
 var (
@@ -26,17 +23,17 @@ var (
 	errNewController = errors.New("its changed manifests")
 )
 
-// untilReplaced returns a context that ends when another file takes the place of the one that is at a path now.
+// untilReplaced returns a context that ends when another file takes the place of the one that is at a path now. Tilt
+// would notice a new binary only after 200 ms, and would end the debugger with the process.
 func untilReplaced(ctx context.Context, path string) (context.Context, context.CancelCauseFunc) {
 	was, _ := os.Stat(path) // Starting reports one that is missing.
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		defer cancel(errNewBinary)
-		for ; ctx.Err() == nil; time.Sleep(binaryPoll) {
-			if now, err := os.Stat(path); err == nil && was != nil && !os.SameFile(now, was) {
-				return
-			}
-		}
+		files.Await(ctx, filepath.Dir(path), func() bool {
+			now, err := os.Stat(path)
+			return err == nil && was != nil && !os.SameFile(now, was)
+		})
 	}()
 	return ctx, cancel
 }
@@ -45,15 +42,19 @@ func untilReplaced(ctx context.Context, path string) (context.Context, context.C
 // process is started with. It also waits for the build and the apply of that load: after a switch of branch, the old
 // binary may not know the new flags.
 func awaitOtherController(ctx context.Context, l loop.Loop, running *plan.Provider, since time.Time) {
-	for ; ctx.Err() == nil; time.Sleep(loadPoll) {
-		load := l.Load()
+	isOther := func(load loop.Load) bool {
 		wanted := load.Provider(running.Name)
-		if wanted == nil || wanted.Error != "" || !load.At.After(since) ||
-			digest.Of(wanted.Controller) == digest.Of(running.Controller) {
-			continue
+		return wanted != nil && wanted.Error == "" && load.At.After(since) &&
+			digest.Of(wanted.Controller) != digest.Of(running.Controller)
+	}
+
+	for ; ; time.Sleep(loadPoll) {
+		load := l.AwaitLoad(ctx, isOther)
+		if ctx.Err() != nil {
+			return
 		}
 
-		parts := loop.PartsOf(load.Resources, running.Name)
+		wanted, parts := load.Provider(running.Name), loop.PartsOf(load.Resources, running.Name)
 		if isDone(l, parts.Apply) && isDone(l, parts.Build) && l.ChangedSources(l.Step(parts.Build.Name), wanted) == "" {
 			return
 		}
