@@ -152,14 +152,16 @@ func (c *controller) supervise(ctx context.Context, l *launch, m *monitor) error
 		c.warnIf(ctx, work(renewCtx))
 	}
 
-	for token, volumes, look := time.Tick(tokenRenewal), time.Tick(volumeRenewal), time.Tick(stateEvery); ; {
+	for token, volumes := time.Tick(tokenRenewal), time.Tick(volumeRenewal); ; {
 		m.look(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-c.process.Ended():
 			return ownFailure{c.process.Cause()}
-		case <-look:
+		case <-time.After(m.untilNextLook()):
+		case <-c.process.PauseChanged():
+		case <-c.log.troubled:
 		case received := <-forwarded:
 			c.process.Signal(received.(syscall.Signal))
 		case <-token:

@@ -84,10 +84,7 @@ func (l *controllerLog) note(need crds.Need) *lack {
 	}
 
 	l.lacks = append(l.lacks, &lack{Need: need})
-	select {
-	case l.asked <- struct{}{}:
-	default:
-	}
+	nudge(l.asked)
 	return l.lacks[len(l.lacks)-1]
 }
 

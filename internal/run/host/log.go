@@ -18,6 +18,8 @@ type controllerLog struct {
 	to io.Writer
 	// asked gets a value when the controller asks for a CRD for the first time.
 	asked chan struct{}
+	// troubled gets a value for each line, from the first that tells of a missing CRD or of a denied watch.
+	troubled chan struct{}
 
 	mu         sync.Mutex
 	unfinished []byte
@@ -35,7 +37,18 @@ type controllerLog struct {
 }
 
 func newControllerLog(to io.Writer) *controllerLog {
-	return &controllerLog{to: to, asked: make(chan struct{}, 1), dispensable: map[crds.Need]bool{}, reviews: map[denial]int{}}
+	return &controllerLog{
+		to: to, asked: make(chan struct{}, 1), troubled: make(chan struct{}, 1),
+		dispensable: map[crds.Need]bool{}, reviews: map[denial]int{},
+	}
+}
+
+// nudge gives a channel a value, unless it has one.
+func nudge(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
 }
 
 // keptLines is how many lines count as a controller's last words.
@@ -84,6 +97,9 @@ func (l *controllerLog) read(line string) {
 	}
 	l.readLacks(line)
 	l.readDenials(line)
+	if len(l.lacks)+len(l.denials) > 0 {
+		nudge(l.troubled)
+	}
 }
 
 // listenFor makes any mention of one of some API groups count as asking for its CRDs.

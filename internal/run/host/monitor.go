@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// stateEvery is the time between two looks of a monitor.
+	// stateEvery is the time between two looks at a controller that is not ready.
 	stateEvery = 200 * time.Millisecond
 	// healthEvery is the time for which an answer of the controller's is believed.
 	healthEvery = 5 * time.Second
@@ -89,8 +89,17 @@ func (m *monitor) look(ctx context.Context) {
 	m.state, m.message = state, message
 }
 
+// untilNextLook returns how long the state may be left alone. A controller that is ready needs only its next health
+// check, since its log and its debugger tell of all else.
+func (m *monitor) untilNextLook() time.Duration {
+	if m.state == loop.Ready {
+		return healthEvery - time.Since(m.answered)
+	}
+	return stateEvery
+}
+
 func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
-	if m.process.Paused() != "" || time.Since(m.answered) > healthEvery {
+	if m.process.Paused() != "" || time.Since(m.answered) >= healthEvery {
 		paused, err := m.process.Health(ctx)
 		switch {
 		case err != nil && m.answered.IsZero():
