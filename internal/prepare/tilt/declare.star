@@ -114,11 +114,13 @@ def _declare(program, dir, resource, epoch):
         common.update(deps = resource.get("watch", []), ignore = resource.get("ignore", []), allow_parallel = True)
         if "serve" in resource:
             # The probe waits for as long as the command stays ready, so it has the longest timeout that Tilt takes.
+            # Its first two failures come at once, so five let a restart of two seconds pass without a change of colour.
+            ready = exec_action(resource["probe"])
             common.update(
                 serve_cmd = program + resource["serve"],
                 serve_dir = dir,
                 serve_env = env,
-                readiness_probe = probe(period_secs = 1, timeout_secs = 2147483647, exec = exec_action(resource["probe"])),
+                readiness_probe = probe(period_secs = 1, timeout_secs = 2147483647, failure_threshold = 5, exec = ready),
             )
         else:
             common.update(cmd = program + resource["update"], dir = dir, env = env)
