@@ -7,6 +7,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -85,7 +86,13 @@ func (s *Session) Run(ctx context.Context, name string) error {
 		_, err = fresh.hostRunner(name)
 		return fresh.Plan, err
 	}
-	return s.whileHolding(ctx, client, name, func(ctx context.Context) error { return onHost.Run(ctx, client) })
+	return s.whileHolding(ctx, client, name, func(ctx context.Context) error {
+		// Under Tilt the apply has done this.
+		if s.Resource == "" {
+			crds.CreateOthers(ctx, client, s.Plan, onHost.Provider)
+		}
+		return onHost.Run(ctx, client)
+	})
 }
 
 // BuildImage builds a provider's image with the engine's CLI, and pushes or loads it.

@@ -57,7 +57,11 @@ func startIdleLoop(b *testing.B, providers int, debug bool) int {
 	p := harness.New(b, append(archives, settings)...).WithOwnCluster()
 	p.Detach()
 	b.Cleanup(func() { p.Settles("ready") })
+	return upProcess(b, p)
+}
 
+// upProcess returns the process ID of a project's `up`.
+func upProcess(b *testing.B, p *harness.Project) int {
 	b.Setenv("XDG_STATE_HOME", p.Run("printenv", "XDG_STATE_HOME"))
 	return loop.Of(workdir.Dir(p.Run("pwd", "-P"))).Record().Up.PID
 }

@@ -72,18 +72,3 @@ func TestControllerRuntimesDefaultPortIsMoved(t *testing.T) {
 	fixture.Fails(t, p.Apply(harness.Pool("bad", "cidr: nonsense")), "is not a network")
 	fixture.Lacks(t, p.Get("validatingwebhookconfiguration ipam-example", "{.webhooks}"), ":9443")
 }
-
-func TestAControllerThatLacksASiblingsCRDStartsAgainOnceThatIsApplied(t *testing.T) {
-	p := harness.New(t, tiny("other-a"), converting("other-b", "B"), fixture.Settings(harness.AllowLoopback+"run: host", "other-a", "other-b"))
-	p.Replace("other-a/main.go", "flag.Parse()", fmt.Sprintf(`flag.Parse()
-	if _, err := os.Stat(%q); err != nil { log.Fatal("no matches for kind \"B\" in version \"example.com/v1\"") }`, p.Path("served")))
-	p.StartCluster()
-	for _, name := range []string{"other-a", "other-b"} {
-		p.Run("tilt-prepare", "build", name)
-	}
-	run := p.Start("tilt-prepare", "run", "other-a")
-	run.Await("needs the CRD of B in example.com")
-	run.Await("starts again once the CRDs of other-b are applied")
-	p.Write("served", "")
-	run.Expect("other-a is ready", func() { p.Run("tilt-prepare", "apply", "other-b") })
-}

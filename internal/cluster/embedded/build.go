@@ -69,7 +69,9 @@ func Build(ctx context.Context, log io.Writer) (map[string]string, error) {
 	return fullBuild().install(ctx, log)
 }
 
-func (b build) tool() gotool.Tool { return gotool.Tool{Name: b.name, Title: b.title, Platform: gotool.Host} }
+func (b build) tool() gotool.Tool {
+	return gotool.Tool{Name: b.name, Title: b.title, Platform: gotool.Host}
+}
 
 func (b build) folder() string     { return b.name }
 func (b build) provides() []string { return b.programs }

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -28,15 +27,15 @@ type difference struct {
 	finding.Finding
 	// signs are texts in its last words that point to this.
 	signs []string
-	// isUnlikely is set if nothing suggests that it matters. It is then only told after one of its signs.
-	isUnlikely bool
+	// isLikely is set if something suggests that it matters. Any other is only told after one of its signs.
+	isLikely bool
 }
 
 // Differences returns what a provider's controller would have in its pod, and may miss on the host. It needs no build
 // and no cluster.
 func Differences(p *plan.Plan, provider *plan.Provider) (found []*finding.Finding) {
 	for _, each := range compare(p, provider) {
-		if !each.isUnlikely {
+		if each.isLikely {
 			found = append(found, finding.New(each.Position, provider.Name+": "+each.Message, each.Cure))
 		}
 	}
@@ -53,9 +52,8 @@ type comparison struct {
 	differences []difference
 }
 
-func (c *comparison) add(at finding.Position, message, cure string, signs ...string) *difference {
-	c.differences = append(c.differences, difference{Finding: *finding.New(at, message, cure), signs: signs})
-	return &c.differences[len(c.differences)-1]
+func (c *comparison) add(isLikely bool, at finding.Position, message, cure string, signs ...string) {
+	c.differences = append(c.differences, difference{*finding.New(at, message, cure), signs, isLikely})
 }
 
 // compare returns all differences. Cluster API's own controllers are known to do without theirs.
@@ -81,13 +79,13 @@ func (c *comparison) compareContainers() {
 		for _, mount := range other.VolumeMounts {
 			signs = append(signs, c.ownPathsOf(mount.Name)...)
 		}
-		c.add(finding.Position{}, "the init container "+other.Name+" does not run on the host", "if the controller needs it, "+c.podCure, signs...)
+		c.add(true, finding.Position{}, "the init container "+other.Name+" does not run on the host", "if the controller needs it, "+c.podCure, signs...)
 	}
 
 	// A proxy that guards the metrics does nothing for the controller.
 	for _, other := range pod.Containers {
 		if other.Name != c.container.Name && !strings.Contains(other.Name+other.Image, "rbac-proxy") {
-			c.add(finding.Position{}, "the sidecar "+other.Name+" does not run on the host", "if the controller needs it, "+c.podCure,
+			c.add(true, finding.Position{}, "the sidecar "+other.Name+" does not run on the host", "if the controller needs it, "+c.podCure,
 				"connection refused")
 		}
 	}
@@ -123,37 +121,37 @@ func (c *comparison) compareVolumes() {
 		})
 		message := fmt.Sprintf("%s is the pod's volume %s, and on the host only an argument, a variable or a flag's default leads to its copy",
 			folder, volume.Name)
-		found := c.add(fixedAt, message, "have the code take that path from one of those, or "+c.podCure, " "+folder, `"`+folder)
-		found.isUnlikely = isReached || fixedAt.File == "" && volume.EmptyDir != nil
+		isScratch := fixedAt.File == "" && volume.EmptyDir != nil
+		c.add(!isReached && !isScratch, fixedAt, message, "have the code take that path from one of those, or "+c.podCure, " "+folder, `"`+folder)
 	}
 }
 
 // compareIdentity finds what the controller may expect of being a pod in the cluster.
 func (c *comparison) compareIdentity(objects []*manifest.Object) {
 	inCluster := c.code.Uses("k8s.io/client-go/rest.InClusterConfig")
-	c.add(inCluster, "rest.InClusterConfig works only in a pod", "use controller-runtime's GetConfig, which also reads $KUBECONFIG, or "+c.podCure,
-		"unable to load in-cluster configuration").isUnlikely = inCluster.File == ""
+	c.add(inCluster.File != "", inCluster, "rest.InClusterConfig works only in a pod",
+		"use controller-runtime's GetConfig, which also reads $KUBECONFIG, or "+c.podCure, "unable to load in-cluster configuration")
 
 	_, fixedAt := c.code.PathsIn(accountFolder)
-	c.add(fixedAt, "only a pod has the service account's folder, "+accountFolder,
-		"have the code fall back on $KUBECONFIG, whose context has the account and the namespace, or "+c.podCure,
-		accountFolder).isUnlikely = fixedAt.File == ""
+	c.add(fixedAt.File != "", fixedAt, "only a pod has the service account's folder, "+accountFolder,
+		"have the code fall back on $KUBECONFIG, whose context has the account and the namespace, or "+c.podCure, accountFolder)
 
-	c.add(finding.Position{}, "leader election is on, and no flag that is known turns it off: --"+strings.Join(workload.LeaderElectionFlags, ", --"),
+	flags := "--" + strings.Join(workload.LeaderElectionFlags, ", --")
+	c.add(false, finding.Position{}, "leader election is on, and no flag that is known turns it off: "+flags,
 		"turn it off with extra_args or an exported variable, or set the manager's LeaderElectionNamespace, or "+c.podCure,
-		"unable to find leader election namespace").isUnlikely = true
+		"unable to find leader election namespace")
 
-	c.add(finding.Position{}, "the names of Services do not resolve on the host",
-		"give it another address with extra_args, such as one of `kubectl port-forward`, or "+c.podCure,
-		".svc: no such host", ".svc on ", ".svc.cluster.local").isUnlikely = true
+	c.add(false, finding.Position{}, "the names of Services do not resolve on the host",
+		"give it another address with extra_args, or "+c.podCure, ".svc: no such host", ".svc on ", ".svc.cluster.local")
 
 	// Nearly every controller is told its pod's name, but few may read that pod.
 	isToldName := slices.ContainsFunc(c.container.Env, func(variable corev1.EnvVar) bool {
-		return cmp.Or(cmp.Or(variable.ValueFrom, &corev1.EnvVarSource{}).FieldRef, &corev1.ObjectFieldSelector{}).FieldPath == "metadata.name"
+		from := variable.ValueFrom
+		return from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.name"
 	})
 	name := podenv.PodName(c.provider.Controller)
-	c.add(finding.Position{}, "there is no Pod of the name that it is given, "+name, "if the controller reads its own Pod, "+c.podCure,
-		name+`" not found`, name+`\" not found`).isUnlikely = !isToldName || !slices.ContainsFunc(objects, grantsPods)
+	c.add(isToldName && slices.ContainsFunc(objects, grantsPods), finding.Position{}, "there is no Pod of the name that it is given, "+name,
+		"if the controller reads its own Pod, "+c.podCure, name+`" not found`, name+`\" not found`)
 }
 
 // grantsPods reports whether an object is a role that lets pods be read.

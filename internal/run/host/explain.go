@@ -65,7 +65,7 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 	if !c.wasReady && strings.Contains(cause.Error(), "exit status 0") {
 		add("It ended as a command-line tool would", "if "+r.Provider.Build.Main+" is not the controller, set go_main")
 	}
-	if differences = slices.DeleteFunc(differences, func(d difference) bool { return d.isUnlikely }); len(differences) > 0 && !c.wasReady {
+	if !c.wasReady && slices.ContainsFunc(differences, func(d difference) bool { return d.isLikely }) {
 		add("The host also differs from its pod in ways that `tilt-prepare doctor` lists", "if one of them is the cause, "+workload.PodCure(r.Plan.Cluster))
 	}
 	return stderrors.Join(causes...)

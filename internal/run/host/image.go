@@ -66,7 +66,7 @@ func (c *comparison) compareVariables(at finding.Position, words []string) {
 	}
 
 	if len(names) > 0 {
-		c.add(at, "the image's ENV has no effect on the host: "+strings.Join(names, ", "),
+		c.add(true, at, "the image's ENV has no effect on the host: "+strings.Join(names, ", "),
 			"if the controller needs that, export it with a value for this machine, and start the loop again", names...)
 	}
 }
@@ -86,7 +86,7 @@ func (c *comparison) compareFiles(at finding.Position, words, programs []string)
 		target = path.Join("/", path.Base(words[0]))
 	}
 	if target != "/" {
-		c.add(at, "the image's "+target+" is not there on the host",
+		c.add(true, at, "the image's "+target+" is not there on the host",
 			"if the controller needs it, point it at the repo's files by a flag or a variable, or "+c.podCure+", and list it under image_files",
 			" "+target, `"`+target, `"`+path.Base(target)+`": executable file not found`, `"`+path.Base(target)+`\": executable file not found`)
 	}
