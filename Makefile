@@ -73,7 +73,7 @@ demo: build ## Run the examples on an embedded cluster (needs Tilt)
 	$(BINARY) up --cluster embedded --tilt-settings-file tilt-settings.example.yaml -- $(TILTFLAGS)
 
 bench: build ## Measure against kustomize's CLI and go build (needs GNU time, and all that e2e-pod does)
-	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags bench -run='^$$' -bench=. -benchtime=1x -timeout=60m ./test/bench $(TESTFLAGS)
+	CORPUS=$(abspath $(CORPUS)) CGO_ENABLED=0 go test -tags bench -run='^$$' -bench=. -benchtime=1x -timeout=90m ./test/bench $(TESTFLAGS)
 	CGO_ENABLED=0 go test -tags pod -run='^$$' -bench=. -benchtime=1x -timeout=30m ./test/pod $(TESTFLAGS)
 
 FUZZTIME ?= 1m

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -13,8 +14,11 @@ import (
 func TestAFirstStartBuildsAProviderOnce(t *testing.T) {
 	t.Run("up", func(t *testing.T) {
 		p := tinyClone(t, "repo")
-		fixture.Contains(t, p.Run("tilt-prepare", "up", "--detach"), "This start will first:\n  compile other-a,")
+		p.Env = append(p.Env, "DOCKER_HOST=unix://"+p.Path("../no-docker"))
+		said := p.Run("tilt-prepare", "up", "--detach")
+		fixture.Contains(t, said, "This start will first:\n", "  compile other-a,")
 		p.Settles("ready")
+		fixture.Lacks(t, fixture.Read(t, regexp.MustCompile(`Its log is (.*)`).FindStringSubmatch(said)[1]), "Docker")
 		fixture.Equal(t, strings.Count(p.Attach().Logs(tinyBinary), "Built other-a"), 1)
 
 		p.Run("tilt-prepare", "stop")
