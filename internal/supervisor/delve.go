@@ -69,7 +69,6 @@ type debugger struct {
 
 // state is the part of Delve's DebuggerState that matters here.
 type state struct {
-	Pid           int
 	Running       bool
 	Exited        bool `json:"exited"`
 	ExitStatus    int  `json:"exitStatus"`

@@ -90,7 +90,7 @@ func Start(config Config) (*Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.relay = &relay{listener: listener, restart: p.restartForClient, news: make(chan struct{}, 1)}
+		p.relay = &relay{listener: listener, restart: p.restartForClient, restarted: p.adoptNewTarget, news: make(chan struct{}, 1)}
 		if delveLog, delvesEnd, err = os.Pipe(); err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}

@@ -20,8 +20,9 @@ type relay struct {
 	listener net.Listener
 	// exclusive is held for writing while the supervisor works on the target, which holds back all that clients send.
 	exclusive sync.RWMutex
-	// restart starts the controller anew, for a client that asks.
-	restart func() error
+	// restart starts the controller anew, for a client that asks. restarted is called when a client has had Delve do that.
+	restart   func() error
+	restarted func()
 	// news has a value when the target should be looked at soon.
 	news chan struct{}
 

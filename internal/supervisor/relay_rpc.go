@@ -31,6 +31,8 @@ type rpcClient struct {
 	// that run has ended. The client's next command to run takes it over.
 	unasked bool
 	stop    *rpcReply
+	// restarting is the ID of the client's last request to restart.
+	restarting json.RawMessage
 	// sent counts the relay's own requests.
 	sent int
 }
@@ -85,6 +87,9 @@ func (c *rpcClient) fromClient(input *bufio.Reader) error {
 	defer c.relay.exclusive.RUnlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if request.Method == "RPCServer.Restart" {
+		c.restarting = request.ID
+	}
 	switch {
 	case request.Method == "RPCServer.Command" && slices.Contains(runCommands, params.Name):
 		c.drives, c.withEvents, c.awaited = true, params.WithEvents, request.ID
@@ -111,6 +116,14 @@ func (c *rpcClient) fromDelve(input *bufio.Reader) error {
 	var reply rpcReply
 	if err := c.replies.Decode(&reply); err != nil {
 		return err
+	}
+
+	// Delve names a target only while that is stopped, which a new one is until the client has this reply.
+	c.mu.Lock()
+	hasRestarted := c.restarting != nil && bytes.Equal(reply.ID, c.restarting)
+	c.mu.Unlock()
+	if hasRestarted {
+		c.relay.restarted()
 	}
 
 	c.mu.Lock()

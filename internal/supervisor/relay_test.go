@@ -322,3 +322,12 @@ func TestAClientsRestartKeepsItAttached(t *testing.T) {
 		s.await("the new target is known", func() bool { return len(s.starts) == 2 && s.process.pid() == s.target.Process.Pid })
 	})
 }
+
+// Delve does not name a target that runs, and this one never stops again.
+func TestATargetThatAClientHasRestartedIsEnded(t *testing.T) {
+	inBothProtocols(t, func(t *testing.T, s session, u user) {
+		u.restart()
+		s.await("the new target runs", func() bool { return len(s.starts) == 1 && s.run != nil })
+		s.with(func() { fixture.Equal(t, s.process.pid(), s.target.Process.Pid) })
+	})
+}

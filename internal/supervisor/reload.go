@@ -44,6 +44,19 @@ func (p *Process) restartForClient() error {
 	return err
 }
 
+// adoptNewTarget learns the process that Delve has started for a client, which would otherwise outlive a Stop.
+func (p *Process) adoptNewTarget() {
+	p.switching.Lock()
+	defer p.switching.Unlock()
+	pid, err := p.debugger.targetID()
+	if old := p.pid(); err == nil && old != 0 && old != pid {
+		p.leaveTarget(old, pid)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.target.pid = pid
+	}
+}
+
 // restartTarget has Delve start the controller anew, and keeps the clients. The caller holds switching.
 func (p *Process) restartTarget(between func()) error {
 	old := p.pid()

@@ -148,7 +148,7 @@ func (d *scripted) stateLocked() (now state) {
 	if now.Running = d.run != nil; d.exit != nil {
 		now.Exited, now.ExitStatus = true, *d.exit
 	} else if !now.Running {
-		now.Pid, now.CurrentThread.place, now.CurrentThread.BreakPoint = d.target.Process.Pid, d.at.place, d.at
+		now.CurrentThread.place, now.CurrentThread.BreakPoint = d.at.place, d.at
 	}
 	return now
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/rpc/jsonrpc"
 	"regexp"
-	"syscall"
 	"time"
 )
 
@@ -102,14 +101,9 @@ func (p *Process) lookAtTarget() bool {
 		return status == nil
 	}
 
-	// A client may have restarted the target. While the old one lives, Delve has only followed it into a child.
 	seen := target{pid: p.pid(), isAttended: p.HasDebugger()}
 	if seen.pid == 0 {
 		return false
-	}
-	if now.Pid > 1 && now.Pid != seen.pid && syscall.Kill(seen.pid, 0) != nil {
-		p.leaveTarget(seen.pid, now.Pid)
-		seen.pid = now.Pid
 	}
 
 	switch {
