@@ -35,6 +35,8 @@ func dockerfile(config provider.Config, imageFiles []plan.ImageFile, baseImage, 
 		"USER 0:0",
 		"WORKDIR /",
 		"ARG binary_name="+supervisor.BinaryFile,
+		// Tilt may start on an image just after .tiltbuild was deleted. That must fail, and not replace a pod that runs.
+		"COPY "+supervisor.ProgramFile+" /",
 		fmt.Sprintf("COPY --chown=%s . /", nonRootUser),
 	)
 	for _, file := range imageFiles {
