@@ -26,6 +26,13 @@ linters:
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: a cluster knows no plan}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: a cluster knows no plan}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
+        inspect:
+          files: ["**/internal/inspect/**", "!$test"]
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: inspecting takes a plan and decides nothing}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: inspecting never acts}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: inspecting takes a cluster as it is}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
         shared:
           files:
           - "**/internal/loop/**"
@@ -38,6 +45,7 @@ linters:
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: what is shared knows no stage}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: what is shared knows no stage}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: what is shared knows no stage}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect, desc: what is shared knows no stage}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: what is shared knows no stage}
         below-the-loop:
           files: ["**/internal/kube/**", "**/internal/gotool/**", "**/internal/model/**", "**/internal/sys/**", "!$test"]

@@ -139,7 +139,9 @@ func (a *app) rootCommand() *cobra.Command {
 			a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand(), a.cacheCommand(),
 		}},
 		{"Workload clusters:", []*cobra.Command{a.templateCommand(), a.kubeconfigCommand()}},
-		{"Finding out:", []*cobra.Command{a.doctorCommand(), a.explainCommand(), a.versionCommand()}},
+		{"Finding out:", []*cobra.Command{
+			a.whyCommand(), a.logsCommand(), a.checkCommand(), a.doctorCommand(), a.explainCommand(), a.versionCommand(),
+		}},
 		{"Run by Tilt:", []*cobra.Command{
 			a.prepareCommand(), a.tiltfileCommand(), a.downloadCommand(), a.buildCommand(),
 			a.imageCommand(), a.applyCommand(), a.runCommand(), a.deleteCommand(), a.watchCommand(), a.addTemplatesCommand(),

@@ -58,8 +58,10 @@ func (a *app) addSharedFlags(root *cobra.Command) {
 	}
 
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		switch {
-		case a.output != "text" && a.output != "json" && (a.output != "tilt" || cmd != root):
+		switch isWhy := cmd.Name() == "why"; {
+		case isWhy && a.output != "text" && a.output != "json" && a.output != "html":
+			return errors.Errorf("--output cannot be %q; use text, json or html", a.output)
+		case !isWhy && a.output != "text" && a.output != "json" && (a.output != "tilt" || cmd != root):
 			return errors.Errorf("--output cannot be %q; use text or json", a.output)
 		case a.cluster != "" && a.cluster != settings.ClusterKind && a.cluster != settings.ClusterEmbedded:
 			return errors.Errorf("--cluster cannot be %q; use kind or embedded", a.cluster)

@@ -24,9 +24,14 @@ type templateFlags struct {
 	timeout                time.Duration
 }
 
-func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Command {
+// addSelection adds the flags that say which Cluster is meant.
+func (f *templateFlags) addSelection(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the cluster's namespace")
 	cmd.Flags().StringVar(&f.clusterName, "cluster-name", "", "the cluster's name")
+}
+
+func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Command {
+	f.addSelection(cmd)
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Minute, "how long to wait for the workload cluster")
 	if withVariables {
 		cmd.Flags().StringArrayVar(&f.set, "set", nil, "a variable, as NAME=VALUE")

@@ -26,27 +26,35 @@ const parallelReads = 8
 // Census is the metadata of the objects of all kinds.
 type Census struct {
 	Objects map[manifest.Ref]*metav1.ObjectMeta
+	// Kinds are those that the cluster serves, each in the version that was read.
+	Kinds []metav1.APIResource
 	// Unread names each kind or API version that the cluster would not list, with its reason.
 	Unread []string
 
-	mu sync.Mutex
+	mu       sync.Mutex
+	isWanted func(*metav1.ObjectMeta) bool
 }
 
 // Census reads the metadata of all that the garbage collector could delete in a namespace, or anywhere for "".
 func (c *Client) Census(ctx context.Context, namespace string) (*Census, error) {
+	return c.CensusOf(ctx, namespace, func(*metav1.ObjectMeta) bool { return true })
+}
+
+// CensusOf is Census for only some objects, so that the others take no memory.
+func (c *Client) CensusOf(ctx context.Context, namespace string, isWanted func(*metav1.ObjectMeta) bool) (*Census, error) {
 	// Each request to a webhook that does not answer takes half a minute.
 	slow := time.AfterFunc(2*time.Second, func() { fmt.Fprintln(c.Log, "Waiting: the cluster is listing its objects") })
 	defer slow.Stop()
 
-	census := &Census{Objects: map[manifest.Ref]*metav1.ObjectMeta{}}
-	kinds, err := c.collectedKinds(ctx, census)
-	if err != nil {
+	census := &Census{Objects: map[manifest.Ref]*metav1.ObjectMeta{}, isWanted: isWanted}
+	var err error
+	if census.Kinds, err = c.collectedKinds(ctx, census); err != nil {
 		return nil, errors.Wrap(err, "listing the cluster's kinds")
 	}
 
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
-	for _, kind := range kinds {
+	for _, kind := range census.Kinds {
 		if kind.Namespaced || namespace == "" {
 			group.Go(func() error { return c.count(ctx, census, kind, namespace) })
 		}
@@ -126,8 +134,10 @@ func (c *Client) count(ctx context.Context, census *Census, kind metav1.APIResou
 
 		census.mu.Lock()
 		for _, o := range page.Items {
-			ref := manifest.Ref{APIVersion: apiVersion, Kind: kind.Kind, Namespace: o.Namespace, Name: o.Name}
-			census.Objects[ref] = &o.ObjectMeta
+			if census.isWanted(&o.ObjectMeta) {
+				ref := manifest.Ref{APIVersion: apiVersion, Kind: kind.Kind, Namespace: o.Namespace, Name: o.Name}
+				census.Objects[ref] = &o.ObjectMeta
+			}
 		}
 		census.mu.Unlock()
 

@@ -186,6 +186,17 @@ func (c *Client) Raw(ctx context.Context, uri string) ([]byte, error) {
 	return c.request(http.MethodGet, uri).MaxRetries(0).DoRaw(ctx)
 }
 
+// Stream is Raw for an answer that is long, or slow to end. Only the context limits its time.
+func (c *Client) Stream(ctx context.Context, uri string) (io.ReadCloser, error) {
+	config := rest.CopyConfig(c.restConfig)
+	config.Timeout = 0
+	patient, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return (&Client{rest: patient}).request(http.MethodGet, uri).MaxRetries(0).Stream(ctx)
+}
+
 // request keeps the path prefix of a server behind a proxy, which the library's RequestURI would drop.
 func (c *Client) request(method, uri string) *rest.Request {
 	address, rawQuery, _ := strings.Cut(uri, "?")

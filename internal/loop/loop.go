@@ -58,6 +58,11 @@ func (l Loop) Tiltfile() string { return l.path("Tiltfile") }
 // LogFile returns the log of a loop that runs in the background.
 func (l Loop) LogFile() string { return l.path("up.log") }
 
+// ControllerLog returns the log of a provider's controller on the host, which outlasts the loop.
+func (l Loop) ControllerLog(provider string) string {
+	return l.path("logs", provider, "controller.log")
+}
+
 // WithoutColon returns a path in the working directory in a form that can go into $KUBECONFIG.
 func (l Loop) WithoutColon(path string) (string, error) {
 	inside, isInside := strings.CutPrefix(path, string(l.Dir))

@@ -70,3 +70,11 @@ func (l Loop) WakeFailed(name string) error {
 	}
 	return nil
 }
+
+// Launched returns when a provider's controller last started on the host, or the zero time if Tilt has not started it.
+func (l Loop) Launched(provider string) time.Time {
+	if run := PartsOf(l.Load().Resources, provider).Run; run != nil {
+		return l.Step(run.Name).Launched
+	}
+	return time.Time{}
+}

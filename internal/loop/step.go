@@ -49,6 +49,8 @@ type Step struct {
 	// Probe is the address of a running controller's health check, and Crashes are those of its binary.
 	Probe   string             `json:"probe,omitempty"`
 	Crashes supervisor.Crashes `json:"crashes,omitzero"`
+	// Launched is when the controller's present process began.
+	Launched time.Time `json:"launched,omitzero"`
 	// Ended is set if the command has ended.
 	Ended bool `json:"ended,omitempty"`
 }

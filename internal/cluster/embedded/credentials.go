@@ -66,6 +66,7 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 	for name, data := range map[string][]byte{
 		servingCertFile: certificate, servingKeyFile: key, signingKeyFile: signingKey,
 		tokensFile: []byte(token + ",admin,admin,system:masters\n"), filepath.Base(c.Kubeconfig()): kubeconfig,
+		auditPolicyFile: []byte(auditPolicy),
 	} {
 		if err := files.Write(c.path(name), data, files.Private); err != nil {
 			return err

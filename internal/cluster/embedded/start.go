@@ -14,6 +14,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
 )
 
 func apiServerFlags(current state, version etcdVersion) []string {
@@ -26,6 +27,9 @@ func apiServerFlags(current state, version etcdVersion) []string {
 		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
 		// Nothing routes to a Service's address. With these, the API server never dials one.
 		"--service-cluster-ip-range=192.0.2.0/24", "--endpoint-reconciler-type=none", "--enable-aggregator-routing",
+		// The JSON format would add each refusal's message, which may quote a value.
+		"--audit-policy-file=" + auditPolicyFile, "--audit-log-path=" + auditLogFile, "--audit-log-format=legacy",
+		fmt.Sprint("--audit-log-maxsize=", logfile.Megabytes), fmt.Sprint("--audit-log-maxbackup=", logfile.Backups),
 	}
 }
 

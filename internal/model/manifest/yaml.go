@@ -96,6 +96,18 @@ func ReadNamed(name string, paths ...string) ([]*Object, error) {
 	return readFiles(paths, func(document []byte) bool { return !bytes.Contains(document, []byte("\n  name: "+name+"\n")) })
 }
 
+// CRDNames is for files that Encode wrote. It returns the names of their CRDs, and parses nothing.
+func CRDNames(paths ...string) (names []string, _ error) {
+	_, err := readFiles(paths, func(document []byte) bool {
+		if _, after, found := bytes.Cut(document, []byte("\n  name: ")); found && IsPrintedCRD(document) {
+			name, _, _ := bytes.Cut(after, []byte("\n"))
+			names = append(names, string(name))
+		}
+		return true
+	})
+	return names, err
+}
+
 func readFiles(paths []string, skip func(document []byte) bool) ([]*Object, error) {
 	var objects []*Object
 	for _, path := range paths {

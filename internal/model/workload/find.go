@@ -2,6 +2,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -25,6 +26,22 @@ type Container struct {
 // Describe names the container for a message.
 func (c Container) Describe() string {
 	return fmt.Sprintf("%s, container %s (image %s)", c.Object.Ref(), c.Name, c.Image)
+}
+
+// ServiceAccount returns the name of the account that the container runs as.
+func (c Container) ServiceAccount() string {
+	return cmp.Or(c.Pod.Spec.ServiceAccountName, c.Pod.Spec.DeprecatedServiceAccount, "default")
+}
+
+// OfProvider returns the containers in a provider's manifests, with their namespaces filled in. One that could not be
+// prepared has none.
+func OfProvider(provider *plan.Provider) []Container {
+	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...)
+	containers, _ := All(objects)
+	for _, c := range containers {
+		c.Object.SetNamespace(cmp.Or(c.Object.GetNamespace(), provider.Namespace, "default"))
+	}
+	return containers
 }
 
 // All returns the containers of all workloads.

@@ -51,6 +51,10 @@ func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	p.Resources = []plan.Resource{inventory, {
 		Name: watchResource, Labels: labels, Serve: []string{"watch"},
 		ReadyFile: loopOf(p).ReadyFile(watchResource), Probe: loopOf(p).Probe(watchResource),
+		Buttons: []plan.Button{{
+			Name: watchResource + ":why", Text: "Why is my Cluster stuck?", Icon: "troubleshoot",
+			Command: []string{"why", "--link"}, Inputs: clusterInputs(),
+		}},
 	}}
 	var released []plan.Download
 	for _, definition := range definitions {

@@ -71,8 +71,13 @@ func kubeconfigButton(resource string, flags ...string) plan.Button {
 	return plan.Button{
 		Name: resource + ":kubeconfig", Text: "Fetch a kubeconfig", Icon: "key",
 		Command: append([]string{"kubeconfig"}, flags...),
-		Inputs:  []plan.Input{input(templatevars.Namespace, "any"), input(templatevars.ClusterName, "the newest")},
+		Inputs:  clusterInputs(),
 	}
+}
+
+// clusterInputs are those of a button that acts on one Cluster.
+func clusterInputs() []plan.Input {
+	return []plan.Input{input(templatevars.Namespace, "any"), input(templatevars.ClusterName, "the newest")}
 }
 
 // templateResource returns a template's resource and buttons. Each input's placeholder says what leaving it empty

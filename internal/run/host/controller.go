@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
@@ -122,12 +123,16 @@ func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*la
 		c.runner.Step.Using(compile.Installed(c.runner.dir(), c.runner.Provider))
 	}
 	c.isOld, c.stale, l.config.Log = false, "", c.log
-	if c.process != nil && c.process.Reload(l.config, c.log.forget) {
+	launched := func() {
+		c.log.forget()
+		c.runner.Step.Update(func(step *loop.Step) { step.Launched = time.Now() })
+	}
+	if c.process != nil && c.process.Reload(l.config, launched) {
 		return l, nil
 	}
 
 	c.stop()
-	c.log.forget()
+	launched()
 	c.process, err = supervisor.Start(l.config)
 	return l, err
 }

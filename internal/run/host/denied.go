@@ -1,8 +1,6 @@
 package host
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,42 +16,13 @@ var deniedList = regexp.MustCompile(`(?i:failed to list) .* User \\*"(system:ser
 	`in API group \\*"([\w.-]*)\\*"(?: in the namespace \\*"([\w-]+))?`)
 
 // denial is such a watch.
-type denial struct{ user, resource, group, namespace string }
+type denial = kube.Access
 
-func (d denial) finding() *finding.Finding {
+func deniedWatch(d denial) *finding.Finding {
 	return &finding.Finding{
-		Message: fmt.Sprintf("%s may not list %s, so its watch never starts", d.user, strings.TrimSuffix(d.resource+"."+d.group, ".")),
-		Cure: fmt.Sprintf("add `// +kubebuilder:rbac:groups=%s,resources=%s,verbs=get;list;watch` and generate the manifests, "+
-			"or list a role that grants it in additional_resources", cmp.Or(d.group, `""`), d.resource),
+		Message: fmt.Sprintf("%s may not list %s, so its watch never starts", d.User, d.Target()),
+		Cure:    fmt.Sprintf("add `%s` and generate the manifests, or list a role that grants it in additional_resources", d.Marker()),
 	}
-}
-
-// holds asks the API server whether the list is still denied. A role may have been a moment late, or been mended since.
-func (d denial) holds(ctx context.Context, client *kube.Client) (bool, error) {
-	type attributes struct {
-		Verb      string `json:"verb"`
-		Group     string `json:"group"`
-		Resource  string `json:"resource"`
-		Namespace string `json:"namespace"`
-	}
-	var review struct {
-		Spec struct {
-			User       string     `json:"user"`
-			Groups     []string   `json:"groups"`
-			Attributes attributes `json:"resourceAttributes"`
-		} `json:"spec"`
-		Status struct {
-			Allowed bool `json:"allowed"`
-		} `json:"status"`
-	}
-	namespace, _, _ := strings.Cut(strings.TrimPrefix(d.user, "system:serviceaccount:"), ":")
-	review.Spec.User, review.Spec.Attributes = d.user, attributes{"list", d.group, d.resource, d.namespace}
-	review.Spec.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace}
-
-	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-	defer cancel()
-	err := client.Post(ctx, "/apis/authorization.k8s.io/v1/subjectaccessreviews", review, &review)
-	return !review.Status.Allowed, err
 }
 
 // readDenials notes the watch that a line says was denied.
@@ -62,7 +31,8 @@ func (l *controllerLog) readDenials(line string) {
 		return
 	}
 	if match := deniedList.FindStringSubmatch(line); match != nil {
-		if found := (denial{match[1], match[2], match[3], match[4]}); !slices.Contains(l.denials, found) {
+		found := denial{User: match[1], Verb: "list", Resource: match[2], Group: match[3], Namespace: match[4]}
+		if !slices.Contains(l.denials, found) {
 			l.denials = append(l.denials, found)
 		}
 	}
@@ -84,7 +54,7 @@ func (l *controllerLog) reviewDenials(holds func(denial) (bool, error)) (certain
 			l.denials = slices.DeleteFunc(l.denials, func(other denial) bool { return other == each })
 			delete(l.reviews, each)
 		} else if l.reviews[each]++; l.reviews[each] == certainAfter {
-			certain = append(certain, each.finding())
+			certain = append(certain, deniedWatch(each))
 		}
 	}
 	return certain, isLifted

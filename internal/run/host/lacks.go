@@ -116,7 +116,7 @@ func (l *controllerLog) unmet() (unmet []*finding.Finding) {
 		}
 	}
 	for _, each := range l.denials {
-		unmet = append(unmet, each.finding())
+		unmet = append(unmet, deniedWatch(each))
 	}
 	return unmet
 }
@@ -127,9 +127,9 @@ func (l *controllerLog) waitsFor(now time.Time) (state loop.State, message strin
 	defer l.mu.Unlock()
 	for _, each := range l.denials {
 		if l.reviews[each] >= certainAfter {
-			return loop.Failed, each.finding().Error()
+			return loop.Failed, deniedWatch(each).Error()
 		}
-		state, message = loop.Starting, "its watch of "+each.resource+" was denied"
+		state, message = loop.Starting, "its watch of "+each.Resource+" was denied"
 	}
 
 	for _, each := range l.lacks {

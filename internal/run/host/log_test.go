@@ -91,7 +91,7 @@ func TestAControllerWhoseWatchIsDeniedIsNotReady(t *testing.T) {
 	review := func(isDenied bool, want loop.State) (warnings int, isLifted bool) {
 		t.Helper()
 		certain, isLifted := log.reviewDenials(func(d denial) (bool, error) {
-			fixture.Equal(t, d, denial{"system:serviceaccount:a:manager", "secrets", "", "b"})
+			fixture.Equal(t, d, denial{User: "system:serviceaccount:a:manager", Verb: "list", Resource: "secrets", Namespace: "b"})
 			return isDenied, nil
 		})
 		state, _ := log.waitsFor(time.Now())

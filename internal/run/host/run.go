@@ -3,10 +3,12 @@ package host
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
@@ -29,7 +31,12 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	}
 	defer release()
 
-	c := &controller{runner: r, client: client, log: newControllerLog(r.Log), supplier: &crds.Supplier{Client: client, Log: r.Log}}
+	stored := logs.Store(r.loop().ControllerLog(name), r.Secrets, r.Log)
+	defer stored.Close()
+	c := &controller{
+		runner: r, client: client,
+		log: newControllerLog(io.MultiWriter(r.Log, stored)), supplier: &crds.Supplier{Client: client, Log: r.Log},
+	}
 	defer c.stop()
 	for {
 		current, cancel := untilReplaced(ctx, r.dir().HostBinary(name))

@@ -97,7 +97,7 @@ func (c *controller) supplyAsked(ctx context.Context) (isSupplied bool) {
 
 // reviewDenials warns of the watches that stay denied, and reports whether one of those is now allowed.
 func (c *controller) reviewDenials(ctx context.Context) bool {
-	certain, isLifted := c.log.reviewDenials(func(d denial) (bool, error) { return d.holds(ctx, c.client) })
+	certain, isLifted := c.log.reviewDenials(func(d denial) (bool, error) { return c.client.Denies(ctx, d) })
 	for _, each := range certain {
 		c.warnIf(ctx, each)
 	}

@@ -30,8 +30,8 @@ type Secrets struct {
 	shared   shared
 }
 
-// Add masks values from now on: as they are, line by line, escaped as in JSON, and on both sides of base64. In a value
-// that is a file of settings, it also masks each credential on its own. A URL with no credential stays readable.
+// Add masks values from now on: as they are, line by line, escaped as in JSON and Go, and on both sides of base64.
+// In a value that is a file of settings, it also masks each credential on its own. A URL with no credential stays readable.
 func (s *Secrets) Add(values ...string) {
 	for _, value := range values {
 		if len(value) < minLength || value == "true" || value == "false" {
@@ -44,7 +44,9 @@ func (s *Secrets) Add(values ...string) {
 		s.addForm(base64.StdEncoding.EncodeToString([]byte(value)))
 		for _, text := range []string{value, string(decoded)} {
 			quoted, _ := json.Marshal(text)
-			s.addForm(string(quoted[1 : len(quoted)-1]))
+			for _, escaped := range []string{string(quoted), strconv.Quote(text)} {
+				s.addForm(escaped[1 : len(escaped)-1])
+			}
 			for line := range strings.Lines(text) {
 				s.addForm(line)
 				if end := strings.IndexAny(line, ":="); end > 0 && LooksSecret(line[:end]) {

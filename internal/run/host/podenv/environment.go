@@ -116,7 +116,7 @@ func (p *Pod) field(path string) string {
 	case "metadata.annotations":
 		return template.Annotations[key]
 	case "spec.serviceAccountName":
-		return p.serviceAccount()
+		return p.Container.ServiceAccount()
 	case "spec.nodeName":
 		name, _ := os.Hostname()
 		return name

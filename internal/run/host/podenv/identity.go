@@ -1,7 +1,6 @@
 package podenv
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -18,10 +17,6 @@ import (
 // tokenSeconds outlasts a laptop's sleep, during which nothing renews the token.
 const tokenSeconds = 30 * 24 * 60 * 60
 
-func (p *Pod) serviceAccount() string {
-	return cmp.Or(p.Container.Pod.Spec.ServiceAccountName, p.Container.Pod.Spec.DeprecatedServiceAccount, "default")
-}
-
 func (p *Pod) tokenFile() string { return filepath.Join(p.Dir, "token") }
 
 // RenewToken writes a new token of the controller's service account, which client-go picks up by itself.
@@ -36,7 +31,7 @@ func (p *Pod) RenewToken(ctx context.Context) error {
 	}
 	request.Spec.ExpirationSeconds = tokenSeconds
 
-	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", p.Controller.Namespace, p.serviceAccount())
+	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", p.Controller.Namespace, p.Container.ServiceAccount())
 	err := p.Client.Retry(ctx, func() error {
 		err := p.Client.Post(ctx, path, request, &request)
 		// A new namespace gets its default account a moment later.
@@ -46,7 +41,7 @@ func (p *Pod) RenewToken(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
-		return errors.Wrapf(err, "getting a token for the service account %s", p.serviceAccount())
+		return errors.Wrapf(err, "getting a token for the service account %s", p.Container.ServiceAccount())
 	}
 	return files.Write(p.tokenFile(), []byte(request.Status.Token), files.Private)
 }

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// checkReport is what `check --output json` prints.
+type checkReport struct {
+	Findings []check.Finding `json:"findings"`
+	// NotChecked says what could not be looked at, and why.
+	NotChecked []string `json:"not_checked"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "check", Short: "Find hot loops, denied requests and CRDs that break their contract; exit with 1 if there is one",
+		Example: "  tilt-prepare check", Args: cobra.NoArgs,
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error {
+			report := checkReport{NotChecked: []string{}}
+			checker, lack := a.checker(session)
+			if lack != "" {
+				report.NotChecked = append(report.NotChecked, lack)
+			}
+			for _, provider := range session.Plan.Providers {
+				if provider.Error != "" {
+					report.NotChecked = append(report.NotChecked, provider.Name+", which cannot be prepared; `tilt-prepare` says why")
+				}
+			}
+
+			findings, err := checker.Decide(ctx, session.Plan.Providers, a.log)
+			if err != nil {
+				return err
+			}
+			report.Findings = append([]check.Finding{}, findings...)
+			if err := a.print(report, report.text()); err != nil || len(findings) == 0 {
+				return err
+			}
+			return exitCode(exitFailed)
+		}),
+	}
+}
+
+func (r checkReport) text() string {
+	var text strings.Builder
+	for _, found := range r.Findings {
+		fmt.Fprintf(&text, "%s: %s\n  %s\n", found.Check, found.Message, found.Cure)
+	}
+	if len(r.Findings) == 0 {
+		text.WriteString("No fault was found.\n")
+	}
+	for _, lack := range r.NotChecked {
+		fmt.Fprintf(&text, "Not checked: %s.\n", lack)
+	}
+	return text.String()
+}
+
+// checker returns a checker of the session's cluster, and what that cannot check, or "".
+func (a *app) checker(session *run.Session) (checker *check.Checker, lack string) {
+	checker = &check.Checker{Launched: a.loop.Launched}
+	var err error
+	if session.Plan.Cluster.Embedded {
+		checker.Client, err = session.Connect()
+	}
+	if err == nil {
+		checker.Audit, err = a.auditLog(session.Plan)
+	}
+	if err != nil {
+		lack = "hot loops and denied requests, since " + err.Error()
+	}
+	return checker, lack
+}
+
+// auditLog opens the audit log of a plan's cluster, or says why there is none.
+func (a *app) auditLog(p *plan.Plan) (*logfile.Reader, error) {
+	if !p.Cluster.Embedded {
+		return nil, errors.New("only the embedded cluster has an audit log")
+	}
+	path := embedded.Of(a.loop.Dir, a.log).AuditLog()
+	if _, err := os.Stat(path); err != nil {
+		return nil, errors.New("the cluster has no audit log until it starts again, after `tilt-prepare stop` and `tilt-prepare cluster stop`")
+	}
+	return logfile.Open(path), nil
+}

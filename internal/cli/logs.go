@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+)
+
+const (
+	// followEvery is the time between two looks for new lines.
+	followEvery = 200 * time.Millisecond
+	// treeEvery is the time after which a followed Cluster's tree is read again, for its new objects.
+	treeEvery = 5 * time.Second
+)
+
+// logsFlags are the flags of `logs`.
+type logsFlags struct {
+	templateFlags
+	onlyErrors, follow bool
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var flags logsFlags
+	cmd := &cobra.Command{
+		Use: "logs [PROVIDER...]", Short: "Print the controllers' logs as one stream",
+		Example: `  tilt-prepare logs --errors
+  tilt-prepare logs core --cluster-name my-cluster --follow`,
+		ValidArgsFunction: completeProvider,
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, names []string) error {
+			for _, name := range names {
+				if _, err := session.Provider(name); err != nil {
+					return err
+				}
+			}
+			if len(names) == 0 {
+				names = session.Plan.ProviderNames()
+			}
+			if flags.clusterName == "" {
+				a.warnOfIdle("without --cluster-name", "namespace")
+			}
+			return a.printLogs(ctx, session, slices.Compact(slices.Sorted(slices.Values(names))), flags)
+		}),
+	}
+
+	flags.addSelection(cmd)
+	cmd.Flags().BoolVar(&flags.onlyErrors, "errors", false, "only errors, also those that were logged as information")
+	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "go on with new lines")
+	return cmd
+}
+
+// printLogs prints the entries that the flags select. JSON has one on each line, since the stream may never end.
+func (a *app) printLogs(ctx context.Context, session *run.Session, providers []string, flags logsFlags) error {
+	stream := a.openLogs(ctx, session, providers)
+	defer stream.Close()
+	width := 0
+	for _, name := range providers {
+		width = max(width, len(name))
+	}
+
+	subject := logs.Subject{Namespace: flags.namespace, Cluster: flags.clusterName}
+	var treeRead time.Time
+	for read := 0; ; {
+		if subject.Cluster != "" && time.Since(treeRead) > treeEvery {
+			if err := readSubject(ctx, session, &subject); err != nil && treeRead.IsZero() {
+				fmt.Fprintf(a.log, "Warning: only the lines that name %s itself are known to be its own, because: %v\n", subject.Cluster, err)
+			}
+			treeRead = time.Now()
+		}
+
+		for entry := range stream.Entries(ctx) {
+			if read++; flags.onlyErrors && entry.Level != logs.Error || subject.Cluster != "" && !subject.Concerns(entry) {
+				continue
+			}
+			if err := a.printEntry(entry, width); err != nil {
+				return err
+			}
+		}
+		if !flags.follow || ctx.Err() != nil {
+			if read == 0 && ctx.Err() == nil {
+				fmt.Fprintln(a.log, "No controller has logged anything yet.")
+			}
+			return ctx.Err()
+		}
+		time.Sleep(followEvery)
+	}
+}
+
+func (a *app) printEntry(entry *logs.Entry, width int) error {
+	if a.output == "json" {
+		return json.NewEncoder(a.out).Encode(entry)
+	}
+	level := strings.ToUpper((entry.Level + " ")[:1])
+	_, err := fmt.Fprintf(a.out, "%s %-*s %s %s\n", entry.At.Local().Format("01-02 15:04:05.000"), width, entry.Provider, level, entry)
+	return err
+}
+
+// readSubject gives a subject the objects that its Cluster has now.
+func readSubject(ctx context.Context, session *run.Session, subject *logs.Subject) error {
+	client, err := session.Connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := kube.WithApplyTimeout(ctx, session.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	cluster, err := template.FindCluster(ctx, client, session.Plan, template.Selection{Namespace: subject.Namespace, ClusterName: subject.Cluster})
+	if err != nil {
+		return err
+	}
+
+	tree, err := why.ReadTree(ctx, client, cluster)
+	if err == nil {
+		*subject = tree.Subject()
+	}
+	return err
+}
+
+// openLogs returns the stream of some providers' logs, whether they run on the host or in pods.
+func (a *app) openLogs(ctx context.Context, session *run.Session, providers []string) *logs.Stream {
+	stream := &logs.Stream{}
+	for _, name := range providers {
+		provider := session.Plan.Provider(name)
+		if provider.OnHost() || session.Plan.Cluster.Embedded {
+			stream.AddStored(a.loop, name)
+		} else if client, err := session.Connect(); err == nil {
+			stream.AddPods(ctx, client, provider)
+		} else {
+			fmt.Fprintf(a.log, "Warning: the log of %s cannot be read: %v\n", name, err)
+		}
+	}
+	return stream
+}

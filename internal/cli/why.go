@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+)
+
+func (a *app) whyCommand() *cobra.Command {
+	var flags templateFlags
+	var link bool
+	cmd := &cobra.Command{
+		Use:   "why [CLUSTER]",
+		Short: "Say why a Cluster, by default the newest, is not ready or does not go away",
+		Example: `  tilt-prepare why
+  tilt-prepare why my-cluster --output html > why.html`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+			if len(args) > 0 {
+				a.warnOfIdle("beside the cluster's name", "cluster-name")
+				flags.clusterName = args[0]
+			}
+			report, err := a.explainCluster(ctx, session, flags.selection(""))
+			switch {
+			case err != nil:
+				return err
+			case link:
+				a.warnOfIdle("beside --link", outputFlag)
+				return a.linkPage(report)
+			case a.output == "html":
+				return report.WritePage(a.out)
+			}
+			return a.print(report, report.Text())
+		}),
+	}
+
+	flags.addSelection(cmd)
+	cmd.Flags().BoolVar(&link, "link", false, "write the page, and print the text and the page's address")
+	return cmd
+}
+
+// explainCluster returns the report on the newest Cluster of a selection.
+func (a *app) explainCluster(ctx context.Context, session *run.Session, selection template.Selection) (*why.Report, error) {
+	client, err := session.Connect()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := kube.WithApplyTimeout(ctx, session.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	cluster, err := template.FindCluster(ctx, client, session.Plan, selection)
+	if err != nil {
+		return nil, err
+	}
+
+	sources := why.Sources{Client: client, Plan: session.Plan, Loop: a.judge().Look(ctx), Secrets: &a.secrets}
+	sources.Logs = a.openLogs(ctx, session, session.Plan.ProviderNames())
+	defer sources.Logs.Close()
+	audit, lack := a.auditLog(session.Plan)
+	if sources.Audit = audit; lack == nil {
+		defer audit.Close()
+	}
+
+	report, err := sources.Explain(ctx, cluster)
+	if err == nil && lack != nil {
+		report.Lacks = append(report.Lacks, "which controller has made each write, since "+lack.Error())
+	}
+	return report, err
+}
+
+// linkPage writes a report's page to the loop's own file, and prints where a browser finds it.
+func (a *app) linkPage(report *why.Report) error {
+	var page bytes.Buffer
+	if err := report.WritePage(&page); err != nil {
+		return err
+	}
+	if err := files.Write(a.loop.PageFile(), []byte(a.secrets.Hide(page.String())), files.Private); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(a.out, "%s\nThe page: %s\n", report.Text(), a.loop.PageURL())
+	return err
+}

@@ -1,0 +1,196 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+const thing = "/apis/x.io/v1/namespaces/default/things/t"
+
+// scene is a checker of two providers, whose accounts are "a" and "b".
+type scene struct {
+	*Checker
+	t     *testing.T
+	api   *fakeapi.Server
+	audit io.Writer
+}
+
+func newScene(t *testing.T) *scene {
+	path := t.TempDir() + "/audit.log"
+	s := &scene{t: t, api: fakeapi.Start(t), audit: logfile.Append(path)}
+	s.Checker = &Checker{
+		Client: s.api.Client(), Audit: logfile.Open(path), Launched: func(string) time.Time { return time.Time{} },
+		manifests: digest.Of([]string(nil)), accounts: audit.Accounts{"a": "infrastructure-a", "b": "bootstrap-b"},
+	}
+	return s
+}
+
+func (s *scene) request(ago time.Duration, user, verb, uri string, code int) {
+	fmt.Fprintln(s.audit, fixture.AuditLine(time.Now().Add(-ago), user, verb, uri, code))
+}
+
+func (s *scene) look() string {
+	findings, doubt, err := s.Look(s.t.Context(), nil)
+	fixture.Check(s.t, err)
+	for _, found := range findings {
+		doubt += found.Error()
+	}
+	return doubt
+}
+
+func TestWhichWritesAreALoop(t *testing.T) {
+	defer func(was time.Duration) { sampleFor = was }(sampleFor)
+	sampleFor = 500 * time.Millisecond
+
+	counter := func(i int) string { return fmt.Sprintf(`{"count": %d}`, i) }
+	for name, c := range map[string]struct {
+		// users take turns to write the status that state returns, as often as writes says. provocations go elsewhere.
+		users, uri           string
+		writes, provocations int
+		state                func(int) string
+		want                 string
+	}{
+		"a new time": {
+			users: "a", writes: 2, want: "only times change: status.conditions[Ready].message",
+			state: func(i int) string {
+				return fmt.Sprintf(`{"conditions": [{"type": "Ready", "message": "as of 2026-01-02T03:04:0%dZ"}]}`, i)
+			},
+		},
+		"a fight": {
+			users: "ab", writes: 20, state: func(i int) string { return counter(i % 2) },
+			want: "infrastructure-a and bootstrap-b write Thing default/t 2400 times a minute, and each write undoes another: status.count",
+		},
+		"a counter":             {users: "a", writes: 20, state: counter, want: "the same fields get a new value each time: status.count"},
+		"no change":             {users: "a", writes: 6, want: "the writes change nothing"},
+		"slow progress":         {users: "a", writes: 6, state: counter},
+		"a busy cluster":        {users: "a", writes: 20, state: counter, provocations: 30},
+		"a lease":               {users: "a", writes: 20, state: counter, uri: "/apis/coordination.k8s.io/v1/namespaces/default/leases/t"},
+		"a script of the users": {users: "z", writes: 20, state: counter},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			write := func(i int, ago time.Duration) {
+				user := string(c.users[i%len(c.users)])
+				s.request(ago, user, "patch", cmp.Or(c.uri, thing), 200)
+			}
+			for i := range 20 {
+				write(i, time.Duration(20-i)*time.Second)
+			}
+
+			s.api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+				fmt.Fprintln(w, `{"type": "ADDED", "object": {"kind": "Thing", "status": `+stateOf(c.state, 0)+`}}`)
+				for i := 1; i <= c.writes; i++ {
+					if write(i, 0); c.state != nil {
+						fmt.Fprintln(w, `{"type": "MODIFIED", "object": {"kind": "Thing", "status": `+c.state(i)+`}}`)
+					}
+				}
+				for i := range c.provocations {
+					s.request(0, "b", "patch", fmt.Sprint(thing, i), 200)
+				}
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+				return true
+			})
+
+			if found := s.look(); c.want == "" {
+				fixture.Equal(t, found, "")
+			} else {
+				fixture.Contains(t, found, c.want)
+				fixture.Lacks(t, found, "2026")
+			}
+		})
+	}
+}
+
+func stateOf(state func(int) string, i int) string {
+	if state == nil {
+		return "{}"
+	}
+	return state(i)
+}
+
+func TestAYoungStreakIsADoubtAndAnEndedOneIsNothing(t *testing.T) {
+	s := newScene(t)
+	for i := range 30 {
+		s.request(time.Duration(40-i)*time.Second, "a", "patch", thing, 200)
+	}
+	fixture.Equal(t, s.look(), "")
+
+	for range 3 {
+		s.request(0, "a", "patch", thing, 200)
+	}
+	fixture.Equal(t, s.look(), "things default/t is being written often, which may pass")
+}
+
+// review answers each SubjectAccessReview as a flag says.
+func (s *scene) review(isAllowed *atomic.Bool) {
+	s.api.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"status": {"allowed": %t}}`, isAllowed.Load())
+		return true
+	})
+}
+
+func TestWhichDenialsAreFindings(t *testing.T) {
+	s := newScene(t)
+	var isAllowed atomic.Bool
+	s.review(&isAllowed)
+
+	s.request(time.Minute, "stranger", "get", thing, 403)
+	s.request(time.Minute, "a", "get", thing, 404)
+	fixture.Equal(t, s.look(), "")
+
+	t.Log("Refusals of one verb are one finding")
+	s.request(time.Minute, "a", "patch", thing+"/status", 403)
+	s.request(time.Minute, "a", "patch", thing+"2/status", 403)
+	fixture.Equal(t, s.look(), "infrastructure-a may not patch things.x.io/status, and has tried to; "+
+		"add `// +kubebuilder:rbac:groups=x.io,resources=things/status,verbs=patch` and generate the manifests")
+
+	t.Log("A newer process may no longer ask")
+	s.Launched = func(string) time.Time { return time.Now().Add(-time.Second) }
+	fixture.Equal(t, s.look(), "")
+
+	t.Log("A role may be late")
+	s.Launched = func(string) time.Time { return time.Time{} }
+	s.request(-time.Minute, "b", "list", thing, 403)
+	fixture.Equal(t, s.look(), "bootstrap-b may not list things.x.io, unless its role is only late")
+	isAllowed.Store(true)
+	fixture.Equal(t, s.look(), "")
+}
+
+func TestFollowTellsOfAFaultOnceAndOfItsEnd(t *testing.T) {
+	defer func(was time.Duration) { lookEvery = was }(lookEvery)
+	lookEvery = time.Millisecond
+	s := newScene(t)
+	var isAllowed atomic.Bool
+	s.review(&isAllowed)
+	s.request(time.Minute, "a", "get", thing, 403)
+
+	var log fakeapi.Log
+	ctx, cancel := context.WithCancel(t.Context())
+	looks := 0
+	s.Follow(ctx, func() []plan.Provider {
+		if looks++; looks == 5 {
+			isAllowed.Store(true)
+		} else if looks == 10 {
+			cancel()
+		}
+		return nil
+	}, &log)
+	fixture.Equal(t, strings.Count(log.String(), "Warning: infrastructure-a may not get"), 1)
+	fixture.Equal(t, strings.Count(log.String(), "No longer so: infrastructure-a may not get"), 1)
+}

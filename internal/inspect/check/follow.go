@@ -1,0 +1,65 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// lookEvery is the time between two looks. One at an idle loop reads nothing new, and asks the cluster nothing.
+var lookEvery = 2 * time.Second
+
+// Decide looks until no doubt is left, or until one that was there at the start would have become certain.
+func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.Writer) ([]Finding, error) {
+	until, said := time.Now().Add(hotAfter), ""
+	for {
+		findings, doubt, err := c.Look(ctx, providers)
+		if err != nil || doubt == "" || time.Now().After(until) {
+			return findings, err
+		}
+		if said == "" {
+			said = doubt
+			fmt.Fprintf(log, "Waiting up to %s: %s\n", hotAfter+sampleFor, doubt)
+		}
+
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lookEvery):
+		}
+	}
+}
+
+// Follow tells of each fault once as it arises, and once when it has gone, until the context ends.
+func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, log io.Writer) {
+	told := map[string]string{}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(lookEvery):
+		}
+
+		// The watcher itself tells of a cluster that does not answer.
+		findings, _, err := c.Look(ctx, providers())
+		if err != nil {
+			continue
+		}
+
+		gone := told
+		told = map[string]string{}
+		for _, f := range findings {
+			if _, isTold := gone[f.id]; !isTold {
+				fmt.Fprintln(log, "Warning:", f.Error())
+			}
+			told[f.id] = f.Message
+			delete(gone, f.id)
+		}
+		for _, message := range gone {
+			fmt.Fprintln(log, "No longer so:", message)
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+)
+
+// sample is what has happened to one object while it was watched. It tells of fields, and never of their values.
+type sample struct {
+	streak *streak
+	kind   string
+	// writes is how many the server took, and changes how many of them changed the object.
+	writes, changes int
+	// Of the changes, touches altered only times, and returns led back to an earlier state.
+	touches, returns int
+	// changed counts the changes to each field.
+	changed map[string]int
+
+	// fields are the values of the last state, and states are the digests of all so far, without their times.
+	fields map[string]string
+	states map[string]bool
+	state  string
+}
+
+// watch follows the object for sampleFor.
+func (s *sample) watch(ctx context.Context, client *kube.Client) error {
+	o := s.streak
+	s.kind = o.resource
+	address := path.Join("/apis", o.group, o.version)
+	if o.group == "" {
+		address = "/api/" + o.version
+	}
+	if o.namespace != "" {
+		address += "/namespaces/" + o.namespace
+	}
+
+	limited, cancel := context.WithTimeout(ctx, sampleFor)
+	defer cancel()
+	query := url.Values{"watch": {"true"}, "fieldSelector": {"metadata.name=" + o.name}}
+	body, err := client.Stream(limited, address+"/"+o.resource+"?"+query.Encode())
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return errors.Wrapf(err, "watching %s", o.describe(o.resource))
+	}
+	defer body.Close()
+
+	for decoder := json.NewDecoder(body); ; {
+		var event struct {
+			Type   string
+			Object map[string]any
+		}
+		if err := decoder.Decode(&event); limited.Err() != nil {
+			return ctx.Err()
+		} else if err != nil || event.Type == "ERROR" {
+			return errors.Errorf("the watch of %s has ended early; try again", o.describe(o.resource))
+		}
+
+		if s.kind = fmt.Sprint(event.Object["kind"]); event.Type == "DELETED" {
+			event.Object = nil
+		}
+		s.see(event.Object)
+	}
+}
+
+// timestamp matches a time as Kubernetes, Go or a clock gives it, also within a message.
+var timestamp = regexp.MustCompile(`(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?( [+-]\d{4} \w+ m=[+\d.]+)?`)
+
+// see takes the next state of the object, which is nil if it was deleted.
+func (s *sample) see(object map[string]any) {
+	fields := map[string]string{}
+	flatten(fields, "", object)
+	timeless := map[string]string{}
+	for name, value := range fields {
+		timeless[name] = timestamp.ReplaceAllString(value, "")
+	}
+	state := digest.Of(timeless)
+
+	if s.fields == nil {
+		s.changed, s.states = map[string]int{}, map[string]bool{}
+	} else {
+		s.count(fields, state)
+	}
+	s.fields, s.state, s.states[state] = fields, state, true
+}
+
+// count notes how a state differs from the one before.
+func (s *sample) count(fields map[string]string, state string) {
+	if s.changes++; state == s.state {
+		s.touches++
+	} else if s.states[state] {
+		s.returns++
+	}
+
+	if len(fields) == 0 || len(s.fields) == 0 {
+		s.changed["the whole object"]++
+		return
+	}
+	both := maps.Clone(fields)
+	maps.Copy(both, s.fields)
+	for name := range both {
+		if fields[name] != s.fields[name] {
+			s.changed[name]++
+		}
+	}
+}
+
+// flatten lists the values of an object by their paths, without those that any write changes.
+func flatten(into map[string]string, path string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, each := range value {
+			if !slices.Contains([]string{"resourceVersion", "managedFields", "generation", "observedGeneration", "uid"}, key) {
+				flatten(into, strings.TrimPrefix(path+"."+key, "."), each)
+			}
+		}
+	case []any:
+		for i, each := range value {
+			// A condition is better known by its type than by its place.
+			item, _ := each.(map[string]any)
+			name, _ := item["type"].(string)
+			if !strings.HasSuffix(path, "conditions") {
+				name = ""
+			}
+			flatten(into, fmt.Sprintf("%s[%s]", path, cmp.Or(name, fmt.Sprint(i))), each)
+		}
+	default:
+		into[path] = fmt.Sprintf("%#v", value)
+	}
+}
+
+// pattern says what marks the writes as a loop, and what cures that. It is "" if they may be progress.
+func (s *sample) pattern() (pattern, cure string) {
+	const onlyChanges = "since each write starts another reconcile"
+	switch fields := s.restlessFields(); {
+	case s.changes == 0 && s.writes >= fewestWrites-1:
+		return "the writes change nothing", "write only when the object differs from what it should be"
+	case fields == "":
+		return "", ""
+	case s.touches*2 > s.changes:
+		return "only times change: " + fields, "set a time only when what it stands for changes, " + onlyChanges
+	case s.returns > 0 && (s.returns+s.touches)*2 >= s.changes:
+		return "each write undoes another: " + fields, "let only one controller own these fields, or have both want the same values"
+	case s.changes >= 2*fewestWrites:
+		// A controller that polls its cloud for progress does not write twice a second.
+		return "the same fields get a new value each time: " + fields, "keep counters and random text out of the object, " + onlyChanges
+	}
+	return "", ""
+}
+
+// restlessFields names the first few of the fields that at least half of the changes have altered.
+func (s *sample) restlessFields() string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.changed)), func(name string) bool { return s.changed[name]*2 < s.changes })
+	if len(names) > 4 {
+		names = append(names[:4], fmt.Sprintf("and %d more", len(names)-4))
+	}
+	return strings.Join(names, ", ")
+}

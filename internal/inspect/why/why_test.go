@@ -1,0 +1,271 @@
+package why
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+const (
+	core  = "cluster.x-k8s.io"
+	infra = "infrastructure." + core
+	boot  = "bootstrap." + core
+)
+
+// scene is a healthy Cluster c with one Machine, in either contract, beside another Cluster.
+type scene struct {
+	Sources
+	t        *testing.T
+	api      *fakeapi.Server
+	contract string
+	log      io.Writer
+	events   string
+}
+
+func newScene(t *testing.T, contract string) *scene {
+	fixture.OwnState(t)
+	s := &scene{t: t, api: fakeapi.Start(t), contract: contract, events: "[]"}
+	s.Sources = Sources{Client: s.api.Client(), Plan: &plan.Plan{Cluster: plan.Cluster{Embedded: true}}, Secrets: &redact.Secrets{}}
+	s.log = logs.Store(loop.Of("/a").ControllerLog("core"), &redact.Secrets{}, io.Discard)
+	s.addProvider("core", core, "Cluster", "MachineSet", "Machine", "ClusterClass")
+	s.addProvider("infrastructure-a", infra, "ACluster", "AMachine", "AMachineTemplate")
+	s.addProvider("bootstrap-b", boot, "BConfig")
+	s.api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Path, "/secrets") && !strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
+			t.Errorf("%s asks for a Secret's data", r.URL)
+		}
+		if strings.HasSuffix(r.URL.Path, "/events") {
+			fmt.Fprintf(w, `{"items": %s}`, s.events)
+		}
+		return strings.HasSuffix(r.URL.Path, "/events")
+	})
+
+	s.add(core, "Cluster", "c", "", "infrastructureRef: "+s.ref(infra, "ACluster", "c"))
+	s.add(core, "Cluster", "other", "", "")
+	s.fail("Cluster", "other", "not its business")
+	s.add(infra, "ACluster", "c", "Cluster default/c", "")
+	s.add(core, "MachineSet", "set", "Cluster default/c", "template: {spec: {infrastructureRef: "+s.ref(infra, "AMachineTemplate", "t")+"}}")
+	s.api.Create("{apiVersion: " + infra + "/" + contract + ", kind: AMachineTemplate, metadata: {name: t, namespace: default}}")
+	s.api.Create("{apiVersion: v1, kind: Secret, metadata: {name: c-ca, namespace: default, labels: {" + clusterLabel + ": c}}}")
+	s.addMachine("m")
+	return s
+}
+
+func (s *scene) addProvider(name, group string, kinds ...string) {
+	crds := ""
+	for _, kind := range kinds {
+		crds += fixture.CRD(kind, group, s.contract)
+	}
+	s.api.Create(crds)
+	encoded, err := manifest.Encode(fakeapi.Objects(s.t, crds))
+	fixture.Check(s.t, err)
+	file := s.t.TempDir() + "/crds.yaml"
+	fixture.Write(s.t, file, string(encoded))
+	s.Plan.Providers = append(s.Plan.Providers, plan.Provider{
+		Manifests: plan.Manifests{Name: name, Files: []string{file}}, Build: &plan.Build{Run: provider.RunHost},
+	})
+	s.Loop.Providers = append(s.Loop.Providers, status.Provider{Name: name, State: loop.Ready})
+}
+
+func (s *scene) ref(group, kind, name string) string {
+	if s.contract == "v1beta1" {
+		return fmt.Sprintf("{apiVersion: %s/v1alpha4, kind: %s, name: %s, namespace: default}", group, kind, name)
+	}
+	return fmt.Sprintf("{apiGroup: %s, kind: %s, name: %s}", group, kind, name)
+}
+
+// add creates an object that is ready. A provider's may say so with its contract's flag alone.
+func (s *scene) add(group, kind, name, owner, spec string) {
+	state := `conditions: [{type: Ready, status: "True"}, {type: Paused, status: "False"}]`
+	if group != core {
+		state = map[string]string{"v1beta1": "ready: true", "v1beta2": "initialization: {provisioned: true}"}[s.contract]
+	}
+	s.api.Create(fmt.Sprintf("{apiVersion: %s/%s, kind: %s, metadata: {name: %s, namespace: default, creationTimestamp: %q}, spec: {%s}, status: {%s}}",
+		group, s.contract, kind, name, time.Now().Add(-5*time.Minute).Format(time.RFC3339), spec, state))
+	if owner != "" {
+		s.api.Adopt("manager", owner, kind+" default/"+name)
+	}
+}
+
+func (s *scene) addMachine(name string) {
+	s.add(core, "Machine", name, "MachineSet default/set",
+		"infrastructureRef: "+s.ref(infra, "AMachine", name)+", bootstrap: {configRef: "+s.ref(boot, "BConfig", name)+"}")
+	s.add(infra, "AMachine", name, "Machine default/"+name, "")
+	s.add(boot, "BConfig", name, "", "")
+}
+
+func (s *scene) edit(kind, name string, change func(*manifest.Object)) {
+	s.api.Edit(kind+" default/"+name, change)
+}
+
+// fail makes an object not ready. Under v1beta1 the message is in the new conditions, which are kept apart there.
+func (s *scene) fail(kind, name, message string) {
+	path := map[string][]string{"v1beta1": {"status", "v1beta2", "conditions"}, "v1beta2": {"status", "conditions"}}[s.contract]
+	s.edit(kind, name, func(o *manifest.Object) {
+		o.Set([]metav1.Condition{{Type: "Ready", Status: "False", Reason: "Waiting", Message: message}}, path...)
+	})
+}
+
+func (s *scene) delete(kind, name string, finalizers ...string) {
+	s.edit(kind, name, func(o *manifest.Object) {
+		o.SetFinalizers(finalizers)
+		o.SetDeletionTimestamp(&metav1.Time{Time: time.Now().Add(-3 * time.Hour)})
+	})
+}
+
+func (s *scene) report() *Report {
+	s.Logs = &logs.Stream{}
+	defer s.Logs.Close()
+	s.Logs.AddStored(loop.Of("/a"), "core")
+	report, err := s.Explain(s.t.Context(), manifest.Ref{Namespace: "default", Name: "c"})
+	fixture.Check(s.t, err)
+	return report
+}
+
+func TestTheFirstCause(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*scene)
+		want   string
+	}{
+		"healthy":                        {change: func(*scene) {}},
+		"an old set's template has gone": {change: func(s *scene) { s.api.Remove("AMachineTemplate default/t") }},
+		"a missing template": {func(s *scene) {
+			s.api.Remove("AMachineTemplate default/t")
+			s.fail("MachineSet", "set", "")
+		}, "AMachineTemplate default/t does not exist, and MachineSet set names it in spec.template.spec.infrastructureRef"},
+		"a missing class": {func(s *scene) {
+			s.fail("Cluster", "c", "")
+			s.edit("Cluster", "c", func(o *manifest.Object) {
+				o.Set("k", map[string][]string{"v1beta1": {"spec", "topology", "class"}, "v1beta2": {"spec", "topology", "classRef", "name"}}[s.contract]...)
+			})
+		}, "ClusterClass default/k does not exist"},
+		"a missing kind": {func(s *scene) {
+			s.fail("Cluster", "c", "")
+			s.api.Remove("CustomResourceDefinition aclusters." + infra)
+		}, "the cluster has no such kind in " + infra},
+		"bootstrap comes before the machine that waits for it": {func(s *scene) {
+			s.fail("Cluster", "c", "a")
+			s.fail("Machine", "m", "b")
+			s.fail("AMachine", "m", "waiting for data")
+			s.fail("BConfig", "m", "no such file")
+		}, "BConfig m is not ready: Ready is False (Waiting): no such file"},
+		"infrastructure comes before machines": {func(s *scene) {
+			s.fail("BConfig", "m", "waiting")
+			s.edit("ACluster", "c", func(o *manifest.Object) { o.Set("no quota", "status", "failureMessage") })
+		}, "ACluster c is not ready: it has failed: no quota"},
+		"no status": {func(s *scene) { s.edit("AMachine", "m", func(o *manifest.Object) { o.Remove("status") }) }, "AMachine m is not ready: " + noStatus},
+		"a controller has ended": {func(s *scene) {
+			s.fail("AMachine", "m", "out of date")
+			s.Loop.Providers[1].State, s.Loop.Providers[1].Message = loop.Failed, "it has ended\nmore"
+		}, "infrastructure-a, the controller of AMachine, is not running: it has ended;"},
+		"a breakpoint":           {func(s *scene) { s.Loop.Providers[0].State = loop.Paused }, "core, the controller of Cluster, is paused in a debugger"},
+		"a build":                {change: func(s *scene) { s.Loop.Providers[0].State = loop.Building }},
+		"no loop":                {func(s *scene) { s.Loop = status.Report{State: loop.Stopped} }, "the loop is stopped"},
+		"a provider is left out": {func(s *scene) { s.Plan.Providers = s.Plan.Providers[:2] }, "no enabled provider has the kind BConfig"},
+		"paused": {
+			func(s *scene) {
+				s.edit("Machine", "m", func(o *manifest.Object) { o.SetAnnotation(pausedAnnotation, "") })
+			},
+			"`kubectl annotate machines.cluster.x-k8s.io m -n default cluster.x-k8s.io/paused-`",
+		},
+		"a finalizer": {func(s *scene) {
+			s.delete("Cluster", "c", "a")
+			s.delete("Machine", "m", "b")
+			s.delete("AMachine", "m", "example.com/hold")
+			s.api.Wrote("backup", "AMachine default/m", `{"f:metadata": {"f:finalizers": {"v:\"example.com/hold\"": {}}}}`)
+			s.api.Remove("BConfig default/m")
+		}, "AMachine m was deleted 3h ago, and is held by the finalizer example.com/hold (set by backup)"},
+		"owners in a ring": {func(s *scene) {
+			s.api.Adopt("a", "Machine default/m", "MachineSet default/set")
+			s.fail("AMachine", "m", "still found")
+		}, "still found"},
+	} {
+		for _, contract := range []string{"v1beta1", "v1beta2"} {
+			t.Run(name+"/"+contract, func(t *testing.T) {
+				s := newScene(t, contract)
+				c.change(s)
+				report := s.report()
+				fixture.Lacks(t, report.Text(), "other", "Not read")
+				if fixture.Equal(t, report.IsHealthy, c.want == ""); c.want != "" {
+					fixture.Contains(t, report.Causes[0].Error(), c.want)
+				}
+			})
+		}
+	}
+}
+
+func TestFiftyMachinesFitOnAScreenWithTheirEvidence(t *testing.T) {
+	s := newScene(t, "v1beta2")
+	for i := range 50 {
+		name := fmt.Sprintf("m-%02d", i)
+		s.addMachine(name)
+		s.fail("Machine", name, "its machine is not ready")
+		s.fail("AMachine", name, "no quota for "+name)
+	}
+	s.events = fmt.Sprintf(`[{"involvedObject": {"uid": %q}, "type": "Warning", "reason": "Refused", "message": "by the cloud", "count": 7, "lastTimestamp": %q}]`,
+		s.api.Get("AMachine default/m-00").GetUID(), time.Now().Format(time.RFC3339))
+	for i := range 40 {
+		fmt.Fprintf(s.log, `{"msg": "Waiting", "controllerKind": "AMachine", "name": "m-00", "reconcileID": "%d", "err": "quota is 0"}`+"\n", i)
+		fmt.Fprintf(s.log, `{"msg": "Step %d", "controllerKind": "AMachine", "name": "m-00"}`+"\n", i)
+		fmt.Fprintln(s.log, `{"msg": "Of its owner", "controllerKind": "Machine", "name": "m-00"}`)
+	}
+
+	text := s.report().Text()
+	fixture.Contains(t, text, "no quota for m-00 (and 49 more like it)", "Machine m-00 (and 49 more like it)",
+		"7 times: Refused: by the cloud", "40 times: Waiting: quota is 0", "Step 39", "metadata.ownerReferences")
+	fixture.Lacks(t, text, "Of its owner", "m-01", "c-ca")
+	fixture.Equal(t, strings.Count(text, "\n") <= 24, true)
+}
+
+func TestTextFromObjectsStaysTextAndHoldsNoSecret(t *testing.T) {
+	s := newScene(t, "v1beta2")
+	const secret = "hush<secret>  value"
+	s.Secrets.Add(secret)
+	s.fail("AMachine", "m", "<script>alert(1)</script>\x1b[2J\n"+secret)
+	s.events = fmt.Sprintf(`[{"involvedObject": {"uid": %q}, "message": %q}]`, s.api.Get("AMachine default/m").GetUID(), secret)
+	fmt.Fprintln(s.log, "AMachine m has", secret)
+
+	report := s.report()
+	var page strings.Builder
+	fixture.Check(t, report.WritePage(&page))
+	data, err := json.Marshal(report)
+	fixture.Check(t, err)
+	for _, output := range []string{report.Text(), page.String(), string(data)} {
+		fixture.Lacks(t, output, "hush", "\x1b")
+		fixture.Contains(t, output, "AMachine m has [hidden]")
+	}
+	fixture.Lacks(t, page.String(), "<script", "ZgotmplZ")
+	fixture.Contains(t, page.String(), "&lt;script&gt;alert(1)")
+}
+
+func TestOnlyThePagesOwnAddressIsServed(t *testing.T) {
+	file := t.TempDir() + "/why.html"
+	fixture.Write(t, file, "the page")
+	address, stop, err := Serve(file)
+	fixture.Check(t, err)
+	defer stop()
+
+	root := address[:strings.LastIndex(address, "/")]
+	for url, want := range map[string]int{address: http.StatusOK, root: http.StatusNotFound, root + "/why.html": http.StatusNotFound} {
+		response, err := http.Get(url)
+		fixture.Check(t, err)
+		fixture.Check(t, response.Body.Close())
+		fixture.Equal(t, response.StatusCode, want)
+	}
+}
