@@ -31,21 +31,41 @@ type review struct {
 
 // Check returns the breaches in a provider's objects.
 func Check(objects []*manifest.Object, providerType provider.Type) (breaches []Breach) {
-	var crds []*crd
+	var reviews []*review
 	for _, o := range objects {
 		// The API server refuses a malformed CRD in better words.
-		if c := new(crd); o.Ref().IsCRD() && o.Get(c) == nil {
-			crds = append(crds, c)
+		if c := new(crd); o.Ref().IsCRD() && o.Get(c) == nil && roleOf(c, providerType) != nil {
+			reviews = append(reviews, &review{crd: c, role: roleOf(c, providerType)})
 		}
 	}
 
-	for _, c := range crds {
-		if r := (&review{crd: c, role: roleOf(c, providerType)}); r.role != nil {
-			r.checkAll(crds, objects)
+	for _, r := range reviews {
+		// A kind with none of the role's fields, beside one that has them, only has a name like it.
+		peers := slices.DeleteFunc(slices.Clone(reviews), func(other *review) bool { return other.role != r.role })
+		if r.playsRole() || !slices.ContainsFunc(peers, func(peer *review) bool { return !peer.isTemplate() && peer.playsRole() }) {
+			r.checkAll(peers, objects)
 			breaches = append(breaches, r.breaches...)
 		}
 	}
 	return breaches
+}
+
+// fields returns those of the kind's role, under either contract.
+func (r *review) fields() []field {
+	if r.isTemplate() {
+		return []field{{path: "spec.template", schemaType: "object"}}
+	}
+	return r.role.fields
+}
+
+// playsRole reports whether any version of the kind has any of those fields.
+func (r *review) playsRole() bool {
+	return slices.ContainsFunc(r.Spec.Versions, func(v crdVersion) bool {
+		return slices.ContainsFunc(r.fields(), func(f field) bool {
+			found, isOpen := v.typeOf(f.path)
+			return found != "" || isOpen
+		})
+	})
 }
 
 func (r *review) add(rule, message, cure string) {
@@ -53,7 +73,8 @@ func (r *review) add(rule, message, cure string) {
 	r.breaches = append(r.breaches, Breach{rule, kind, kind + " " + message, fmt.Sprintf("%s (the book's contracts/%s)", cure, r.role.page)})
 }
 
-func (r *review) checkAll(crds []*crd, objects []*manifest.Object) {
+// checkAll applies the rules. peers are the provider's kinds of the same role.
+func (r *review) checkAll(peers []*review, objects []*manifest.Object) {
 	if r.claim() == "" {
 		r.add("label", "has no label for the v1beta1 or v1beta2 contract, so the core cannot choose a version of it",
 			fmt.Sprintf("label its CRD `%s%s: VERSION`, as in config/crd/kustomization.yaml", labelPrefix, v1beta2))
@@ -66,10 +87,9 @@ func (r *review) checkAll(crds []*crd, objects []*manifest.Object) {
 		r.checkFields(used)
 	}
 
-	template := r.Spec.Names.Kind + "Template"
-	isTemplate := func(c *crd) bool { return c.Spec.Group == r.Spec.Group && c.Spec.Names.Kind == template }
-	if r.role.needsTemplate && !r.isTemplate() && !slices.ContainsFunc(crds, isTemplate) {
-		r.add("template", "has no "+template+", so no MachineDeployment can use it", "add that kind, with spec.template.spec")
+	// A second kind of a role may be one that only the provider's own control plane creates.
+	if r.role.needsTemplate && !slices.ContainsFunc(peers, (*review).isTemplate) {
+		r.add("template", "has no "+r.Spec.Names.Kind+"Template, so no MachineDeployment can use it", "add that kind, with spec.template.spec")
 	}
 }
 
@@ -105,13 +125,8 @@ func (r *review) checkVersions() *crdVersion {
 }
 
 func (r *review) checkFields(used *crdVersion) {
-	fields := r.role.fields
-	if r.isTemplate() {
-		fields = []field{{path: "spec.template", schemaType: "object"}}
-	}
-
 	var missing []string
-	for _, f := range fields {
+	for _, f := range r.fields() {
 		if f.contract != "" && f.contract != r.claim() {
 			continue
 		}

@@ -42,6 +42,7 @@ func TestWhatKeepsItsContractIsLeftAlone(t *testing.T) {
 		"a schema that is open":    strings.Replace(fixture.CRD("ACluster", infra, "v1"), "metadata:", "metadata:\n  labels: {cluster.x-k8s.io/v1beta1: v1}", 1),
 		"an old version that went": strings.Replace(crd("ACluster", infra, isUp), ": v1}", ": v1alpha1_v1}", 1),
 		"kinds with no role":       crd("AClusterIdentity", infra) + crd("ARoleConfig", infra) + crd("AMachinePoolMachine", infra),
+		"a kind with a like name":  crd("ACluster", infra, isUp) + crd("SpareCluster", infra, "spec.a:string"),
 		"another API's cluster":    fixture.CRD("DatabaseCluster", "example.com", "v1"),
 	} {
 		if breaches := Check(fakeapi.Objects(t, objects), provider.Infrastructure); len(breaches) > 0 {

@@ -48,12 +48,7 @@ var roles = []role{
 	},
 	{
 		name: "InfraMachinePool", page: "infra-machinepool", suffix: "MachinePool", types: infrastructure,
-		fields: []field{
-			{path: "spec.providerIDList", schemaType: "array"},
-			{path: "status.replicas", schemaType: "integer"},
-			// The core reads this one under both contracts.
-			{path: "status.ready", schemaType: "boolean"},
-		},
+		fields: append([]field{{path: "spec.providerIDList", schemaType: "array"}, {path: "status.replicas", schemaType: "integer"}}, provisioned...),
 	},
 	{
 		name: "BootstrapConfig", page: "bootstrap-config", suffix: "Config", types: []provider.Type{provider.Bootstrap}, needsTemplate: true,

@@ -1,0 +1,42 @@
+//go:build corpus
+
+package corpus
+
+import (
+	"testing"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+func TestOnlyTrueBreachesOfContractAreFound(t *testing.T) {
+	var found []string
+	for _, r := range rows(t) {
+		if r.outcome != "ok" {
+			continue
+		}
+		p, err := prepareRow(t, corpus(r.repo), r.provider)
+		fixture.Check(t, err)
+		prepared := p.Provider(r.provider)
+		objects, err := manifest.ReadFiles(prepared.Files...)
+		fixture.Check(t, err)
+		for _, breach := range contract.Check(objects, prepared.Type) {
+			found = append(found, breach.Kind+" "+breach.Rule)
+		}
+
+		// A provider of these types has no breach only because its kinds were read and found right.
+		if prepared.Type == provider.Infrastructure || prepared.Type == provider.Bootstrap || prepared.Type == provider.ControlPlane {
+			for _, o := range objects {
+				o.Set("Cluster", "spec", "scope")
+			}
+			if len(contract.Check(objects, prepared.Type)) == 0 {
+				t.Errorf("no kind of %s was found to have a role", r.provider)
+			}
+		}
+	}
+
+	// It claims v1beta2 and has only status.ready, which the core still accepts.
+	fixture.Equal(t, found, []string{"DevMachinePool fields"})
+}
