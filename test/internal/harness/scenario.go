@@ -56,6 +56,9 @@ func (p *Project) DevLoop(tilt *Tilt, debugPort int) {
 	p.Await("configmap visitor", "{.data.greeting}", "Hello, Ada, from greeter-system")
 	tilt.AwaitGreen()
 
+	t.Log("Its log can be read, wherever it runs")
+	fixture.Contains(t, p.Run("tilt-prepare", "logs", "ipam-example"), "ipam-example I Starting workers  controller=addresspool")
+
 	t.Log("A breakpoint hits")
 	debugger := p.BreakInReconcile(debugPort, "second", "10.2.0.0/24")
 	fixture.Equal(t, debugger.Read("gateway"), "10.2.0.1")
