@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -68,12 +69,12 @@ func (a *app) printLogs(ctx context.Context, session *run.Session, providers []s
 		width = max(width, len(name))
 	}
 
-	subject := logs.Subject{Namespace: flags.namespace, Cluster: flags.clusterName}
+	subject := logs.Subject{Namespace: flags.namespace, Cluster: flags.clusterName, Names: map[string]bool{}}
 	var treeRead time.Time
 	for read := 0; ; {
 		if subject.Cluster != "" && time.Since(treeRead) > treeEvery {
 			if err := readSubject(ctx, session, &subject); err != nil && treeRead.IsZero() {
-				fmt.Fprintf(a.log, "Warning: only the lines that name %s itself are known to be its own, because: %v\n", subject.Cluster, err)
+				fmt.Fprintf(a.log, "Warning: the objects of %s are known only from the log, because: %v\n", subject.Cluster, err)
 			}
 			treeRead = time.Now()
 		}
@@ -120,7 +121,8 @@ func readSubject(ctx context.Context, session *run.Session, subject *logs.Subjec
 
 	tree, err := why.ReadTree(ctx, client, cluster)
 	if err == nil {
-		*subject = tree.Subject()
+		subject.Namespace = cluster.Namespace
+		maps.Copy(subject.Names, tree.Subject().Names)
 	}
 	return err
 }

@@ -64,6 +64,14 @@ func TestWhichEntriesAreAClusters(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatHasGoneIsKnownFromItsEarlierLines(t *testing.T) {
+	subject := Subject{Cluster: "c", Names: map[string]bool{}}
+	for i, text := range []string{`"a" name="m"`, `"b" name="m" Cluster="default/c"`, `"Reconciler error" name="m"`} {
+		entry := parse("I" + klog + text)
+		fixture.Equal(t, subject.Concerns(&entry), i > 0)
+	}
+}
+
 func texts(t *testing.T, stream *Stream) (all []string) {
 	for entry := range stream.Entries(t.Context()) {
 		all = append(all, entry.Provider+": "+entry.String())

@@ -13,11 +13,18 @@ type Subject struct {
 	Names              map[string]bool
 }
 
-// Concerns reports whether an entry names the Cluster or one of its objects, and no other Cluster as its own.
+// Concerns reports whether an entry names the Cluster or one of its objects, and no other Cluster as its own. It
+// learns the name of an object that was reconciled for the Cluster, which may have gone from the tree since.
 func (s Subject) Concerns(e *Entry) bool {
 	if cluster := e.Field("Cluster"); cluster != "" {
 		name, isHere := s.local(cluster)
-		return isHere && name == s.Cluster
+		if !isHere || name != s.Cluster {
+			return false
+		}
+		if reconciled := e.Field("name"); reconciled != "" {
+			s.Names[reconciled] = true
+		}
+		return true
 	}
 	for name := range s.Mentions(e) {
 		if name == s.Cluster || s.Names[name] {

@@ -30,7 +30,7 @@ type causes struct {
 }
 
 func (c *causes) add(causeType, same string, o *Object, message, cure string) {
-	c.isExplained[o] = true
+	c.isExplained[o] = c.isExplained[o] || causeType != "controller"
 	if i, isKnown := c.indexes[causeType+same]; isKnown {
 		c.found[i].More++
 		return
@@ -43,8 +43,11 @@ func (c *causes) add(causeType, same string, o *Object, message, cure string) {
 func (s Sources) findCauses(t *Tree) []Cause {
 	c := &causes{objects: t.objects, found: []Cause{}, indexes: map[string]int{}, isExplained: map[*Object]bool{}}
 	c.addControllers(s.Plan, s.Loop)
+
+	// Of the objects that are being deleted, the one that has taken longest is the likeliest to be stuck.
+	ordered := slices.SortedStableFunc(slices.Values(t.objects), func(a, b *Object) int { return a.Deleted.Compare(b.Deleted) })
 	for _, add := range []func(*Object){c.addPaused, c.addHeld, c.addMissing, c.addNotReady} {
-		for _, o := range t.objects {
+		for _, o := range ordered {
 			add(o)
 		}
 	}

@@ -70,8 +70,8 @@ func (s Sources) addEvents(ctx context.Context, t *Tree) error {
 
 		for _, e := range page.Items {
 			line := Line{
-				From: cmp.Or(e.Source.Component, e.ReportingController), Text: e.Reason + ": " + e.Message,
-				IsError: e.Type == corev1.EventTypeWarning, Count: max(1, int(e.Count)), Last: cmp.Or(e.LastTimestamp.Time, e.EventTime.Time),
+				From: cmp.Or(e.Source.Component, e.ReportingController, "unknown"), Text: strings.TrimPrefix(e.Reason+": "+e.Message, ": "),
+				IsError: e.Type == corev1.EventTypeWarning, Count: max(1, int(e.Count)), Last: cmp.Or(e.LastTimestamp, e.CreationTimestamp).Time,
 			}
 			if e.Series != nil {
 				line.Count, line.Last = int(e.Series.Count), e.Series.LastObservedTime.Time
@@ -198,6 +198,10 @@ func writerOf(entry metav1.ManagedFieldsEntry) Writer {
 
 // onlyWriterAt returns who wrote an object in the second that a field manager gives, or "" unless that was only one.
 func (o *Object) onlyWriterAt(second time.Time, subresource string) (by string) {
+	// The audit log does not say which object a create was for.
+	if subresource == "" && second.Equal(o.Created) {
+		return ""
+	}
 	for _, w := range o.Writes {
 		if w.Subresource == subresource && w.At.Truncate(time.Second).Equal(second) {
 			if by != "" && by != w.By {

@@ -131,7 +131,10 @@ func (o *Object) readiness(status objectStatus) (state, reason string) {
 func (o *Object) account(types []string) (account string) {
 	for _, c := range o.Conditions {
 		if c.IsAmiss && (types == nil || slices.Contains(types, c.Type)) {
-			if c.Message != "" {
+			// Cluster API sums other conditions up as a list, which says it all.
+			if list, isList := strings.CutPrefix(c.Message, "* "); isList {
+				return strings.NewReplacer(": * ", ": ", " * ", "; ").Replace(list)
+			} else if c.Message != "" {
 				return c.String()
 			}
 			account = cmp.Or(account, c.String())

@@ -40,7 +40,7 @@ func (r *Report) Text() string {
 			label = "\nCause:"
 		}
 		fmt.Fprintf(&text, "%s %s%s\n", label, cut(cause.Message, causeWidth), andMore(cause.More))
-		if cause.Cure != "" {
+		if cause.Cure != "" && (i == 0 || cause.Type != r.Causes[i-1].Type) {
 			fmt.Fprintf(&text, "       %s\n", cause.Cure)
 		}
 	}

@@ -226,7 +226,9 @@ func (o *Object) parentIn(byUID map[types.UID]*Object) (parent *Object) {
 func (t *Tree) Subject() logs.Subject {
 	subject := logs.Subject{Namespace: t.objects[0].Namespace, Cluster: t.objects[0].Name, Names: map[string]bool{}}
 	for _, o := range t.objects {
-		subject.Names[o.Name] = subject.Names[o.Name] || o.isOwn || o.rank() < lastRank
+		if o.isOwn || o.rank() < lastRank {
+			subject.Names[o.Name] = true
+		}
 	}
 	return subject
 }

@@ -163,8 +163,8 @@ func TestTheFirstCause(t *testing.T) {
 			s.fail("Cluster", "c", "a")
 			s.fail("Machine", "m", "b")
 			s.fail("AMachine", "m", "waiting for data")
-			s.fail("BConfig", "m", "no such file")
-		}, "BConfig m is not ready: Ready is False (Waiting): no such file"},
+			s.fail("BConfig", "m", "* Data:\n  * no such file\n* More: b")
+		}, "BConfig m is not ready: Data: no such file; More: b"},
 		"infrastructure comes before machines": {func(s *scene) {
 			s.fail("BConfig", "m", "waiting")
 			s.edit("ACluster", "c", func(o *manifest.Object) { o.Set("no quota", "status", "failureMessage") })
