@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
@@ -68,7 +69,7 @@ func (r checkReport) text() string {
 
 // checker returns a checker of the session's cluster, and what that cannot check, or "".
 func (a *app) checker(session *run.Session) (checker *check.Checker, lack string) {
-	checker = &check.Checker{Launched: a.loop.Launched}
+	checker = &check.Checker{Launched: func(provider string) time.Time { return a.loop.ControllerStep(provider).Launched }}
 	var err error
 	if session.Plan.Cluster.Embedded {
 		checker.Client, err = session.Connect()

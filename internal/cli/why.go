@@ -9,6 +9,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -61,6 +62,12 @@ func (a *app) explainCluster(ctx context.Context, session *run.Session, selectio
 	}
 
 	sources := why.Sources{Client: client, Plan: session.Plan, Loop: a.judge().Look(ctx), Secrets: &a.secrets}
+	for i, provider := range sources.Loop.Providers {
+		// A provider is starting also while Tilt only loads again, and its controller then goes on.
+		if step := a.loop.ControllerStep(provider.Name); provider.State == loop.Starting && step.State == loop.Ready && !step.Ended {
+			sources.Loop.Providers[i].State = loop.Ready
+		}
+	}
 	sources.Logs = a.openLogs(ctx, session, session.Plan.ProviderNames())
 	defer sources.Logs.Close()
 	audit, lack := a.auditLog(session.Plan)

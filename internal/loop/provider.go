@@ -71,10 +71,10 @@ func (l Loop) WakeFailed(name string) error {
 	return nil
 }
 
-// Launched returns when a provider's controller last started on the host, or the zero time if Tilt has not started it.
-func (l Loop) Launched(provider string) time.Time {
+// ControllerStep returns the step that runs a provider's controller on the host. It is empty if Tilt has not started one.
+func (l Loop) ControllerStep(provider string) Step {
 	if run := PartsOf(l.Load().Resources, provider).Run; run != nil {
-		return l.Step(run.Name).Launched
+		return l.Step(run.Name)
 	}
-	return time.Time{}
+	return Step{}
 }

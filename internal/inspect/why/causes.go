@@ -110,7 +110,9 @@ func outage(provider *plan.Provider, report status.Report, kind string) (message
 	switch report.Providers[i].State {
 	case loop.Paused:
 		return controller + " is paused in a debugger", "let it continue"
-	case loop.Failed, loop.Starting:
+	case loop.Starting:
+		return strings.TrimSuffix(controller+" is still starting: "+first, ": "), "wait for it with `tilt-prepare status --wait`"
+	case loop.Failed:
 		return strings.TrimSuffix(controller+" is not running: "+first, ": "), "`tilt-prepare status` says more"
 	}
 	return "", ""

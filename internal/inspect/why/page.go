@@ -37,9 +37,10 @@ func (r *Report) WritePage(to io.Writer) error {
 	slices.Sort(p.Writers)
 
 	parsed, err := template.New("page").Funcs(template.FuncMap{
-		"clock": func(at time.Time) string { return at.Local().Format(time.TimeOnly) },
-		"class": func(state string) string { return strings.ReplaceAll(state, " ", "-") },
-		"more":  andMore,
+		"clock":       func(at time.Time) string { return at.Local().Format(time.TimeOnly) },
+		"class":       func(state string) string { return strings.ReplaceAll(state, " ", "-") },
+		"more":        andMore,
+		"errorsFirst": errorsFirst,
 	}).Parse(pageSource)
 	if err != nil {
 		return err

@@ -86,6 +86,9 @@ func (l Line) String() string {
 }
 
 func (w Writer) String() string {
+	if w.Last.IsZero() {
+		return w.Name() + ": " + strings.Join(w.Fields, ", ")
+	}
 	return fmt.Sprintf("%s, %s ago: %s", w.Name(), age(w.Last), strings.Join(w.Fields, ", "))
 }
 
@@ -98,11 +101,12 @@ func (o *Object) writeDetails(to *tabwriter.Writer) {
 		}
 	}
 
+	// A controller's error often has the name that its condition leaves out.
+	section("Log", causeWidth, texts(errorsFirst(o.Log)))
 	section("Conditions", detailWidth, texts(slices.DeleteFunc(slices.Clone(o.Conditions), func(c Condition) bool { return !c.IsAmiss })))
 	section("Finalizers", detailWidth, o.Finalizers)
 	section("Events", detailWidth, texts(errorsFirst(o.Events)))
 	section("Writers", detailWidth, texts(o.Writers))
-	section("Log", causeWidth, texts(errorsFirst(o.Log)))
 }
 
 func texts[T fmt.Stringer](items []T) (all []string) {
@@ -149,7 +153,7 @@ func (o *Object) shape() string {
 		below = append(below, child.shape())
 	}
 	slices.Sort(below)
-	if all := strings.Join(slices.Compact(below), ""); o.State+all != "" {
+	if all := strings.Join(below, ""); o.State+all != "" {
 		return o.Kind + o.State + "(" + all + ")"
 	}
 	return ""
