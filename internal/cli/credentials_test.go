@@ -39,6 +39,7 @@ var everyVerb = []string{
 	"template delete --all", "kubeconfig", "doctor", "doctor --output json", "attach-config", "clusterctl-repo", "delete a",
 	"watch --kube-context=missing", "cluster config", "cluster up", "cluster stop", "cluster down", "up",
 	"up --detach", "status", "exec -- true", "stop", "add-templates", "cache", "cache prune",
+	"logs", "logs --output json", "why", "check",
 }
 
 func TestEveryVerbIsTriedWithCredentials(t *testing.T) {
@@ -106,6 +107,7 @@ func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
 	}
 	fixture.Contains(t, outputs["build a"], "generator: [hidden]", "Built a")
 	fixture.Equal(t, fixture.Read(t, dir+"/a/generated-with"), "hunter2-generator\n")
+	fixture.Contains(t, outputs["logs"], "[hidden]")
 	fixture.Contains(t, outputs["--output tilt"], "API_TOKEN=[hidden]")
 	_, wasSent := tokens.Load("hunter2-query")
 	fixture.Equal(t, wasSent, true)

@@ -89,7 +89,7 @@ func (c *Checker) readManifests(providers []plan.Provider) {
 	}
 
 	for _, p := range providers {
-		if p.Build == nil || p.Module != nil {
+		if p.Context == "" || p.Module != nil {
 			continue
 		}
 		objects, _ := manifest.ReadFiles(p.Files...) // Applying reports a file that is missing.

@@ -114,12 +114,12 @@ func parse(text string) (e Entry) {
 
 // add takes one key of any format.
 func (e *Entry) add(key, value string) {
-	switch {
-	case key == "err" || key == "error":
+	switch key {
+	case "err", "error":
 		if value != "null" && value != "<nil>" {
 			e.Error = value
 		}
-	case key == "stacktrace":
+	case "stacktrace":
 		e.Rest = value
 	default:
 		e.Fields = append(e.Fields, Field{key, value})
