@@ -46,7 +46,7 @@ func TestManyTemplatesComeLate(t *testing.T) {
 
 	t.Log("A later load keeps them")
 	tilt.Expect("Successfully loaded Tiltfile", func() { p.Write("tilt.d/own", "") })
-	fixture.Equal(t, tilt.Resources()["flavor11"].Red(), true)
+	tilt.AwaitRed("flavor11")
 	p.Run("tilt-prepare", "stop")
 
 	t.Log("They also come if the provider is broken")
