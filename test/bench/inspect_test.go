@@ -34,7 +34,7 @@ func BenchmarkInspect(b *testing.B) {
 	var scenarios []*scenario
 	for _, clusters := range []int{25, 250} {
 		p := withClusters(b, clusters)
-		fixture.Contains(b, p.Run("tilt-prepare", "why", "c-7"), "AMachine c-7-0 is not ready", "and 9 more", "20 times: Waiting: no quota")
+		fixture.Contains(b, p.Run("tilt-prepare", "why", "c-7", "--output=json"), "AMachine c-7-0 is not ready", `"more": 9`, `"count": 20`)
 		fixture.Equal(b, strings.Count(p.Run("tilt-prepare", "logs", "--cluster-name=c-7"), "no quota"), linesEach)
 		for _, args := range [][]string{{"why", "c-7"}, {"logs", "--cluster-name=c-7"}} {
 			command := append(append(append([]string{"env"}, p.Env...), harness.Binary()), args...)
