@@ -19,11 +19,11 @@ func (a *app) clusterctlRepoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			path, err := localrepo.Write(ctx, project, result, a.log)
-			if err != nil {
+			variables := localrepo.VariablesOf(result, project.Settings, &a.secrets)
+			if err := localrepo.Write(ctx, project, result, variables, a.log); err != nil {
 				return err
 			}
-			return a.printPaths(path)
+			return a.printPaths(localrepo.ClusterctlConfig(project.Dir))
 		}),
 	}
 }

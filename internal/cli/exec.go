@@ -11,6 +11,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cli/localrepo"
 	"github.com/tilt-prepare/tilt-prepare/internal/cli/up"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
@@ -26,13 +27,15 @@ const exitNotFound = 127
 
 func (a *app) execCommand() *cobra.Command {
 	var timeout time.Duration
+	var artifactsDir string
 	cmd := &cobra.Command{
 		Use:   "exec -- COMMAND [ARGUMENT...]",
 		Short: "Run a command once the loop is ready, starting and stopping the loop if none runs",
 		Long: `exec runs a command once the loop is ready, and exits with the command's exit code.
 
 If no loop runs in this folder, it starts one as up does, and stops it afterwards. The command gets KUBECONFIG for the
-management cluster, and TILT_PORT.`,
+management cluster, TILT_PORT, and the paths of two configurations: TILT_PREPARE_E2E_CONFIG for Cluster API's e2e
+framework, and TILT_PREPARE_CLUSTERCTL_CONFIG for clusterctl.`,
 		Example: `  tilt-prepare exec -- go test ./test/e2e
   tilt-prepare exec --timeout 20m -- kubectl get clusters`,
 		Args: cobra.MinimumNArgs(1),
@@ -42,17 +45,39 @@ management cluster, and TILT_PORT.`,
 				fmt.Fprintln(a.log, "Error:", err)
 				return exitCode(exitNotFound)
 			}
-			return a.withLoop(ctx, timeout, func(report status.Report) error {
+			run := func(report status.Report) error {
 				env := []string{"KUBECONFIG=" + report.Kubeconfig, fmt.Sprint("TILT_PORT=", a.loop.Record().Tilt.Port)}
-				code, err := command.InForeground(ctx, args, env)
+				code, err := command.InForeground(ctx, args, append(a.testEnvironment(ctx), env...))
 				return cmp.Or(err, error(exitCode(code)))
-			})
+			}
+			if artifactsDir != "" {
+				return a.withArtifacts(ctx, artifactsDir, timeout, run)
+			}
+			return a.withLoop(ctx, timeout, run)
 		}),
 	}
 
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "how long to wait for the loop, not for the command (default: no limit)")
+	cmd.Flags().StringVar(&artifactsDir, "artifacts", "", "folder for the controllers' logs, check's findings and, after a failure, why")
 	return cmd
+}
+
+// testEnvironment brings the clusterctl repository up to date, and returns the variables that lead a command to it. Most
+// commands have no use for it, so a failure is only a warning.
+func (a *app) testEnvironment(ctx context.Context) []string {
+	project, result, err := a.prepare(ctx, a.verbTarget().options)
+	var variables localrepo.Variables
+	if err == nil {
+		variables = localrepo.VariablesOf(result, project.Settings, &a.secrets)
+		err = localrepo.Refresh(ctx, project, result, variables)
+	}
+	if err != nil {
+		fmt.Fprintf(a.log, "Warning: the command gets no configuration for clusterctl or e2e tests, because: %v\n", err)
+		return nil
+	}
+	return append(variables.Secret,
+		"TILT_PREPARE_E2E_CONFIG="+localrepo.E2EConfig(project.Dir), "TILT_PREPARE_CLUSTERCTL_CONFIG="+localrepo.ClusterctlConfig(project.Dir))
 }
 
 // withLoop does some work once the folder's loop is ready. A loop that it has to start, it also stops.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -101,8 +100,7 @@ func (a *app) printEntry(entry *logs.Entry, width int) error {
 	if a.output == "json" {
 		return json.NewEncoder(a.out).Encode(entry)
 	}
-	level := strings.ToUpper((entry.Level + " ")[:1])
-	_, err := fmt.Fprintf(a.out, "%s %-*s %s %s\n", entry.At.Local().Format("01-02 15:04:05.000"), width, entry.Provider, level, entry)
+	_, err := fmt.Fprintln(a.out, entry.Line(width))
 	return err
 }
 

@@ -114,6 +114,9 @@ func (a *app) asStep(ctx context.Context, subject string, work func(*loop.Report
 		failure = a.secrets.Hide(err.Error())
 	}
 	step.End(failure)
+	if err == nil && a.called.Name() == "apply" {
+		err = step.WakeOthers(subject)
+	}
 	return stderrors.Join(err, a.loop.WakeFailed(subject))
 }
 

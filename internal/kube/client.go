@@ -114,6 +114,18 @@ func (c *Client) resource(ctx context.Context, ref manifest.Ref) (metav1.APIReso
 	return metav1.APIResource{}, notServed{ref}
 }
 
+// Serves reports whether the server has a kind.
+func (c *Client) Serves(ctx context.Context, ref manifest.Ref) (isServed bool, _ error) {
+	err := c.Retry(ctx, func() error {
+		_, err := c.resource(ctx, ref)
+		if isServed = err == nil; errors.As(err, new(notServed)) {
+			return nil
+		}
+		return err
+	})
+	return isServed, err
+}
+
 // path returns an object's path, or its collection's if it has no name.
 func (c *Client) path(ctx context.Context, ref manifest.Ref) (string, error) {
 	if strings.Contains(ref.Namespace+ref.Name, "/") || ref.Name == ".." || ref.Namespace == ".." {

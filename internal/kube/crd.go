@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -33,6 +34,17 @@ func (c *Client) WaitEstablished(ctx context.Context, name string) error {
 // Clusters returns the Cluster API clusters in a namespace, or in all for "". It reads the stored version, which
 // needs no conversion webhook and so works while the core is down.
 func (c *Client) Clusters(ctx context.Context, namespace, selector string) ([]metav1.PartialObjectMetadata, error) {
+	all, err := c.Stored(ctx, manifest.ClusterGroup, "Cluster")
+	if all.APIVersion == "" {
+		return nil, err
+	}
+	all.Namespace = namespace
+	return List[metav1.PartialObjectMetadata](ctx, c, all, selector)
+}
+
+// Stored returns a kind whose plural adds an s, in the version that is stored. That can be read while its conversion
+// webhook is down. The version is "" if the kind has no CRD.
+func (c *Client) Stored(ctx context.Context, group, kind string) (manifest.Ref, error) {
 	var crd struct {
 		Spec struct {
 			Versions []struct {
@@ -41,15 +53,11 @@ func (c *Client) Clusters(ctx context.Context, namespace, selector string) ([]me
 			}
 		}
 	}
-	if _, err := c.Get(ctx, manifest.CRDRef("clusters."+manifest.ClusterGroup), &crd); err != nil {
-		return nil, err
-	}
+	_, err := c.Get(ctx, manifest.CRDRef(strings.ToLower(kind)+"s."+group), &crd)
 	for _, version := range crd.Spec.Versions {
 		if version.Storage {
-			apiVersion := manifest.ClusterGroup + "/" + version.Name
-			all := manifest.Ref{APIVersion: apiVersion, Kind: "Cluster", Namespace: namespace}
-			return List[metav1.PartialObjectMetadata](ctx, c, all, selector)
+			return manifest.Ref{APIVersion: group + "/" + version.Name, Kind: kind}, nil
 		}
 	}
-	return nil, nil
+	return manifest.Ref{}, err
 }

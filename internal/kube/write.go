@@ -49,6 +49,21 @@ func (c *Client) Merge(ctx context.Context, ref manifest.Ref, patch any) error {
 	return err
 }
 
+// Replace writes an object that was read and changed. If another write came between, a Retry starts over.
+func (c *Client) Replace(ctx context.Context, o *manifest.Object) error {
+	body, err := json.Marshal(o.Object)
+	if err != nil {
+		return err
+	}
+	_, err = c.requestIfExists(ctx, o.Ref(), nil, func() *rest.Request {
+		return c.rest.Put().Param("fieldManager", FieldManager).SetHeader("Content-Type", "application/json").Body(body)
+	})
+	if apierrors.IsConflict(err) {
+		return Waiting("%v", err)
+	}
+	return err
+}
+
 // Apply applies an object server-side, waiting for its kind and its namespace, and returns its metadata.
 func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
 	live, _, err := c.Upsert(ctx, o)

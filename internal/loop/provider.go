@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -77,4 +78,28 @@ func (l Loop) ControllerStep(provider string) Step {
 		return l.Step(run.Name)
 	}
 	return Step{}
+}
+
+// WakeOthers has Tilt try again the other providers that have failed, since they may have lacked what this one now
+// gives. A start after a crash wakes none, or two that keep crashing would start each other with no pause.
+func (r *Reporter) WakeOthers(provider string) (err error) {
+	isFresh := false
+	r.Update(func(step *Step) { isFresh = step.Crashes.Count == 0 })
+	if !isFresh {
+		return nil
+	}
+
+	load := r.loop.Load()
+	for _, other := range load.Providers {
+		parts := PartsOf(load.Resources, other.Name)
+		for _, resource := range []*plan.Resource{parts.Apply, parts.Run} {
+			if resource == nil || other.Name == provider || other.Error != "" {
+				continue
+			}
+			if step := r.loop.Step(resource.Name); step.State == Failed && step.Ended {
+				err = errors.Join(err, r.loop.Wake(resource.Name, step.At.String()))
+			}
+		}
+	}
+	return err
 }

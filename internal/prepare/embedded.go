@@ -1,10 +1,7 @@
 package prepare
 
 import (
-	"slices"
-
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -33,15 +30,4 @@ func (p *Project) ignoredOnEmbedded() (warnings []*finding.Finding) {
 		warn(s.Position("deploy_observability"), "the observability tools will not run")
 	}
 	return warnings
-}
-
-// variable returns the value of a ${VARIABLE} in manifests. ClusterClasses are on by default where the core runs on
-// the host from its module or on an embedded cluster, because the in-memory template needs them.
-func (p *Project) variable(name string) (string, bool) {
-	value, found := p.Settings.Variable(name)
-	fromModule := func(d catalog.Definition) bool { return d.Module != nil }
-	if !found && name == "CLUSTER_TOPOLOGY" && (p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, fromModule)) {
-		return "true", true
-	}
-	return value, found
 }

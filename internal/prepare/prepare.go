@@ -62,6 +62,8 @@ type Project struct {
 	record  *inputs.Recorder
 	// environment records the caller's variables. It is set only if the caller gave settings or variables in code.
 	environment *recordedEnvironment
+	// hasExtension is set if an enabled provider is a runtime extension.
+	hasExtension bool
 }
 
 // Open reads the settings and the provider files. Even with an error, the project knows what to watch for a fix.
@@ -182,11 +184,10 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 	defer unlock()
 
-	done, err := p.renderAll(ctx, p.store(), addons)
+	_, result, err := p.renderWithGates(ctx, p.store(), addons)
 	if err != nil {
 		return nil, err
 	}
-	result := p.assemble(done, addons)
 
 	if err := p.writePlan(result); err != nil {
 		return nil, err
@@ -219,16 +220,12 @@ func (p *Project) writePlan(result *plan.Plan) error {
 func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan {
 	store := p.store()
 	store.ReadOnly = true
-	done, err := p.renderAll(ctx, store, addons)
+	done, result, err := p.renderWithGates(ctx, store, addons)
 	isStale := func(flavor cache.Outcome[templates.Found]) bool { return errors.Is(flavor.Err, cache.ErrStale) }
-	if err != nil || slices.ContainsFunc(done.flavors, isStale) {
+	if err != nil || slices.ContainsFunc(done.flavors, isStale) || errors.Is(result.Err(), cache.ErrStale) {
 		return nil
 	}
-
-	if result := p.assemble(done, addons); !errors.Is(result.Err(), cache.ErrStale) {
-		return result
-	}
-	return nil
+	return result
 }
 
 // renderAll renders the providers and the addons, several at a time.

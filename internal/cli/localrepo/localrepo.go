@@ -6,21 +6,24 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -30,48 +33,46 @@ import (
 // fallbackContract is for a set of providers none of which has a metadata.yaml.
 const fallbackContract = "v1beta2"
 
-type config struct {
-	Providers []configured `json:"providers"`
-	// OverridesFolder keeps the user's own overrides from shadowing this repository.
-	OverridesFolder string `json:"overridesFolder"`
+// ClusterctlConfig returns the path of the repository's configuration for clusterctl.
+func ClusterctlConfig(dir workdir.Dir) string { return dir.Join("clusterctl", "clusterctl.yaml") }
+
+// E2EConfig returns the path of its configuration for Cluster API's e2e framework.
+func E2EConfig(dir workdir.Dir) string { return dir.Join("clusterctl", "e2e.yaml") }
+
+// Refresh is Write, unless the repository was made from the same inputs. It says nothing.
+func Refresh(ctx context.Context, project *prepare.Project, p *plan.Plan, variables Variables) error {
+	var read, versions []string
+	for _, current := range p.Providers {
+		read, versions = append(read, current.Inputs...), append(versions, current.Name, current.Version, current.Digest)
+	}
+	for _, template := range p.Templates {
+		read = append(read, template.File)
+	}
+	program, _ := os.Executable()
+	build, _ := digest.Executable(program)
+	inputs := digest.Of(build, versions, variables.Plain, p.Templates, digest.Files(append(read, p.Watch...), time.Time{}))
+
+	stamp := project.Dir.Join("clusterctl", "made-from")
+	if last, _ := os.ReadFile(stamp); string(last) == inputs {
+		return nil
+	}
+	if err := Write(ctx, project, p, variables, io.Discard); err != nil {
+		return err
+	}
+	return files.Write(stamp, []byte(inputs), files.Private)
 }
 
-type configured struct {
-	Name string        `json:"name"`
-	Type provider.Type `json:"type"`
-	URL  string        `json:"url"`
-}
-
-// e2eProvider is an entry of `providers` in the configuration of Cluster API's e2e framework.
-type e2eProvider struct {
-	Name     string        `json:"name"`
-	Type     provider.Type `json:"type"`
-	Versions []e2eVersion  `json:"versions"`
-}
-
-type e2eVersion struct {
-	Name     string    `json:"name"`
-	Type     string    `json:"type"`
-	Value    string    `json:"value"`
-	Contract string    `json:"contract"`
-	Files    []e2eFile `json:"files"`
-}
-
-type e2eFile struct {
-	SourcePath string `json:"sourcePath"`
-}
-
-// Write writes the repository under .tiltbuild, and returns the path of its clusterctl configuration.
-func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.Writer) (string, error) {
+// Write writes the repository and its configurations under .tiltbuild.
+func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, variables Variables, log io.Writer) error {
 	if err := p.Err(); err != nil {
-		return "", err
+		return err
 	}
 
-	repo := repository{root: project.Dir.Join("clusterctl"), contents: map[string][]byte{}}
+	repo := repository{dir: project.Dir, contents: map[string][]byte{}}
 	contract := fallbackContract
 	for i, current := range p.Providers {
 		if len(current.Downloads) > 0 {
-			return "", errors.Errorf("the release of %s has not been downloaded; run `tilt-prepare download`", current.Name)
+			return errors.Errorf("the release of %s has not been downloaded; run `tilt-prepare download`", current.Name)
 		}
 		if current.Type == provider.Other || current.Version == "" {
 			fmt.Fprintf(log, "Left out %s, which is not in clusterctl's inventory.\n", current.Name)
@@ -82,7 +83,7 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 		definition := project.Catalog.Enabled[i]
 		metadata, err := readMetadata(ctx, project, definition, log)
 		if err != nil {
-			return "", err
+			return err
 		}
 		series := seriesOf(&metadata, current.Version, contract)
 		if current.Type == provider.Core {
@@ -91,11 +92,11 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 
 		components, err := render.Components(ctx, definition)
 		if err != nil {
-			return "", errors.Wrap(err, current.Name)
+			return errors.Wrap(err, current.Name)
 		}
-		extra, err := metadataAndTemplates(p, current.Name, metadata)
+		extra, err := metadataAndTemplates(p, current, metadata)
 		if err != nil {
-			return "", err
+			return err
 		}
 		repo.add(current, series.Contract, components, extra)
 
@@ -104,53 +105,8 @@ func Write(ctx context.Context, project *prepare.Project, p *plan.Plan, log io.W
 				current.Version, current.Controller.Image)
 		}
 	}
-	return repo.write()
-}
-
-// repository collects all files before any is written, so that a provider's error leaves the last repository whole.
-type repository struct {
-	root string
-	// contents maps each file's path to its bytes.
-	contents   map[string][]byte
-	clusterctl []configured
-	e2e        []e2eProvider
-}
-
-// add adds a provider's files, and its entries in the configurations of clusterctl and of the e2e framework.
-func (r *repository) add(current plan.Provider, contract string, components []byte, extra []file) {
-	folder := filepath.Join(r.root, "repository", current.ClusterctlLabel, current.Version)
-	componentsPath := filepath.Join(folder, "components.yaml")
-	r.contents[componentsPath] = components
-
-	address := (&url.URL{Scheme: "file", Path: componentsPath}).String()
-	version := e2eVersion{Name: current.Version, Type: "url", Value: address, Contract: contract}
-	for _, file := range extra {
-		path := filepath.Join(folder, file.name)
-		r.contents[path] = file.data
-		version.Files = append(version.Files, e2eFile{path})
-	}
-
-	r.clusterctl = append(r.clusterctl, configured{current.ClusterctlName, current.Type, address})
-	r.e2e = append(r.e2e, e2eProvider{current.ClusterctlName, current.Type, []e2eVersion{version}})
-}
-
-// write replaces the repository on disk, and returns the path of its clusterctl configuration.
-func (r *repository) write() (string, error) {
-	// Plain structs always encode.
-	configPath := filepath.Join(r.root, "clusterctl.yaml")
-	r.contents[configPath], _ = yaml.Marshal(config{Providers: r.clusterctl, OverridesFolder: filepath.Join(r.root, "overrides")})
-	r.contents[filepath.Join(r.root, "e2e-providers.yaml")], _ = yaml.Marshal(map[string][]e2eProvider{"providers": r.e2e})
-
-	// The old files go first, since clusterctl would offer any version that is left among them.
-	if err := os.RemoveAll(filepath.Join(r.root, "repository")); err != nil {
-		return "", err
-	}
-	for path, data := range r.contents {
-		if err := files.Write(path, data, files.Private); err != nil {
-			return "", err
-		}
-	}
-	return configPath, nil
+	warnOfUnreachable(p, log)
+	return repo.write(variables.Plain, log)
 }
 
 func readMetadata(ctx context.Context, project *prepare.Project, d catalog.Definition, log io.Writer) (catalog.Metadata, error) {
@@ -188,13 +144,21 @@ type file struct {
 	data []byte
 }
 
-// metadataAndTemplates returns a provider's metadata and templates. A template whose file name is taken, or is not
+// metadataAndTemplates returns a provider's metadata and templates. clusterctl looks for templates only among an
+// infrastructure provider's, so that gets those of the other types too. A template whose file name is taken, or is not
 // one of clusterctl's, goes by its name in the plan.
-func metadataAndTemplates(p *plan.Plan, providerName string, metadata catalog.Metadata) ([]file, error) {
+func metadataAndTemplates(p *plan.Plan, current plan.Provider, metadata catalog.Metadata) ([]file, error) {
+	templates := slices.DeleteFunc(slices.Clone(p.Templates), func(t plan.Template) bool { return t.Provider != current.Name })
+	for _, template := range p.Templates {
+		if current.Type == provider.Infrastructure && isGuest(p, template) {
+			templates = append(templates, template)
+		}
+	}
+
 	data, err := yaml.Marshal(metadata)
 	found := []file{{"metadata.yaml", data}}
-	for _, template := range p.Templates {
-		if template.Provider != providerName || template.Error != "" || err != nil {
+	for _, template := range templates {
+		if template.Error != "" || err != nil {
 			continue
 		}
 		name := filepath.Base(template.File)
@@ -209,4 +173,18 @@ func metadataAndTemplates(p *plan.Plan, providerName string, metadata catalog.Me
 		found = append(found, file{name, data})
 	}
 	return found, err
+}
+
+// isGuest reports whether a template belongs to no infrastructure provider.
+func isGuest(p *plan.Plan, template plan.Template) bool {
+	owner := p.Provider(template.Provider)
+	return owner == nil || owner.Type != provider.Infrastructure
+}
+
+// warnOfUnreachable says how to use the templates when there is no infrastructure provider to file them under.
+func warnOfUnreachable(p *plan.Plan, log io.Writer) {
+	if len(p.Templates) > 0 && !slices.ContainsFunc(p.Providers, func(each plan.Provider) bool { return each.Type == provider.Infrastructure }) {
+		fmt.Fprintf(log, "No infrastructure provider is enabled, so give `clusterctl generate cluster` a template's file, as in `--from %s`.\n",
+			shellquote.Join(p.Templates[0].File))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -34,12 +35,13 @@ func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.
 }
 
 // Follow tells of each fault once as it arises, and once when it has gone, until the context ends.
-func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, log io.Writer) {
+// It returns all that it has told of.
+func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, log io.Writer) (all []Finding) {
 	told := map[string]string{}
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return all
 		case <-time.After(lookEvery):
 		}
 
@@ -54,6 +56,7 @@ func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, 
 		for _, f := range findings {
 			if _, isTold := gone[f.id]; !isTold {
 				fmt.Fprintln(log, "Warning:", f.Error())
+				all = Merge(all, f)
 			}
 			told[f.id] = f.Message
 			delete(gone, f.id)
@@ -62,4 +65,14 @@ func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, 
 			fmt.Fprintln(log, "No longer so:", message)
 		}
 	}
+}
+
+// Merge adds to some findings those that are about other faults.
+func Merge(findings []Finding, more ...Finding) []Finding {
+	for _, f := range more {
+		if !slices.ContainsFunc(findings, func(known Finding) bool { return known.id == f.id }) {
+			findings = append(findings, f)
+		}
+	}
+	return findings
 }

@@ -65,6 +65,11 @@ func (e *Entry) String() string {
 	return strings.TrimRight(text.String()+"\n"+e.Rest, "\n")
 }
 
+// Line returns String after the entry's time, its provider in a column of some width, and its level's letter.
+func (e *Entry) Line(width int) string {
+	return fmt.Sprintf("%s %-*s %s %s", e.At.Local().Format("01-02 15:04:05.000"), width, e.Provider, strings.ToUpper((e.Level + " ")[:1]), e)
+}
+
 var (
 	klogHeader = regexp.MustCompile(`^([IWEF])\d{4} [\d:.]+ +\d+ ([^ \]]+)\] ?`)
 	// zapHeader matches the time and the level of zap's console format.

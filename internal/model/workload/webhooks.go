@@ -29,8 +29,8 @@ func PatchWebhooks(objects []*manifest.Object, debugging bool) {
 }
 
 // WebhookServices returns the Services, as NAMESPACE/NAME, that lead webhooks to the container's pod, and the port
-// they lead to.
-func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace string) (services []string, port int) {
+// they lead to. A runtime extension is often registered from elsewhere, so any of its Services on HTTPS's port counts.
+func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace string, isExtension bool) (services []string, port int) {
 	selecting := map[string]corev1.ServiceSpec{}
 	for _, o := range objects {
 		var spec corev1.ServiceSpec
@@ -39,18 +39,27 @@ func (c Container) WebhookServices(objects []*manifest.Object, defaultNamespace 
 			selecting[cmp.Or(o.GetNamespace(), defaultNamespace)+"/"+o.GetName()] = spec
 		}
 	}
+
+	var targets []manifest.ServiceReference
 	for _, o := range objects {
 		for _, webhook := range o.Webhooks() {
-			target := webhook.ClientConfig().Service
-			if target == nil {
-				continue
+			if target := webhook.ClientConfig().Service; target != nil {
+				targets = append(targets, *target)
 			}
-			name := target.Namespace + "/" + target.Name
-			for _, servicePort := range selecting[name].Ports {
-				if servicePort.Port == cmp.Or(target.Port, 443) && !slices.Contains(services, name) {
-					services = append(services, name)
-					port = cmp.Or(port, c.PortNumber(servicePort.TargetPort), int(servicePort.Port))
-				}
+		}
+	}
+	for _, o := range objects {
+		if isExtension && o.Ref().Is("", "Service") {
+			targets = append(targets, manifest.ServiceReference{Namespace: cmp.Or(o.GetNamespace(), defaultNamespace), Name: o.GetName()})
+		}
+	}
+
+	for _, target := range targets {
+		name := target.Namespace + "/" + target.Name
+		for _, servicePort := range selecting[name].Ports {
+			if servicePort.Port == cmp.Or(target.Port, 443) && !slices.Contains(services, name) {
+				services = append(services, name)
+				port = cmp.Or(port, c.PortNumber(servicePort.TargetPort), int(servicePort.Port))
 			}
 		}
 	}

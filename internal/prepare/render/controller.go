@@ -98,7 +98,6 @@ func planController(
 		Container: controller.Name, Image: releasedImage,
 		Digest: digest.Of(controller.Pod, configDigest(objects), digestOf(objects, manifest.Ref.IsCustom)),
 	}
-	planned.WebhookServices, planned.WebhookPort = controller.WebhookServices(objects, namespace)
 	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()
 
 	for _, arg := range extraArgs {

@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -165,6 +166,8 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 		manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), manifests.Namespace)
 		applied = placementOf(spec, r.warn).patch(controller, planned.Build.Image, objects)
 		planned.Controller = planController(controller, releasedImage, manifests.Namespace, spec.ExtraArgs, objects)
+		planned.Controller.WebhookServices, planned.Controller.WebhookPort =
+			controller.WebhookServices(objects, manifests.Namespace, planned.Type == provider.RuntimeExtension)
 	}
 	manifests.NeedsCertManager = needsCertManager(applied)
 	return nil

@@ -70,12 +70,17 @@ func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifes
 	if err != nil {
 		return nil, err
 	}
+	return Issue(ctx, client, ca, manifests.Namespace, objects)
+}
+
+// Issue returns the objects with a CA in cert-manager's place. namespace is for those that name none.
+func Issue(ctx context.Context, client *kube.Client, ca *localca.CA, namespace string, objects []*manifest.Object) ([]*manifest.Object, error) {
 	var kept []*manifest.Object
 	// issued maps the NAMESPACE/NAME of each Secret to its certificate.
 	issued := map[string]string{}
 	for _, o := range objects {
 		if o.Ref().Is(manifest.CertManagerGroup, "Certificate") {
-			secret, err := secretFor(ctx, client, ca, o, cmp.Or(o.GetNamespace(), manifests.Namespace))
+			secret, err := secretFor(ctx, client, ca, o, cmp.Or(o.GetNamespace(), namespace))
 			if err != nil {
 				return nil, errors.Wrap(err, o.Ref().String())
 			}
@@ -89,7 +94,7 @@ func WithLocalCA(ctx context.Context, client *kube.Client, p *plan.Plan, manifes
 	for _, o := range kept {
 		injectCA(o, ca, issued)
 	}
-	return kept, annotatePods(kept, manifests.Namespace, issued)
+	return kept, annotatePods(kept, namespace, issued)
 }
 
 // secretFor returns a Certificate's Secret. It keeps the certificate that the cluster has, while that is good.
@@ -123,7 +128,7 @@ func secretFor(ctx context.Context, client *kube.Client, ca *localca.CA, o *mani
 		if certificate, key, err = ca.Issue(time.Now(), hosts...); err != nil {
 			return nil, err
 		}
-		fmt.Fprintf(client.Log, "The cluster has no cert-manager, so the local CA issues %s.\n", o.Ref())
+		fmt.Fprintf(client.Log, "The local CA issues %s, in place of cert-manager.\n", o.Ref())
 	}
 
 	secret := ref.Empty()

@@ -2,15 +2,10 @@ package host
 
 import (
 	"context"
-	"encoding/base64"
-	"net"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
@@ -70,9 +65,22 @@ func (r *Runner) apply(ctx context.Context, client *kube.Client, t target) ([]*m
 func (r *Runner) sets(
 	ctx context.Context, client *kube.Client, t target, objects []*manifest.Object,
 ) (early, late deploy.Set, err error) {
-	r.redirectWebhooks(objects, t)
-	objects = workload.WithoutHostCertificates(objects, t.endpoint.Container)
-	return certs.ProviderSets(ctx, client, r.Plan, r.Provider, objects)
+	to := r.redirection(t)
+	for _, o := range objects {
+		to.change(o)
+	}
+	policy, err := to.policy(ctx, client)
+	if err != nil {
+		return early, late, err
+	}
+
+	// Whoever registers the controller from elsewhere may take the CA from its Certificate's Secret.
+	if !r.Provider.NeedsCertManager && manifest.Any(objects, manifest.Ref.IsCertManagerKind) {
+		if objects, err = certs.Issue(ctx, client, t.ca, r.Provider.Namespace, objects); err != nil {
+			return early, late, err
+		}
+	}
+	return certs.ProviderSets(ctx, client, r.Plan, r.Provider, append(objects, policy...))
 }
 
 // applyIfStale makes sure that the cluster has the current manifests, changed CRDs above all.
@@ -82,23 +90,4 @@ func (r *Runner) applyIfStale(ctx context.Context, client *kube.Client, t target
 		_, err = r.apply(ctx, client, t)
 	}
 	return err
-}
-
-// redirectWebhooks makes the objects that call the controller's Service call this machine instead.
-func (r *Runner) redirectWebhooks(objects []*manifest.Object, t target) {
-	services := r.Provider.Controller.WebhookServices
-	server := "https://" + net.JoinHostPort(t.endpoint.Address(), strconv.Itoa(t.endpoint.WebhookPort()))
-	for _, o := range objects {
-		for _, webhook := range o.Webhooks() {
-			service := webhook.ClientConfig().Service
-			if service == nil || !slices.Contains(services, service.Namespace+"/"+service.Name) {
-				continue
-			}
-			bundle := base64.StdEncoding.EncodeToString(t.ca.PEM())
-			webhook.Set(manifest.ClientConfig{URL: server + service.Path, CABundle: bundle}, "clientConfig")
-			for _, key := range manifest.InjectCAAnnotations {
-				o.Remove("metadata", "annotations", key)
-			}
-		}
-	}
 }

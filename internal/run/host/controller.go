@@ -92,9 +92,13 @@ func (c *controller) run(ctx context.Context) error {
 	if err == nil {
 		err = deploy.Apply(startCtx, c.client, late)
 	}
+	if err == nil {
+		err = r.redirection(l.target).changeLive(startCtx, c.client)
+	}
 	if err != nil {
 		return err
 	}
+	c.warnIf(ctx, r.Step.WakeOthers(r.Provider.Name))
 
 	return c.supervise(ctx, l, c.newMonitor(l, len(foreignGroups) > 0))
 }

@@ -1,0 +1,50 @@
+package prepare
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
+)
+
+// variable returns the value of a ${VARIABLE} in manifests. Unless the user says otherwise, the core's feature gates are
+// on for what needs them: ClusterClasses for the in-memory template, which comes with a core from its module or on an
+// embedded cluster, and both those and the Runtime SDK for a runtime extension.
+func (p *Project) variable(name string) (string, bool) {
+	value, found := p.Settings.Variable(name)
+	fromModule := func(d catalog.Definition) bool { return d.Module != nil }
+	switch {
+	case found:
+	case name == "EXP_RUNTIME_SDK" && p.hasExtension,
+		name == "CLUSTER_TOPOLOGY" && (p.hasExtension || p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, fromModule)):
+		return "true", true
+	}
+	return value, found
+}
+
+// renderWithGates renders all, and returns the plan too. A provider's type may show only in its manifests, so the last
+// plan's answer is tried first, and the core is rendered again if that was wrong.
+func (p *Project) renderWithGates(ctx context.Context, store cache.Store, addons []plan.Addon) (outcomes, *plan.Plan, error) {
+	isExtension := func(each plan.Provider) bool { return each.Type == provider.RuntimeExtension }
+	last, err := plan.Read(p.Dir.Plan())
+	p.hasExtension = err == nil && slices.ContainsFunc(last.Providers, isExtension)
+
+	for isFirst := true; ; isFirst = false {
+		done, err := p.renderAll(ctx, store, addons)
+		if err != nil {
+			return done, nil, err
+		}
+
+		// A mistake in an extension's manifests should not restart the core.
+		result := p.assemble(done, addons)
+		isUnknown := func(each plan.Provider) bool { return each.Type == "" }
+		has := slices.ContainsFunc(result.Providers, isExtension) || p.hasExtension && slices.ContainsFunc(result.Providers, isUnknown)
+		if has == p.hasExtension || !isFirst {
+			return done, result, nil
+		}
+		p.hasExtension = has
+	}
+}
