@@ -115,7 +115,7 @@ func whileChecked(p *harness.Project, work func()) {
 }
 
 func TestWhyAClusterIsStuck(t *testing.T) {
-	providers := []string{"kubeadm-bootstrap", "kubeadm-control-plane", "docker"}
+	providers := inMemoryProviders
 	if !harness.Isolate(t, func() { harness.PrefetchClusterAPI(t, providers...) }) {
 		return
 	}
