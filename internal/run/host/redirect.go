@@ -121,21 +121,21 @@ spec:
       apiVersions: [v1]
       resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
   variables:
-  - name: patches
+  - name: hooks
+    expression: "has(object.spec) ? [object.spec] : has(object.webhooks) ? object.webhooks : []"
+  - name: ours
     expression: >-
-      (has(object.spec) ? [object.spec] : has(object.webhooks) ? object.webhooks : []).transformList(i, each,
-        has(each.clientConfig) && has(each.clientConfig.service) &&
-          each.clientConfig.service.namespace + "/" + each.clientConfig.service.name in SERVICES,
-        JSONPatch{
-          op: "replace",
-          path: (has(object.spec) ? "/spec" : "/webhooks/" + string(i)) + "/clientConfig",
-          value: {"url": SERVER + string(each.clientConfig.service.?path.orValue("")), "caBundle": BUNDLE}
-        })
+      variables.hooks.transformList(i, each, has(each.clientConfig) && has(each.clientConfig.service) &&
+        each.clientConfig.service.namespace + "/" + each.clientConfig.service.name in SERVICES, i)
   mutations:
   - patchType: JSONPatch
     jsonPatch:
       expression: >-
-        size(variables.patches) == 0 ? [] : variables.patches + [has(object.metadata.annotations)
+        size(variables.ours) == 0 ? [] : variables.ours.map(i, JSONPatch{
+          op: "replace",
+          path: (has(object.spec) ? "/spec" : "/webhooks/" + string(i)) + "/clientConfig",
+          value: {"url": SERVER + string(variables.hooks[i].clientConfig.service.?path.orValue("")), "caBundle": BUNDLE}
+        }) + [has(object.metadata.annotations)
           ? JSONPatch{op: "add", path: "/metadata/annotations/" + jsonpatch.escapeKey(KEY), value: SERVER}
           : JSONPatch{op: "add", path: "/metadata/annotations", value: {KEY: SERVER}}]
 ---
