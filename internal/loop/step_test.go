@@ -116,3 +116,24 @@ func TestAwaitLoadPassesOverTheLoadsThatAreNotWanted(t *testing.T) {
 	})
 	fixture.Equal(t, found.Error, "second")
 }
+
+func TestAStartWakesTheOthersThatHaveFailedUnlessItFollowsACrash(t *testing.T) {
+	l := newFolder(t, "a")
+	var load Load
+	for _, name := range []string{"core", "failed", "well"} {
+		load.Providers = append(load.Providers, plan.Provider{Manifests: plan.Manifests{Name: name}})
+		load.Resources = append(load.Resources, plan.Resource{Name: name, Serve: []string{"run", name}})
+	}
+	fixture.Check(t, l.SetLoad(load, ""))
+	begin(t, l, "failed").End("the core refuses it")
+	begin(t, l, "well").Set(Ready, "")
+	core := begin(t, l, "core")
+
+	core.Update(func(step *Step) { step.Crashes.Count = 1 })
+	fixture.Check(t, core.WakeOthers("core"))
+	fixture.Equal(t, wasWoken(l, "failed"), false)
+
+	core.Using("a new binary")
+	fixture.Check(t, core.WakeOthers("core"))
+	fixture.Equal(t, []bool{wasWoken(l, "failed"), wasWoken(l, "well")}, []bool{true, false})
+}

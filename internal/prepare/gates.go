@@ -6,6 +6,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -25,12 +26,14 @@ func (p *Project) variable(name string) (string, bool) {
 	return value, found
 }
 
+// extensionFile keeps hasExtension for the next run.
+func (p *Project) extensionFile() string { return p.Dir.Join("has-extension.json") }
+
 // renderWithGates renders all, and returns the plan too. A provider's type may show only in its manifests, so the last
-// plan's answer is tried first, and the core is rendered again if that was wrong.
+// run's answer is tried first, and the core is rendered again if that was wrong.
 func (p *Project) renderWithGates(ctx context.Context, store cache.Store, addons []plan.Addon) (outcomes, *plan.Plan, error) {
 	isExtension := func(each plan.Provider) bool { return each.Type == provider.RuntimeExtension }
-	last, err := plan.Read(p.Dir.Plan())
-	p.hasExtension = err == nil && slices.ContainsFunc(last.Providers, isExtension)
+	files.ReadJSON(p.extensionFile(), &p.hasExtension)
 
 	for isFirst := true; ; isFirst = false {
 		done, err := p.renderAll(ctx, store, addons)
@@ -40,8 +43,7 @@ func (p *Project) renderWithGates(ctx context.Context, store cache.Store, addons
 
 		// A mistake in an extension's manifests should not restart the core.
 		result := p.assemble(done, addons)
-		isUnknown := func(each plan.Provider) bool { return each.Type == "" }
-		has := slices.ContainsFunc(result.Providers, isExtension) || p.hasExtension && slices.ContainsFunc(result.Providers, isUnknown)
+		has := slices.ContainsFunc(result.Providers, isExtension) || p.hasExtension && slices.ContainsFunc(result.Providers, isIncomplete)
 		if has == p.hasExtension || !isFirst {
 			return done, result, nil
 		}

@@ -213,6 +213,9 @@ func (p *Project) writePlan(result *plan.Plan) error {
 	if err := files.Write(inventoryCRD.YAML(p.Dir), inventory.CRD, files.Public); err != nil {
 		return err
 	}
+	if err := files.WriteJSON(p.extensionFile(), p.hasExtension, files.Public); err != nil {
+		return err
+	}
 	return files.WriteJSON(p.Dir.Plan(), result, files.Private)
 }
 

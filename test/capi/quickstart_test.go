@@ -20,7 +20,7 @@ import (
 
 var (
 	artifacts = flag.String("e2e.artifacts-folder", "", "where the framework leaves its files")
-	patience  = flag.String("e2e.wait-control-plane", "", "how long to wait for the control plane, in place of the configuration's time")
+	patience  = flag.String("e2e.patience", "", "how long to wait for the Cluster, in place of the configuration's time")
 )
 
 func TestQuickStart(t *testing.T) {
@@ -36,6 +36,7 @@ var _ = ginkgo.BeforeSuite(func() {
 	config := clusterctl.LoadE2EConfig(ctx, clusterctl.LoadE2EConfigInput{ConfigPath: os.Getenv("TILT_PREPARE_E2E_CONFIG")})
 	if *patience != "" {
 		config.Intervals["quick-start/wait-control-plane"] = []string{*patience, "1s"}
+		config.Intervals["quick-start/wait-cluster"] = []string{*patience, "1s"}
 	}
 
 	scheme := runtime.NewScheme()

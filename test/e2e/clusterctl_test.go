@@ -92,7 +92,7 @@ func TestClusterctlByProviderType(t *testing.T) {
 	upgrades := succeeds("upgrade plan")
 	fixture.Equal(t, len(regexp.MustCompile(`(Core|IPAM|Infrastructure|ControlPlane)Provider .* Already up to date`).FindAllString(upgrades, -1)), 4)
 	fixture.Lacks(t, upgrades, "greeter")
-	fixture.Contains(t, succeeds("generate provider --ipam example"), "addresspools")
+	fixture.Contains(t, succeeds("generate provider --infrastructure a"), "aclusters")
 
 	t.Log("move takes what a Cluster owns and what is labelled for it, whatever the provider's type")
 	metadata := map[string]string{

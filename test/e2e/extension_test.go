@@ -111,6 +111,12 @@ func TestTheCoreCallsExtensionsOnTheHost(t *testing.T) {
 	p.AwaitState("ready", "")
 	tilt.AwaitGreen()
 
+	t.Log("A second loop on this machine would lack the in-memory backend's port")
+	second := harness.NewClone(t)
+	second.Write("tilt-settings.yaml", "management_cluster: embedded\nenable_providers: [docker]")
+	second.Run("tilt-prepare", "download")
+	second.Fails("tilt-prepare doctor", "port 19000 of docker's in-memory backend is taken")
+
 	t.Log("What kubectl registers reaches the host, also when it is applied again")
 	for range 2 {
 		fixture.Check(t, p.Apply(gateRegistration))

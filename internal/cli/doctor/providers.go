@@ -144,7 +144,26 @@ func (e *examination) checkPorts(ctx context.Context) {
 				fmt.Sprintf("stop that, or change the port under debug.%s", provider.Name))
 		}
 	}
+	e.checkInMemoryPort(ctx)
 	if len(e.results) == before {
 		e.ok("ports", "no debug port is taken")
+	}
+}
+
+// The in-memory backend comes with this CRD, and listens on this port whatever its flags say.
+const (
+	inMemoryCRD  = "devclusters.infrastructure.cluster.x-k8s.io"
+	inMemoryPort = 19000
+)
+
+func (e *examination) checkInMemoryPort(ctx context.Context) {
+	for _, provider := range e.plan.Providers {
+		names, _ := manifest.CRDNames(provider.Files...)
+		if provider.OnHost() && slices.Contains(names, inMemoryCRD) && ports.Taken("tcp", "127.0.0.1", inMemoryPort) &&
+			!loop.Of(workdir.Dir(e.plan.Dir)).RunsController(provider.Name) {
+			holder := ports.FindHolder(ctx, "", inMemoryPort)
+			e.found(Problem, "ports", fmt.Sprintf("port %d of %s's in-memory backend is taken by %s", inMemoryPort, provider.Name, holder),
+				"stop that, or the other loop that runs one; a machine can run only one")
+		}
 	}
 }

@@ -32,6 +32,11 @@ func Isolate(t testing.TB, prefetch func()) bool {
 	}
 	Need(t, "unshare", "setpriv", "ip")
 	prefetch()
+
+	// Each has a network of its own, and mostly waits.
+	if test, isTest := t.(*testing.T); isTest {
+		test.Parallel()
+	}
 	selection := []string{"-test.v", "-test.run=^" + t.Name() + "$"}
 	if _, isBenchmark := t.(*testing.B); isBenchmark {
 		selection = []string{"-test.run=^$", "-test.benchtime=1x", "-test.bench=^" + t.Name() + "$"}
