@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -42,6 +43,14 @@ func (e *Entry) Field(key string) string {
 		return e.Fields[i].Value
 	}
 	return ""
+}
+
+// Reconciled returns the kind and the name of the object whose reconcile has logged the entry, as far as it says.
+// Cluster API's controllers give the name only under the kind's key.
+func (e *Entry) Reconciled() (kind, name string) {
+	kind = e.Field("controllerKind")
+	name = cmp.Or(e.Field("name"), e.Field(kind))
+	return kind, name[strings.LastIndex(name, "/")+1:]
 }
 
 // Summary returns the message and the error.

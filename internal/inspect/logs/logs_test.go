@@ -65,10 +65,12 @@ func TestWhichEntriesAreAClusters(t *testing.T) {
 }
 
 func TestAnObjectThatHasGoneIsKnownFromItsEarlierLines(t *testing.T) {
-	subject := Subject{Cluster: "c", Names: map[string]bool{}}
-	for i, text := range []string{`"a" name="m"`, `"b" name="m" Cluster="default/c"`, `"Reconciler error" name="m"`} {
-		entry := parse("I" + klog + text)
-		fixture.Equal(t, subject.Concerns(&entry), i > 0)
+	for _, object := range []string{` name="m"`, ` controllerKind="Machine" Machine="default/m"`} {
+		subject := Subject{Cluster: "c", Names: map[string]bool{}}
+		for i, text := range []string{`"a"`, `"b" Cluster="default/c"`, `"Reconciler error"`} {
+			entry := parse("I" + klog + text + object)
+			fixture.Equal(t, subject.Concerns(&entry), i > 0)
+		}
 	}
 }
 

@@ -21,7 +21,7 @@ func (s Subject) Concerns(e *Entry) bool {
 		if !isHere || name != s.Cluster {
 			return false
 		}
-		if reconciled := e.Field("name"); reconciled != "" {
+		if _, reconciled := e.Reconciled(); reconciled != "" {
 			s.Names[reconciled] = true
 		}
 		return true

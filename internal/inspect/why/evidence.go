@@ -115,8 +115,8 @@ func (s Sources) addLog(ctx context.Context, t *Tree) {
 // isAbout reports whether an entry that has an object's name means that object. A Machine shares its name with others,
 // and each line of a reconcile also names the owners.
 func isAbout(entry *logs.Entry, o *Object) bool {
-	if kind := entry.Field("controllerKind"); kind != "" {
-		return kind == o.Kind && cmp.Or(entry.Field("name"), o.Name) == o.Name
+	if kind, name := entry.Reconciled(); kind != "" {
+		return kind == o.Kind && cmp.Or(name, o.Name) == o.Name
 	}
 	return o.needsController() || entry.Field(o.Kind) != "" || strings.Contains(entry.Summary(), o.Kind)
 }
