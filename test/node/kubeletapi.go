@@ -108,7 +108,7 @@ func (l *containerLog) all() []logLine {
 	return l.lines
 }
 
-// copyTo honours sinceTime and follow, without which Tilt would show lines twice.
+// copyTo honours timestamps, and also sinceTime and follow, without which Tilt would show lines twice.
 func (l *containerLog) copyTo(ctx context.Context, to io.Writer, options api.ContainerLogOpts) error {
 	next := 0
 	if options.Tail > 0 {
@@ -120,7 +120,11 @@ func (l *containerLog) copyTo(ctx context.Context, to io.Writer, options api.Con
 			if lines[next].time.Before(options.SinceTime) {
 				continue
 			}
-			if _, err := io.WriteString(to, lines[next].text); err != nil {
+			text := lines[next].text
+			if options.Timestamps {
+				text = lines[next].time.UTC().Format(time.RFC3339Nano) + " " + text
+			}
+			if _, err := io.WriteString(to, text); err != nil {
 				return err
 			}
 		}
