@@ -106,7 +106,7 @@ func (c *artifacts) around(ctx context.Context, work func() error) error {
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	now, _, err := checker.Look(last, session.Plan.Providers)
-	err = stderrors.Join(err, c.writeLogs(last, session), c.writeCheck(check.Merge(findings, now...), lack))
+	err = stderrors.Join(err, c.writeLogs(last, session), c.writeCheck(newCheckReport(check.Merge(findings, now...), lack)))
 	if outcome != exitCode(0) { //nolint:errorlint // The command's code is never wrapped.
 		err = stderrors.Join(err, c.explainAll(last, session), c.writeReports())
 	}
@@ -158,11 +158,7 @@ func (c *artifacts) writeReports() (err error) {
 	return err
 }
 
-func (c *artifacts) writeCheck(findings []check.Finding, lack string) error {
-	report := checkReport{Findings: append([]check.Finding{}, findings...), NotChecked: []string{}}
-	if lack != "" {
-		report.NotChecked = append(report.NotChecked, lack)
-	}
+func (c *artifacts) writeCheck(report checkReport) error {
 	var data bytes.Buffer
 	return stderrors.Join(printJSON(&data, report), c.write("check.json", data.String()), c.write("check.txt", report.text()))
 }

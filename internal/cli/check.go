@@ -24,27 +24,32 @@ type checkReport struct {
 	NotChecked []string `json:"not_checked"`
 }
 
+// newCheckReport returns a report whose lists are never null. lack is what the checker could not check, or "".
+func newCheckReport(findings []check.Finding, lack string) checkReport {
+	report := checkReport{Findings: append([]check.Finding{}, findings...), NotChecked: []string{}}
+	if lack != "" {
+		report.NotChecked = append(report.NotChecked, lack)
+	}
+	return report
+}
+
 func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "check", Short: "Find hot loops, denied requests and CRDs that break their contract; exit with 1 if there is one",
 		Example: "  tilt-prepare check", Args: cobra.NoArgs,
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error {
-			report := checkReport{NotChecked: []string{}}
 			checker, lack := a.checker(session)
-			if lack != "" {
-				report.NotChecked = append(report.NotChecked, lack)
+			findings, err := checker.Decide(ctx, session.Plan.Providers, a.log)
+			if err != nil {
+				return err
 			}
+
+			report := newCheckReport(findings, lack)
 			for _, provider := range session.Plan.Providers {
 				if provider.Error != "" {
 					report.NotChecked = append(report.NotChecked, provider.Name+", which cannot be prepared; `tilt-prepare` says why")
 				}
 			}
-
-			findings, err := checker.Decide(ctx, session.Plan.Providers, a.log)
-			if err != nil {
-				return err
-			}
-			report.Findings = append([]check.Finding{}, findings...)
 			if err := a.print(report, report.text()); err != nil || len(findings) == 0 {
 				return err
 			}

@@ -19,10 +19,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Example: `  export KUBECONFIG="$(tilt-prepare kubeconfig my-cluster)"`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
-			if len(args) > 0 {
-				a.warnOfIdle("beside the cluster's name", "cluster-name")
-				flags.clusterName = args[0]
-			}
+			a.takeClusterArgument(&flags, args)
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
 				cluster, err := template.FindCluster(ctx, client, session.Plan, flags.selection(templateName))
 				if err != nil {

@@ -39,6 +39,14 @@ func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Comma
 	return cmd
 }
 
+// takeClusterArgument lets a verb's one argument name the Cluster, in place of the flag.
+func (a *app) takeClusterArgument(f *templateFlags, args []string) {
+	if len(args) > 0 {
+		a.warnOfIdle("beside the cluster's name", "cluster-name")
+		f.clusterName = args[0]
+	}
+}
+
 func (f *templateFlags) inputs() (map[string]string, error) {
 	inputs := templatevars.Inputs()
 	for _, assignment := range f.set {

@@ -25,10 +25,7 @@ func (a *app) whyCommand() *cobra.Command {
   tilt-prepare why my-cluster --output html > why.html`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
-			if len(args) > 0 {
-				a.warnOfIdle("beside the cluster's name", "cluster-name")
-				flags.clusterName = args[0]
-			}
+			a.takeClusterArgument(&flags, args)
 			report, err := a.explainCluster(ctx, session, flags.selection(""))
 			switch {
 			case err != nil:

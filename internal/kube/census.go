@@ -81,7 +81,7 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for i, version := range versions {
-		request := func() *rest.Request { return c.rest.Get().AbsPath(versionPath(version.String())) }
+		request := func() *rest.Request { return c.rest.Get().AbsPath(VersionPath(version.String())) }
 		group.Go(func() error { return c.readIfAble(ctx, census, version.String(), request, &lists[i]) })
 	}
 	if err := group.Wait(); err != nil {
@@ -123,7 +123,7 @@ func (c *Client) count(ctx context.Context, census *Census, kind metav1.APIResou
 	for next := ""; ; {
 		// A list with a limit is answered even while the server cannot fill its cache for the kind.
 		request := func() *rest.Request {
-			return c.rest.Get().AbsPath(versionPath(apiVersion)).NamespaceIfScoped(namespace, namespace != "").
+			return c.rest.Get().AbsPath(VersionPath(apiVersion)).NamespaceIfScoped(namespace, namespace != "").
 				Resource(kind.Name).Param("limit", "500").Param("continue", next).
 				SetHeader("Accept", accept).WarningHandler(rest.NoWarnings{})
 		}

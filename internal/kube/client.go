@@ -86,7 +86,8 @@ func decode(result rest.Result, into any) error {
 	return json.Unmarshal(body, into)
 }
 
-func versionPath(apiVersion string) string {
+// VersionPath returns the path under which the server has an API version.
+func VersionPath(apiVersion string) string {
 	if strings.Contains(apiVersion, "/") {
 		return "/apis/" + apiVersion
 	}
@@ -98,7 +99,7 @@ func (c *Client) resource(ctx context.Context, ref manifest.Ref) (metav1.APIReso
 	for _, fresh := range []bool{false, true} {
 		if fresh {
 			var list metav1.APIResourceList
-			err := decode(c.rest.Get().AbsPath(versionPath(ref.APIVersion)).Do(ctx), &list)
+			err := decode(c.rest.Get().AbsPath(VersionPath(ref.APIVersion)).Do(ctx), &list)
 			if err != nil && !apierrors.IsNotFound(err) {
 				return metav1.APIResource{}, err
 			}
@@ -133,9 +134,9 @@ func (c *Client) path(ctx context.Context, ref manifest.Ref) (string, error) {
 	}
 	resource, err := c.resource(ctx, ref)
 	if resource.Namespaced && ref.Namespace != "" {
-		return path.Join(versionPath(ref.APIVersion), "namespaces", ref.Namespace, resource.Name, ref.Name), err
+		return path.Join(VersionPath(ref.APIVersion), "namespaces", ref.Namespace, resource.Name, ref.Name), err
 	}
-	return path.Join(versionPath(ref.APIVersion), resource.Name, ref.Name), err
+	return path.Join(VersionPath(ref.APIVersion), resource.Name, ref.Name), err
 }
 
 // Place waits until an object's kind is served, and then gives the object the namespace that the kind calls for.

@@ -58,12 +58,17 @@ func (load Load) Provider(name string) *plan.Provider {
 // never comes. Each step calls this when it has ended, so the last of two that overlap sees the other's outcome.
 func (l Loop) WakeFailed(name string) error {
 	load := l.Load()
-	provider, parts := load.Provider(name), PartsOf(load.Resources, name)
+	return l.wakeSteps(load, name, func(step Step) bool { return l.MayNowSucceed(step, load.Provider(name), load.At) })
+}
+
+// wakeSteps has Tilt update a provider's apply and its run, each if its step is due.
+func (l Loop) wakeSteps(load Load, provider string, isDue func(Step) bool) error {
+	parts := PartsOf(load.Resources, provider)
 	for _, resource := range []*plan.Resource{parts.Apply, parts.Run} {
 		if resource == nil {
 			continue
 		}
-		if step := l.Step(resource.Name); l.MayNowSucceed(step, provider, load.At) {
+		if step := l.Step(resource.Name); isDue(step) {
 			if err := l.Wake(resource.Name, step.At.String()); err != nil {
 				return err
 			}
@@ -91,14 +96,8 @@ func (r *Reporter) WakeOthers(provider string) (err error) {
 
 	load := r.loop.Load()
 	for _, other := range load.Providers {
-		parts := PartsOf(load.Resources, other.Name)
-		for _, resource := range []*plan.Resource{parts.Apply, parts.Run} {
-			if resource == nil || other.Name == provider || other.Error != "" {
-				continue
-			}
-			if step := r.loop.Step(resource.Name); step.State == Failed && step.Ended {
-				err = errors.Join(err, r.loop.Wake(resource.Name, step.At.String()))
-			}
+		if other.Name != provider && other.Error == "" {
+			err = errors.Join(err, r.loop.wakeSteps(load, other.Name, func(step Step) bool { return step.State == Failed && step.Ended }))
 		}
 	}
 	return err

@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,10 +60,7 @@ func (c *Checker) Look(ctx context.Context, providers []plan.Provider) (findings
 		return nil, "", err
 	}
 	denied, doubt, err := c.findDenials(ctx)
-	if doubt == "" {
-		doubt = loopDoubt
-	}
-	return slices.Concat(loops, denied, c.breaches), doubt, err
+	return slices.Concat(loops, denied, c.breaches), cmp.Or(doubt, loopDoubt), err
 }
 
 // readAudit takes in the requests since the last call.
@@ -82,12 +80,12 @@ func (c *Checker) readManifests(providers []plan.Provider) {
 	for _, p := range providers {
 		digests = append(digests, p.Name, p.Digest, p.CRDDigest)
 	}
-	if now := digest.Of(digests); now != c.manifests {
-		c.manifests, c.accounts, c.breaches = now, audit.AccountsOf(providers), nil
-	} else {
+	now := digest.Of(digests)
+	if now == c.manifests {
 		return
 	}
 
+	c.manifests, c.accounts, c.breaches = now, audit.AccountsOf(providers), nil
 	for _, p := range providers {
 		if p.Context == "" || p.Module != nil {
 			continue

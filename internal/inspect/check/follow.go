@@ -15,14 +15,13 @@ var lookEvery = 2 * time.Second
 
 // Decide looks until no doubt is left, or until one that was there at the start would have become certain.
 func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.Writer) ([]Finding, error) {
-	until, said := time.Now().Add(hotAfter), ""
-	for {
+	until := time.Now().Add(hotAfter)
+	for isFirst := true; ; isFirst = false {
 		findings, doubt, err := c.Look(ctx, providers)
 		if err != nil || doubt == "" || time.Now().After(until) {
 			return findings, err
 		}
-		if said == "" {
-			said = doubt
+		if isFirst {
 			fmt.Fprintf(log, "Waiting up to %s: %s\n", hotAfter+sampleFor, doubt)
 		}
 

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -40,10 +40,7 @@ type sample struct {
 func (s *sample) watch(ctx context.Context, client *kube.Client) error {
 	o := s.streak
 	s.kind = o.resource
-	address := path.Join("/apis", o.group, o.version)
-	if o.group == "" {
-		address = "/api/" + o.version
-	}
+	address := kube.VersionPath(schema.GroupVersion{Group: o.group, Version: o.version}.String())
 	if o.namespace != "" {
 		address += "/namespaces/" + o.namespace
 	}
