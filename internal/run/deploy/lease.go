@@ -122,7 +122,7 @@ func (h Holder) write(ctx context.Context, client *kube.Client, l lease, renewed
 // readLease returns the lease of a set. One that is not stored has no UID.
 func readLease(ctx context.Context, client *kube.Client, set string) (lease, error) {
 	var l lease
-	l.Name, l.Annotations = objectName(set), map[string]string{ownerAnnotation: set}
+	l.Name, l.Annotations = ObjectName(set), map[string]string{ownerAnnotation: set}
 	_, err := client.Get(ctx, leaseRef(l.Name), &l)
 	return l, err
 }

@@ -106,8 +106,8 @@ func (r *Record) isFromElsewhere(dir workdir.Dir) bool {
 	return !slices.Contains([]string{"", projectOf(dir), digest.Of(host, dir)}, r.Project)
 }
 
-// objectName returns a name for Kubernetes that is as readable as it can be, and distinct through a digest.
-func objectName(name string) string {
+// ObjectName returns a name for Kubernetes that is as readable as it can be, and distinct through a digest.
+func ObjectName(name string) string {
 	readable := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
 			return r
@@ -119,7 +119,7 @@ func objectName(name string) string {
 
 // recordRef identifies the ConfigMap of a record.
 func recordRef(name string) manifest.Ref {
-	return manifest.CoreRef("ConfigMap", RecordNamespace, objectName(name))
+	return manifest.CoreRef("ConfigMap", RecordNamespace, ObjectName(name))
 }
 
 // decodeRecord reads a record of any format up to recordFormat.
@@ -148,7 +148,7 @@ func decodeRecord(client *kube.Client, stored corev1.ConfigMap) (Record, error) 
 
 // validate fails unless a record has what every format has had, and is in the ConfigMap of its name.
 func (r *Record) validate(configMap string) error {
-	if r.Format < 0 || objectName(r.Name) != configMap {
+	if r.Format < 0 || ObjectName(r.Name) != configMap {
 		return errors.New("its name or its format is missing or wrong")
 	}
 

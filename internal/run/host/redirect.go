@@ -14,6 +14,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 )
 
 const (
@@ -38,8 +39,11 @@ func (r *Runner) redirection(t target) redirection {
 	}
 }
 
+// name is that of the policy. A provider's own name need not be one that Kubernetes allows.
+func (to redirection) name() string { return deploy.ObjectName("tilt-prepare-" + to.provider) }
+
 // annotation holds the server on an object from elsewhere, so that the object can follow it to another port.
-func (to redirection) annotation() string { return "redirected.tilt-prepare/" + to.provider }
+func (to redirection) annotation() string { return to.name() + "/redirected" }
 
 // change redirects an object's webhooks, and reports whether any was not redirected yet.
 func (to redirection) change(o *manifest.Object) (isChanged bool) {
@@ -160,7 +164,7 @@ func (to redirection) policy(ctx context.Context, client *kube.Client) ([]*manif
 		return string(data)
 	}
 	return manifest.Parse("", []byte(strings.NewReplacer(
-		"NAME", literal("tilt-prepare-"+to.provider), "SERVICES", literal(to.services), "SERVER", literal(to.server),
+		"NAME", literal(to.name()), "SERVICES", literal(to.services), "SERVER", literal(to.server),
 		"BUNDLE", literal(to.bundle), "KEY", literal(to.annotation()),
 	).Replace(policySource)))
 }

@@ -1,7 +1,10 @@
 package host
 
 import (
+	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -23,5 +26,12 @@ func TestOnlyWhatCallsTheControllerIsRedirected(t *testing.T) {
 		if fixture.Equal(t, to.change(o), c.want != ""); c.want != "" {
 			fixture.Equal(t, o.Text("spec", "clientConfig", "url")+" "+o.Text("spec", "clientConfig", "caBundle"), c.want+" new")
 		}
+	}
+}
+
+func TestAnyProvidersNameGivesNamesThatKubernetesAllows(t *testing.T) {
+	for _, provider := range []string{"a", "_My Provider_", strings.Repeat("long", 100)} {
+		to := redirection{provider: provider}
+		fixture.Equal(t, append(validation.IsDNS1123Subdomain(to.name()), validation.IsQualifiedName(to.annotation())...), nil)
 	}
 }
