@@ -56,5 +56,19 @@ var _ = ginkgo.BeforeSuite(func() {
 })
 
 var _ = ginkgo.Describe("The quick start", func() {
-	e2e.QuickStartSpec(context.Background(), func() e2e.QuickStartSpecInput { return input })
+	ctx := context.Background()
+	var namespace string
+	e2e.QuickStartSpec(ctx, func() e2e.QuickStartSpecInput {
+		input.PostNamespaceCreated = func(_ framework.ClusterProxy, name string) { namespace = name }
+		return input
+	})
+
+	// The spec's own cleanup would first try for six minutes to read a workload cluster that has never started.
+	ginkgo.JustAfterEach(func() {
+		if ginkgo.CurrentSpecReport().Failed() {
+			framework.DeleteAllClustersAndWait(ctx, framework.DeleteAllClustersAndWaitInput{
+				ClusterProxy: input.BootstrapClusterProxy, ClusterctlConfigPath: input.ClusterctlConfigPath, Namespace: namespace,
+			}, input.E2EConfig.GetIntervals("quick-start", "wait-delete-cluster")...)
+		}
+	})
 })
