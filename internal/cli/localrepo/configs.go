@@ -98,6 +98,9 @@ func (r *repository) forFramework(variables map[string]string, log io.Writer) e2
 		config.Intervals["default/wait-"+wait] = interval
 	}
 
+	// This one is how long a state must hold. Without it, a spec would look for a tenth of a second, and pass.
+	config.Intervals["default/check-machines-stable"] = []string{"30s", "2s"}
+
 	// Suites insist on a file with a network plugin, which machines that are only objects can do without.
 	if _, isGiven := variables["CNI"]; !isGiven {
 		config.Variables["CNI"] = r.path("no-cni.yaml")
