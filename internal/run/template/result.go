@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -64,7 +65,9 @@ func AwaitAvailable(ctx context.Context, client *kube.Client, ref manifest.Ref) 
 		case condition == nil || condition.ObservedGeneration != 0 && condition.ObservedGeneration < cluster.Metadata.Generation:
 			return kube.Waiting("%s is not available: the core has not looked at it yet", ref)
 		case condition.Status != metav1.ConditionTrue:
-			return kube.Waiting("%s is not available: %s", ref, cmp.Or(condition.Message, condition.Reason))
+			// The core's message is a list over several lines, and this is printed again and again.
+			message := strings.Join(strings.Fields(cmp.Or(condition.Message, condition.Reason)), " ")
+			return kube.Waiting("%s is not available: %s (see `tilt-prepare why %s -n %s`)", ref, message, ref.Name, ref.Namespace)
 		}
 		return nil
 	})

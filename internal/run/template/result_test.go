@@ -22,7 +22,8 @@ func TestAClusterIsAvailableByTheConditionOfItsVersion(t *testing.T) {
 	for name, test := range map[string]struct{ status, waitsFor string }{
 		"new":        {`{}`, "has not looked at it"},
 		"available":  {`{conditions: [{type: Available, status: "True"}]}`, ""},
-		"only-ready": {`{conditions: [{type: Available, status: "False", message: no machines}, ` + isReady + `]}`, "no machines"},
+		"only-ready": {`{conditions: [{type: Available, status: "False", message: "no\n  machines"}, ` + isReady + `]}`, "no machines"},
+		"stuck":      {`{conditions: [{type: Available, status: "False", reason: Early}]}`, "`tilt-prepare why stuck -n default`"},
 		"v1beta1":    {`{conditions: [` + isReady + `], v1beta2: {conditions: [{type: Available, status: "False", reason: Early}]}}`, "Early"},
 		"before-1-9": {`{conditions: [` + isReady + `]}`, ""},
 	} {
