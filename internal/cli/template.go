@@ -143,7 +143,7 @@ func (a *app) applyTemplate(
 	if result.Cluster == nil {
 		a.warnOfIdle("on a template with no Cluster", "wait")
 	} else if wait {
-		return template.AwaitAvailable(ctx, client, *result.Cluster)
+		return template.AwaitAvailable(ctx, client, *result.Cluster, session.Secrets)
 	}
 	return nil
 }

@@ -77,7 +77,7 @@ func (s Sources) addEvents(ctx context.Context, t *Tree) error {
 				line.Count, line.Last = int(e.Series.Count), e.Series.LastObservedTime.Time
 			}
 			if o := byUID[e.InvolvedObject.UID]; o != nil {
-				line.From, line.Text = oneLine(s.Secrets, line.From), oneLine(s.Secrets, line.Text)
+				line.From, line.Text = s.Secrets.OneLine(line.From), s.Secrets.OneLine(line.Text)
 				o.Events = fold(o.Events, line)
 			}
 		}
@@ -107,7 +107,7 @@ func (s Sources) addLog(ctx context.Context, t *Tree) {
 			}
 		}
 		for _, o := range about {
-			o.Log = fold(o.Log, Line{entry.Provider, oneLine(s.Secrets, entry.Summary()), entry.Level == logs.Error, 1, entry.At})
+			o.Log = fold(o.Log, Line{entry.Provider, s.Secrets.OneLine(entry.Summary()), entry.Level == logs.Error, 1, entry.At})
 		}
 	}
 }
@@ -163,7 +163,7 @@ func (s Sources) addWriters(t *Tree) {
 	for _, o := range t.objects {
 		for _, entry := range o.meta.ManagedFields {
 			writer := writerOf(entry)
-			writer.Manager = oneLine(s.Secrets, writer.Manager)
+			writer.Manager = s.Secrets.OneLine(writer.Manager)
 			if by := o.onlyWriterAt(writer.Last, entry.Subresource); s.Plan.Provider(by) != nil {
 				writer.Provider = by
 			}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -66,12 +65,6 @@ func isAmiss(c storedCondition) bool {
 	return isBad == (c.Status == "True")
 }
 
-// oneLine makes text from a cluster fit for a terminal: masked, on one line, and with no control character.
-func oneLine(secrets *redact.Secrets, text string) string {
-	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	return strings.Join(strings.FieldsFunc(secrets.Hide(text), isGap), " ")
-}
-
 // judge fills in the object's conditions and state.
 func (o *Object) judge(secrets *redact.Secrets) {
 	// A field that has another type than the contract's is left out, and the rest is read.
@@ -80,7 +73,7 @@ func (o *Object) judge(secrets *redact.Secrets) {
 	for _, c := range slices.Concat(status.V1beta2.Conditions, status.Conditions) {
 		if !slices.ContainsFunc(o.Conditions, func(newer Condition) bool { return newer.Type == c.Type }) {
 			o.Conditions = append(o.Conditions, Condition{
-				oneLine(secrets, c.Type), oneLine(secrets, c.Status), oneLine(secrets, c.Reason), oneLine(secrets, c.Message),
+				secrets.OneLine(c.Type), secrets.OneLine(c.Status), secrets.OneLine(c.Reason), secrets.OneLine(c.Message),
 				c.LastTransitionTime, isAmiss(c),
 			})
 		}
@@ -93,7 +86,7 @@ func (o *Object) judge(secrets *redact.Secrets) {
 	case o.meta.DeletionTimestamp != nil:
 		o.State, o.Deleted, o.Reason = Deleting, o.meta.DeletionTimestamp.Time, o.account([]string{"Deleting"})
 	case status.FailureMessage != "":
-		o.State, o.Reason = NotReady, "it has failed: "+oneLine(secrets, status.FailureMessage)
+		o.State, o.Reason = NotReady, "it has failed: "+secrets.OneLine(status.FailureMessage)
 	default:
 		o.State, o.Reason = o.readiness(status)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // Result is what applying a template has put into the cluster. It is what `template apply --output json` prints.
@@ -41,7 +41,7 @@ func (r *Rendered) Result() Result {
 }
 
 // AwaitAvailable waits until a Cluster is available, and says meanwhile why it is not.
-func AwaitAvailable(ctx context.Context, client *kube.Client, ref manifest.Ref) error {
+func AwaitAvailable(ctx context.Context, client *kube.Client, ref manifest.Ref, secrets *redact.Secrets) error {
 	err := client.Retry(ctx, func() error {
 		var cluster struct {
 			Metadata metav1.ObjectMeta
@@ -66,7 +66,7 @@ func AwaitAvailable(ctx context.Context, client *kube.Client, ref manifest.Ref) 
 			return kube.Waiting("%s is not available: the core has not looked at it yet", ref)
 		case condition.Status != metav1.ConditionTrue:
 			// The core's message is a list over several lines, and this is printed again and again.
-			message := strings.Join(strings.Fields(cmp.Or(condition.Message, condition.Reason)), " ")
+			message := secrets.OneLine(cmp.Or(condition.Message, condition.Reason))
 			return kube.Waiting("%s is not available: %s (see `tilt-prepare why %s -n %s`)", ref, message, ref.Name, ref.Namespace)
 		}
 		return nil

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/kballard/go-shellquote"
 )
@@ -132,6 +133,13 @@ func (s *Secrets) Hide(text string) string {
 		s.replacer = strings.NewReplacer(pairs...)
 	}
 	return s.replacer.Replace(text)
+}
+
+// OneLine makes text from a cluster fit for a terminal: masked, on one line, and with no control character. The mask
+// comes first, since a secret whose spaces were changed would not be recognised.
+func (s *Secrets) OneLine(text string) string {
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	return strings.Join(strings.FieldsFunc(s.Hide(text), isGap), " ")
 }
 
 // HideArgs adds the credentials among a command's arguments, and returns the arguments with all secrets masked.
