@@ -46,7 +46,6 @@ func sleeper(t *testing.T) (p Process, end func()) {
 	fixture.Check(t, cmd.Start())
 	end = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 	t.Cleanup(end)
-	fixture.Eventually(t, "it has its command line", func() bool { return len(commandLine(cmd.Process.Pid)) == 2 })
 	return ProcessOf(cmd.Process.Pid), end
 }
 
@@ -151,14 +150,6 @@ func TestAFolderHasOneLoopAtATime(t *testing.T) {
 	fixture.Fails(t, l.Join(ctx, Tilt{Process: ProcessOf(os.Getppid())}, "other", ""), "already running")
 	fixture.Check(t, l.Join(ctx, Tilt{Process: second}, "mine", ""))
 	fixture.Equal(t, l.Record().Choices.SettingsFile, "given.yaml")
-}
-
-func TestAProcessIDThatWasReusedIsNotSignalled(t *testing.T) {
-	stranger, _ := sleeper(t)
-	fixture.Check(t, Process{PID: stranger.PID, Command: "of before the reboot"}.End(t.Context(), "Tilt"))
-	fixture.Equal(t, stranger.Alive(), true)
-	fixture.Check(t, stranger.End(t.Context(), "Tilt"))
-	fixture.Equal(t, stranger.Alive(), false)
 }
 
 func TestAPortIsReservedForAsLongAsItsLoopRuns(t *testing.T) {

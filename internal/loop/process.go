@@ -16,15 +16,18 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 	"github.com/spf13/pflag"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// Process is a process of this machine. Its command line tells it from a later one with the same ID.
+// Process is a process of this machine. Its start time tells it from a later one with the same ID.
 type Process struct {
 	PID int `json:"pid"`
-	// Command is a digest of the command line.
-	Command string `json:"command"`
+	// Started says when it started, in a form that is only good for comparing. It is "" if it had ended by then.
+	Started string `json:"started,omitempty"`
+	// Command is a digest of the command line, which an earlier release stored in place of Started.
+	Command string `json:"command,omitempty"`
 }
 
 func commandLine(pid int) []string {
@@ -33,15 +36,25 @@ func commandLine(pid int) []string {
 }
 
 // ProcessOf returns the process that has an ID now.
-func ProcessOf(pid int) Process { return Process{pid, digest.Of(commandLine(pid))} }
+func ProcessOf(pid int) Process { return Process{PID: pid, Started: startOf(pid)} }
+
+// Is reports whether two processes are the same.
+func (p Process) Is(other Process) bool { return p.PID == other.PID && p.Started == other.Started }
 
 // Alive reports whether the process still runs.
-func (p Process) Alive() bool {
-	if p.PID == 0 {
-		return false
+func (p Process) Alive() bool { return p.Started != "" && p.Is(ProcessOf(p.PID)) }
+
+// withStartTime completes a process that an earlier release has stored, if it still runs. Each folder's loop has the
+// same command line, so the process must also run in the loop's folder.
+func (p Process) withStartTime(dir workdir.Dir) Process {
+	if p.Started != "" || p.Command == "" || p.Command != digest.Of(commandLine(p.PID)) {
+		return p
 	}
-	args := commandLine(p.PID)
-	return len(args) > 0 && digest.Of(args) == p.Command
+	cwd, err := (&process.Process{Pid: int32(p.PID)}).Cwd()
+	if err == nil && isSameFolder(workdir.Dir(cwd), dir) {
+		p.Started = startOf(p.PID)
+	}
+	return p
 }
 
 // End asks the process to end, if it still runs, and waits until it has. what names it.

@@ -36,17 +36,22 @@ func (l Loop) lockFile() string { return l.path("lock") }
 
 // Record returns the record of the loop that runs, or that ran last.
 func (l Loop) Record() Record {
-	var record Record
-	files.ReadJSON(l.path(recordFile), &record)
+	record, _ := readRecord(l.path(recordFile))
 	return record
+}
+
+// readRecord reads a record, and reports whether it was there and whole.
+func readRecord(path string) (record Record, isWhole bool) {
+	isWhole = files.ReadJSON(path, &record)
+	record.Up, record.Tilt.Process = record.Up.withStartTime(record.Dir), record.Tilt.withStartTime(record.Dir)
+	return record, isWhole
 }
 
 // allRecords returns the records of all folders.
 func allRecords() (records []Record) {
 	entries, _ := os.ReadDir(state("loops"))
 	for _, entry := range entries {
-		var record Record
-		if files.ReadJSON(state("loops", entry.Name(), recordFile), &record) {
+		if record, isWhole := readRecord(state("loops", entry.Name(), recordFile)); isWhole {
 			records = append(records, record)
 		}
 	}
@@ -131,7 +136,7 @@ func (l Loop) Begin(ctx context.Context, choices Choices, kubeContext string) er
 func (l Loop) Join(ctx context.Context, tilt Tilt, kubeContext, settingsFile string) error {
 	return l.Update(ctx, func(record *Record) error {
 		switch {
-		case record.Tilt.Process == tilt.Process, record.Up.Alive() && tilt.descendsFrom(record.Up):
+		case record.Tilt.Is(tilt.Process), record.Up.Alive() && tilt.descendsFrom(record.Up):
 		case record.Up.Alive(), record.Tilt.Alive():
 			return alreadyRunning(*record)
 		default:

@@ -17,9 +17,10 @@ import (
 
 // Background is an `up` that this process has started, in a session of its own.
 type Background struct {
-	loop  loop.Loop
-	cmd   *exec.Cmd
-	ended chan struct{}
+	loop    loop.Loop
+	cmd     *exec.Cmd
+	process loop.Process
+	ended   chan struct{}
 }
 
 // Start runs `up` with some arguments in the background. Its own words go to log for as long as this process lives.
@@ -33,6 +34,7 @@ func Start(l loop.Loop, args []string, log io.Writer) (*Background, error) {
 	if err := b.cmd.Start(); err != nil {
 		return nil, err
 	}
+	b.process = loop.ProcessOf(b.cmd.Process.Pid)
 
 	go func() {
 		defer close(b.ended)
@@ -54,7 +56,7 @@ func (b *Background) Wait(ctx context.Context, judge *status.Judge, log io.Write
 	}()
 
 	// Until it has begun, what there is to judge is another's loop, or none.
-	for b.loop.Record().Up.PID != b.cmd.Process.Pid {
+	for !b.loop.Record().Up.Is(b.process) {
 		if time.Sleep(10 * time.Millisecond); ctx.Err() != nil {
 			return status.Report{}, context.Cause(ctx)
 		}
@@ -69,7 +71,7 @@ func (b *Background) Wait(ctx context.Context, judge *status.Judge, log io.Write
 // WasRefused reports whether the `up` has ended because the folder has another loop.
 func (b *Background) WasRefused() bool {
 	owner := b.loop.Record().Owner()
-	return owner.PID != b.cmd.Process.Pid && owner.Alive()
+	return !owner.Is(b.process) && owner.Alive()
 }
 
 // Stop ends the loop, and waits until it has cleaned up.
