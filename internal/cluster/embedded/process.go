@@ -11,6 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
@@ -28,6 +29,9 @@ func (c *Cluster) process(name string) process { return process{name, c.Dir} }
 func (p process) pidFile() string { return filepath.Join(p.dir, p.name+".pid") }
 func (p process) logFile() string { return filepath.Join(p.dir, p.name+".log") }
 
+// startedFile holds the program's ID with its start time.
+func (p process) startedFile() string { return filepath.Join(p.dir, p.name+".started") }
+
 func (p process) running() bool { return files.IsLocked(p.pidFile()) }
 
 // hasCrashed reports whether the program was started, and has ended without being stopped.
@@ -44,13 +48,7 @@ func (p process) endError() error {
 }
 
 func (p process) start(program string, flags []string) error {
-	const create = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	log, err := os.OpenFile(p.logFile(), create, files.Private)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	pidFile, err := os.OpenFile(p.pidFile(), create, files.Private)
+	pidFile, err := os.OpenFile(p.pidFile(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, files.Private)
 	if err != nil {
 		return err
 	}
@@ -58,18 +56,48 @@ func (p process) start(program string, flags []string) error {
 	if err := syscall.Flock(int(pidFile.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
+	log, err := p.startLogWriter(pidFile)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
 	// The shell writes its own ID before it becomes the program, so no kill of this process can lose it.
 	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$0" "$@"`, program}, flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = p.dir, log, log, []*os.File{pidFile}
 	// etcd refuses to start if one of the user's ETCD_ variables repeats a flag.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, etcdOnAnyArch}
-	// In a session of its own, it gets no Ctrl-C, and so is there until Tilt has stopped.
+	if err := startDetached(cmd); err != nil {
+		return err
+	}
+	return files.WriteJSON(p.startedFile(), loop.ProcessOf(cmd.Process.Pid), files.Private)
+}
+
+// startDetached starts a command in a session of its own. It gets no Ctrl-C there, and so runs until Tilt has stopped.
+func startDetached(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	go func() { _ = cmd.Wait() }()
+	go func() { _ = cmd.Wait() }() // The lock tells of its end.
 	return nil
+}
+
+// signal sends a signal to the program, unless its ID is now another process's. That can be so while the lock is held:
+// by a wrapper's child, or by the program in another container.
+func (p process) signal(signal syscall.Signal) {
+	text, _ := os.ReadFile(p.pidFile())
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || pid <= 1 {
+		return // The shell has not written it yet.
+	}
+
+	// An earlier release has stored no start time, and nor has a start that was killed. The lock alone decides then.
+	var started loop.Process
+	isKnown := files.ReadJSON(p.startedFile(), &started) && started.PID == pid
+	if !isKnown || started.Alive() {
+		_ = syscall.Kill(pid, signal) // It may just have ended.
+	}
 }
 
 func (p process) stop() error {
@@ -77,16 +105,17 @@ func (p process) stop() error {
 		if !p.running() {
 			break
 		}
-		text, _ := os.ReadFile(p.pidFile())
-		if pid, _ := strconv.Atoi(strings.TrimSpace(string(text))); pid > 1 {
-			_ = syscall.Kill(pid, signal) // It may just have ended.
-		}
+		p.signal(signal)
 		for deadline := time.Now().Add(stopGrace); p.running() && time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
 	if p.running() {
-		return errors.Errorf("%s does not end; its process ID is in %s", p.name, p.pidFile())
+		return errors.Errorf("%s does not end; end the processes that have %s open, which may be in another container",
+			p.name, p.pidFile())
+	}
+	if err := os.RemoveAll(p.startedFile()); err != nil {
+		return err
 	}
 	return os.RemoveAll(p.pidFile())
 }
