@@ -24,6 +24,7 @@ debug:
 # providers:
 #   other-greeter:
 #     run: host
+#     pass_env: [HOME, AWS_PROFILE]
 # extra_args:
 #   ipam-example: [--leader-elect=false]
 # kustomize_substitutions:

@@ -178,6 +178,10 @@ type Controller struct {
 	MetricsScheme string `json:"metrics_scheme"`
 	// UserFlags are the names of the flags that extra_args sets.
 	UserFlags []string `json:"user_flags,omitempty"`
+	// PassEnv names the user's variables that it gets on the host. A name that ends with * stands for all that start so.
+	PassEnv []string `json:"pass_env,omitempty"`
+	// MountsEngineSocket is set if its pod mounts the socket of the container engine.
+	MountsEngineSocket bool `json:"mounts_engine_socket,omitempty"`
 	// Digest changes when anything does that the process reads at its start.
 	Digest string `json:"digest"`
 }

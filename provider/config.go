@@ -43,6 +43,8 @@ type Config struct {
 	Version string `json:"version,omitempty"`
 	// Run is where the controller runs. Default: `run` in the settings.
 	Run RunMode `json:"run,omitempty" enum:"pod host"`
+	// PassEnv are variables of your shell that a controller on the host gets, such as `HOME` or `AWS_*`. It is for the settings only.
+	PassEnv []string `json:"pass_env,omitzero" form:"names"`
 	// GoMain is the main package, or a file in it. Default: the one that the Dockerfile builds, else the one that starts a manager.
 	GoMain string `json:"go_main,omitempty"`
 	// BuildTags are passed to `go build`.

@@ -76,6 +76,11 @@ func (e *Entry) checkConfig(source *userfile.File, path []string) {
 		config.Release = ""
 		source.Warn(source.At(key("release")...), "release is ignored in a provider file", "set it in the settings")
 	}
+	if len(config.PassEnv) > 0 {
+		config.PassEnv = nil
+		source.Warn(source.At(key("pass_env")...), "pass_env is ignored in a provider file",
+			"set it under providers."+e.Name+" in the settings, if the controller may have those variables")
+	}
 	e.ManagerName = cmp.Or(source.Scalar(key("manager_name")...), source.Scalar(key("manager-name")...))
 	if strings.EqualFold(source.Scalar(key("kustomize_config")...), "false") && config.ApplyProviderYAML == nil {
 		source.Warn(source.At(key("kustomize_config")...), "kustomize_config is ignored, so the manifests are applied",

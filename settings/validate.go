@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/passenv"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 )
 
@@ -60,11 +61,28 @@ func (s *Settings) validateProviders() {
 		if config.Release != "" && config.Version == "" {
 			file.Report(file.At("providers", name, "release"), "a release needs its version", "add `version` beside it")
 		}
+		s.validatePassEnv(name)
 		for key, mistake := range config.Mistakes() {
 			// These two keys may override only a part of the provider's own, so they are checked after the merge.
 			if key != "helm" && key != "generate" {
 				file.Report(file.At("providers", name, key), mistake.Message, mistake.Cure)
 			}
+		}
+	}
+}
+
+// validatePassEnv checks a provider's pass_env. A wrong entry is not quoted, since it may hold a value.
+func (s *Settings) validatePassEnv(name string) {
+	file := s.source
+	for i, listed := range s.Providers[name].PassEnv {
+		at := file.At("providers", name, "pass_env", strconv.Itoa(i))
+		switch {
+		case !passenv.IsValid(listed):
+			file.Report(at, fmt.Sprintf("entry %d of providers.%s.pass_env is not a variable's name", i+1, name),
+				"write only names, with no $ and no value, like [HOME, AWS_PROFILE]; AWS_* stands for all that start so")
+		case passenv.IsReserved(listed):
+			file.Report(at, "pass_env cannot list "+listed+", since a controller has a cluster account and a temporary folder of its own",
+				"remove it")
 		}
 	}
 }

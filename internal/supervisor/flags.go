@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -22,14 +23,14 @@ type Help struct {
 	Paths map[string]string `json:"paths,omitempty"`
 }
 
-// ReadHelp asks a binary, which shows nothing if it crashes first. It runs in dir, and with no kubeconfig, so that a
-// program that ignores --help finds no cluster.
-func ReadHelp(ctx context.Context, binary, dir string) Help {
+// ReadHelp asks a binary, which shows nothing if it crashes first. It has the variables in env, but dir for
+// its home and no kubeconfig, so that a program that ignores --help finds no cluster.
+func ReadHelp(ctx context.Context, binary, dir string, env []string) Help {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary, "--help")
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
-	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+dir+"/no-kubeconfig", "HOME="+dir, "KUBERNETES_SERVICE_HOST=")
+	cmd.Env = append(slices.Clone(env), "KUBECONFIG="+dir+"/no-kubeconfig", "HOME="+dir, "KUBERNETES_SERVICE_HOST=")
 	text, _ := cmd.CombinedOutput() // Many programs exit with 2 after their help.
 
 	// A default belongs to the flag before it, on the same line or an earlier one.
@@ -63,7 +64,7 @@ func withProfilerFlag(binary string, args []string) []string {
 		return args
 	}
 	args = slices.Clone(args)
-	if name := ReadHelp(context.Background(), binary, "/").Flags.First(ProfilerFlags); name != "" {
+	if name := ReadHelp(context.Background(), binary, "/", os.Environ()).Flags.First(ProfilerFlags); name != "" {
 		args[i] = "--" + name + "=" + strings.TrimPrefix(args[i], usual)
 	}
 	return args

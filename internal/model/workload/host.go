@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,13 @@ func PodCure(cluster plan.Cluster) string {
 		return "run it in a pod, with `management_cluster: kind` and `run: pod` in the settings"
 	}
 	return "run it in a pod, with `run: pod` for it in the settings"
+}
+
+// MountsEngineSocket reports whether the container's pod mounts the socket of its node's container engine.
+func (c Container) MountsEngineSocket() bool {
+	return slices.ContainsFunc(c.Pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.HostPath != nil && slices.Contains([]string{"docker.sock", "podman.sock"}, path.Base(volume.HostPath.Path))
+	})
 }
 
 // PatchForHost makes way for the binary on the host: the workload keeps the arguments, and runs no pod. It warns of

@@ -91,16 +91,17 @@ func warnOfOtherCandidates(d catalog.Definition, chosen workload.Container, cont
 
 // planController describes a controller that has been patched. releasedImage is the image that it had before.
 func planController(
-	controller workload.Container, releasedImage, namespace string, extraArgs []string, objects []*manifest.Object,
+	controller workload.Container, releasedImage, namespace string, spec providerSpec, objects []*manifest.Object,
 ) *plan.Controller {
 	planned := &plan.Controller{
 		Kind: controller.Object.GetKind(), Namespace: namespace, Name: controller.Object.GetName(),
 		Container: controller.Name, Image: releasedImage,
+		PassEnv: spec.Config.PassEnv, MountsEngineSocket: controller.MountsEngineSocket(),
 		Digest: digest.Of(controller.Pod, configDigest(objects), digestOf(objects, manifest.Ref.IsCustom)),
 	}
 	planned.MetricsPort, planned.MetricsScheme = controller.Metrics()
 
-	for _, arg := range extraArgs {
+	for _, arg := range spec.ExtraArgs {
 		if arg == "--" {
 			break
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
 // warnOfIdleKeys warns of the keys in a provider's settings that have no effect because of other keys.
@@ -18,8 +19,10 @@ func warnOfIdleKeys(spec providerSpec, isBuilt bool, warn warnFunc) {
 			{"debug", spec.Debug != plan.Debug{}}, {"extra_args", len(spec.ExtraArgs) > 0},
 			{"go_main", config.GoMain != ""}, {"build_tags", len(config.BuildTags) > 0}, {"ldflags", config.LDFlags != ""},
 			{"generate", config.Generate != nil}, {"workload", config.Workload != ""},
-			{"image", config.Image != ""}, {"image_files", len(config.ImageFiles) > 0},
+			{"image", config.Image != ""}, {"image_files", len(config.ImageFiles) > 0}, {"pass_env", len(config.PassEnv) > 0},
 		})
+	} else if spec.Run != provider.RunHost {
+		warnOfKeys(warn, "it runs in a pod", "remove them, or set `run: host`", []keyUse{{"pass_env", len(config.PassEnv) > 0}})
 	}
 
 	if spec.Module != nil {

@@ -165,7 +165,7 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 		planned.Build.Image = cmp.Or(planned.Build.Image, workload.Repository(releasedImage))
 		manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), manifests.Namespace)
 		applied = placementOf(spec, r.warn).patch(controller, planned.Build.Image, objects)
-		planned.Controller = planController(controller, releasedImage, manifests.Namespace, spec.ExtraArgs, objects)
+		planned.Controller = planController(controller, releasedImage, manifests.Namespace, spec, objects)
 		planned.Controller.WebhookServices, planned.Controller.WebhookPort =
 			controller.WebhookServices(objects, manifests.Namespace, planned.Type == provider.RuntimeExtension)
 	}

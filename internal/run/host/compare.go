@@ -138,7 +138,7 @@ func (c *comparison) compareIdentity(objects []*manifest.Object) {
 
 	flags := "--" + strings.Join(workload.LeaderElectionFlags, ", --")
 	c.add(false, finding.Position{}, "leader election is on, and no flag that is known turns it off: "+flags,
-		"turn it off with extra_args or an exported variable, or set the manager's LeaderElectionNamespace, or "+c.podCure,
+		"turn it off with extra_args or a variable in pass_env, or set the manager's LeaderElectionNamespace, or "+c.podCure,
 		"unable to find leader election namespace")
 
 	c.add(false, finding.Position{}, "the names of Services do not resolve on the host",

@@ -17,7 +17,7 @@ import (
 // withPod prepares a provider on the embedded cluster. pod has more of its pod's fields, and container of its container's.
 func withPod(t *testing.T, pod, container, files string) *plan.Plan {
 	fixture.OwnState(t)
-	dir := fixture.Dir(t, fixture.Provider("a"), fixture.Settings("management_cluster: embedded", "a"), fmt.Sprintf(`
+	dir := fixture.Dir(t, fixture.Provider("a"), fixture.Settings("management_cluster: embedded\nproviders: {a: {pass_env: PASSED}}", "a"), fmt.Sprintf(`
 -- a/go.mod --
 module example.com/a
 -- a/main.go --
@@ -49,6 +49,7 @@ func TestWhatTheHostLacksIsKnownBeforeAnyBuild(t *testing.T) {
 	code := func(text string) string { return "-- a/app/app.go --\npackage app\n" + text }
 	const podName = "env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]"
 	t.Setenv("EXPORTED", "1")
+	t.Setenv("PASSED", "1")
 
 	for name, test := range map[string]struct {
 		pod, container, files string
@@ -91,14 +92,14 @@ FROM golang AS build
 ENV CGO_ENABLED=0
 COPY . /src
 FROM scratch
-ENV PATH=/bin IN_POD=1 EXPORTED=1 TOKEN=hunter2 CHARTS=/charts
+ENV PATH=/bin IN_POD=1 PASSED=1 EXPORTED=1 TOKEN=hunter2 CHARTS=/charts
 COPY --from=build /src/operator .
 COPY --from=build /etc/ssl/certs /etc/ssl/certs
 COPY LICENSE /licenses/
 COPY charts charts
 COPY --from=tools /bin/helm /
 ENTRYPOINT ["/operator"]`,
-			want: []string{"Dockerfile:5: a: the image's ENV has no effect on the host: TOKEN, CHARTS;",
+			want: []string{"Dockerfile:5: a: the image's ENV has no effect on the host: EXPORTED, TOKEN, CHARTS;",
 				"Dockerfile:9: a: the image's /charts is not there", "Dockerfile:10: a: the image's /helm is not there"},
 		},
 	} {

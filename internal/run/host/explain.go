@@ -47,6 +47,7 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 		add(fmt.Sprintf("It needs port %d, which is taken by %s", takenPort, ports.FindHolder(ctx, "", takenPort)),
 			"stop that, or change the port: with extra_args if the controller has a flag for it, and otherwise in its code")
 	}
+	isCauseCertain := len(causes) > known
 	differences := compare(r.Plan, r.Provider)
 	for _, each := range differences {
 		if slices.ContainsFunc(each.signs, func(sign string) bool { return strings.Contains(words, sign) }) {
@@ -61,6 +62,9 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 	if len(r.Provider.UnsetVariables) > 0 {
 		add("It may need a value for "+strings.Join(r.Provider.UnsetVariables, ", "),
 			"export that and restart Tilt, or set it under kustomize_substitutions in the settings")
+	}
+	if !isCauseCertain {
+		causes = append(causes, r.withheld(words))
 	}
 	if !c.wasReady && strings.Contains(cause.Error(), "exit status 0") {
 		add("It ended as a command-line tool would", "if "+r.Provider.Build.Main+" is not the controller, set go_main")

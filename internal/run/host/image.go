@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/shellenv"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/dockerfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
@@ -60,14 +61,16 @@ func (c *comparison) compareVariables(at finding.Position, words []string) {
 	for _, word := range words {
 		name, _, _ := strings.Cut(word, "=")
 		isInPod := slices.ContainsFunc(c.container.Env, func(variable corev1.EnvVar) bool { return variable.Name == name })
-		if !isInPod && os.Getenv(name) == "" && !anyImageHas.MatchString(name) {
+		isPassed := os.Getenv(name) != "" && shellenv.Passes(c.provider.Controller, name)
+		if !isInPod && !isPassed && !anyImageHas.MatchString(name) {
 			names = append(names, name)
 		}
 	}
 
 	if len(names) > 0 {
 		c.add(true, at, "the image's ENV has no effect on the host: "+strings.Join(names, ", "),
-			"if the controller needs that, export it with a value for this machine, and start the loop again", names...)
+			"if the controller needs that, export it with a value for this machine, list it under "+passEnvKey(c.provider)+
+				", and start the loop again", names...)
 	}
 }
 

@@ -80,7 +80,7 @@ func (r *Runner) Build(ctx context.Context) error {
 		}
 
 		// Applying needs the flags, and asking now spares the start the wait.
-		_, err = endpoint.ReadHelp(ctx, r.dir(), r.Provider.Name)
+		_, err = endpoint.ReadHelp(ctx, r.dir(), r.lastGood())
 		return err
 	})
 }

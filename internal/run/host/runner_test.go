@@ -111,7 +111,7 @@ func (s started) variable(name string) (value string) {
 func TestAControllerGetsWhatItsPodWould(t *testing.T) {
 	api, ctx := fakeapi.Start(t), fakeapi.Patience(t)
 	dir := fixture.Dir(t, fixture.Provider("a"), manifests, "-- a/main.go --\n"+controllerMain,
-		fixture.Settings(fakeapi.Allow+"run: host", "a"))
+		fixture.Settings(fakeapi.Allow+"run: host\nproviders: {a: {pass_env: REPORT}}", "a"))
 	report := filepath.Join(dir, "report.json")
 	fixture.OwnState(t)
 	t.Setenv("REPORT", report)

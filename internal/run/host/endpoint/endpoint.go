@@ -46,7 +46,7 @@ func Read(p *plan.Plan, provider *plan.Provider, log io.Writer) (*Endpoint, erro
 
 // Resolve settles the address and the ports. When starting, the ports must be free, and any that can move do so.
 func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, starting bool) (err error) {
-	if e.help, err = ReadHelp(ctx, e.dir, e.provider.Name); err != nil {
+	if e.help, err = ReadHelp(ctx, e.dir, e.provider); err != nil {
 		return err
 	}
 

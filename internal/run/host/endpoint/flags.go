@@ -6,9 +6,11 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/shellenv"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // The names under which controllers take the same setting.
@@ -34,7 +36,8 @@ func lastHelp(dir workdir.Dir, name string) (known storedHelp) {
 }
 
 // ReadHelp returns the flags of a provider's binary. It asks each binary only until that has shown some.
-func ReadHelp(ctx context.Context, dir workdir.Dir, name string) (supervisor.Help, error) {
+func ReadHelp(ctx context.Context, dir workdir.Dir, provider *plan.Provider) (supervisor.Help, error) {
+	name := provider.Name
 	binary, known := dir.HostBinary(name), lastHelp(dir, name)
 	identity, err := digest.Executable(binary)
 	if err != nil {
@@ -45,8 +48,19 @@ func ReadHelp(ctx context.Context, dir workdir.Dir, name string) (supervisor.Hel
 		return known.Help, nil
 	}
 
+	home, err := shellenv.MakeHome(dir.State(name))
+	if err != nil {
+		return known.Help, err
+	}
+	variables, err := shellenv.For(provider.Controller)
+	if err != nil {
+		return known.Help, err
+	}
+	// What runs for --help must not count as covered.
+	delete(variables, "GOCOVERDIR")
+
 	mention := files.MentionWait(ctx, func() string { return name + " to answer --help" })
-	shown := supervisor.ReadHelp(ctx, binary, dir.State(name))
+	shown := supervisor.ReadHelp(ctx, binary, home, variables.List())
 	mention.Stop()
 
 	// A binary that is slow or crashes before its help keeps the flags it had, so that its crash is what the user sees.

@@ -7,6 +7,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 func TestABinaryIsAskedForItsFlagsUntilItHasAnswered(t *testing.T) {
@@ -16,9 +17,9 @@ func TestABinaryIsAskedForItsFlagsUntilItHasAnswered(t *testing.T) {
 	fixture.Check(t, os.Chmod(dir.HostBinary("a"), 0o755))
 
 	for _, want := range []supervisor.Flags{nil, {"health-addr"}, {"health-addr"}} {
-		help, err := ReadHelp(t.Context(), dir, "a")
+		help, err := ReadHelp(t.Context(), dir, &plan.Provider{Manifests: plan.Manifests{Name: "a"}})
 		fixture.Check(t, err)
 		fixture.Equal(t, help.Flags, want)
 	}
-	fixture.Equal(t, fixture.Read(t, dir.State("a", "asked")), "\n\n")
+	fixture.Equal(t, fixture.Read(t, dir.State("a", "home", "asked")), "\n\n")
 }

@@ -54,13 +54,10 @@ func (p *Pod) Prepare(ctx context.Context, help supervisor.Help) (args, env []st
 	}
 	p.Secrets.Publish(ctx)
 
-	// If Tilt itself runs in a pod, these would send the controller to that pod's cluster.
-	env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "KUBERNETES_SERVICE_") })
-	env = append(env, "TMPDIR="+filepath.Join(p.Root, "tmp"))
-	for key, value := range variables {
-		env = append(env, key+"="+p.onHost(value))
+	env, err = p.wholeEnvironment(variables, kubeconfig)
+	if err != nil {
+		return nil, nil, err
 	}
-	env = append(env, "KUBECONFIG="+kubeconfig)
 
 	for _, arg := range p.Container.Args {
 		args = append(args, p.onHost(expand(arg, variables)))
