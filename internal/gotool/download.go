@@ -25,7 +25,7 @@ func Download(ctx context.Context, query string) (Module, error) {
 	}
 	defer os.RemoveAll(dir)
 	args := []string{"go", "mod", "download", "-json", "--", query}
-	output, err := command.Command{Args: args, Dir: dir, Env: ownModuleEnv("")}.Bytes(ctx)
+	output, err := command.Command{Args: args, Dir: dir, Env: OwnModuleEnv()}.Bytes(ctx)
 	var result struct {
 		Module
 		Error string

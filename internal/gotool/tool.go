@@ -33,12 +33,8 @@ type Tool struct {
 	Source map[string][]byte
 	// Steps are the commands that leave the file "program" in the module.
 	Steps [][]string
-	// Turn, if it is set, is waited for before the last step. Those before it only fetch, and so need not wait.
-	Turn func(context.Context) (end func(), err error)
-	// Env is added to their environment. Without it, the program is static.
+	// Env is added to their environment.
 	Env []string
-	// GoFlags is added to their GOFLAGS.
-	GoFlags string
 	// Log, if it is set, is told of the progress.
 	Log io.Writer
 }
@@ -87,23 +83,14 @@ func (t Tool) Build(ctx context.Context) (string, error) {
 	return program, os.Rename(filepath.Join(module, "program"), program)
 }
 
+// plainToolchain unsets the variables by which a project asks for other code than Go's default. All projects run a tool.
+var plainToolchain = []string{"GOEXPERIMENT=", "GOFIPS140=", "GOAMD64=", "GOARM64="}
+
 func (t Tool) runSteps(ctx context.Context, module string) error {
-	env := t.Env
-	if env == nil {
-		env = t.Platform.Env()
-	}
-
-	for i, step := range t.Steps {
-		if i == len(t.Steps)-1 && t.Turn != nil {
-			end, err := t.Turn(ctx)
-			if err != nil {
-				return err
-			}
-			defer end()
-		}
-
+	env := slices.Concat(t.Platform.Env(), OwnModuleEnv(), plainToolchain, t.Env)
+	for _, step := range t.Steps {
 		var output strings.Builder
-		cmd := command.Command{Args: step, Dir: module, Env: slices.Concat(env, ownModuleEnv(t.GoFlags))}
+		cmd := command.Command{Args: step, Dir: module, Env: env}
 		if err := WithProgress(ctx, cmd, cmp.Or(t.Title, t.Name), cmp.Or(t.Log, io.Discard), &output); err != nil {
 			return errors.Errorf("building %s for %s: %v: %s", t.Name, t.Platform, err, strings.TrimSpace(output.String()))
 		}
@@ -111,7 +98,7 @@ func (t Tool) runSteps(ctx context.Context, module string) error {
 	return nil
 }
 
-// ownModuleEnv is for a go command in a module that is not the user's, whose workspace and GOFLAGS do not apply.
-func ownModuleEnv(moreFlags string) []string {
-	return []string{"GOWORK=off", strings.TrimSpace("GOFLAGS=-mod=mod -buildvcs=false " + moreFlags)}
+// OwnModuleEnv is for a go command in a module that is not the user's, whose workspace and GOFLAGS do not apply.
+func OwnModuleEnv() []string {
+	return []string{"GOWORK=off", "GOFLAGS=-mod=mod -buildvcs=false"}
 }

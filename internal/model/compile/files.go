@@ -17,15 +17,12 @@ import (
 // SourcesDigest returns a digest of the files that go into a provider's binary. A build passes the time at which it
 // began to read them, as digest.Files says.
 func SourcesDigest(dir workdir.Dir, p *plan.Provider, began time.Time) string {
-	if p.Module != nil {
-		return ""
-	}
 	return digest.Files(sourceFiles(p.Build, ReadSources(dir, p)), began)
 }
 
 // sourceFiles lists the files that Tilt watches for a build.
 func sourceFiles(build *plan.Build, known Sources) []string {
-	paths := []string{build.Workspace}
+	paths := []string{build.Workspace, known.SharedGoMod}
 	addIf := func(wanted func(path string) bool) func(string) {
 		return func(path string) {
 			if wanted(path) && !strings.HasSuffix(path, "_test.go") && !strings.HasSuffix(path, "~") {

@@ -18,6 +18,15 @@ func ReplaceWords(flags string, change func(typed, word string) string) string {
 	})
 }
 
+// Words returns the words of linker flags or of GOFLAGS, without their quotes.
+func Words(flags string) (words []string) {
+	ReplaceWords(flags, func(typed, word string) string {
+		words = append(words, word)
+		return typed
+	})
+	return words
+}
+
 // QuoteWord returns a word as linker flags must have it.
 func QuoteWord(word string) (string, error) {
 	switch {

@@ -22,6 +22,9 @@ type Sources struct {
 	Embedded []string `json:"embedded,omitempty"`
 	// Linked holds the symbolic links on the way to those and to the listed paths, and what they lead to.
 	Linked []string `json:"linked,omitempty"`
+	// SharedGoMod is set for one of Cluster API's providers, to the user's go.mod that gives its dependencies. Its
+	// Packages are those that this replaces by folders.
+	SharedGoMod string `json:"shared_go_mod,omitempty"`
 	// NeedsUpstreamTag is set once a file of those packages has been seen to depend on UpstreamTag.
 	NeedsUpstreamTag bool `json:"needs_upstream_tag,omitempty"`
 	// HasWebhookServer is set if WebhookPackage goes into the binary.

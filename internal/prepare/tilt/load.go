@@ -52,7 +52,7 @@ func ForTilt(decided *plan.Plan, before loop.Load, epoch string) *plan.Plan {
 
 		// A build watches the packages that the last one imported.
 		if build := parts.Build; build != nil && current.Module != nil {
-			build.Watch = []string{loopOf(&p).WakeFile(build.Name)}
+			build.Watch = slices.Concat(build.Watch, []string{loopOf(&p).WakeFile(build.Name)})
 		} else if build != nil {
 			known := compile.ReadSources(dir, current)
 			build.Watch, build.Ignore = buildWatches(current.Build, known, loopOf(&p).WakeFile(build.Name))

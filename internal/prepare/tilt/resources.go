@@ -133,10 +133,14 @@ func buildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	build := current.Build
 	binary := plan.Resource{Name: binaryResource(current), Labels: []string{current.Label}, Update: []string{"build", current.Name}}
 
-	// A provider from Cluster API's module cannot change, so it has no sources to watch.
+	// Cluster API's module cannot change, but the go.mod that gives its dependencies can.
 	if current.Module != nil {
+		_, goMod := compile.SharedGoMod(workdir.Dir(p.Dir), p.Providers)
+		if goMod != "" {
+			binary.Watch = []string{goMod}
+		}
 		binary.After = []string{releaseResource}
-		binary.Digest = digest.Of(current.Module, compile.Flags(current), current.MissingVariables)
+		binary.Digest = digest.Of(current.Module, compile.Flags(current), current.MissingVariables, goMod)
 		return binary
 	}
 

@@ -9,13 +9,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 )
 
-// IsFirst reports whether the provider has yet to be compiled: in this folder or, for one of Cluster API's, on this machine.
-func (b Builder) IsFirst() bool {
-	if b.Provider.Module != nil {
-		return !b.moduleTool(b.Provider.Module).IsBuilt()
-	}
-	return compile.BuiltWith(b.Dir, b.Provider.Name) == ""
-}
+// IsFirst reports whether the provider has yet to be compiled in this folder.
+func (b Builder) IsFirst() bool { return compile.BuiltWith(b.Dir, b.Provider.Name) == "" }
 
 // FindSources records a provider's imports, unless that has been done. If they are known before Tilt loads, its first
 // build is its only one: the record changes what the build watches, and Tilt then runs it again. Offline, it fetches no
@@ -37,7 +32,7 @@ func (b Builder) FindSources(ctx context.Context, isOffline bool) error {
 // mistakes for that build to report.
 func (b Builder) CompileAhead(ctx context.Context) {
 	if b.Provider.Module != nil {
-		_, _ = b.buildModule(ctx)
+		_ = b.compileModule(ctx)
 		return
 	}
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,16 +36,16 @@ type Builder struct {
 	Step *loop.Reporter
 	// Overlay, if it is set, returns the files that the compiler is to read in place of those on disk, by path.
 	Overlay func(compile.Sources) (map[string][]byte, error)
+
+	// wrapperDir is the module in which one of Cluster API's providers is built.
+	wrapperDir string
 }
 
 // Run generates and compiles the provider, and calls install to put the binary in its place. It then records the
 // imports, also after a failure, whose fix may be in a package that was not watched.
 func (b Builder) Run(ctx context.Context, install func() error) error {
 	if b.Provider.Module != nil {
-		if err := b.compileModule(ctx); err != nil {
-			return err
-		}
-		return install()
+		return b.runModule(ctx, install)
 	}
 
 	err := b.generate(ctx)
@@ -83,14 +84,23 @@ func (b Builder) env() []string {
 	return env
 }
 
+// goCommand returns a go command that runs in the provider's main package, or in its wrapper module.
 func (b Builder) goCommand(args ...string) command.Command {
-	return command.Command{Args: append([]string{"go"}, args...), Dir: b.Provider.Build.Main, Env: b.env()}
+	cmd := command.Command{Args: append([]string{"go"}, args...), Dir: b.Provider.Build.Main, Env: b.env()}
+	if b.wrapperDir != "" {
+		cmd.Dir, cmd.Env = b.wrapperDir, append(cmd.Env, gotool.OwnModuleEnv()...)
+	}
+	return cmd
 }
 
-// flags returns the provider's flags, with the tags that its sources were found to need.
+// flags returns the provider's flags, with the tags that its sources were found to need. Private linker flags are left
+// out, since only the link needs them.
 func (b Builder) flags() []string {
-	public, _ := b.splitFlags(compile.Flags(b.Provider, compile.ReadSources(b.Dir, b.Provider).Tags()...))
-	return public
+	flags := compile.Flags(b.Provider, compile.ReadSources(b.Dir, b.Provider).Tags()...)
+	if b.hasPrivateLDFlags() {
+		return slices.DeleteFunc(flags, isLDFlags)
+	}
+	return flags
 }
 
 func (b Builder) compile(ctx context.Context) error {
@@ -121,22 +131,38 @@ func (b Builder) compile(ctx context.Context) error {
 		return err
 	}
 
-	// The go command takes its output for up to date by its first pages, even if it was killed while writing the rest.
-	// And after a switch from the module, it would write through the link into the shared cache.
-	whole := b.staged() + ".whole"
-	if _, err := os.Readlink(b.staged()); os.Remove(whole) != nil || err == nil {
-		_ = os.Remove(b.staged())
-	}
-
-	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), overlay, []string{"."})
-	build, err := b.withPrivateFlags(ctx, b.goCommand(args...))
-	if err != nil {
-		return err
-	}
 	messages := rebased{from: main, to: string(b.Dir), log: b.Log}
-	if err := gotool.WithProgress(ctx, build, name, b.Log, messages); err != nil {
+	if err := b.goBuild(ctx, messages, append(overlay, ".")...); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))
-	return files.Write(whole, nil, files.Public)
+	return nil
+}
+
+// goBuild runs `go build` with the provider's flags and more arguments, and leaves the binary at the staged path.
+func (b Builder) goBuild(ctx context.Context, messages io.Writer, more ...string) error {
+	args := slices.Concat([]string{"build", "-v", "-o", b.staged()}, b.flags(), more)
+	build, err := b.withPrivateLDFlags(ctx, b.goCommand(args...))
+	if err != nil {
+		return err
+	}
+
+	// The go command takes its output for up to date by its first pages, even if it was killed while writing the rest.
+	// And it would write through a link into the user's cache, which an earlier release may have left.
+	whole := b.staged() + ".whole"
+	if _, err := os.Readlink(b.staged()); os.Remove(whole) != nil || err == nil {
+		_ = os.Remove(b.staged()) // There may be none.
+	}
+
+	err = gotool.WithProgress(ctx, build, b.Provider.Name, b.Log, messages)
+	if err != nil && !isRejection(ctx, err) {
+		return err
+	}
+	return stderrors.Join(err, files.Write(whole, nil, files.Public))
+}
+
+// isRejection reports whether a go command has failed by its own decision, and was neither stopped nor killed.
+func isRejection(ctx context.Context, err error) bool {
+	var exit *exec.ExitError
+	return ctx.Err() == nil && errors.As(err, &exit) && exit.Exited()
 }

@@ -45,7 +45,7 @@ func (b Builder) Delve(ctx context.Context) (string, error) {
 	}
 
 	goProgram, tool := filepath.Join(root, "bin", "go"), OwnDelve(goVersion, b.Platform)
-	tool.Log, tool.Env = b.Log, append(b.Platform.Env(), "GOROOT="+root, "GOTOOLCHAIN=local")
+	tool.Log, tool.Env = b.Log, []string{"GOROOT=" + root, "GOTOOLCHAIN=local"}
 	tool.Steps = [][]string{
 		{goProgram, "get", DelvePackage(Minor(goVersion))},
 		{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", delveMain},

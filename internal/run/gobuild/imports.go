@@ -65,7 +65,10 @@ func (b Builder) recordSources(ctx context.Context, env ...string) error {
 	for _, path := range compile.ListedPaths(b.Provider.Build) {
 		compile.WalkThroughLinks(path, func(link string) { found.Linked = append(found.Linked, userfile.RealPath(link)) }, nil)
 	}
+	return b.storeSources(found)
+}
 
+func (b Builder) storeSources(found compile.Sources) error {
 	// A change of this file makes Tilt load again, so equal sources must give equal bytes.
 	slices.Sort(found.Linked)
 	found.Linked = slices.Compact(found.Linked)

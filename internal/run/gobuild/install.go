@@ -29,7 +29,7 @@ func (b Builder) Install(binary string, keep Keeping) error {
 	if err := files.Move(b.staged(), binary, files.Executable); err != nil {
 		return err
 	}
-	if err := b.recordSettings(); err != nil || b.Provider.Module != nil {
+	if err := b.recordSettings(); err != nil {
 		return err
 	}
 

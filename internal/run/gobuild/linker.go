@@ -2,7 +2,6 @@ package gobuild
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,43 +11,51 @@ import (
 
 const ldflagsPrefix = "-ldflags="
 
+func isLDFlags(flag string) bool { return strings.HasPrefix(flag, ldflagsPrefix) }
+
 // padding makes the linker's arguments longer than 30 KiB, from which the go command hands them over in a private
-// file. The linker ignores a variable that does not exist.
+// file. The linker ignores a variable that does not exist. We cannot name such a file ourselves, since the go command
+// refuses an argument that starts with @: see runOut in its src/cmd/go/internal/work/shell.go.
 var padding = " -X=tilt-prepare.padding=" + strings.Repeat("-", 30<<10)
 
-// splitFlags takes linker flags that hold a variable or a credential out of a provider's flags, since any user of the
-// machine can see a process's arguments. It returns them as a word for GOFLAGS, or "".
-func (b Builder) splitFlags(flags []string) (public []string, private string) {
-	i := slices.IndexFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, ldflagsPrefix) })
-	if b.Provider.Build.LDFlagsFile == "" || i < 0 {
-		return flags, ""
-	}
+// hasPrivateLDFlags reports whether the linker flags hold a variable or a credential. Those must stay out of a
+// process's arguments, which any user of the machine can see.
+func (b Builder) hasPrivateLDFlags() bool { return b.Provider.Build.LDFlagsFile != "" }
 
-	// GOFLAGS needs one kind of quotes for itself, so the words get as few as can be. If they need both, they stay.
-	ldflags := compile.ReplaceWords(flags[i][len(ldflagsPrefix):], func(typed, word string) string {
-		if word != "" && !strings.ContainsAny(word, " \t\r\n") && strings.IndexAny(word, `'"`) != 0 {
-			return word
-		}
-		if quoted, err := compile.QuoteWord(word); err == nil {
-			return quoted
-		}
-		return typed
-	})
-	private, err := compile.QuoteWord(ldflagsPrefix + ldflags + padding)
-	if err != nil {
-		return flags, ""
+// withPrivateLDFlags gives such linker flags to a go command whose last argument is its package. They follow the user's
+// own GOFLAGS, if they can be quoted for that.
+func (b Builder) withPrivateLDFlags(ctx context.Context, cmd command.Command) (command.Command, error) {
+	if !b.hasPrivateLDFlags() {
+		return cmd, nil
 	}
-	return slices.Concat(flags[:i], flags[i+1:]), private
-}
-
-// withPrivateFlags gives a go command the linker flags that its arguments lack, after the user's own GOFLAGS.
-func (b Builder) withPrivateFlags(ctx context.Context, cmd command.Command) (command.Command, error) {
-	_, private := b.splitFlags(compile.Flags(b.Provider))
-	if private == "" {
+	flags := compile.Flags(b.Provider)
+	flag := flags[slices.IndexFunc(flags, isLDFlags)]
+	private, canQuote := asOneWord(strings.TrimPrefix(flag, ldflagsPrefix))
+	if !canQuote {
+		cmd.Args = slices.Insert(cmd.Args, len(cmd.Args)-1, flag)
 		return cmd, nil
 	}
 
 	own, err := b.goCommand("env", "GOFLAGS").Output(ctx)
-	cmd.Env = append(cmd.Env, fmt.Sprintf("GOFLAGS=%s %s", own, private))
+	cmd.Env = append(cmd.Env, "GOFLAGS="+own+" "+private)
 	return cmd, err
+}
+
+// asOneWord returns linker flags as a word of GOFLAGS. That has no escapes, so one kind of quotes must be left for it.
+func asOneWord(ldflags string) (word string, canQuote bool) {
+	for _, quotes := range []struct{ outer, inner string }{{`"`, `'`}, {`'`, `"`}} {
+		words, fits := compile.Words(ldflags), true
+		for i, word := range words {
+			needsQuotes := word == "" || strings.ContainsAny(word, " \t\r\n") || strings.HasPrefix(word, quotes.inner)
+			if needsQuotes {
+				fits = fits && !strings.Contains(word, quotes.inner)
+				words[i] = quotes.inner + word + quotes.inner
+			}
+			fits = fits && !strings.Contains(word, quotes.outer)
+		}
+		if fits {
+			return quotes.outer + ldflagsPrefix + strings.Join(words, " ") + padding + quotes.outer, true
+		}
+	}
+	return "", false
 }

@@ -28,6 +28,8 @@ func TestPrivateLinkerFlagsReachTheBinaryAsTheyAre(t *testing.T) {
 		`-X "main.a=a \n` + "\n" + `b "`:     "a \\n\nb .",
 		`-X 'main.a={"key":"value"}'`:        `{"key":"value"}.`,
 		`-X 'main.a=a "b"' -X "main.b=it's"`: `a "b"it's.`,
+		`-X 'main.a=a b' -X "main.b=it's"`:   `a bit's.`,
+		`-X 'main.a=a b' -X 'main.b="c"'`:    `a b"c".`,
 	} {
 		fixture.Write(t, builder.Provider.Build.LDFlagsFile, ldflags)
 		fixture.Equal(t, build(t, builder), want)
@@ -39,7 +41,7 @@ func TestPrivateLinkerFlagsAreNotShownByPs(t *testing.T) {
 	pipe := t.TempDir() + "/pipe"
 	fixture.Check(t, syscall.Mkfifo(pipe, 0o600))
 	credential := "hunter2" + strings.ReplaceAll(pipe, "/", "-")
-	builder := linked(t, "-X 'main.a="+credential+"' -importcfg="+pipe)
+	builder := linked(t, `-X 'main.a="`+credential+`"' -X 'main.b=a b' -importcfg=`+pipe)
 	ended := make(chan error, 1)
 	go func() { ended <- builder.Run(t.Context(), nil) }()
 

@@ -2,102 +2,119 @@ package gobuild
 
 import (
 	"context"
+	stderrors "errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// compileModule stages a link to the program of a provider from Cluster API's Go module.
+// runModule is Run for a provider from Cluster API's Go module.
+func (b Builder) runModule(ctx context.Context, install func() error) error {
+	began := time.Now()
+	err := b.compileModule(ctx)
+	if err == nil {
+		_, version, _ := strings.Cut(b.Provider.Module.Sources[b.Provider.Module.Path], "@")
+		fmt.Fprintf(b.Log, "%s is Cluster API's %s.\n", b.Provider.Name, version)
+		err = install()
+	}
+	b.Step.Update(func(step *loop.Step) { step.Sources = compile.SourcesDigest(b.Dir, b.Provider, began) })
+	return err
+}
+
+// compileModule stages the program of such a provider. It is built in the working directory, since its dependencies are
+// that project's. Go's cache shares the compiled packages between projects.
 func (b Builder) compileModule(ctx context.Context) error {
-	program, err := b.buildModule(ctx)
+	const fix = "Check the network and GOPROXY, or set capi_version in the settings to another version"
+	module, err := b.downloadedModule(ctx)
 	if err != nil {
-		return errors.Errorf("%v\nCheck the network and GOPROXY, or set capi_version in the settings to another version", err)
-	}
-	fmt.Fprintf(b.Log, "%s is Cluster API's %s.\n", b.Provider.Name, versionOf(b.Provider.Module))
-	return files.Link(program, b.staged())
-}
-
-func versionOf(module *plan.Module) string {
-	_, version, _ := strings.Cut(module.Sources[module.Path], "@")
-	return version
-}
-
-// moduleTool returns that program's place in the user's cache. It is built once for each version and set of flags, and
-// shared by all projects, whichever one's dependencies it was built with.
-func (b Builder) moduleTool(module *plan.Module) gotool.Tool {
-	flags := compile.Flags(b.Provider)
-	public, private := b.splitFlags(flags)
-	return gotool.Tool{
-		Name:  fmt.Sprintf("cluster-api-%s-%s-%s", versionOf(module), b.Provider.Name, digest.Of(module, flags)[:8]),
-		Title: b.Provider.Name, Platform: b.Platform, Env: b.env(), GoFlags: private, Log: b.Log,
-		Steps: [][]string{
-			slices.Concat([]string{"go"}, gotool.Fetch, public, []string{module.Package}),
-			slices.Concat([]string{"go", "build", "-v", "-o", "program"}, public, []string{module.Package}),
-		},
-	}
-}
-
-// buildModule returns the path of that program, and builds it if it is not in the cache.
-func (b Builder) buildModule(ctx context.Context) (string, error) {
-	// A plan that was made before the download could not see the module's layout.
-	module := b.Provider.Module
-	if len(b.Provider.Downloads) > 0 {
-		downloaded, err := gotool.Download(ctx, module.Sources[module.Path])
-		if err != nil {
-			return "", err
-		}
-		module, _ = release.FitLayout(*module, downloaded.Dir)
-	}
-
-	tool := b.moduleTool(module)
-	if tool.IsBuilt() {
-		return tool.Build(ctx)
+		return errors.Errorf("%v\n%s", err, fix)
 	}
 	w, err := b.wrapperFor(ctx, module)
 	if err != nil {
-		return "", err
+		return errors.Errorf("%v\n%s", err, fix)
 	}
-	tool.Turn = b.takeModuleTurn
 
-	if sharer, folder := b.sharer(); folder != "" {
-		tool.Source = w.files(folder)
-		program, err := tool.Build(ctx)
-		if err == nil || ctx.Err() != nil {
-			return program, err
+	sharer, goMod := compile.SharedGoMod(b.Dir, b.Others)
+	if goMod == "" {
+		if err := b.storeSources(compile.Sources{Main: b.Provider.Build.Main}); err != nil {
+			return err
+		}
+	} else {
+		b.wrapperDir = b.Dir.State(b.Provider.Name, "wrapper", "shared")
+		err := b.compileInWrapper(ctx, w, goMod, module.Package)
+		if recordErr := b.recordSharedSources(ctx, goMod, module.Package); recordErr != nil || !isRejection(ctx, err) {
+			return stderrors.Join(err, recordErr)
 		}
 		fmt.Fprintf(b.Log, "%s does not build with the dependencies of %s, so it gets Cluster API's own, which takes longer. It said: %v\n",
 			b.Provider.Name, sharer, err)
 	}
-	tool.Source = w.files("")
-	return tool.Build(ctx)
+
+	b.wrapperDir = b.Dir.State(b.Provider.Name, "wrapper", "plain")
+	if err := b.compileInWrapper(ctx, w, "", module.Package); err != nil {
+		return errors.Errorf("%v\n%s", err, fix)
+	}
+	return nil
 }
 
-// takeModuleTurn waits for this folder's other builds, and for another project that may be compiling the same packages.
-func (b Builder) takeModuleTurn(ctx context.Context) (end func(), err error) {
-	endTurn, err := b.takeTurn(ctx, func(context.Context) bool { return true })
+// downloadedModule returns the provider's module. A plan that was made before the download could not see its layout.
+func (b Builder) downloadedModule(ctx context.Context) (*plan.Module, error) {
+	module := b.Provider.Module
+	if len(b.Provider.Downloads) == 0 {
+		return module, nil
+	}
+	downloaded, err := gotool.Download(ctx, module.Sources[module.Path])
 	if err != nil {
 		return nil, err
 	}
-	version := versionOf(b.Provider.Module)
-	unlock, err := files.Lock(ctx, workdir.UserCache("tools", "cluster-api-"+version+".lock"), "the build of another of Cluster API's providers")
+	module, _ = release.FitLayout(*module, downloaded.Dir)
+	return module, nil
+}
+
+// compileInWrapper stages a package of the wrapper module, with the dependencies of a user's go.mod if that is not "".
+// The error holds what the go command has printed.
+func (b Builder) compileInWrapper(ctx context.Context, w wrapper, usersGoMod, pkg string) error {
+	source, err := w.files(usersGoMod)
 	if err != nil {
-		endTurn()
-		return nil, err
+		return err
+	}
+	var messages strings.Builder
+	withMessages := func(err error) error { return fmt.Errorf("%w: %s", err, strings.TrimSpace(messages.String())) }
+	if err := b.writeWrapper(ctx, source, pkg, &messages); err != nil {
+		return withMessages(err)
 	}
 
-	fmt.Fprintf(b.Log, "Building %s from Cluster API %s. This may take minutes, once for all your projects.\n", b.Provider.Name, version)
-	return func() {
-		unlock()
-		endTurn()
-	}, nil
+	// Only a first build is taken for cold. Asking the go command would take as long as a build with nothing to do.
+	endTurn, err := b.takeTurn(ctx, func(context.Context) bool { return b.IsFirst() })
+	if err != nil {
+		return err
+	}
+	defer endTurn()
+	if err := b.goBuild(ctx, &messages, pkg); err != nil {
+		return withMessages(err)
+	}
+	return nil
+}
+
+// inFolders is the format in which `go list` prints the folder of each package whose module is replaced by a folder.
+const inFolders = `-f={{with .Module}}{{with .Replace}}{{if not .Version}}{{$.Dir}}{{end}}{{end}}{{end}}`
+
+// recordSharedSources stores which of the user's files go into the program: the go.mod, and the packages that it
+// replaces by folders.
+func (b Builder) recordSharedSources(ctx context.Context, goMod, pkg string) error {
+	found := compile.Sources{Main: b.Provider.Build.Main, SharedGoMod: goMod}
+	if users, err := readGoMod(goMod); err == nil && slices.ContainsFunc(users.Replace, isFolder) {
+		// If this fails, so has the build, and that has said why.
+		listed, _ := b.goCommand(slices.Concat([]string{"list", "-e", "-deps", inFolders}, b.flags(), []string{pkg})...).Output(ctx)
+		found.Packages = strings.FieldsFunc(listed, func(r rune) bool { return r == '\n' })
+	}
+	return b.storeSources(found)
 }

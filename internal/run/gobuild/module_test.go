@@ -1,16 +1,19 @@
 package gobuild
 
 import (
+	"debug/buildinfo"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/zip"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -44,6 +47,7 @@ func serveModules(t *testing.T) {
 
 	t.Setenv("GOPROXY", "file://"+proxy)
 	t.Setenv("GOSUMDB", "off")
+	t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
 	t.Setenv("GOMODCACHE", t.TempDir())
 	t.Cleanup(func() { fixture.Check(t, exec.Command("go", "clean", "-modcache").Run()) })
 }
@@ -60,41 +64,101 @@ func coreBeside(t *testing.T, goMod string, log *strings.Builder, more ...plan.P
 	return Builder{Dir: workdir.Dir(dir), Provider: &all[0], Others: all, Platform: gotool.Host, Log: log}
 }
 
-func TestClusterAPIIsBuiltWithTheProvidersVersions(t *testing.T) {
+// versionIn builds and installs the core, and returns the version of its dependency.
+func versionIn(t *testing.T, core Builder) string {
+	t.Helper()
+	binary := core.Dir.HostBinary("core")
+	fixture.Check(t, core.Run(t.Context(), func() error { return core.Install(binary, ByLink) }))
+	output, err := exec.Command(binary).CombinedOutput()
+	fixture.Check(t, err)
+	return string(output)
+}
+
+func TestEachProjectsClusterAPIHasThatProjectsDependencies(t *testing.T) {
 	serveModules(t)
-	var log strings.Builder
-	versionIn := func(core Builder) string {
-		t.Helper()
-		log.Reset()
-		fixture.Check(t, core.compileModule(t.Context()))
-		output, err := exec.Command(core.staged()).CombinedOutput()
-		fixture.Check(t, err)
-		return string(output)
-	}
 	docker := plan.Provider{Build: &plan.Build{}, Module: &plan.Module{Sources: map[string]string{capi + "/test": capi + "/test@v1.0.0"}}}
 
+	// All these projects have the same user cache.
 	for _, test := range []struct {
 		goMod, want string
 		more        []plan.Provider
 		fallsBack   bool
 	}{
+		{goMod: "require example.com/dep v1.3.0\nreplace example.com/dep => example.com/dep v1.1.0", want: "1.1"},
 		{goMod: "", want: "1.0"},
 		{goMod: "", want: "1.1", more: []plan.Provider{docker}},
-		{goMod: "require example.com/dep v1.3.0\nreplace example.com/dep => example.com/dep v1.1.0", want: "1.1"},
 		{goMod: "require example.com/dep v1.3.0", want: "1.0", fallsBack: true},
-		{goMod: "require (\nexample.com/dep v1.2.0\nown/api v0.0.0\n" + capi + "/test v1.9.9\n)\nreplace own/api => ./api", want: "1.2"},
+		{goMod: "require (\nexample.com/dep v1.2.0\n" + capi + "/test v1.9.9\n)\nfuture (\ndirective\n)", want: "1.2"},
+		{goMod: replacedByFolder, want: "fork"},
 	} {
-		t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
+		var log strings.Builder
 		core := coreBeside(t, test.goMod, &log, test.more...)
-		fixture.Equal(t, core.IsFirst(), true)
-		fixture.Equal(t, versionIn(core), test.want)
+		fixture.Equal(t, versionIn(t, core), test.want)
 		fixture.Equal(t, strings.Contains(log.String(), "does not build with the dependencies of own"), test.fallsBack)
 	}
+}
 
-	t.Log("A build that is in the cache is kept, whichever provider comes next")
-	core := coreBeside(t, "require example.com/dep v1.1.0", &log)
+const replacedByFolder = `require example.com/dep v1.0.0
+replace example.com/dep => ./fork
+-- fork/go.mod --
+module example.com/dep
+-- fork/dep.go --
+package dep
+const Version = "fork"
+`
+
+func TestClusterAPIFollowsAChangeOfItsDependencies(t *testing.T) {
+	serveModules(t)
+	core := coreBeside(t, replacedByFolder, &strings.Builder{})
+	dir := string(core.Dir)
+	fixture.Equal(t, core.IsFirst(), true)
+	fixture.Equal(t, versionIn(t, core), "fork")
 	fixture.Equal(t, core.IsFirst(), false)
-	fixture.Equal(t, versionIn(core), "1.2")
+
+	for _, edit := range []struct{ file, old, replacement, want string }{
+		{"fork/dep.go", `"fork"`, `"edited"`, "edited"},
+		{"go.mod", "./fork", "example.com/dep v1.2.0", "1.2"},
+	} {
+		before := compile.SourcesDigest(core.Dir, core.Provider, time.Time{})
+		fixture.Replace(t, dir+"/"+edit.file, edit.old, edit.replacement)
+		fixture.Equal(t, compile.SourcesDigest(core.Dir, core.Provider, time.Time{}) != before, true)
+		fixture.Equal(t, versionIn(t, core), edit.want)
+	}
+
+	t.Log("A go.mod that cannot be read is no reason to take other versions")
+	fixture.Replace(t, dir+"/go.mod", "=>", "=")
+	fixture.Fails(t, core.Run(t.Context(), nil), dir+"/go.mod:4")
+}
+
+func TestClusterAPIIsNotLinkedAgain(t *testing.T) {
+	serveModules(t)
+	for _, goMod := range []string{"require example.com/dep v1.1.0", "require example.com/dep v1.3.0"} {
+		core := coreBeside(t, goMod, &strings.Builder{})
+		versionIn(t, core)
+		first, err := os.Stat(core.Dir.HostBinary("core"))
+		fixture.Check(t, err)
+
+		// A link would put a new file in the place of the staged one.
+		versionIn(t, core)
+		second, err := os.Stat(core.staged())
+		fixture.Check(t, err)
+		fixture.Equal(t, os.SameFile(first, second), true)
+	}
+}
+
+func TestAProjectsGoSettingsStayOutOfTheSharedTools(t *testing.T) {
+	t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
+	t.Setenv("GOFLAGS", "-cover -tags=projects")
+	t.Setenv("GOWORK", fixture.Dir(t, "-- go.work --\nuse ./projects")+"/go.work")
+	t.Setenv("GOEXPERIMENT", "fieldtrack")
+	program, err := gotool.Tool{
+		Name: "tool", Platform: gotool.Host, Source: map[string][]byte{"main.go": []byte("package main\nfunc main() {}")},
+		Steps: [][]string{{"go", "build", "-o", "program", "."}},
+	}.Build(t.Context())
+	fixture.Check(t, err)
+	info, err := buildinfo.ReadFile(program)
+	fixture.Check(t, err)
+	fixture.Lacks(t, info.String(), "-cover", "projects", "fieldtrack")
 }
 
 func TestTheWrapperHasTheNewestGoOfItsParts(t *testing.T) {
@@ -106,8 +170,9 @@ func TestTheWrapperHasTheNewestGoOfItsParts(t *testing.T) {
 		core := coreBeside(t, goMod, nil)
 		w, err := core.wrapperFor(t.Context(), core.Provider.Module)
 		fixture.Check(t, err)
-		_, folder := core.sharer()
-		fixture.Contains(t, string(w.files(folder)["go.mod"]), want)
+		source, err := w.files(string(core.Dir) + "/go.mod")
+		fixture.Check(t, err)
+		fixture.Contains(t, string(source["go.mod"]), want)
 	}
 }
 

@@ -1,9 +1,9 @@
 package gobuild
 
 import (
-	"cmp"
 	"context"
 	"go/version"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,8 +13,11 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -42,17 +45,24 @@ func (b Builder) wrapperFor(ctx context.Context, module *plan.Module) (wrapper, 
 		if err != nil {
 			return w, err
 		}
-		w.goVersion = newerGo(w.goVersion, readGoMod(downloaded.GoMod, modfile.ParseLax))
+		goMod, err := readGoMod(downloaded.GoMod)
+		if err != nil {
+			return w, err
+		}
+		w.goVersion = newerGo(w.goVersion, goMod)
 	}
 	return w, nil
 }
 
-// readGoMod returns an empty file for one that cannot be read, which the go command reports.
-func readGoMod(path string, parse func(string, []byte, modfile.VersionFixer) (*modfile.File, error)) *modfile.File {
-	data, _ := os.ReadFile(path)
-	file, _ := parse(path, data, nil)
-	return cmp.Or(file, &modfile.File{})
+func readGoMod(path string) (*modfile.File, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return compile.ParseGoMod(path, data)
 }
+
+func isFolder(replaced *modfile.Replace) bool { return replaced.New.Version == "" }
 
 func newerGo(goVersion string, file *modfile.File) string {
 	if file.Go != nil && version.Compare("go"+file.Go.Version, "go"+goVersion) > 0 {
@@ -61,15 +71,19 @@ func newerGo(goVersion string, file *modfile.File) string {
 	return goVersion
 }
 
-// files returns the wrapper's go.mod and go.sum. With the folder of a user's module it takes that one's versions and
-// toolchain, and so finds most packages compiled: all of Kubernetes' types depend on modules that few have at Cluster
-// API's versions. With "" it has Cluster API's own.
-func (w wrapper) files(usersModule string) map[string][]byte {
-	users := &modfile.File{}
+// files returns the wrapper's go.mod and go.sum. With the path of a user's go.mod it takes that one's versions,
+// replacements and toolchain, and so finds most packages compiled: all of Kubernetes' types depend on modules that few
+// have at Cluster API's versions. With "" it has Cluster API's own.
+func (w wrapper) files(usersGoMod string) (map[string][]byte, error) {
+	users, usersFolder := &modfile.File{}, filepath.Dir(usersGoMod)
 	var sums []byte
-	if usersModule != "" {
-		users = readGoMod(filepath.Join(usersModule, "go.mod"), modfile.Parse)
-		sums, _ = os.ReadFile(filepath.Join(usersModule, "go.sum")) // The go command adds those that are missing.
+	if usersGoMod != "" {
+		var err error
+		users, err = readGoMod(usersGoMod)
+		if err != nil {
+			return nil, err
+		}
+		sums, _ = os.ReadFile(filepath.Join(usersFolder, "go.sum")) // The go command adds those that are missing.
 	}
 
 	// None of the edits can fail, since each takes what has been parsed or downloaded.
@@ -80,18 +94,18 @@ func (w wrapper) files(usersModule string) map[string][]byte {
 		_ = file.AddToolchainStmt(users.Toolchain.Name)
 	}
 
-	// A module that is a folder of the user's has no place here, and Cluster API's are set below.
-	isLeftOut := func(path string) bool {
-		return strings.HasPrefix(path+"/", release.ClusterAPIModule+"/") ||
-			slices.ContainsFunc(users.Replace, func(r *modfile.Replace) bool { return r.Old.Path == path && r.New.Version == "" })
-	}
+	// Cluster API's own modules are set below.
+	isClusterAPI := func(path string) bool { return strings.HasPrefix(path+"/", release.ClusterAPIModule+"/") }
 	for _, required := range users.Require {
-		if !isLeftOut(required.Mod.Path) {
+		if !isClusterAPI(required.Mod.Path) {
 			file.AddNewRequire(required.Mod.Path, required.Mod.Version, true)
 		}
 	}
 	for _, replaced := range users.Replace {
-		if !isLeftOut(replaced.Old.Path) {
+		if isFolder(replaced) {
+			replaced.New.Path = userfile.RealPath(userfile.ResolvePath(usersFolder, replaced.New.Path))
+		}
+		if !isClusterAPI(replaced.Old.Path) {
 			_ = file.AddReplace(replaced.Old.Path, replaced.Old.Version, replaced.New.Path, replaced.New.Version)
 		}
 	}
@@ -101,23 +115,28 @@ func (w wrapper) files(usersModule string) map[string][]byte {
 		file.AddNewRequire(path, sourceVersion, false)
 		_ = file.AddReplace(path, "", source, sourceVersion)
 	}
-	return map[string][]byte{"go.mod": modfile.Format(file.Syntax), "go.sum": sums}
+	return map[string][]byte{"go.mod": modfile.Format(file.Syntax), "go.sum": sums}, nil
 }
 
-// sharer returns the provider whose versions Cluster API is built with, and the folder of its module. That is the
-// first to be built of those that use Cluster API. There may be none.
-func (b Builder) sharer() (name, module string) {
-	candidates := slices.DeleteFunc(slices.Clone(b.Others), func(p plan.Provider) bool { return p.Build == nil || p.Module != nil || p.CAPIVersion == "" })
-	if len(candidates) == 0 {
-		return "", ""
+// writeWrapper makes the builder's wrapper module, and fetches the modules that the provider's package needs. It leaves
+// one that was made from the same files as it is, with what the go command has added to them.
+func (b Builder) writeWrapper(ctx context.Context, source map[string][]byte, pkg string, messages io.Writer) error {
+	stamp := filepath.Join(b.wrapperDir, "fetched-"+digest.Of(source, pkg, b.flags()))
+	if _, err := os.Stat(stamp); err == nil {
+		return nil
 	}
-	first := slices.MinFunc(candidates, func(p, q plan.Provider) int { return b.rank(&p) - b.rank(&q) })
 
-	// Its own module is the innermost one around its main package.
-	for _, folder := range first.Build.Modules {
-		if files.IsWithin(first.Build.Main, folder) && len(folder) > len(module) {
-			module = folder
+	if err := os.RemoveAll(b.wrapperDir); err != nil {
+		return err
+	}
+	for name, data := range source {
+		if err := files.Write(filepath.Join(b.wrapperDir, name), data, files.Public); err != nil {
+			return err
 		}
 	}
-	return first.Name, module
+	fetch := b.goCommand(slices.Concat(gotool.Fetch, b.flags(), []string{pkg})...)
+	if err := gotool.WithProgress(ctx, fetch, b.Provider.Name, b.Log, messages); err != nil {
+		return err
+	}
+	return files.Write(stamp, nil, files.Public)
 }
