@@ -59,14 +59,14 @@ func TestTheGeneratorThatInitOffersKeepsTheClusterTrue(t *testing.T) {
 	p.Replace(controller, "=get", "=list")
 	settlesWith("list", 2)
 
-	t.Log("Deleted code and a reverted manifest come back")
+	t.Log("An edit of a generated manifest stays and is applied, and deleted code comes back")
+	p.Replace("config/default/more.yaml", "list", "patch")
+	settlesWith("patch", 2)
 	p.Run("rm", "api/zz_generated.go")
 	settlesWith("list", 3)
-	p.Run("git", "checkout", "config/default/more.yaml")
-	settlesWith("list", 4)
 
 	t.Log("The marker of a package that is imported for the first time counts")
 	p.Write("internal/extra/extra.go", "package extra\n\n// +kubebuilder:rbac:verbs=watch\n")
 	p.Write("extra.go", "package main\n\nimport _ \"tiny/internal/extra\"\n")
-	settlesWith("list watch", 5)
+	settlesWith("list watch", 4)
 }

@@ -28,8 +28,9 @@ type Record struct {
 	Noisy []string `json:"noisy,omitempty"`
 	// Rewritten are the inputs that it was found to write on every run, with the content that they had.
 	Rewritten []string `json:"rewritten,omitempty"`
-	// Outputs are the files that it is known to write, in order. They are nil in the record of an older release.
-	Outputs []string `json:"outputs"`
+	// Outputs are the digests of the files that it writes, as it left them, by path. They are nil in the record of an
+	// older release.
+	Outputs map[string]string `json:"written"`
 }
 
 func (g Generator) recordFile() string {
@@ -49,12 +50,13 @@ func (g Generator) Store(record Record) error {
 	return files.WriteJSON(g.recordFile(), record, files.Public)
 }
 
-// Changes returns the inputs and the outputs that are no longer as a successful run left them.
+// Changes returns the inputs that have changed since a successful run, and the outputs that are missing. As with make,
+// an output that has only been edited is no reason to run.
 func (g Generator) Changes(last Record) (inputs, outputs []string) {
 	if last.Inputs == nil {
 		return nil, nil
 	}
-	return Differences(last.Inputs, g.Inputs(last.Inputs)), g.changedOutputs(last.Outputs)
+	return Differences(last.Inputs, g.Inputs(last.Inputs)), missing(last.Outputs)
 }
 
 // Differences returns the paths that differ between two sets of digests.

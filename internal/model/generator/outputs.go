@@ -2,35 +2,31 @@ package generator
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
-// leftFile holds the digest of each output as the last run left it. All generators share it, since those of one repo
-// may write the same files, and must not take each other's work for a change.
-func (g Generator) leftFile() string { return g.Dir.Join("generated", "outputs.json") }
-
-func (g Generator) readLeft() map[string]string {
-	left := map[string]string{}
-	files.ReadJSON(g.leftFile(), &left)
-	return left
+// missing returns the paths of those outputs that do not exist, in order.
+func missing(outputs map[string]string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(outputs)), func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
 }
 
-// changedOutputs returns those of the outputs that matter, and are not as they were left.
-func (g Generator) changedOutputs(outputs []string) (changed []string) {
-	left := g.readLeft()
-	for path, content := range g.Contents(outputs) {
-		if content != left[path] {
-			changed = append(changed, path)
-		}
-	}
-	slices.Sort(changed)
-	return changed
+// Outputs returns what a Record holds as such after the runs between two states. Those are the files that were written
+// meanwhile. Since make skips what is up to date, the earlier outputs stay, and generated code in the paths counts too.
+func (g Generator) Outputs(last Record, before, after Tree) map[string]string {
+	notInputs := slices.DeleteFunc(g.listed(), func(path string) bool { return after.Inputs[path] != "" })
+	outputs := g.Contents(notInputs)
+	maps.Copy(outputs, last.Outputs)
+	maps.Copy(outputs, g.Contents(Written(before, after)))
+	maps.DeleteFunc(outputs, func(path, _ string) bool { return after.stamps[path] == nil })
+	return outputs
 }
 
 // Contents returns the digests of those files that can reach the binary or the manifests, unlike a log or a tool that
@@ -56,38 +52,4 @@ func matches(patterns []string, path string) bool {
 		}
 	}
 	return false
-}
-
-// LearnOutputs returns the generator's outputs after its runs between two states, and notes how they were left.
-func (g Generator) LearnOutputs(last Record, before, after Tree) ([]string, error) {
-	outputs, left, written := []string{}, g.readLeft(), Written(before, after)
-	for _, path := range slices.Sorted(maps.Keys(after.stamps)) {
-		_, isWritten := slices.BinarySearch(written, path)
-		_, isKnown := slices.BinarySearch(last.Outputs, path)
-		if after.Inputs[path] != "" || !isWritten && !isKnown && !g.lists(path) {
-			continue
-		}
-		data, err := files.Read(path, userfile.MaxManifest)
-		if err != nil {
-			continue
-		}
-
-		was, now, isOutput := before.code[path], digest.Bytes(data), true
-		switch {
-		case !isWritten:
-			// make skips what is up to date. But a changed file that the generator leaves alone is not its own.
-			isOutput = (isKnown || isGenerated(data)) && (left[path] == "" || left[path] == now)
-		case !isCode(path) || isGenerated(data):
-			// It was written during the run, and nothing suggests a person.
-		case isKnown && was != left[path] && maps.Equal(last.Inputs, before.Inputs):
-			// Go code with no mark may be the user's, saved during a run. The generator would have put its own back.
-			isOutput = now == left[path]
-		default:
-			isOutput = isKnown || was == "" || was == now
-		}
-		if isOutput {
-			outputs, left[path] = append(outputs, path), now
-		}
-	}
-	return outputs, files.WriteJSON(g.leftFile(), left, files.Public)
 }

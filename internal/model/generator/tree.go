@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 )
 
 // Tree is the state of the repo before or after a run. Taking it reads every Go file, so only a run does.
@@ -17,19 +15,14 @@ type Tree struct {
 	Inputs map[string]string
 	// stamps tell whether a file has been written, even if its content is the same.
 	stamps map[string]fs.FileInfo
-	// code has the digests of the Go files.
-	code map[string]string
 }
 
 // Tree returns the state of the repo now.
 func (g Generator) Tree() Tree {
-	tree := Tree{stamps: map[string]fs.FileInfo{}, code: map[string]string{}}
+	tree := Tree{stamps: map[string]fs.FileInfo{}}
 	stamp := func(path string) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			tree.stamps[path] = info
-			if isCode(path) {
-				tree.code[path], _ = digest.File(path)
-			}
 		}
 	}
 	for _, path := range g.listed() {

@@ -52,7 +52,7 @@ func (b Builder) generate(ctx context.Context) error {
 	return b.runGenerator(ctx, b.Provider)
 }
 
-// runGenerator runs a provider's generator if its inputs or its outputs have changed since it last ran.
+// runGenerator runs a provider's generator if an input has changed since it last ran, or an output is missing.
 // Its own output triggers another build, which finds the content as it was left, and so there is no loop.
 func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 	// Providers in one repo may share a generator and its output.
@@ -68,7 +68,7 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 	switch {
 	case last.Inputs == nil || len(inputs) > 0:
 	case len(outputs) > 0:
-		fmt.Fprintf(b.Log, "%s is not as the generator left it.\n", outputs[0])
+		fmt.Fprintf(b.Log, "%s, which the generator writes, is missing.\n", outputs[0])
 	default:
 		return nil
 	}
@@ -80,15 +80,18 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 		return err
 	}
 
+	copies, err := b.copyEdited(last.Outputs)
+	if err != nil {
+		return err
+	}
+	defer b.reportOverwritten(copies)
+
 	before := g.Tree()
 	after, err := b.runUntilSettled(ctx, g, before, &record)
 	if err != nil {
 		return err
 	}
-	if record.Outputs, err = g.LearnOutputs(last, before, after); err != nil {
-		return err
-	}
-	record.Inputs = after.Inputs
+	record.Inputs, record.Outputs = after.Inputs, g.Outputs(last, before, after)
 	return g.Store(record)
 }
 
@@ -139,6 +142,8 @@ func (b Builder) runUntilSettled(
 func (b Builder) runOnce(ctx context.Context, g generator.Generator, inputs map[string]string) (seen []string, _ error) {
 	fmt.Fprintf(b.Log, "Generating: %s\n", shellquote.Join(g.Owner.Build.Generate.Command...))
 	script := command.Command{Args: compile.Generator(g.Dir, g.Owner).Command, Dir: g.Owner.Context, Script: true}
+	// With -cover in GOFLAGS, a generator that is built from source would add itself to the controllers' coverage.
+	script.Env = []string{"GOCOVERDIR="}
 	ended := make(chan error)
 	go func() { ended <- script.Stream(ctx, b.Log) }()
 
