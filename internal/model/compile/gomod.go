@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -32,6 +33,15 @@ func SharedGoMod(dir workdir.Dir, providers []plan.Provider) (name, goMod string
 		}
 	}
 	return first.Name, filepath.Join(module, "go.mod")
+}
+
+// ReadGoMod is ParseGoMod for a file on disk.
+func ReadGoMod(path string) (*modfile.File, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGoMod(path, data)
 }
 
 // ParseGoMod reads the directives of a go.mod that say what goes into a build.

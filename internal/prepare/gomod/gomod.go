@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
@@ -30,7 +31,7 @@ func nearest(dir, name string, record *inputs.Recorder) (string, []byte) {
 
 // parse reads a go.mod. A malformed one is empty here, since the go command reports it when it builds.
 func parse(data []byte) *modfile.File {
-	file, err := modfile.Parse("go.mod", data, nil)
+	file, err := compile.ParseGoMod("go.mod", data)
 	if err != nil {
 		return &modfile.File{}
 	}
@@ -62,7 +63,7 @@ func ModulesOf(dir string, record *inputs.Recorder) Modules {
 	found.addReplacements(root, file.Replace)
 	if found.Workspace != "" {
 		data, _ := record.ReadFile(found.Workspace, userfile.MaxSettings) // The go command reports a bad one.
-		if work, err := modfile.ParseWork("go.work", data, nil); err == nil {
+		if work, err := compile.ParseGoWork("go.work", data); err == nil {
 			workRoot := filepath.Dir(found.Workspace)
 			found.addReplacements(workRoot, work.Replace)
 			for _, use := range work.Use {

@@ -111,7 +111,7 @@ const inFolders = `-f={{with .Module}}{{with .Replace}}{{if not .Version}}{{$.Di
 // replaces by folders.
 func (b Builder) recordSharedSources(ctx context.Context, goMod, pkg string) error {
 	found := compile.Sources{Main: b.Provider.Build.Main, SharedGoMod: goMod}
-	if users, err := readGoMod(goMod); err == nil && slices.ContainsFunc(users.Replace, isFolder) {
+	if users, err := compile.ReadGoMod(goMod); err == nil && slices.ContainsFunc(users.Replace, isFolder) {
 		// If this fails, so has the build, and that has said why.
 		listed, _ := b.goCommand(slices.Concat([]string{"list", "-e", "-deps", inFolders}, b.flags(), []string{pkg})...).Output(ctx)
 		found.Packages = strings.FieldsFunc(listed, func(r rune) bool { return r == '\n' })

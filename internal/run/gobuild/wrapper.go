@@ -45,21 +45,13 @@ func (b Builder) wrapperFor(ctx context.Context, module *plan.Module) (wrapper, 
 		if err != nil {
 			return w, err
 		}
-		goMod, err := readGoMod(downloaded.GoMod)
+		goMod, err := compile.ReadGoMod(downloaded.GoMod)
 		if err != nil {
 			return w, err
 		}
 		w.goVersion = newerGo(w.goVersion, goMod)
 	}
 	return w, nil
-}
-
-func readGoMod(path string) (*modfile.File, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return compile.ParseGoMod(path, data)
 }
 
 func isFolder(replaced *modfile.Replace) bool { return replaced.New.Version == "" }
@@ -79,7 +71,7 @@ func (w wrapper) files(usersGoMod string) (map[string][]byte, error) {
 	var sums []byte
 	if usersGoMod != "" {
 		var err error
-		users, err = readGoMod(usersGoMod)
+		users, err = compile.ReadGoMod(usersGoMod)
 		if err != nil {
 			return nil, err
 		}
