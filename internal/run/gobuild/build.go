@@ -126,13 +126,13 @@ func (b Builder) compile(ctx context.Context) error {
 	defer endTurn()
 
 	started := time.Now()
-	overlay, err := b.overlayFlags()
+	flags, err := b.overlayAndCoverFlags(ctx)
 	if err != nil {
 		return err
 	}
 
 	messages := rebased{from: main, to: string(b.Dir), log: b.Log}
-	if err := b.goBuild(ctx, messages, append(overlay, ".")...); err != nil {
+	if err := b.goBuild(ctx, messages, append(flags, ".")...); err != nil {
 		return errors.Wrap(err, "what is running stays as it is")
 	}
 	fmt.Fprintf(b.Log, "Built %s for %s in %s.\n", name, b.Platform, time.Since(started).Round(10*time.Millisecond))
