@@ -29,6 +29,21 @@ func (g Generator) Outputs(last Record, before, after Tree) map[string]string {
 	return outputs
 }
 
+// MayBeEdited returns the files in which the next run may overwrite an edit: the outputs that are no longer as the
+// generator left them. Before its first run, that is any file that could be an output.
+func (g Generator) MayBeEdited(last Record, now Tree) (paths []string) {
+	candidates := maps.Keys(last.Outputs)
+	if last.Outputs == nil {
+		candidates = maps.Keys(now.stamps)
+	}
+	for path, content := range g.Contents(slices.Collect(candidates)) {
+		if content != "" && content != last.Outputs[path] {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // Contents returns the digests of those files that can reach the binary or the manifests, unlike a log or a tool that
 // a generator also writes. That of a missing file is "".
 func (g Generator) Contents(paths []string) map[string]string {

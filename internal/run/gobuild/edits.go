@@ -11,14 +11,13 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// copyEdited copies the outputs that are no longer as their generator left them, before it runs over them. It returns
-// the copies by the outputs' paths.
-func (b Builder) copyEdited(outputs map[string]string) (map[string]string, error) {
+// copyEdited copies files before a generator runs over them. It returns the copies by the files' paths.
+func (b Builder) copyEdited(paths []string) (map[string]string, error) {
 	copies := map[string]string{}
-	for path, left := range outputs {
+	for _, path := range paths {
 		data, err := os.ReadFile(path)
-		if err != nil || digest.Bytes(data) == left {
-			continue
+		if err != nil {
+			continue // It has just been removed.
 		}
 
 		// The suffix keeps tools that walk the repo from taking the copy for code.
@@ -30,7 +29,7 @@ func (b Builder) copyEdited(outputs map[string]string) (map[string]string, error
 	return copies, nil
 }
 
-// reportOverwritten names the copies of the outputs that have changed since, and removes the others.
+// reportOverwritten names the copies of the files that have changed since, and removes the others.
 func (b Builder) reportOverwritten(copies map[string]string) {
 	for _, path := range slices.Sorted(maps.Keys(copies)) {
 		now, _ := digest.File(path) // A file that has gone differs from its copy.
@@ -38,6 +37,6 @@ func (b Builder) reportOverwritten(copies map[string]string) {
 			_ = os.Remove(copies[path]) // A needless copy does no harm.
 			continue
 		}
-		fmt.Fprintf(b.Log, "%s had been edited, and was written again. The edited file is kept as %s.\n", path, copies[path])
+		fmt.Fprintf(b.Log, "%s was written again. In case you had edited it, what it held is kept as %s.\n", path, copies[path])
 	}
 }

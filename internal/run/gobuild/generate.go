@@ -80,13 +80,13 @@ func (b Builder) runGenerator(ctx context.Context, owner *plan.Provider) error {
 		return err
 	}
 
-	copies, err := b.copyEdited(last.Outputs)
+	before := g.Tree()
+	copies, err := b.copyEdited(g.MayBeEdited(last, before))
 	if err != nil {
 		return err
 	}
 	defer b.reportOverwritten(copies)
 
-	before := g.Tree()
 	after, err := b.runUntilSettled(ctx, g, before, &record)
 	if err != nil {
 		return err

@@ -163,7 +163,7 @@ func TestAnEditThatARunOverwritesIsKept(t *testing.T) {
 			fixture.Check(t, builder.generate(t.Context()))
 			fixture.Equal(t, fixture.Read(t, dir+"/"+output), "two")
 			fixture.Equal(t, overwritten(t, builder), []string{"by hand"})
-			fixture.Contains(t, log.String(), output+" had been edited", "is kept as "+builder.Dir.Join("overwritten"))
+			fixture.Contains(t, log.String(), output+" was written again", "is kept as "+builder.Dir.Join("overwritten"))
 
 			t.Log("What the user has generated with their own command is no loss")
 			fixture.Write(t, dir+"/"+output, "three")
@@ -172,6 +172,14 @@ func TestAnEditThatARunOverwritesIsKept(t *testing.T) {
 			fixture.Equal(t, overwritten(t, builder), []string{"by hand"})
 		})
 	}
+}
+
+func TestAnEditFromBeforeTheFirstRunIsKept(t *testing.T) {
+	dir := fixture.Dir(t, "-- api/types.go --\n-- table.go --\nby hand\n-- current.yaml --\nsame\n-- main.go --\nuntouched")
+	builder := generating(dir, "echo generated >table.go; echo same >current.yaml")
+	fixture.Check(t, builder.generate(t.Context()))
+	fixture.Equal(t, fixture.Read(t, dir+"/table.go"), "generated\n")
+	fixture.Equal(t, overwritten(t, builder), []string{"by hand\n"})
 }
 
 func TestAnOutputThatIsNoLongerWrittenIsForgotten(t *testing.T) {
