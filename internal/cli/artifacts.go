@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
@@ -14,22 +16,29 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // explainEvery is the shortest time between two reports on the Clusters. With many, that takes a sixth of the time.
 const explainEvery = 3 * time.Second
 
+// lastRoundTimeout bounds the requests to the cluster once the command has ended.
+const lastRoundTimeout = time.Minute
+
 // artifacts collects what explains a command's run.
 type artifacts struct {
 	*app
 	dir   string
 	began time.Time
+	// recording holds all that the controllers have logged, which may be more than the loop keeps.
+	recording *logs.Recording
 	// reports has the last report on each Cluster, by the names of its files.
 	reports map[string]string
 }
@@ -42,19 +51,39 @@ func (a *app) withArtifacts(ctx context.Context, dir string, timeout time.Durati
 		return errors.Wrap(err, "--artifacts")
 	}
 
+	c.recording = logs.Record(a.loop, c.dir)
 	hasRun := false
 	err := a.withLoop(ctx, timeout, func(report status.Report) error {
+		session, err := a.session(ctx, "")
+		if err != nil {
+			return errors.Wrap(err, "--artifacts")
+		}
 		hasRun = true
-		return c.around(ctx, func() error { return work(report) })
+		return c.around(ctx, session, func() error { return work(report) })
 	})
 
 	// The logs tell why a loop did not get ready.
-	if !hasRun && ctx.Err() == nil {
-		if session, failure := a.session(ctx, ""); failure == nil {
-			c.report(c.writeLogs(ctx, session))
+	if !hasRun {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRoundTimeout)
+		defer cancel()
+		var providers []string
+		if session, failure := a.session(last, ""); failure == nil {
+			c.recordPods(last, session)
+			c.learnClusterSecrets(last, session)
+			providers = session.Plan.ProviderNames()
 		}
+		c.report(c.writeLogs(providers))
 	}
 	return err
+}
+
+// recordPods adds the logs that are in the cluster to the recording. The context limits its requests.
+func (c *artifacts) recordPods(ctx context.Context, session *run.Session) {
+	for _, provider := range session.Plan.Providers {
+		if !logsOnHost(session.Plan, &provider) {
+			c.recording.AddPods(c.openLogs(ctx, session, []string{provider.Name}))
+		}
+	}
 }
 
 // clear removes the files of an earlier run, and nothing else.
@@ -73,11 +102,12 @@ func (c *artifacts) clear() error {
 
 // around watches the loop during some work, and then writes the artifacts. A test deletes its Clusters before it ends,
 // and their faults with them.
-func (c *artifacts) around(ctx context.Context, work func() error) error {
-	session, err := c.session(ctx, "")
-	if err != nil {
-		return errors.Wrap(err, "--artifacts")
-	}
+func (c *artifacts) around(ctx context.Context, session *run.Session, work func() error) error {
+	// After Ctrl-C the artifacts are wanted as much as ever.
+	last, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	c.recordPods(last, session)
+
 	checker, lack := c.checker(session)
 	var findings []check.Finding
 	var watchers sync.WaitGroup
@@ -93,6 +123,7 @@ func (c *artifacts) around(ctx context.Context, work func() error) error {
 			case <-time.After(pause):
 			}
 			began := time.Now()
+			c.learnClusterSecrets(watching, session)
 			_ = c.explainAll(watching, session) // The last round reports a failure.
 			pause = max(explainEvery, 5*time.Since(began))
 		}
@@ -102,15 +133,14 @@ func (c *artifacts) around(ctx context.Context, work func() error) error {
 	stop()
 	watchers.Wait()
 
-	// After Ctrl-C they are wanted as much as ever.
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
+	defer time.AfterFunc(lastRoundTimeout, cancel).Stop()
+	c.learnClusterSecrets(last, session)
 	now, _, err := checker.Look(last, session.Plan.Providers)
-	err = stderrors.Join(err, c.writeLogs(last, session), c.writeCheck(newCheckReport(check.Merge(findings, now...), lack)))
+	err = stderrors.Join(err, c.writeCheck(newCheckReport(check.Merge(findings, now...), lack)))
 	if outcome != exitCode(0) { //nolint:errorlint // The command's code is never wrapped.
 		err = stderrors.Join(err, c.explainAll(last, session), c.writeReports())
 	}
-	c.report(err)
+	c.report(stderrors.Join(err, c.writeLogs(session.Plan.ProviderNames())))
 	return outcome
 }
 
@@ -128,16 +158,20 @@ func (c *artifacts) explainAll(ctx context.Context, session *run.Session) error 
 	if err != nil {
 		return err
 	}
-	clusters, err := client.Clusters(ctx, "", "")
-	for _, cluster := range clusters {
-		report, failure := c.explainCluster(ctx, session, template.Selection{Namespace: cluster.Namespace, ClusterName: cluster.Name})
-		if failure != nil {
-			err = stderrors.Join(err, failure)
-			continue
-		}
+	listed, err := client.Clusters(ctx, "", "")
+	if len(listed) == 0 {
+		return err
+	}
+	var clusters []manifest.Ref
+	for _, cluster := range listed {
+		clusters = append(clusters, manifest.Ref{Namespace: cluster.Namespace, Name: cluster.Name})
+	}
 
+	reports, err := c.explainClusters(ctx, session, client, clusters...)
+	for _, report := range reports {
+		cluster := report.Objects[0]
 		name := "why-" + cluster.Namespace + "_" + cluster.Name
-		if report.Objects[0].State == why.Deleting {
+		if cluster.State == why.Deleting {
 			name += "_deleting"
 		}
 		var page bytes.Buffer
@@ -148,7 +182,7 @@ func (c *artifacts) explainAll(ctx context.Context, session *run.Session) error 
 }
 
 func (c *artifacts) write(name, text string) error {
-	return files.Write(filepath.Join(c.dir, name), []byte(c.secrets.Hide(text)), files.Private)
+	return files.Write(filepath.Join(c.dir, name), []byte(redact.Controls(text)), files.Private)
 }
 
 func (c *artifacts) writeReports() (err error) {
@@ -163,18 +197,31 @@ func (c *artifacts) writeCheck(report checkReport) error {
 	return stderrors.Join(printJSON(&data, report), c.write("check.json", data.String()), c.write("check.txt", report.text()))
 }
 
-// writeLogs writes what each controller has logged since the call began.
-func (c *artifacts) writeLogs(ctx context.Context, session *run.Session) (err error) {
-	for _, name := range session.Plan.ProviderNames() {
-		var text bytes.Buffer
-		stream := c.openLogs(ctx, session, []string{name})
-		for entry := range stream.Entries(ctx) {
-			if entry.At.After(c.began) {
-				fmt.Fprintln(&text, entry.Line(0))
-			}
-		}
+// writeLogs ends the recording, and writes what each controller has logged since the call began.
+func (c *artifacts) writeLogs(providers []string) error {
+	streams, err := c.recording.Stop()
+	for _, provider := range providers {
+		stream := cmp.Or(streams[provider], &logs.Stream{})
+		err = stderrors.Join(err, c.writeLog("controller-"+provider+".log", stream))
+	}
+	for _, stream := range streams {
 		stream.Close()
-		err = stderrors.Join(err, c.write("controller-"+name+".log", text.String()))
 	}
 	return err
+}
+
+func (c *artifacts) writeLog(name string, stream *logs.Stream) error {
+	file, err := os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, files.Private)
+	if err != nil {
+		return err
+	}
+
+	buffer, masker := bufio.NewWriter(file), c.secrets.Masker()
+	for entry := range stream.Entries(context.Background()) {
+		if entry.At.After(c.began) {
+			entry.Mask(masker)
+			fmt.Fprintln(buffer, redact.Controls(entry.Line(0)))
+		}
+	}
+	return stderrors.Join(buffer.Flush(), file.Close())
 }

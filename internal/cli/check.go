@@ -74,7 +74,10 @@ func (r checkReport) text() string {
 
 // checker returns a checker of the session's cluster, and what that cannot check, or "".
 func (a *app) checker(session *run.Session) (checker *check.Checker, lack string) {
-	checker = &check.Checker{Launched: func(provider string) time.Time { return a.loop.ControllerStep(provider).Launched }}
+	checker = &check.Checker{
+		Launched:    func(provider string) time.Time { return a.loop.ControllerStep(provider).Launched },
+		DenialsFile: a.loop.DenialsFile(),
+	}
 	var err error
 	if session.Plan.Cluster.Embedded {
 		checker.Client, err = session.Connect()

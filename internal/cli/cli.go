@@ -43,9 +43,10 @@ type app struct {
 	resource string
 	digest   *string
 
+	// secrets are masked in what other programs and servers say. The context carries them too.
 	secrets redact.Secrets
-	// out and log mask secrets. raw is standard output for data that must stay whole.
-	out, log *redact.Writer
+	// out and log escape control codes. raw is standard output for data that must stay whole, and for our own colours.
+	out, log *redact.TextWriter
 	raw      io.Writer
 	colour   bool
 }
@@ -79,17 +80,15 @@ func Main() int {
 	}
 
 	a.colour = isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	a.out = &redact.Writer{Secrets: &a.secrets, To: os.Stdout}
-	a.log = &redact.Writer{Secrets: &a.secrets, To: os.Stderr}
+	a.out, a.log = &redact.TextWriter{To: os.Stdout}, &redact.TextWriter{To: os.Stderr}
 	if isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
 		terminal := &progress.Terminal{To: os.Stderr}
 		a.log.To, ctx = terminal, progress.WithTerminal(ctx, terminal)
 	}
-	defer a.log.Flush()
-	defer a.out.Flush()
 
 	credentials.AddEnvironment(&a.secrets)
-	called, err := a.rootCommand().ExecuteContextC(files.WithWaitLog(ctx, a.log))
+	ctx = files.WithWaitLog(redact.WithSecrets(ctx, &a.secrets), a.log)
+	called, err := a.rootCommand().ExecuteContextC(ctx)
 	var code exitCode
 	switch {
 	case err == nil, errors.As(err, &code):
@@ -183,6 +182,8 @@ func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
 func (a *app) work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		if a.loop, err = loop.Find(cmd.Context(), a.log); err == nil {
+			a.secrets.Follow(a.loop.Dir.Fingerprints())
+			a.secrets.Follow(a.loop.ClusterSecrets().Path)
 			err = run(cmd.Context(), args)
 		}
 		if err == nil || errors.As(err, new(wrongCall)) || errors.As(err, new(exitCode)) {

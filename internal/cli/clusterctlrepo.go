@@ -2,6 +2,10 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +26,10 @@ func (a *app) clusterctlRepoCommand() *cobra.Command {
 			variables := localrepo.VariablesOf(result, project.Settings, &a.secrets)
 			if err := localrepo.Write(ctx, project, result, variables, a.log); err != nil {
 				return err
+			}
+			if len(variables.Private) > 0 {
+				fmt.Fprintf(a.log, "Left these variables out of the files: %s. A command under `tilt-prepare exec` gets them.\n",
+					strings.Join(slices.Sorted(maps.Keys(variables.Private)), ", "))
 			}
 			return a.printPaths(localrepo.ClusterctlConfig(project.Dir))
 		}),

@@ -15,6 +15,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -59,23 +60,36 @@ func (a *app) doctorCommand() *cobra.Command {
 		RunE: a.work(func(ctx context.Context, _ []string) error {
 			results := a.examine(ctx)
 
-			var text strings.Builder
 			problems := 0
 			for _, each := range results {
-				const indent = "\n                    "
-				status, detail := a.paint(fmt.Sprintf("%-8s", each.Status)), strings.ReplaceAll(each.Detail(), "\n", indent)
-				fmt.Fprintf(&text, "%s %-10s %s\n", status, each.Check, detail)
-				if each.Finding.Cure != "" {
-					fmt.Fprintf(&text, "%sCure: %s\n", indent[1:], each.Finding.Cure)
-				}
 				if each.Status == doctor.Problem {
 					problems++
 				}
 			}
-			if err := a.print(results, text.String()); err != nil || problems == 0 {
+			if err := a.printDiagnosis(results); err != nil || problems == 0 {
 				return err
 			}
 			return errors.Errorf("%d of the checks found a problem", problems)
 		}),
 	}
+}
+
+// printDiagnosis prints the results of the checks as --output says. The text has our own colours.
+func (a *app) printDiagnosis(results []doctor.Result) error {
+	if a.output == "json" {
+		return printJSON(a.out, results)
+	}
+
+	const indent = "\n                    "
+	var text strings.Builder
+	for _, each := range results {
+		detail := each.Detail()
+		if each.Finding.Cure != "" {
+			detail += "\nCure: " + each.Finding.Cure
+		}
+		line := fmt.Sprintf("%-10s %s", each.Check, strings.ReplaceAll(detail, "\n", indent))
+		fmt.Fprintln(&text, a.paint(fmt.Sprintf("%-8s", each.Status)), redact.Controls(line))
+	}
+	_, err := fmt.Fprint(a.raw, text.String())
+	return err
 }

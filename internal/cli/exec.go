@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,11 +47,7 @@ framework, and TILT_PREPARE_CLUSTERCTL_CONFIG for clusterctl.`,
 				fmt.Fprintln(a.log, "Error:", err)
 				return exitCode(exitNotFound)
 			}
-			run := func(report status.Report) error {
-				env := []string{"KUBECONFIG=" + report.Kubeconfig, fmt.Sprint("TILT_PORT=", a.loop.Record().Tilt.Port)}
-				code, err := command.InForeground(ctx, args, append(a.testEnvironment(ctx), env...))
-				return cmp.Or(err, error(exitCode(code)))
-			}
+			run := func(report status.Report) error { return a.runOnLoop(ctx, report, args) }
 			if artifactsDir != "" {
 				return a.withArtifacts(ctx, artifactsDir, timeout, run)
 			}
@@ -63,9 +61,27 @@ framework, and TILT_PREPARE_CLUSTERCTL_CONFIG for clusterctl.`,
 	return cmd
 }
 
-// testEnvironment brings the clusterctl repository up to date, and returns the variables that lead a command to it. Most
+// runOnLoop runs the user's command on a loop that is ready, and returns its exit code.
+func (a *app) runOnLoop(ctx context.Context, report status.Report, args []string) error {
+	scratch, err := os.MkdirTemp("", "tilt-prepare-variables-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	variables := a.testVariables(ctx)
+	variables["KUBECONFIG"], variables["TILT_PORT"] = report.Kubeconfig, strconv.Itoa(a.loop.Record().Tilt.Port)
+	env, err := command.Environment(variables, scratch, a.log)
+	if err != nil {
+		return err
+	}
+	code, err := command.InForeground(ctx, args, env)
+	return cmp.Or(err, error(exitCode(code)))
+}
+
+// testVariables brings the clusterctl repository up to date, and returns the variables that lead a command to it. Most
 // commands have no use for it, so a failure is only a warning.
-func (a *app) testEnvironment(ctx context.Context) []string {
+func (a *app) testVariables(ctx context.Context) map[string]string {
 	project, result, err := a.prepare(ctx, a.verbTarget().options)
 	var variables localrepo.Variables
 	if err == nil {
@@ -74,10 +90,11 @@ func (a *app) testEnvironment(ctx context.Context) []string {
 	}
 	if err != nil {
 		fmt.Fprintf(a.log, "Warning: the command gets no configuration for clusterctl or e2e tests, because: %v\n", err)
-		return nil
+		return map[string]string{}
 	}
-	return append(variables.Secret,
-		"TILT_PREPARE_E2E_CONFIG="+localrepo.E2EConfig(project.Dir), "TILT_PREPARE_CLUSTERCTL_CONFIG="+localrepo.ClusterctlConfig(project.Dir))
+	variables.Private["TILT_PREPARE_E2E_CONFIG"] = localrepo.E2EConfig(project.Dir)
+	variables.Private["TILT_PREPARE_CLUSTERCTL_CONFIG"] = localrepo.ClusterctlConfig(project.Dir)
+	return variables.Private
 }
 
 // withLoop does some work once the folder's loop is ready. A loop that it has to start, it also stops.

@@ -15,6 +15,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -54,13 +55,13 @@ func (a *app) loadForTilt(ctx context.Context, flags prepareFlags) error {
 	}
 	if err != nil {
 		// The fix may be in a manifest, which a load that fails early has not come to.
-		load.Error, load.Watch = a.secrets.Hide(err.Error()), slices.Concat(load.Watch, before.Files)
+		load.Error, load.Watch = redact.Controls(err.Error()), slices.Concat(load.Watch, before.Files)
 	} else {
 		load.Plan, load.Table = tilt.ForTilt(result, before, load.Epoch), a.providerTable(result)
 		load.Watch = slices.Clone(load.Plan.Watch)
 	}
 	for i, warning := range load.Warnings {
-		load.Warnings[i] = a.secrets.Hide(warning)
+		load.Warnings[i] = redact.Controls(warning)
 	}
 
 	if flags.joinsLoop {

@@ -15,6 +15,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 const (
@@ -61,6 +62,7 @@ func (a *app) logsCommand() *cobra.Command {
 
 // printLogs prints the entries that the flags select. JSON has one on each line, since the stream may never end.
 func (a *app) printLogs(ctx context.Context, session *run.Session, providers []string, flags logsFlags) error {
+	a.learnClusterSecrets(ctx, session)
 	stream := a.openLogs(ctx, session, providers)
 	defer stream.Close()
 	width := 0
@@ -78,10 +80,12 @@ func (a *app) printLogs(ctx context.Context, session *run.Session, providers []s
 			treeRead = time.Now()
 		}
 
+		masker := a.secrets.Masker()
 		for entry := range stream.Entries(ctx) {
 			if read++; flags.onlyErrors && entry.Level != logs.Error || subject.Cluster != "" && !subject.Concerns(entry) {
 				continue
 			}
+			entry.Mask(masker)
 			if err := a.printEntry(entry, width); err != nil {
 				return err
 			}
@@ -102,6 +106,14 @@ func (a *app) printEntry(entry *logs.Entry, width int) error {
 	}
 	_, err := fmt.Fprintln(a.out, entry.Line(width))
 	return err
+}
+
+// learnClusterSecrets has the credentials in the cluster's Secrets masked from now on. Logs are read also while the cluster
+// is down, and are then masked with the fingerprints that the watcher has published.
+func (a *app) learnClusterSecrets(ctx context.Context, session *run.Session) {
+	if client, err := session.Connect(); err == nil {
+		logs.ReadSecrets(ctx, client, &a.secrets)
+	}
 }
 
 // readSubject gives a subject the objects that its Cluster has now.
@@ -130,7 +142,7 @@ func (a *app) openLogs(ctx context.Context, session *run.Session, providers []st
 	stream := &logs.Stream{}
 	for _, name := range providers {
 		provider := session.Plan.Provider(name)
-		if provider.OnHost() || session.Plan.Cluster.Embedded {
+		if logsOnHost(session.Plan, provider) {
 			stream.AddStored(a.loop, name)
 		} else if client, err := session.Connect(); err == nil {
 			stream.AddPods(ctx, client, provider)
@@ -139,4 +151,9 @@ func (a *app) openLogs(ctx context.Context, session *run.Session, providers []st
 		}
 	}
 	return stream
+}
+
+// logsOnHost reports whether a provider's log is among the loop's files, and not in the cluster.
+func logsOnHost(p *plan.Plan, provider *plan.Provider) bool {
+	return provider.OnHost() || p.Cluster.Embedded
 }

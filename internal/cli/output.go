@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -53,6 +54,7 @@ func table(rows [][]string) string {
 	return text.String()
 }
 
+// providerTable returns a table that has our own colours, and no other control codes.
 func (a *app) providerTable(p *plan.Plan) string {
 	rows := [][]string{{"PROVIDER", "TYPE", "WHY", "OBJECTS", "DEBUG", "STATE"}}
 	for _, provider := range p.Providers {
@@ -68,12 +70,13 @@ func (a *app) providerTable(p *plan.Plan) string {
 		case provider.Cached:
 			state = "cached"
 		}
-		rows = append(rows, []string{provider.Name, cmp.Or(string(provider.Type), "-"), cmp.Or(provider.Reason, "-"), objects, port, a.paint(state)})
+		kind, reason := cmp.Or(string(provider.Type), "-"), cmp.Or(provider.Reason, "-")
+		rows = append(rows, []string{redact.Controls(provider.Name), kind, redact.Controls(reason), objects, port, a.paint(state)})
 	}
 	return table(rows)
 }
 
-// print prints a value as JSON, or its text, with secrets masked.
+// print prints a value as JSON, or its text.
 func (a *app) print(value any, text string) error {
 	if a.output == "json" {
 		return printJSON(a.out, value)

@@ -84,7 +84,7 @@ func (a *app) printPlan(result *plan.Plan) error {
 	if a.output == "json" {
 		return printJSON(a.raw, result)
 	}
-	_, err := fmt.Fprint(a.out, a.providerTable(result))
+	_, err := fmt.Fprint(a.raw, a.providerTable(result))
 	return err
 }
 

@@ -24,11 +24,14 @@ import (
 // prepare prepares, and learns which values to mask. It returns the project even with an error.
 func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Project, *plan.Plan, error) {
 	project, err := prepare.Open(options)
-	var result *plan.Plan
-	if err == nil {
-		result, err = project.Prepare(ctx)
+	a.secrets.Share(credentials.SharedFile(project.Dir))
+	credentials.AddSettings(&a.secrets, project.Settings)
+	if err != nil {
+		return project, nil, err
 	}
-	a.secrets.Follow(project.Dir.Fingerprints(), project.Dir.LockFile("fingerprints"))
+
+	// Preparing runs the variables' commands, and so may bring more secrets.
+	result, err := project.Prepare(ctx)
 	credentials.AddSettings(&a.secrets, project.Settings)
 	if err != nil {
 		return project, nil, err
@@ -111,7 +114,7 @@ func (a *app) asStep(ctx context.Context, subject string, work func(*loop.Report
 	a.log.To = io.MultiWriter(step, a.log.To)
 	failure := ""
 	if err = work(step); err != nil {
-		failure = a.secrets.Hide(err.Error())
+		failure = err.Error()
 	}
 	step.End(failure)
 	if err == nil && a.called.Name() == "apply" {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -34,6 +35,9 @@ func (a *app) watchCommand() *cobra.Command {
 			ctx, cancel := context.WithCancel(ctx)
 			var checks sync.WaitGroup
 			checks.Go(func() { checker.Follow(ctx, func() []plan.Provider { return a.loop.Load().Providers }, a.log) })
+			if client, err := session.Connect(); err == nil { // Watch reports the failure.
+				checks.Go(func() { logs.PublishSecrets(ctx, client, a.loop.ClusterSecrets()) })
+			}
 			defer checks.Wait()
 			defer cancel()
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/run"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -26,6 +27,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
 			a.takeClusterArgument(&flags, args)
+			a.learnClusterSecrets(ctx, session)
 			report, err := a.explainCluster(ctx, session, flags.selection(""))
 			switch {
 			case err != nil:
@@ -58,6 +60,15 @@ func (a *app) explainCluster(ctx context.Context, session *run.Session, selectio
 		return nil, err
 	}
 
+	reports, err := a.explainClusters(ctx, session, client, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return reports[0], nil
+}
+
+// explainClusters returns the reports on some Clusters, and an error for each that has none.
+func (a *app) explainClusters(ctx context.Context, session *run.Session, client *kube.Client, clusters ...manifest.Ref) ([]*why.Report, error) {
 	sources := why.Sources{Client: client, Plan: session.Plan, Loop: a.judge().Look(ctx), Secrets: &a.secrets}
 	for i, provider := range sources.Loop.Providers {
 		// A provider is starting also while Tilt only loads again, and its controller then goes on.
@@ -72,11 +83,13 @@ func (a *app) explainCluster(ctx context.Context, session *run.Session, selectio
 		defer audit.Close()
 	}
 
-	report, err := sources.Explain(ctx, cluster)
-	if err == nil && lack != nil {
-		report.Lacks = append(report.Lacks, "which controller has made each write, since "+lack.Error())
+	reports, err := sources.Explain(ctx, clusters...)
+	if lack != nil {
+		for _, report := range reports {
+			report.Lacks = append(report.Lacks, "which controller has made each write, since "+lack.Error())
+		}
 	}
-	return report, err
+	return reports, err
 }
 
 // linkPage writes a report's page to the loop's own file, and prints where a browser finds it.
@@ -85,7 +98,7 @@ func (a *app) linkPage(report *why.Report) error {
 	if err := report.WritePage(&page); err != nil {
 		return err
 	}
-	if err := files.Write(a.loop.PageFile(), []byte(a.secrets.Hide(page.String())), files.Private); err != nil {
+	if err := files.Write(a.loop.PageFile(), page.Bytes(), files.Private); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintf(a.out, "%s\nThe page: %s\n", report.Text(), a.loop.PageURL())

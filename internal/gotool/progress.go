@@ -43,7 +43,6 @@ func WithProgress(ctx context.Context, cmd command.Command, what string, log, ou
 	err := streamed.Stream(ctx, lines)
 	cancel()
 	stop()
-	_, _ = output.Write(lines.unfinished)
 	return err
 }
 
@@ -71,22 +70,20 @@ type goOutput struct {
 	others io.Writer
 
 	mu         sync.Mutex
-	unfinished []byte
 	downloaded int
 	compiled   map[string]bool
 }
 
-var packagePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.~+/-]+$`) })
+// packagePath matches a package's path, a part of which may have been masked.
+var packagePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.~+/\[\]-]+$`) })
 
+// Write takes whole lines.
 func (o *goOutput) Write(data []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.unfinished = append(o.unfinished, data...)
-	for {
-		line, rest, complete := bytes.Cut(o.unfinished, []byte("\n"))
+	for line := range bytes.Lines(data) {
+		line = bytes.TrimSuffix(line, []byte("\n"))
 		switch {
-		case !complete:
-			return len(data), nil
 		case bytes.HasPrefix(line, []byte("go: downloading ")):
 			o.downloaded++
 		case packagePath().Match(line):
@@ -94,8 +91,8 @@ func (o *goOutput) Write(data []byte) (int, error) {
 		default:
 			fmt.Fprintf(o.others, "%s\n", line)
 		}
-		o.unfinished = rest
 	}
+	return len(data), nil
 }
 
 // count returns the modules that were downloaded until the first package is compiled, and then the packages.

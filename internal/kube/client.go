@@ -72,7 +72,7 @@ func (c *Context) Connect(log io.Writer) (*Client, error) {
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.QPS, config.UserAgent, config.Timeout = -1, FieldManager, requestTimeout
-	config.WarningHandler = rest.NewWarningWriter(log, rest.WarningWriterOptions{Deduplicate: true})
+	config.WarningHandlerWithContext = maskedWarnings{rest.NewWarningWriter(log, rest.WarningWriterOptions{Deduplicate: true})}
 	client, err := rest.UnversionedRESTClientFor(config)
 	return &Client{Context: c, Log: log, rest: client, restConfig: config}, err
 }

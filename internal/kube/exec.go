@@ -6,9 +6,12 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/pkg/errors"
 	"k8s.io/client-go/tools/remotecommand"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // Exec runs a command in a container once, and returns its standard output. The error holds its standard error.
@@ -26,7 +29,7 @@ func (c *Client) Exec(ctx context.Context, namespace, pod, container string, arg
 	var stdout, stderr bytes.Buffer
 	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: &stdout, Stderr: &stderr})
 	if err != nil && ctx.Err() == nil {
-		return nil, errors.Errorf("%v %s", err, bytes.TrimSpace(stderr.Bytes()))
+		return nil, errors.Errorf("%v %s", err, redact.From(ctx).Hide(strings.TrimSpace(stderr.String())))
 	}
 	if err != nil {
 		return nil, err // The streams may still be writing.

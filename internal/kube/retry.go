@@ -93,7 +93,7 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 	var last error
 	nextReport := time.Now().Add(2 * time.Second)
 	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, time.Second) {
-		err := try()
+		err := withSecretsMasked(ctx, try())
 		switch {
 		case err == nil:
 			return nil

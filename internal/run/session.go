@@ -33,7 +33,7 @@ type Session struct {
 	// Step tells the loop how far the verb is. It is nil unless the verb is the resource's own update.
 	Step *loop.Reporter
 	Log  io.Writer
-	// Secrets are masked in Log.
+	// Secrets are those of the context, which are masked in what other programs print.
 	Secrets *redact.Secrets
 }
 

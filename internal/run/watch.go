@@ -131,7 +131,7 @@ func (s *Session) tellerOf(client *kube.Client) func(state loop.State, trouble s
 			return
 		}
 		fmt.Fprintln(s.Log, "Warning:", trouble)
-		s.Step.Set(state, s.Secrets.Hide(trouble))
+		s.Step.Set(state, trouble)
 	}
 }
 

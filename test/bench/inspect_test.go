@@ -83,7 +83,7 @@ func withClusters(b *testing.B, clusters int) *harness.Project {
 	}
 	fixture.Check(b, creates.Wait())
 
-	log := logs.Store(l.ControllerLog("other-a"), &redact.Secrets{}, b.Output())
+	log := logs.Store(l.ControllerLog("other-a"), &redact.Secrets{}, io.Discard)
 	defer log.Close()
 	for i := range clusters * linesEach {
 		fmt.Fprintf(log, `I0102 03:04:05.000006 1 a.go:1] "Waiting" controller="amachine" controllerKind="AMachine" AMachine="default/c-%d-%d" `+

@@ -72,8 +72,11 @@ func Provider(p *plan.Plan, s *settings.Settings, current *plan.Provider, secret
 // buildCommand returns the command that builds a provider, with its secrets masked.
 func buildCommand(current *plan.Provider, secrets *redact.Secrets) string {
 	words := slices.Concat([]string{"go", "build"}, compile.Flags(current), []string{current.Build.Main})
-	for i := range words {
-		words[i] = secrets.Hide(words[i]) // This comes first, since quoting may change how a credential is spelt.
+	for i, word := range words {
+		// This comes first, since quoting may change how a credential is spelt.
+		if flags, isLinkers := strings.CutPrefix(word, "-ldflags="); isLinkers {
+			words[i] = "-ldflags=" + secrets.Hide(flags)
+		}
 	}
 	return shellquote.Join(words...)
 }

@@ -101,7 +101,8 @@ func (r *repository) forFramework(variables map[string]string, log io.Writer) e2
 	// This one is how long a state must hold. Without it, a spec would look for a tenth of a second, and pass.
 	config.Intervals["default/check-machines-stable"] = []string{"30s", "2s"}
 
-	// Suites insist on a file with a network plugin, which machines that are only objects can do without.
+	// Suites insist on a file with a network plugin, which machines that are only objects can do without. The framework
+	// prefers a value in the environment to this one.
 	if _, isGiven := variables["CNI"]; !isGiven {
 		config.Variables["CNI"] = r.path("no-cni.yaml")
 		r.contents[config.Variables["CNI"]] = []byte("# This is no network plugin. Set the variable CNI to the file of a real one.\n")

@@ -3,6 +3,7 @@ package localrepo
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -12,10 +13,11 @@ import (
 
 // Variables are the values with which clusterctl fills templates as the buttons would.
 type Variables struct {
-	// Plain go into the configurations.
+	// Plain go into the configurations, which the e2e framework copies into its artifacts. They stand in the settings as
+	// one line, and are no known credential.
 	Plain map[string]string
-	// Secret are NAME=VALUE for a command's environment, since the e2e framework copies its configuration into its artifacts.
-	Secret []string
+	// Private are all others. They go only into a command's environment.
+	Private map[string]string
 }
 
 // VariablesOf returns the variables that the settings give, and those that a template uses. A flavor's own are left out,
@@ -33,14 +35,18 @@ func VariablesOf(p *plan.Plan, s *settings.Settings, secrets *redact.Secrets) Va
 	}
 
 	// Each call of clusterctl names its own cluster and namespace.
-	variables := Variables{Plain: map[string]string{}}
+	variables := Variables{Plain: map[string]string{}, Private: map[string]string{}}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		switch value, found := values.Lookup(name); {
-		case !found || name == templatevars.ClusterName || name == templatevars.Namespace:
-		case secrets.Hide(value) == value && !redact.LooksSecret(name):
+		value, found := values.Lookup(name)
+		if !found || name == templatevars.ClusterName || name == templatevars.Namespace {
+			continue
+		}
+
+		isSecret := secrets.Hide(value) != value || redact.LooksSecret(name) || strings.Contains(value, "\n")
+		if values.IsWrittenInSettings(name) && !isSecret {
 			variables.Plain[name] = value
-		default:
-			variables.Secret = append(variables.Secret, name+"="+value)
+		} else {
+			variables.Private[name] = value
 		}
 	}
 	return variables

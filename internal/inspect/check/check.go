@@ -37,14 +37,16 @@ type Checker struct {
 	Audit  *logfile.Reader
 	// Launched returns when a provider's controller last started. What it was denied before may be mended in its code.
 	Launched func(provider string) time.Time
+	// DenialsFile is where Follow stores the denials for later checkers, since the audit log keeps only its last lines.
+	DenialsFile string
 
 	// manifests is the digest of the providers that accounts and breaches were read from.
 	manifests string
 	accounts  audit.Accounts
 	breaches  []Finding
 
-	denials denials
-	writes  writes
+	denials, storedDenials denials
+	writes                 writes
 }
 
 // Look returns the faults that are certain now. doubt names something that only more time can decide, or is "".
@@ -65,6 +67,9 @@ func (c *Checker) Look(ctx context.Context, providers []plan.Provider) (findings
 
 // readAudit takes in the requests since the last call.
 func (c *Checker) readAudit() {
+	if c.denials == nil {
+		c.denials = readDenials(c.DenialsFile)
+	}
 	now := time.Now()
 	for request := range audit.Requests(c.Audit) {
 		c.denials.note(request)

@@ -194,3 +194,25 @@ func TestFollowTellsOfAFaultOnceAndOfItsEnd(t *testing.T) {
 	fixture.Equal(t, strings.Count(log.String(), "Warning: infrastructure-a may not get"), 1)
 	fixture.Equal(t, strings.Count(log.String(), "No longer so: infrastructure-a may not get"), 1)
 }
+
+func TestADenialOutlastsTheAuditLog(t *testing.T) {
+	defer func(was time.Duration) { lookEvery = was }(lookEvery)
+	lookEvery = time.Millisecond
+	watcher, later := newScene(t), newScene(t)
+	watcher.DenialsFile = t.TempDir() + "/denials.json"
+	later.DenialsFile = watcher.DenialsFile
+	var isAllowed atomic.Bool
+	watcher.review(&isAllowed)
+	later.review(&isAllowed)
+
+	watcher.request(time.Minute, "a", "get", thing, 403)
+	ctx, cancel := context.WithCancel(t.Context())
+	watcher.Follow(ctx, func() []plan.Provider {
+		cancel()
+		return nil
+	}, io.Discard)
+
+	fixture.Contains(t, later.look(), "infrastructure-a may not get things.x.io")
+	isAllowed.Store(true)
+	fixture.Equal(t, later.look(), "")
+}

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // certainAfter is how long a denial must last. An aggregated role is empty for a moment after its apply.
@@ -18,29 +20,59 @@ var certainAfter = 3 * time.Second
 
 // denial stands for all refusals of one verb on one resource to one account.
 type denial struct {
-	// example is the last of them.
-	example     kube.Access
-	first, last time.Time
+	// Example is the last of them. Its JSON leaves out the user.
+	Example kube.Access `json:"example"`
+	User    string      `json:"user"`
+	First   time.Time   `json:"first"`
+	Last    time.Time   `json:"last"`
 }
 
-type denials map[kube.Access]*denial
+// denials holds each denial by its access, without the object.
+type denials map[kube.Access]denial
 
-func (d *denials) note(r audit.Request) {
-	if r.Code != http.StatusForbidden {
-		return
+func (d denials) note(r audit.Request) {
+	if r.Code == http.StatusForbidden {
+		d.add(denial{Example: r.Access, User: r.User, First: r.At, Last: r.At})
 	}
-	if *d == nil {
-		*d = denials{}
-	}
+}
 
-	key := r.Access
-	if key.Namespace, key.Name = "", ""; key.Verb == "watch" {
+func (d denials) add(added denial) {
+	added.Example.User = added.User
+	key := added.Example
+	key.Namespace, key.Name = "", ""
+	if key.Verb == "watch" {
 		key.Verb = "list"
 	}
-	if (*d)[key] == nil {
-		(*d)[key] = &denial{first: r.At}
+
+	if known, isKnown := d[key]; isKnown {
+		if known.First.Before(added.First) {
+			added.First = known.First
+		}
+		if known.Last.After(added.Last) {
+			added.Example, added.Last = known.Example, known.Last
+		}
 	}
-	(*d)[key].example, (*d)[key].last = r.Access, r.At
+	d[key] = added
+}
+
+// readDenials returns the denials that a follower has stored in a file, if there is one.
+func readDenials(path string) denials {
+	var stored []denial
+	files.ReadJSON(path, &stored)
+	read := denials{}
+	for _, each := range stored {
+		read.add(each)
+	}
+	return read
+}
+
+// storeDenials writes the denials to the checker's file, if they have changed.
+func (c *Checker) storeDenials() error {
+	if c.DenialsFile == "" || maps.Equal(c.denials, c.storedDenials) {
+		return nil
+	}
+	c.storedDenials = maps.Clone(c.denials)
+	return files.WriteJSON(c.DenialsFile, slices.Collect(maps.Values(c.denials)), files.Private)
 }
 
 // findDenials returns the refusals to the running controllers that RBAC would repeat. A webhook's refusal, or one in a
@@ -51,19 +83,19 @@ func (c *Checker) findDenials(ctx context.Context) (findings []Finding, doubt st
 		if !isProvider {
 			continue
 		}
-		isDenied := d.last.After(c.Launched(provider))
+		isDenied := d.Last.After(c.Launched(provider))
 		if isDenied {
 			var err error
-			if isDenied, err = c.Client.Denies(ctx, d.example); err != nil {
+			if isDenied, err = c.Client.Denies(ctx, d.Example); err != nil {
 				return nil, "", err
 			}
 		}
 
-		message := fmt.Sprintf("%s may not %s %s", provider, d.example.Verb, key.Target())
+		message := fmt.Sprintf("%s may not %s %s", provider, d.Example.Verb, key.Target())
 		switch {
 		case !isDenied:
 			delete(c.denials, key)
-		case time.Since(d.first) < certainAfter:
+		case time.Since(d.First) < certainAfter:
 			doubt = message + ", unless its role is only late"
 		default:
 			findings = append(findings, Finding{

@@ -46,6 +46,9 @@ func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, 
 
 		// The watcher itself tells of a cluster that does not answer.
 		findings, _, err := c.Look(ctx, providers())
+		if err := c.storeDenials(); err != nil {
+			fmt.Fprintln(log, "Warning: `check` may forget a denied request, because:", err)
+		}
 		if err != nil {
 			continue
 		}

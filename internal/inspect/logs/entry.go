@@ -150,7 +150,9 @@ func (e *Entry) readKlog(text string) {
 	e.Message, text = klogValue(text)
 	for strings.HasPrefix(text, " ") {
 		key, after, found := strings.Cut(text[1:], "=")
-		if !found || strings.Contains(key, "\n") {
+		// A word that ends in = is no key, and may be a secret in base64.
+		hasValue := after != "" && !strings.ContainsRune("= \n", rune(after[0]))
+		if !found || !hasValue || strings.Contains(key, "\n") {
 			break
 		}
 		var value string

@@ -3,6 +3,7 @@ package logs
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -11,8 +12,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
-// maxLength bounds a line, and the lines that are joined into one entry.
-const maxLength = 256 << 10
+// maxLength bounds the lines that are joined into one entry.
+const maxLength = redact.MaxLine
 
 // stored is a controller's log on disk. Each line starts with the time of its arrival, as a pod's does.
 type stored struct {
@@ -20,19 +21,19 @@ type stored struct {
 	file io.Closer
 }
 
-// Store returns a writer that adds to a controller's log, with the secrets masked. A full disk must not end the
-// controller, so the writer never fails, and only warns once.
-func Store(path string, secrets *redact.Secrets, warnings io.Writer) io.WriteCloser {
+// Store returns a writer that masks a controller's output, adds it to its stored log, and shows it in the user's log.
+// A full disk must not end the controller, so it only gives a warning there, once.
+func Store(path string, secrets *redact.Secrets, shown io.Writer) io.WriteCloser {
 	file := logfile.Append(path)
-	return stored{&redact.Writer{Secrets: secrets, To: &stamper{to: file, warnings: warnings}}, file}
+	both := io.MultiWriter(&stamper{to: file, warnings: shown}, shown)
+	return stored{&redact.Writer{Secrets: secrets, To: both, HideLine: maskLine}, file}
 }
 
 func (s stored) Close() error {
-	_ = s.Flush() // A stamper does not fail.
-	return s.file.Close()
+	return errors.Join(s.Flush(), s.file.Close())
 }
 
-// stamper puts the time before each line.
+// stamper takes whole lines, and puts the time before each.
 type stamper struct {
 	to, warnings io.Writer
 	isFailing    bool
@@ -41,8 +42,7 @@ type stamper struct {
 func (s *stamper) Write(data []byte) (int, error) {
 	now := time.Now().UTC().Format(time.RFC3339Nano)
 	for line := range bytes.Lines(data) {
-		line = bytes.TrimRight(line, "\r\n")
-		_, err := fmt.Fprintf(s.to, "%s %s\n", now, line[:min(len(line), maxLength)])
+		_, err := fmt.Fprintf(s.to, "%s %s", now, line)
 		if err != nil && !s.isFailing {
 			fmt.Fprintf(s.warnings, "Warning: `logs` and `why` will lack lines, because: %v\n", err)
 		}

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -32,6 +33,14 @@ func (s Subject) Concerns(e *Entry) bool {
 		}
 	}
 	return false
+}
+
+// IsNamed reports whether an entry mentions a name as one of the Cluster's: in its namespace, and not for another Cluster.
+func (s Subject) IsNamed(e *Entry, name string) bool {
+	if e.Field("Cluster") != "" && !s.Concerns(e) {
+		return false
+	}
+	return slices.Contains(slices.Collect(s.Mentions(e)), name)
 }
 
 // Mentions yields each word of an entry that could name an object in the Cluster's namespace.

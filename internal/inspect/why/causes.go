@@ -40,9 +40,9 @@ func (c *causes) add(causeType, same string, o *Object, message, cure string) {
 }
 
 // findCauses returns what keeps a Cluster as it is. What makes conditions out of date comes before what they say.
-func (s Sources) findCauses(t *Tree) []Cause {
+func (s Sources) findCauses(t *Tree, kinds providedKinds) []Cause {
 	c := &causes{objects: t.objects, found: []Cause{}, indexes: map[string]int{}, isExplained: map[*Object]bool{}}
-	c.addControllers(s.Plan, s.Loop)
+	c.addControllers(kinds, s.Loop)
 
 	// Of the objects that are being deleted, the one that has taken longest is the likeliest to be stuck.
 	ordered := slices.SortedStableFunc(slices.Values(t.objects), func(a, b *Object) int { return a.Deleted.Compare(b.Deleted) })
@@ -54,29 +54,39 @@ func (s Sources) findCauses(t *Tree) []Cause {
 	return c.found
 }
 
-// addControllers adds the providers that should reconcile an object of the tree and do not run.
-func (c *causes) addControllers(p *plan.Plan, report status.Report) {
-	providerOf, areAllKnown := map[string]*plan.Provider{}, true
+// providedKinds says which provider has which CRD.
+type providedKinds struct {
+	providerOf map[string]*plan.Provider
+	// areAll is set if no controller runs for any other kind.
+	areAll bool
+}
+
+func kindsOf(p *plan.Plan) providedKinds {
+	kinds := providedKinds{providerOf: map[string]*plan.Provider{}, areAll: p.Cluster.Embedded}
 	for i, provider := range p.Providers {
 		names, err := manifest.CRDNames(provider.Files...)
-		areAllKnown = areAllKnown && err == nil && len(provider.Files) > 0
+		kinds.areAll = kinds.areAll && err == nil && len(provider.Files) > 0
 		for _, name := range names {
-			providerOf[name] = &p.Providers[i]
+			kinds.providerOf[name] = &p.Providers[i]
 		}
 	}
+	return kinds
+}
 
+// addControllers adds the providers that should reconcile an object of the tree and do not run.
+func (c *causes) addControllers(kinds providedKinds, report status.Report) {
 	// The object that shows it best is one that waits for the controller.
 	waiting := slices.DeleteFunc(slices.Clone(c.objects), func(o *Object) bool { return !o.needsController() })
 	slices.SortStableFunc(waiting, func(a, b *Object) int { return count(a.State == Ready) - count(b.State == Ready) })
 	isTold := map[string]bool{}
 	for _, o := range waiting {
-		provider := providerOf[o.resource+"."+o.ref.Group()]
+		provider := kinds.providerOf[o.resource+"."+o.ref.Group()]
 		var same, message, cure string
 		switch {
 		case provider != nil:
 			same = provider.Name
 			message, cure = outage(provider, report, o.Kind)
-		case p.Cluster.Embedded && areAllKnown:
+		case kinds.areAll:
 			same = o.ref.Group()
 			message, cure = fmt.Sprintf("no enabled provider has the kind %s, so no controller runs for it", o.Kind), "add its provider to enable_providers"
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // An object keeps this many distinct events and log lines, and this many writes.
@@ -53,31 +54,40 @@ func fold(lines []Line, line Line) []Line {
 	return lines
 }
 
-// addEvents gives the objects their events. It reads the namespace's a page at a time.
-func (s Sources) addEvents(ctx context.Context, t *Tree) error {
-	byUID := map[types.UID]*Object{}
-	for _, o := range t.objects {
-		byUID[o.meta.UID] = o
+// indexBy groups the objects of some trees. Trees that refer to the same object each have their own copy of it.
+func indexBy[Key comparable](trees []*Tree, keyOf func(*Object) Key) map[Key][]*Object {
+	index := map[Key][]*Object{}
+	for _, tree := range trees {
+		for _, o := range tree.objects {
+			index[keyOf(o)] = append(index[keyOf(o)], o)
+		}
 	}
+	return index
+}
+
+// addEvents gives the objects their events. It reads the namespace's a page at a time.
+func (s Sources) addEvents(ctx context.Context, namespace string, trees []*Tree) error {
+	byUID := indexBy(trees, func(o *Object) types.UID { return o.meta.UID })
 	delete(byUID, "")
 
 	for next := ""; ; {
 		var page corev1.EventList
-		data, err := s.Client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/events?limit=500&continue=%s", t.objects[0].Namespace, url.QueryEscape(next)))
+		data, err := s.Client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/events?limit=500&continue=%s", namespace, url.QueryEscape(next)))
 		if err == nil {
 			err = json.Unmarshal(data, &page)
 		}
 
 		for _, e := range page.Items {
 			line := Line{
-				From: cmp.Or(e.Source.Component, e.ReportingController, "unknown"), Text: strings.TrimPrefix(e.Reason+": "+e.Message, ": "),
+				From:    cmp.Or(e.Source.Component, e.ReportingController, "unknown"),
 				IsError: e.Type == corev1.EventTypeWarning, Count: max(1, int(e.Count)), Last: cmp.Or(e.LastTimestamp, e.CreationTimestamp).Time,
 			}
 			if e.Series != nil {
 				line.Count, line.Last = int(e.Series.Count), e.Series.LastObservedTime.Time
 			}
-			if o := byUID[e.InvolvedObject.UID]; o != nil {
-				line.From, line.Text = s.Secrets.OneLine(line.From), s.Secrets.OneLine(line.Text)
+			for _, o := range byUID[e.InvolvedObject.UID] {
+				line.From = redact.OneLine(line.From)
+				line.Text = strings.TrimPrefix(redact.OneLine(e.Reason)+": "+s.Secrets.OneLine(e.Message), ": ")
 				o.Events = fold(o.Events, line)
 			}
 		}
@@ -88,26 +98,27 @@ func (s Sources) addEvents(ctx context.Context, t *Tree) error {
 }
 
 // addLog gives the objects the controllers' lines about them. An earlier object of the same name had lines of its own.
-func (s Sources) addLog(ctx context.Context, t *Tree) {
-	subject, byName := t.Subject(), map[string][]*Object{}
-	for _, o := range t.objects {
-		byName[o.Name] = append(byName[o.Name], o)
+func (s Sources) addLog(ctx context.Context, trees []*Tree) {
+	byName, subjectOf := indexBy(trees, func(o *Object) string { return o.Name }), map[*Object]logs.Subject{}
+	for _, tree := range trees {
+		subject := tree.Subject()
+		for _, o := range tree.objects {
+			subjectOf[o] = subject
+		}
 	}
 
+	masker := s.Secrets.Masker()
 	for entry := range s.Logs.Entries(ctx) {
-		if entry.Field("Cluster") != "" && !subject.Concerns(entry) {
-			continue
-		}
 		var about []*Object
-		for name := range subject.Mentions(entry) {
+		for name := range (logs.Subject{}).Mentions(entry) {
 			for _, o := range byName[name] {
-				if !entry.At.Before(o.Created) && isAbout(entry, o) && !slices.Contains(about, o) {
+				if !entry.At.Before(o.Created) && isAbout(entry, o) && !slices.Contains(about, o) && subjectOf[o].IsNamed(entry, name) {
 					about = append(about, o)
 				}
 			}
 		}
 		for _, o := range about {
-			o.Log = fold(o.Log, Line{entry.Provider, s.Secrets.OneLine(entry.Summary()), entry.Level == logs.Error, 1, entry.At})
+			o.Log = fold(o.Log, Line{entry.Provider, redact.OneLine(masker.Hide(entry.Summary())), entry.Level == logs.Error, 1, entry.At})
 		}
 	}
 }
@@ -145,32 +156,37 @@ type Writer struct {
 func (w Writer) Name() string { return cmp.Or(w.Provider, w.Manager) }
 
 // addWriters gives the objects their last writes, and their field managers.
-func (s Sources) addWriters(t *Tree) {
-	accounts := audit.Accounts{}
+func (s Sources) addWriters(trees []*Tree) {
+	byKey := indexBy(trees, func(o *Object) [4]string { return [4]string{o.ref.Group(), o.resource, o.Namespace, o.Name} })
 	if s.Audit != nil {
-		accounts = audit.AccountsOf(s.Plan.Providers)
-		byKey := map[[4]string]*Object{}
-		for _, o := range t.objects {
-			byKey[[4]string{o.ref.Group(), o.resource, o.Namespace, o.Name}] = o
-		}
+		accounts := audit.AccountsOf(s.Plan.Providers)
 		for r := range audit.Requests(s.Audit) {
-			if o := byKey[[4]string{r.Group, r.Resource, r.Namespace, r.Name}]; o != nil && r.IsWrite() && r.At.After(o.Created.Add(-time.Second)) {
-				o.Writes = append(o.Writes[max(0, len(o.Writes)+1-keptWrites):], Write{r.At, accounts.Name(r.User), r.Verb, r.Subresource})
+			for _, o := range byKey[[4]string{r.Group, r.Resource, r.Namespace, r.Name}] {
+				if r.IsWrite() && r.At.After(o.Created.Add(-time.Second)) {
+					o.Writes = append(o.Writes[max(0, len(o.Writes)+1-keptWrites):], Write{r.At, accounts.Name(r.User), r.Verb, r.Subresource})
+				}
 			}
 		}
 	}
 
-	for _, o := range t.objects {
-		for _, entry := range o.meta.ManagedFields {
-			writer := writerOf(entry)
-			writer.Manager = s.Secrets.OneLine(writer.Manager)
-			if by := o.onlyWriterAt(writer.Last, entry.Subresource); s.Plan.Provider(by) != nil {
-				writer.Provider = by
-			}
-			o.Writers = append(o.Writers, writer)
+	for _, tree := range trees {
+		for _, o := range tree.objects {
+			s.addManagers(o)
 		}
-		slices.SortStableFunc(o.Writers, func(a, b Writer) int { return b.Last.Compare(a.Last) })
 	}
+}
+
+// addManagers gives an object its field managers, the last one first.
+func (s Sources) addManagers(o *Object) {
+	for _, entry := range o.meta.ManagedFields {
+		writer := writerOf(entry)
+		writer.Manager = redact.OneLine(writer.Manager)
+		if by := o.onlyWriterAt(writer.Last, entry.Subresource); s.Plan.Provider(by) != nil {
+			writer.Provider = by
+		}
+		o.Writers = append(o.Writers, writer)
+	}
+	slices.SortStableFunc(o.Writers, func(a, b Writer) int { return b.Last.Compare(a.Last) })
 }
 
 // writerOf lists the fields that a manager owns, as far as their second level.

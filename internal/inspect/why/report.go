@@ -6,6 +6,7 @@ package why
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -87,24 +88,59 @@ type Sources struct {
 	Secrets *redact.Secrets
 }
 
-// Explain returns the report on a Cluster.
-func (s Sources) Explain(ctx context.Context, cluster manifest.Ref) (*Report, error) {
-	tree, err := ReadTree(ctx, s.Client, cluster)
+// Explain returns the reports on some Clusters, and an error for each that has none. Each log is read once for all.
+func (s Sources) Explain(ctx context.Context, clusters ...manifest.Ref) ([]*Report, error) {
+	byNamespace := map[string][]string{}
+	for _, cluster := range clusters {
+		byNamespace[cluster.Namespace] = append(byNamespace[cluster.Namespace], cluster.Name)
+	}
+	var trees []*Tree
+	var failures error
+	for namespace, names := range byNamespace {
+		read, err := s.readNamespace(ctx, namespace, names)
+		trees, failures = append(trees, read...), errors.Join(failures, err)
+	}
+	if len(trees) == 0 {
+		return nil, failures
+	}
+
+	s.addWriters(trees)
+	s.addLog(ctx, trees)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+
+	var reports []*Report
+	kinds := kindsOf(s.Plan)
+	for _, tree := range trees {
+		causes := s.findCauses(tree, kinds)
+		reports = append(reports, &Report{At: time.Now(), IsHealthy: len(causes) == 0, Causes: causes, Lacks: tree.lacks, Objects: tree.objects})
+	}
+	return reports, failures
+}
+
+// readNamespace returns the trees of some Clusters in one namespace, with their objects' states and events.
+func (s Sources) readNamespace(ctx context.Context, namespace string, clusters []string) (trees []*Tree, failures error) {
+	census, err := listFor(ctx, s.Client, namespace, clusters)
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range tree.objects {
-		o.judge(s.Secrets)
+	for _, cluster := range clusters {
+		tree, err := readTree(ctx, s.Client, census, cluster)
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		for _, o := range tree.objects {
+			o.judge(s.Secrets)
+		}
+		trees = append(trees, tree)
 	}
 
-	report := &Report{At: time.Now(), Objects: tree.objects, Lacks: tree.lacks}
-	if err := s.addEvents(ctx, tree); err != nil {
-		report.Lacks = append(report.Lacks, "events: "+err.Error())
+	if err := s.addEvents(ctx, namespace, trees); err != nil {
+		for _, tree := range trees {
+			tree.lacks = append(tree.lacks, "events: "+err.Error())
+		}
 	}
-	s.addWriters(tree)
-	s.addLog(ctx, tree)
-
-	report.Causes = s.findCauses(tree)
-	report.IsHealthy = len(report.Causes) == 0
-	return report, ctx.Err()
+	return trees, failures
 }

@@ -73,7 +73,7 @@ func (o *Object) judge(secrets *redact.Secrets) {
 	for _, c := range slices.Concat(status.V1beta2.Conditions, status.Conditions) {
 		if !slices.ContainsFunc(o.Conditions, func(newer Condition) bool { return newer.Type == c.Type }) {
 			o.Conditions = append(o.Conditions, Condition{
-				secrets.OneLine(c.Type), secrets.OneLine(c.Status), secrets.OneLine(c.Reason), secrets.OneLine(c.Message),
+				redact.OneLine(c.Type), redact.OneLine(c.Status), redact.OneLine(c.Reason), secrets.OneLine(c.Message),
 				c.LastTransitionTime, isAmiss(c),
 			})
 		}

@@ -3,11 +3,11 @@ package why
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,23 +54,37 @@ type Tree struct {
 	mu     sync.Mutex
 }
 
-// ReadTree reads a Cluster's tree. The objects of other Clusters are listed, and not kept.
+// ReadTree reads a Cluster's tree.
 func ReadTree(ctx context.Context, client *kube.Client, cluster manifest.Ref) (*Tree, error) {
-	census, err := client.CensusOf(ctx, cluster.Namespace, func(meta *metav1.ObjectMeta) bool {
-		name, isLabelled := meta.Labels[clusterLabel]
-		return !isLabelled || name == cluster.Name || meta.Name == cluster.Name
-	})
+	census, err := listFor(ctx, client, cluster.Namespace, []string{cluster.Name})
 	if err != nil {
 		return nil, err
 	}
+	return readTree(ctx, client, census, cluster.Name)
+}
 
-	t := &Tree{client: client, lacks: census.Unread, kinds: map[schema.GroupKind]metav1.APIResource{}, byKey: map[string]*Object{}}
+// listFor lists what may belong to some Clusters of a namespace. The objects of other Clusters are not kept.
+func listFor(ctx context.Context, client *kube.Client, namespace string, clusters []string) (*kube.Census, error) {
+	return client.CensusOf(ctx, namespace, func(meta *metav1.ObjectMeta) bool {
+		return slices.ContainsFunc(clusters, func(cluster string) bool { return mayBelongTo(cluster, meta) })
+	})
+}
+
+// mayBelongTo reports whether an object is not labelled as another Cluster's.
+func mayBelongTo(cluster string, meta *metav1.ObjectMeta) bool {
+	name, isLabelled := meta.Labels[clusterLabel]
+	return !isLabelled || name == cluster || meta.Name == cluster
+}
+
+// readTree reads the tree of one of the Clusters whose objects were listed.
+func readTree(ctx context.Context, client *kube.Client, census *kube.Census, cluster string) (*Tree, error) {
+	t := &Tree{client: client, lacks: slices.Clone(census.Unread), kinds: map[schema.GroupKind]metav1.APIResource{}, byKey: map[string]*Object{}}
 	for _, kind := range census.Kinds {
 		t.kinds[schema.GroupKind{Group: kind.Group, Kind: kind.Kind}] = kind
 	}
-	root := t.addOwn(census, cluster.Name)
+	root := t.addOwn(census, cluster)
 	if root == nil {
-		return nil, errors.Errorf("the Cluster %s is gone, or cannot be read%s", cluster.Name, strings.Join(append([]string{""}, t.lacks...), "; "))
+		return nil, errors.Errorf("the Cluster %s is gone, or cannot be read%s", cluster, strings.Join(append([]string{""}, t.lacks...), "; "))
 	}
 
 	// Each round reads the objects that the round before has referred to.
@@ -91,6 +105,9 @@ func (t *Tree) addOwn(census *kube.Census, cluster string) (root *Object) {
 	owned := map[types.UID][]manifest.Ref{}
 	var queue []manifest.Ref
 	for ref, meta := range census.Objects {
+		if !mayBelongTo(cluster, meta) {
+			continue
+		}
 		for _, owner := range meta.OwnerReferences {
 			owned[owner.UID] = append(owned[owner.UID], ref)
 		}
@@ -233,11 +250,11 @@ func (t *Tree) Subject() logs.Subject {
 	return subject
 }
 
-// kubectlName returns the arguments by which kubectl knows an object.
+// kubectlName returns the arguments by which kubectl knows an object, quoted for a shell.
 func (o *Object) kubectlName() string {
-	name := strings.TrimSuffix(o.resource+"."+o.ref.Group(), ".") + " " + o.Name
-	if o.Namespace == "" {
-		return name
+	words := []string{strings.TrimSuffix(o.resource+"."+o.ref.Group(), "."), o.Name}
+	if o.Namespace != "" {
+		words = append(words, "-n", o.Namespace)
 	}
-	return fmt.Sprintf("%s -n %s", name, o.Namespace)
+	return shellquote.Join(words...)
 }

@@ -133,9 +133,9 @@ func (s *scene) report() *Report {
 	s.Logs = &logs.Stream{}
 	defer s.Logs.Close()
 	s.Logs.AddStored(loop.Of("/a"), "core")
-	report, err := s.Explain(s.t.Context(), manifest.Ref{Namespace: "default", Name: "c"})
+	reports, err := s.Explain(s.t.Context(), manifest.Ref{Namespace: "default", Name: "c"})
 	fixture.Check(s.t, err)
-	return report
+	return reports[0]
 }
 
 func TestTheFirstCause(t *testing.T) {
@@ -268,4 +268,34 @@ func TestOnlyThePagesOwnAddressIsServed(t *testing.T) {
 		fixture.Check(t, response.Body.Close())
 		fixture.Equal(t, response.StatusCode, want)
 	}
+}
+
+func TestManyClustersAreExplainedFromOneReadingOfTheLog(t *testing.T) {
+	s := newScene(t, "v1beta2")
+	for _, name := range []string{"c", "other"} {
+		fmt.Fprintf(s.log, `{"msg": "about %[1]s", "controllerKind": "Cluster", "Cluster": "default/%[1]s"}`+"\n", name)
+	}
+	s.Logs = &logs.Stream{}
+	defer s.Logs.Close()
+	s.Logs.AddStored(loop.Of("/a"), "core")
+
+	var clusters []manifest.Ref
+	for _, name := range []string{"c", "gone", "other"} {
+		clusters = append(clusters, manifest.Ref{Namespace: "default", Name: name})
+	}
+	reports, err := s.Explain(t.Context(), clusters...)
+	fixture.Fails(t, err, "the Cluster gone is gone")
+	fixture.Equal(t, len(reports), 2)
+	fixture.Equal(t, []bool{reports[0].IsHealthy, reports[1].IsHealthy}, []bool{true, false})
+	fixture.Equal(t, len(reports[1].Objects), 1)
+	for _, report := range reports {
+		cluster := report.Objects[0]
+		fixture.Equal(t, len(cluster.Log), 1)
+		fixture.Equal(t, cluster.Log[0].Text, "about "+cluster.Name)
+	}
+}
+
+func TestANameInAPrintedCommandIsQuoted(t *testing.T) {
+	o := &Object{Name: "a b;$(c)", Namespace: "default", node: node{resource: "roles", ref: manifest.Ref{APIVersion: "x.io/v1"}}}
+	fixture.Equal(t, o.kubectlName(), "roles.x.io 'a b;$(c)' -n default")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // The values of Tilt's two statuses that matter here.
@@ -96,6 +97,9 @@ func (api *tiltAPI) resources(ctx context.Context, tilt loop.Tilt) (map[string]T
 	api.client = client
 	resources := map[string]TiltResource{}
 	for _, item := range list.Items {
+		for i, update := range item.Status.BuildHistory {
+			item.Status.BuildHistory[i].Error = redact.From(ctx).Hide(update.Error)
+		}
 		resources[item.Metadata.Name] = item.Status
 	}
 	return resources, nil

@@ -1,4 +1,4 @@
-// Package credentials decides which values are masked in all output, whatever their source.
+// Package credentials decides which values are masked in free text, whatever their source.
 package credentials
 
 import (
@@ -17,6 +17,14 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
+
+// remembered is how many forms of earlier secrets stay masked. A running controller may still hold one of them.
+const remembered = 500
+
+// SharedFile returns the file in which a folder's commands publish the fingerprints of their secrets.
+func SharedFile(dir workdir.Dir) redact.SharedFile {
+	return redact.SharedFile{Path: dir.Fingerprints(), Lock: dir.LockFile("fingerprints"), Remembered: remembered}
+}
 
 // AddEnvironment adds those in this process's environment, which every program that it starts inherits.
 func AddEnvironment(secrets *redact.Secrets) {

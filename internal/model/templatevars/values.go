@@ -104,11 +104,7 @@ func (v Values) FromUser(name string) (string, bool) {
 
 	s := v.Settings
 	_, substituted := s.KustomizeSubstitutions[name]
-	ownKeys := map[string]string{
-		"KUBERNETES_VERSION": s.KubernetesVersion, "CONTROL_PLANE_MACHINE_COUNT": s.ControlPlaneMachineCount,
-		"WORKER_MACHINE_COUNT": s.WorkerMachineCount,
-	}
-	if value := ownKeys[name]; value != "" && !substituted {
+	if value := v.ownKey(name); value != "" && !substituted {
 		return value, true
 	}
 	if name == Namespace {
@@ -127,6 +123,24 @@ func (v Values) Lookup(name string) (string, bool) {
 	}
 	value, found := wellKnown[name]
 	return value, found
+}
+
+// IsWrittenInSettings reports whether a variable's value stands in the settings themselves, or is upstream's default.
+// Any other comes from the environment, a file or a command.
+func (v Values) IsWrittenInSettings(name string) bool {
+	_, isGiven := v.Given[name]
+	_, isSubstituted := v.Settings.KustomizeSubstitutions[name]
+	_, isFromUser := v.FromUser(name)
+	return isGiven || isSubstituted || v.ownKey(name) != "" || !isFromUser
+}
+
+// ownKey returns the value of the settings' key that stands for a variable, or "".
+func (v Values) ownKey(name string) string {
+	s := v.Settings
+	return map[string]string{
+		"KUBERNETES_VERSION": s.KubernetesVersion, "CONTROL_PLANE_MACHINE_COUNT": s.ControlPlaneMachineCount,
+		"WORKER_MACHINE_COUNT": s.WorkerMachineCount,
+	}[name]
 }
 
 // Namespace returns the namespace for objects that name none.

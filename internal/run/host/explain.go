@@ -30,10 +30,10 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 
 	// A secret is masked before its line is cut, or a part of it would not be known.
 	lines, takenPort := c.log.lastWords()
-	words := r.Secrets.Hide(strings.Join(lines, "\n"))
+	words := strings.Join(lines, "\n")
 	if words != "" {
 		var shown string
-		for line := range strings.SplitSeq(words, "\n") {
+		for line := range strings.SplitSeq(r.Secrets.Hide(words), "\n") {
 			shown += "\n  " + strings.ToValidUTF8(line[:min(len(line), maxWords)], "")
 		}
 		add("Its last words were:"+shown, "")

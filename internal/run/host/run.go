@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/pkg/errors"
@@ -35,7 +34,7 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 	defer stored.Close()
 	c := &controller{
 		runner: r, client: client,
-		log: newControllerLog(io.MultiWriter(r.Log, stored)), supplier: &crds.Supplier{Client: client, Log: r.Log},
+		log: newControllerLog(stored), supplier: &crds.Supplier{Client: client, Log: r.Log},
 	}
 	defer c.stop()
 	for {
@@ -98,7 +97,7 @@ func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFu
 // for another attempt.
 func (c *controller) keepForDebugger(ctx context.Context, cause error) error {
 	r := c.runner
-	if message := r.Secrets.Hide(cause.Error()); message != c.stale {
+	if message := cause.Error(); message != c.stale {
 		c.stale = message
 		fmt.Fprintf(r.Log, "Warning: %s runs on as it was, with its debugger, because: %s\n", r.Provider.Name, message)
 	}

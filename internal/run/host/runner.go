@@ -26,7 +26,7 @@ type Runner struct {
 	Plan     *plan.Plan
 	Provider *plan.Provider
 	Log      io.Writer
-	// Secrets are masked in Log. Those that the controller is given are added.
+	// Secrets are masked in what the controller prints. Those that the controller is given are added.
 	Secrets *redact.Secrets
 	// Step is told how the build or the controller stands.
 	Step *loop.Reporter

@@ -12,6 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // reporter shows the warnings and the log of a pod that is not ready, each line once.
@@ -25,14 +26,14 @@ type reporter struct {
 
 // showNews prints what is new. The pod may be nil. What cannot be read is left out, since the wait tells the cause.
 func (r *reporter) showNews(ctx context.Context, pod *corev1.Pod) {
-	owner := r.controller.Object
+	owner, masker := r.controller.Object, redact.From(ctx).Masker()
 	events, _ := kube.List[corev1.Event](ctx, r.client, manifest.CoreRef("Event", owner.GetNamespace(), ""), "")
 	for _, event := range events {
 		about := event.InvolvedObject
 		// While there is no pod, the workload or its ReplicaSet tells why.
 		relevant := pod == nil && about.Kind != "Pod" && strings.HasPrefix(about.Name, owner.GetName()) ||
 			pod != nil && about.UID == pod.UID
-		line := strings.TrimSpace(fmt.Sprintf("Event of %s: %s: %s", about.Name, event.Reason, event.Message))
+		line := strings.TrimSpace(fmt.Sprintf("Event of %s: %s: %s", about.Name, event.Reason, masker.Hide(event.Message)))
 		if relevant && event.Type == corev1.EventTypeWarning && !slices.Contains(r.events, line) {
 			r.events = append(r.events, line)
 			fmt.Fprintln(r.client.Log, line)
@@ -48,7 +49,7 @@ func (r *reporter) showNews(ctx context.Context, pod *corev1.Pod) {
 	}
 	lines := slices.Collect(strings.Lines(string(text)))
 	for _, line := range newLines(r.log, lines) {
-		fmt.Fprintln(r.client.Log, "| "+strings.TrimSuffix(line, "\n"))
+		fmt.Fprintln(r.client.Log, "| "+masker.Hide(strings.TrimSuffix(line, "\n")))
 	}
 	r.log = lines
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // quietPeriod is how long a pod may take to get ready before its log and events are shown. Tilt shows them only once
@@ -86,6 +87,7 @@ func (r *rollout) check(ctx context.Context, pod *corev1.Pod) (crashing bool, er
 
 	// The supervisor outlives its controller, so a container that keeps ending has a broken image or too little memory.
 	running, problem := podState(pod, r.controller.Name)
+	problem = redact.From(ctx).Hide(problem)
 	keepsEnding := func(c corev1.ContainerStatus) bool {
 		return c.Name == r.controller.Name && c.State.Waiting != nil && c.RestartCount >= supervisor.CrashLoopAfter
 	}

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/pkg/errors"
 
@@ -20,6 +17,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -77,12 +75,12 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 			return err
 		}
 	}
-	env, err := environment(variables, scratch, client.Log)
+	env, err := command.Environment(variables, scratch, client.Log)
 	if err != nil {
 		return err
 	}
 
-	fmt.Fprintf(client.Log, "Running %s\n", args[len(args)-1])
+	fmt.Fprintf(client.Log, "Running %s\n", redact.From(ctx).Hide(args[len(args)-1]))
 	return command.Command{Args: args, Dir: r.values.Settings.Dir, Env: env, Script: true}.Stream(ctx, client.Log)
 }
 
@@ -104,30 +102,4 @@ func (r *Rendered) hookVariables() map[string]string {
 	cluster := r.cluster()
 	variables[templatevars.Namespace], variables[templatevars.ClusterName] = cluster.Namespace, cluster.Name
 	return variables
-}
-
-// The most that a command is given: Linux's limit for one variable, and three quarters of macOS's for all.
-const maxVariable, maxEnvironment = 128 << 10, 768 << 10
-
-// environment returns variables as NAME=VALUE. One with which no program could start is written into a folder
-// instead, and NAME_FILE holds its path.
-func environment(variables map[string]string, dir string, log io.Writer) ([]string, error) {
-	smallestFirst := slices.SortedFunc(maps.Keys(variables), func(a, b string) int {
-		return cmp.Or(len(variables[a])-len(variables[b]), strings.Compare(a, b))
-	})
-	var env []string
-	size := 0
-	for i, name := range smallestFirst {
-		entry := name + "=" + variables[name]
-		if len(entry) >= maxVariable || size+len(entry) > maxEnvironment || strings.ContainsRune(entry, 0) {
-			path := filepath.Join(dir, strconv.Itoa(i))
-			if err := files.Write(path, []byte(variables[name]), files.Private); err != nil {
-				return nil, err
-			}
-			fmt.Fprintf(log, "%s does not fit into an environment, so the command finds it in $%[1]s_FILE.\n", name)
-			entry = name + "_FILE=" + path
-		}
-		env, size = append(env, entry), size+len(entry)
-	}
-	return env, nil
 }

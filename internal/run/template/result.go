@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,8 +67,9 @@ func AwaitAvailable(ctx context.Context, client *kube.Client, ref manifest.Ref, 
 			return kube.Waiting("%s is not available: the core has not looked at it yet", ref)
 		case condition.Status != metav1.ConditionTrue:
 			// The core's message is a list over several lines, and this is printed again and again.
-			message := secrets.OneLine(cmp.Or(condition.Message, condition.Reason))
-			return kube.Waiting("%s is not available: %s (see `tilt-prepare why %s -n %s`)", ref, message, ref.Name, ref.Namespace)
+			message := cmp.Or(secrets.OneLine(condition.Message), redact.OneLine(condition.Reason))
+			why := shellquote.Join("tilt-prepare", "why", ref.Name, "-n", ref.Namespace)
+			return kube.Waiting("%s is not available: %s (see `%s`)", ref, message, why)
 		}
 		return nil
 	})

@@ -1,4 +1,5 @@
-// Package command runs other programs, with errors that say what they printed.
+// Package command runs other programs, with errors that say what they printed. What goes into an error or a log
+// is masked with the context's secrets.
 package command
 
 import (
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // Command is a program to run. Its arguments never pass through a shell.
@@ -55,14 +58,16 @@ func (c Command) Into(ctx context.Context, stdout io.Writer) error {
 	var stderr bytes.Buffer
 	err := c.run(ctx, stdout, &stderr)
 	if err != nil && stderr.Len() > 0 {
-		err = errors.Errorf("%v: %s", err, strings.TrimSpace(stderr.String()))
+		err = errors.Errorf("%v: %s", err, redact.From(ctx).Hide(strings.TrimSpace(stderr.String())))
 	}
 	return err
 }
 
-// Stream sends all that the program prints to log.
+// Stream sends all that the program prints to log, in whole lines.
 func (c Command) Stream(ctx context.Context, log io.Writer) error {
-	return c.run(ctx, log, log)
+	masked := &redact.Writer{Secrets: redact.From(ctx), To: log}
+	err := c.run(ctx, masked, masked)
+	return cmp.Or(err, masked.Flush())
 }
 
 func (c Command) run(ctx context.Context, stdout, stderr io.Writer) error {
@@ -89,5 +94,16 @@ func (c Command) run(ctx context.Context, stdout, stderr io.Writer) error {
 	case errors.Is(err, os.ErrNotExist):
 		return err
 	}
-	return errors.Wrapf(err, "%s failed", strings.Join(c.Args[:min(2, len(c.Args))], " "))
+	return errors.Wrapf(err, "%s failed", c.name(ctx))
+}
+
+// name returns the program with its first argument. That of a user's own command may be a credential.
+func (c Command) name(ctx context.Context) string {
+	switch {
+	case len(c.Args) == 1:
+		return c.Args[0]
+	case c.Script:
+		return c.Args[0] + " " + redact.From(ctx).HideArgs(c.Args[1:2])[0]
+	}
+	return c.Args[0] + " " + c.Args[1]
 }

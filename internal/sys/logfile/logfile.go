@@ -34,26 +34,8 @@ type Reader struct {
 // Open returns a reader of a log that need not exist yet.
 func Open(path string) *Reader {
 	r := &Reader{path: path, buffer: bufio.NewReaderSize(nil, 64<<10)}
-
-	// A backup has the time of its end in its name, so the folder's order is that of the lines.
-	folder, name := filepath.Split(path)
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), strings.TrimSuffix(name, filepath.Ext(name))+"-") {
-			r.add(folder + entry.Name())
-		}
-	}
-	r.add(path)
+	r.addNewFiles()
 	return r
-}
-
-// add puts a file at the end of those to read, if it exists.
-func (r *Reader) add(path string) {
-	if file, err := os.Open(path); err == nil {
-		if r.files = append(r.files, file); len(r.files) == 1 {
-			r.buffer.Reset(file)
-		}
-	}
 }
 
 // Line returns the next whole line without its end, or false if there is none for now.
@@ -72,26 +54,68 @@ func (r *Reader) Line() (string, bool) {
 			_ = r.files[0].Close()
 			r.files, r.unfinished = r.files[1:], ""
 			r.buffer.Reset(r.files[0])
-		case !r.addNewFile():
+		case !r.addNewFiles():
 			return "", false
 		}
 	}
 }
 
-// addNewFile reports whether the writer has begun another file. The one before is then read once more, for its last lines.
-func (r *Reader) addNewFile() bool {
-	now, err := os.Stat(r.path)
+// addNewFiles opens the files that the writer has begun since the last that is open, and reports whether there are any.
+// That one is then read once more, for its last lines.
+func (r *Reader) addNewFiles() bool {
+	var last *os.File
+	if len(r.files) > 0 {
+		last = r.files[len(r.files)-1]
+	}
+	if now, err := os.Stat(r.path); err != nil || isFile(last, now) {
+		return false
+	}
+	current, err := os.Open(r.path)
 	if err != nil {
 		return false
 	}
-	known := len(r.files)
-	if known > 0 {
-		if open, err := r.files[known-1].Stat(); err != nil || os.SameFile(open, now) {
-			return false
+
+	r.files = append(r.files, r.openBackups(last, current)...)
+	r.files = append(r.files, current)
+	if last == nil {
+		r.buffer.Reset(r.files[0])
+	}
+	return true
+}
+
+// openBackups opens the backups that were written after one file and before another. The first may be nil, or deleted.
+func (r *Reader) openBackups(after, before *os.File) (opened []*os.File) {
+	folder, name := filepath.Split(r.path)
+	entries, _ := os.ReadDir(folder) // A folder that has gone has no backups.
+
+	// A backup has the time of its end in its name, so the folder's order is that of the lines.
+	var paths []string
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil || !strings.HasPrefix(entry.Name(), strings.TrimSuffix(name, filepath.Ext(name))+"-") {
+			continue
+		}
+		if isFile(before, info) {
+			break
+		}
+		paths = append(paths, folder+entry.Name())
+		if isFile(after, info) {
+			paths = nil
 		}
 	}
-	r.add(r.path)
-	return len(r.files) > known
+
+	for _, path := range paths {
+		if file, err := os.Open(path); err == nil {
+			opened = append(opened, file)
+		}
+	}
+	return opened
+}
+
+// isFile reports whether an open file, which may be nil, is the one that is described.
+func isFile(open *os.File, described os.FileInfo) bool {
+	info, err := open.Stat()
+	return err == nil && os.SameFile(info, described)
 }
 
 // Close closes the files.

@@ -64,3 +64,17 @@ func TestALogIsPrivateAndBoundedAndLosesNoLineToItsFollower(t *testing.T) {
 	lines := drain(late)
 	fixture.Equal(t, []string{lines[0][:2], lines[len(lines)-1][:2]}, []string{"20", "34"})
 }
+
+func TestAFollowerThatIsAWholeFileBehindReadsTheBackup(t *testing.T) {
+	dir := t.TempDir()
+	fixture.Write(t, dir+"/a.log", "one\n")
+	follower := Open(dir + "/a.log")
+	defer follower.Close()
+	fixture.Equal(t, drain(follower), []string{"one"})
+
+	for i, text := range []string{"two\n", "three\n"} {
+		fixture.Check(t, os.Rename(dir+"/a.log", fmt.Sprintf("%s/a-%d.log", dir, i)))
+		fixture.Write(t, dir+"/a.log", text)
+	}
+	fixture.Equal(t, drain(follower), []string{"two", "three"})
+}

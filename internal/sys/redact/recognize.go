@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -15,7 +16,20 @@ var (
 	}
 	secretWords     = []string{"pass", "pwd", "pat", "creds"}
 	harmlessEndings = []string{"ttl", "name", "namespace", "file", "path", "dir", "timeout"}
+	// publicEndings end the keys of a Secret that go with a credential, and are none themselves.
+	publicEndings = []string{
+		"name", "namespace", "region", "zone", "location", "format", "type", "version", "description", "expiration",
+		"host", "server", "endpoint", ".crt", ".pub",
+	}
 )
+
+// flagName matches the name of a flag at the start of an argument.
+var flagName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^--?[\w.-]+=|^--[a-z-]+$`) })
+
+// looksPublic reports whether the key of a Secret suggests that its value is no credential.
+func looksPublic(key string) bool {
+	return slices.ContainsFunc(publicEndings, func(ending string) bool { return strings.HasSuffix(strings.ToLower(key), ending) })
+}
 
 // LooksSecret reports whether the name of a variable, a flag or a linker's symbol suggests a credential.
 func LooksSecret(name string) bool {

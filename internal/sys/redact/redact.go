@@ -1,12 +1,12 @@
-// Package redact keeps secrets out of output.
+// Package redact makes text from other programs safe to show: it masks secrets, and escapes control codes.
+//
+// Only free text is masked, where it enters this program and before it is encoded: what a command or a controller
+// prints, and the messages of a server. Our own output is never masked, since a secret may be a common word, and
+// would then change paths, names and keys. Start at Secrets, which a context carries.
 package redact
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/json"
-	"io"
-	"maps"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,63 +19,73 @@ import (
 // Mask stands in for a secret.
 const Mask = "[hidden]"
 
-// minLength keeps a value such as "1" from garbling every line.
-const minLength = 4
+const (
+	// minLength keeps a value such as "1" from garbling every line.
+	minLength = 4
+	// longLength is the length from which a secret is masked wherever it stands, and is published. A shorter one is
+	// masked only as a word of its own, so that "test" leaves provider-test/main.go alone.
+	longLength = 8
+)
 
 // Secrets is a growing set of values to mask. Its zero value is empty, and it is safe for concurrent use.
 type Secrets struct {
-	mu    sync.Mutex
-	forms map[string]bool
-	// replacer is nil until it is needed after an addition.
-	replacer *strings.Replacer
-	shared   shared
+	mu sync.Mutex
+	// short and long are the forms that were added, in their order. isKnown has the fingerprints of both.
+	short   []string
+	long    []fingerprint
+	isKnown map[fingerprint]bool
+
+	followed []*followedFile
+	shared   SharedFile
+	// masker is nil until it is needed after a change.
+	masker *Masker
 }
 
-// Add masks values from now on: as they are, line by line, escaped as in JSON and Go, and on both sides of base64.
-// In a value that is a file of settings, it also masks each credential on its own. A URL with no credential stays readable.
+type secretsKey struct{}
+
+// WithSecrets returns a context in which foreign text is masked with some secrets.
+func WithSecrets(ctx context.Context, secrets *Secrets) context.Context {
+	return context.WithValue(ctx, secretsKey{}, secrets)
+}
+
+// From returns a context's secrets, or an empty set if it has none.
+func From(ctx context.Context) *Secrets {
+	if secrets, found := ctx.Value(secretsKey{}).(*Secrets); found {
+		return secrets
+	}
+	return &Secrets{}
+}
+
+// Add masks values from now on, in each of the forms in which a program may print them.
 func (s *Secrets) Add(values ...string) {
 	for _, value := range values {
-		if len(value) < minLength || value == "true" || value == "false" {
-			continue
-		}
-		decoded, err := base64.StdEncoding.DecodeString(value)
-		if err != nil {
-			decoded = nil
-		}
-		s.addForm(base64.StdEncoding.EncodeToString([]byte(value)))
-		for _, text := range []string{value, string(decoded)} {
-			quoted, _ := json.Marshal(text)
-			for _, escaped := range []string{string(quoted), strconv.Quote(text)} {
-				s.addForm(escaped[1 : len(escaped)-1])
-			}
-			for line := range strings.Lines(text) {
-				s.addForm(line)
-				if end := strings.IndexAny(line, ":="); end > 0 && LooksSecret(line[:end]) {
-					s.addForm(strings.Trim(line[end+1:], " \t\r\n\"',"))
-				}
-			}
-			for _, credential := range credentialsInURLs(text) {
-				s.addForm(credential)
-			}
+		for _, form := range formsOf(value) {
+			s.addForm(form)
 		}
 	}
 }
 
 func (s *Secrets) addForm(form string) {
-	if form = strings.TrimSpace(form); len(form) < minLength || isPlainURL(form) {
+	form = strings.TrimSpace(form)
+	if !isWorthMasking(form) {
 		return
 	}
+	added := fingerprintOf(form)
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.store(form)
-}
-
-// store adds a form as it is. The caller holds the mutex.
-func (s *Secrets) store(form string) {
-	if s.forms == nil {
-		s.forms = map[string]bool{}
+	if s.isKnown[added] {
+		return
 	}
-	s.forms[form], s.replacer = true, nil
+	if s.isKnown == nil {
+		s.isKnown = map[fingerprint]bool{}
+	}
+	s.isKnown[added], s.masker = true, nil
+	if len(form) < longLength {
+		s.short = append(s.short, form)
+	} else {
+		s.long = append(s.long, added)
+	}
 }
 
 // AddNamed masks a value if its name suggests a credential, and otherwise only the credentials of any URL in it.
@@ -85,6 +95,15 @@ func (s *Secrets) AddNamed(name, value string) {
 		s.Add(value)
 	}
 	s.Add(credentialsInURLs(value)...)
+}
+
+// AddData masks the value under one key of a Secret that someone else has made. Such Secrets also hold names, regions
+// and certificates, which stay readable.
+func (s *Secrets) AddData(key, value string) {
+	if len(value) >= longLength && !looksPublic(key) {
+		s.Add(value)
+	}
+	s.AddNamed(key, value)
 }
 
 // AddArgs is AddNamed for each URL, HTTP header, NAME=VALUE and -NAME VALUE among a command's arguments.
@@ -118,68 +137,53 @@ func (s *Secrets) AddCommandLine(text string) {
 	s.AddArgs(quoted)
 }
 
-// Hide returns text with the secrets masked.
-func (s *Secrets) Hide(text string) string {
+// Masker returns what masks the secrets that are known now. It spares a caller with many texts a look at the followed
+// files for each.
+func (s *Secrets) Masker() *Masker {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.learnFrom(text)
-
-	if s.replacer == nil {
-		// The longest goes first, so that a secret that starts with another is masked whole.
-		var pairs []string
-		for _, form := range slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int { return len(b) - len(a) }) {
-			pairs = append(pairs, form, Mask)
+	for _, file := range s.followed {
+		if file.refresh() {
+			s.masker = nil
 		}
-		s.replacer = strings.NewReplacer(pairs...)
 	}
-	return s.replacer.Replace(text)
+
+	if s.masker == nil {
+		long := slices.Clone(s.long)
+		for _, file := range s.followed {
+			long = append(long, file.fingerprints...)
+		}
+		s.masker = newMasker(s.short, long)
+	}
+	return s.masker
 }
 
-// OneLine makes text from a cluster fit for a terminal: masked, on one line, and with no control character. The mask
-// comes first, since a secret whose spaces were changed would not be recognised.
-func (s *Secrets) OneLine(text string) string {
+// Hide returns free text with the secrets masked.
+func (s *Secrets) Hide(text string) string {
+	if text == "" {
+		return "" // This spares a look at the followed files.
+	}
+	return s.Masker().Hide(text)
+}
+
+// OneLine makes free text from a cluster fit into a table: masked, and on one line. The mask comes first, since a
+// secret whose spaces were changed would not be recognised.
+func (s *Secrets) OneLine(text string) string { return OneLine(s.Hide(text)) }
+
+// OneLine returns a text with one space in place of each run of spaces and control codes.
+func OneLine(text string) string {
 	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	return strings.Join(strings.FieldsFunc(s.Hide(text), isGap), " ")
+	return strings.Join(strings.FieldsFunc(text, isGap), " ")
 }
 
-// HideArgs adds the credentials among a command's arguments, and returns the arguments with all secrets masked.
+// HideArgs adds the credentials among a command's arguments, and returns the arguments with their values masked.
+// The names of flags stay as they are.
 func (s *Secrets) HideArgs(args []string) []string {
 	s.AddArgs(args)
 	hidden := make([]string, len(args))
 	for i, arg := range args {
-		hidden[i] = s.Hide(URLs(arg))
+		name := flagName().FindString(arg)
+		hidden[i] = name + s.Hide(URLs(arg[len(name):]))
 	}
 	return hidden
-}
-
-// Writer masks secrets on their way to another writer. It holds back an unfinished line, which may end in half a secret.
-type Writer struct {
-	Secrets *Secrets
-	To      io.Writer
-
-	mu      sync.Mutex
-	pending []byte
-}
-
-func (w *Writer) Write(data []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.pending = append(w.pending, data...)
-	return len(data), w.emit(bytes.LastIndexAny(w.pending, "\r\n") + 1)
-}
-
-// Flush writes an unfinished last line.
-func (w *Writer) Flush() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.emit(len(w.pending))
-}
-
-func (w *Writer) emit(length int) error {
-	if length == 0 {
-		return nil
-	}
-	_, err := io.WriteString(w.To, w.Secrets.Hide(string(w.pending[:length])))
-	w.pending = w.pending[length:]
-	return err
 }

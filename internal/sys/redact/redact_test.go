@@ -52,7 +52,7 @@ func TestASecretIsMaskedInAllItsForms(t *testing.T) {
 		fmt.Fprint(writer, piece)
 	}
 	fixture.Check(t, writer.Flush())
-	fixture.Equal(t, strings.ReplaceAll(out.String(), Mask, "*"), "* * * *\n* * true 1")
+	fixture.Equal(t, strings.ReplaceAll(out.String(), Mask, "*"), "* * * *\n* * true 1\n")
 }
 
 func TestAURLLosesItsUserAndTheValuesOfItsQuery(t *testing.T) {
@@ -66,10 +66,11 @@ func TestAURLLosesItsUserAndTheValuesOfItsQuery(t *testing.T) {
 }
 
 func TestEachProcessMasksWhatAnotherHasPublished(t *testing.T) {
+	const remembered = 50
 	path := t.TempDir() + "/fingerprints"
 	process := func(values ...string) *Secrets {
 		secrets := &Secrets{}
-		secrets.Follow(path, path+".lock")
+		secrets.Share(SharedFile{Path: path, Lock: path + ".lock", Remembered: remembered})
 		secrets.Add(values...)
 		secrets.Publish(t.Context())
 		return secrets
@@ -85,7 +86,7 @@ func TestEachProcessMasksWhatAnotherHasPublished(t *testing.T) {
 
 	// Only the oldest are forgotten.
 	var many []string
-	for i := range maxRemembered {
+	for i := range remembered {
 		many = append(many, fmt.Sprint("another value ", i))
 	}
 	process(many...)
