@@ -22,7 +22,7 @@ func BenchmarkControllersOnly(b *testing.B) {
 		return measure(b, p.Command("tilt-prepare", "cluster", "up")).cpu
 	}
 
-	some := firstStart("the controllers", harness.Mirror(b), harness.BuildControllers)
+	some := firstStart("the controllers", append(harness.Mirror(b), harness.BuildControllers)...)
 	all := firstStart("Kubernetes", "TILT_PREPARE_TEST_CONTROLLERS=")
 	fmt.Printf("\nCPU of a cluster's first start: building all %s; downloading, and building only the controllers %s, %.2f times that (target 0.6)\n",
 		all.Round(time.Second), some.Round(time.Second), float64(some)/float64(all))

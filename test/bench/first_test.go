@@ -79,7 +79,7 @@ func BenchmarkFirstRun(b *testing.B) {
 	}
 	harness.Need(b, "dlv")
 	p, goCache := newcomer(b), b.TempDir()
-	p.Env = append(p.Env, "GOCACHE="+goCache, harness.Mirror(b))
+	p.Env = append(append(p.Env, "GOCACHE="+goCache), harness.Mirror(b)...)
 	own := measure(b, p.Command("go", "build", "-o", "/dev/null")).cpu
 
 	// The core alone gets copies of both caches as they are now.

@@ -26,7 +26,7 @@ func withEmptyCache(t *testing.T, variables ...string) (p *harness.Project, tool
 }
 
 func TestTheControllersThatAMacBuildsDoTheirWork(t *testing.T) {
-	p, tools := withEmptyCache(t, harness.Mirror(t), harness.BuildControllers)
+	p, tools := withEmptyCache(t, append(harness.Mirror(t), harness.BuildControllers)...)
 	log := p.Run("tilt-prepare", "cluster", "up")
 	fixture.Contains(t, log, "Downloading", fixture.MirrorArchive, "Building the controllers")
 	fixture.Lacks(t, log, fixture.MirrorManager, "Building Kubernetes")
@@ -70,20 +70,17 @@ func TestADownloadGoesThroughAProxyAndCanBeInterrupted(t *testing.T) {
 	const mirror = "mirror.invalid"
 	arrived := make(chan struct{}, 2)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch _, password, _ := r.BasicAuth(); {
-		case r.URL.Host != mirror || password != "hunter2" || strings.HasSuffix(r.URL.Path, ".sha512"):
+		if _, password, _ := r.BasicAuth(); r.URL.Host != mirror || password != "hunter2" {
 			http.NotFound(w, r)
-		case strings.HasSuffix(r.URL.Path, ".sha256"):
-			fmt.Fprint(w, strings.Repeat("0", 64))
-		default:
-			fmt.Fprint(w, strings.Repeat("x", 1<<20))
-			arrived <- struct{}{}
-			<-r.Context().Done()
+			return
 		}
+		fmt.Fprint(w, strings.Repeat("x", 1<<20))
+		arrived <- struct{}{}
+		<-r.Context().Done()
 	}))
 	t.Cleanup(proxy.Close)
 	p, tools := withEmptyCache(t, "TILT_PREPARE_KUBERNETES_URL=http://me:hunter2@"+mirror, "HTTP_PROXY="+proxy.URL,
-		"NO_PROXY=", "no_proxy=", "TILT_PREPARE_TEST_CONTROLLERS=")
+		"NO_PROXY=", "no_proxy=", "TILT_PREPARE_TEST_CONTROLLERS=", "TILT_PREPARE_CONTROLLER_MANAGER_SHA256="+strings.Repeat("0", 64))
 
 	up := p.Start("tilt-prepare", "cluster", "up")
 	fixture.Eventually(t, "both downloads have begun", func() bool { return len(arrived) == 2 })

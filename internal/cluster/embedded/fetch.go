@@ -24,7 +24,7 @@ func (r release) fetch(ctx context.Context, log io.Writer) error {
 	if _, err := mirror(); err != nil {
 		return err
 	}
-	unlock, err := files.Lock(ctx, workdir.UserCache("tools", r.name+".lock"), "another download of "+r.name)
+	unlock, err := files.Lock(ctx, workdir.UserCache("tools", r.folder()+".lock"), "another download of "+r.name)
 	if err != nil {
 		return err
 	}
@@ -56,12 +56,14 @@ func (r release) fetch(ctx context.Context, log io.Writer) error {
 
 // downloadInto downloads the file, checks it, and leaves its programs in a folder.
 func (r release) downloadInto(ctx context.Context, dir string, log io.Writer) error {
-	from, file := r.locate(), filepath.Join(dir, path.Base(r.path))
-	want, err := r.wantedSum(ctx, from, log)
+	want, err := r.wantedSum(ctx, log)
 	if err != nil {
 		return err
 	}
-	if err := download.ToFile(ctx, file, from.file, from.user, log); err != nil {
+
+	address, user := r.locate()
+	file := filepath.Join(dir, path.Base(r.path))
+	if err := download.ToFile(ctx, file, address, user, log); err != nil {
 		return err
 	}
 	if err := r.checkSum(file, want); err != nil {
@@ -78,26 +80,25 @@ func (r release) downloadInto(ctx context.Context, dir string, log io.Writer) er
 	return r.checkPrograms(dir)
 }
 
-// wantedSum returns the file's checksum. A mirror's own counts before the pinned one, so that it can serve its own build.
-func (r release) wantedSum(ctx context.Context, from location, log io.Writer) (string, error) {
-	if r.pinnedSum != "" && !from.isMirror {
-		return r.pinnedSum, nil
-	}
-	text, err := download.Get(ctx, from.sumFile, from.user, log)
-	if r.pinnedSum != "" && errors.As(err, new(download.StatusError)) {
-		return r.pinnedSum, nil
-	}
-	if err != nil {
-		return "", errors.Wrapf(err, "its %s file", r.sumSuffix)
+// wantedSum returns the file's checksum. A mirror is never asked for it, since it could then serve anything.
+func (r release) wantedSum(ctx context.Context, log io.Writer) (string, error) {
+	text, origin := r.knownSum(), r.sumVariable
+	if text == "" {
+		origin = r.site + "/" + r.path + r.sumSuffix
+		published, err := download.Get(ctx, origin, nil, log)
+		if err != nil {
+			return "", errors.Wrapf(err, "its checksum, which %s may give in place of %s", r.sumVariable, origin)
+		}
+		text = string(published)
 	}
 
 	// The file's name may follow the sum.
-	if fields := strings.Fields(string(text)); len(fields) > 0 {
+	if fields := strings.Fields(text); len(fields) > 0 {
 		if sum, err := hex.DecodeString(fields[0]); err == nil && len(sum) == r.hash.Size() {
 			return hex.EncodeToString(sum), nil
 		}
 	}
-	return "", errors.Errorf("its %s file holds no checksum", r.sumSuffix)
+	return "", errors.Errorf("%s holds no %s checksum, which has %d hexadecimal digits", origin, r.hash, 2*r.hash.Size())
 }
 
 func (r release) checkSum(path, want string) error {

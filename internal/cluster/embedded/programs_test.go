@@ -36,7 +36,8 @@ type testMirror struct {
 }
 
 func newMirror(t *testing.T) *testMirror {
-	m := &testMirror{dir: fixture.KubernetesMirror(t, scripts(t, "v1.36.2", programNames...))}
+	m := &testMirror{}
+	m.serve(t, programNames...)
 	m.Server = httptest.NewServer(http.StripPrefix("/mirror/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.requests.Add(1)
 		switch _, password, _ := r.BasicAuth(); {
@@ -61,6 +62,16 @@ func newMirror(t *testing.T) *testMirror {
 	t.Setenv("PATH", "")
 	fixture.Program(t, "go", "echo no compiler here >&2; exit 1")
 	return m
+}
+
+// serve has the mirror serve scripts in place of some programs, and the user's variables admit them.
+func (m *testMirror) serve(t *testing.T, names ...string) {
+	var sums []string
+	m.dir, sums = fixture.KubernetesMirror(t, scripts(t, "v1.36.2", names...))
+	for _, each := range sums {
+		name, value, _ := strings.Cut(each, "=")
+		t.Setenv(name, value)
+	}
 }
 
 // scripts returns the paths by name of programs in one folder, which tell their version.
@@ -130,8 +141,8 @@ func TestTheProgramsAreDownloadedOnce(t *testing.T) {
 	other.Wait()
 	fixture.Check(t, err)
 	fixture.Check(t, otherErr)
-	fixture.Equal(t, m.requests.Load(), 4)
-	fixture.Equal(t, current.Tools, []string{"envtest-v1.36.2", "kube-controller-manager-v1.36.2"})
+	fixture.Equal(t, m.requests.Load(), 2)
+	fixture.Equal(t, current.Tools, []string{envtestRelease().folder(), managerRelease().folder()})
 	for _, name := range programNames {
 		fixture.Contains(t, fixture.Read(t, programs[name]), name)
 		fixture.Contains(t, askVersion(t.Context(), programs[name]), "v")
@@ -156,9 +167,10 @@ func TestABadDownloadIsNeverInstalledAndAllIsBuilt(t *testing.T) {
 	remove := func(path string) func(*testing.T, *testMirror) {
 		return func(t *testing.T, m *testMirror) { fixture.Check(t, os.Remove(filepath.Join(m.dir, path))) }
 	}
-	set := func(value string) func(*testing.T, *testMirror) {
-		return func(t *testing.T, _ *testMirror) { t.Setenv(mirrorVariable, value) }
+	setVariable := func(name, value string) func(*testing.T, *testMirror) {
+		return func(t *testing.T, _ *testMirror) { t.Setenv(name, value) }
 	}
+	set := func(value string) func(*testing.T, *testMirror) { return setVariable(mirrorVariable, value) }
 	archive, manager := envtestRelease(), managerRelease()
 	for name, c := range map[string]struct {
 		spoil func(*testing.T, *testMirror)
@@ -171,12 +183,11 @@ func TestABadDownloadIsNeverInstalledAndAllIsBuilt(t *testing.T) {
 		"absent":             {func(_ *testing.T, m *testMirror) { m.Close() }, archive, "connection refused"},
 		"no archive":         {remove(fixture.MirrorArchive), archive, "404"},
 		"wrong archive":      {write(fixture.MirrorArchive, "other"), archive, "what arrived has the SHA-512"},
-		"not the pinned one": {remove(fixture.MirrorArchive + ".sha512"), archive, "and not " + archive.pinnedSum},
-		"a login page":       {write(fixture.MirrorArchive+".sha512", "<html>"), archive, "holds no checksum"},
+		"not the pinned one": {setVariable(envtestSumVariable, ""), archive, "and not " + archive.pinnedSum},
+		"half a sum":         {setVariable(envtestSumVariable, "abcd"), archive, envtestSumVariable + " holds no SHA-512"},
 		"wrong manager":      {write(fixture.MirrorManager, "other"), manager, "what arrived has the SHA-256"},
-		"no sum for manager": {remove(fixture.MirrorManager + ".sha256"), manager, ".sha256 file: the server answered 404"},
 		"a program is missing": {func(t *testing.T, m *testMirror) {
-			m.dir = fixture.KubernetesMirror(t, scripts(t, "v1.36.2", etcd, controllerManager))
+			m.serve(t, etcd, controllerManager)
 		}, archive, "it holds no kube-apiserver"},
 		"cut": {func(_ *testing.T, m *testMirror) {
 			m.archive = func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "1000") }
@@ -194,12 +205,67 @@ func TestABadDownloadIsNeverInstalledAndAllIsBuilt(t *testing.T) {
 	}
 }
 
-func TestThePinnedChecksumCountsIfAMirrorHasNone(t *testing.T) {
-	m, archive := newMirror(t), envtestRelease()
-	sumFile := filepath.Join(m.dir, fixture.MirrorArchive+".sha512")
-	archive.pinnedSum = strings.Fields(fixture.Read(t, sumFile))[0]
-	fixture.Check(t, os.Remove(sumFile))
-	_, err := archive.install(t.Context(), io.Discard)
+func TestAMirrorsOwnChecksumAdmitsNothing(t *testing.T) {
+	for _, r := range []release{envtestRelease(), managerRelease()} {
+		newMirror(t)
+		mirrors := r.knownSum()
+		t.Setenv(r.sumVariable, "")
+		r.pinnedSum = strings.Repeat("0", len(mirrors))
+		_, err := r.install(t.Context(), io.Discard)
+		fixture.Fails(t, err, mirrors+", and not "+r.pinnedSum, r.sumVariable)
+		hasNothingOf(t, r)
+
+		r.pinnedSum = mirrors
+		_, err = r.install(t.Context(), io.Discard)
+		fixture.Check(t, err)
+	}
+}
+
+func TestWithNoPinOnlyTheOfficialSiteTellsTheChecksum(t *testing.T) {
+	newMirror(t)
+	manager, published := managerRelease(), t.TempDir()
+	mirrors := manager.knownSum()
+	site := httptest.NewServer(http.FileServer(http.Dir(published)))
+	defer site.Close()
+	manager.site, manager.pinnedSum = site.URL, ""
+	t.Setenv(managerSumVariable, "")
+
+	_, err := manager.install(t.Context(), io.Discard)
+	fixture.Fails(t, err, "404", managerSumVariable)
+	sumFile := filepath.Join(published, fixture.MirrorManager+".sha256")
+	for text, refusal := range map[string]string{"<html>": "holds no SHA-256", strings.Repeat("0", 64): "and not 0000"} {
+		fixture.Write(t, sumFile, text)
+		_, err = manager.install(t.Context(), io.Discard)
+		fixture.Fails(t, err, refusal)
+	}
+	hasNothingOf(t, manager)
+
+	fixture.Write(t, sumFile, mirrors)
+	_, err = manager.install(t.Context(), io.Discard)
+	fixture.Check(t, err)
+}
+
+func TestWhatOneProjectAdmitsRunsInNoOther(t *testing.T) {
+	m := newMirror(t)
+	_, _, err := m.find(t.Context())
+	fixture.Check(t, err)
+
+	// An earlier release kept whatever a mirror had served under the bare names.
+	for _, r := range []release{envtestRelease(), managerRelease()} {
+		fixture.Check(t, os.CopyFS(workdir.UserCache("tools", r.name, platform), os.DirFS(r.dir())))
+	}
+
+	t.Setenv(mirrorVariable, "off")
+	for _, r := range []release{envtestRelease(), managerRelease()} {
+		own := r.knownSum()
+		for _, other := range []string{"", strings.Repeat("0", len(own))} {
+			t.Setenv(r.sumVariable, other)
+			_, _, err := m.find(t.Context())
+			fixture.Fails(t, err, "could not be built")
+		}
+		t.Setenv(r.sumVariable, own)
+	}
+	_, _, err = m.find(t.Context())
 	fixture.Check(t, err)
 }
 
@@ -251,7 +317,7 @@ func TestAnEnvtestFolderCountsForItsPrograms(t *testing.T) {
 	fixture.Check(t, err)
 	assets[controllerManager] = filepath.Join(managerRelease().dir(), controllerManager)
 	fixture.Equal(t, programs, assets)
-	fixture.Equal(t, current, state{Format: 1, Tools: []string{managerRelease().name}, Data: minors{"v3.6", "v1.35"}})
+	fixture.Equal(t, current, state{Format: 1, Tools: []string{managerRelease().folder()}, Data: minors{"v3.6", "v1.35"}})
 	hasNothingOf(t, envtestRelease())
 }
 

@@ -1,10 +1,12 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	_ "crypto/sha256" // These two make their crypto.Hash usable.
 	_ "crypto/sha512"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
@@ -23,6 +26,12 @@ import (
 const releaseVersion = "v1.36.2"
 
 const mirrorVariable = "TILT_PREPARE_KUBERNETES_URL"
+
+// These variables give the checksum of the user's own build of a file, which then counts in place of the official one.
+const (
+	envtestSumVariable = "TILT_PREPARE_ENVTEST_SHA512"
+	managerSumVariable = "TILT_PREPARE_CONTROLLER_MANAGER_SHA256"
+)
 
 // platform is this machine's, as it stands in the names of files.
 var platform = gotool.Host.OS + "-" + gotool.Host.Arch
@@ -35,17 +44,22 @@ var envtestSums = map[string]string{
 	"linux-arm64":  "2d72ee985a8e262a3c57dc9f7f0fd891f6a8c7bf7ebaa2db6dc6d8eac8ae28181afe51c1f368b67756cdb40b10de9b205609e1726e5f27f7c6d824dd9c6649ac",
 }
 
+// managerSums are kube-controller-manager's SHA-256s by platform. Where none is pinned, the official site tells it.
+var managerSums = map[string]string{
+	"linux-amd64": "6332e45474baf6362f50394d8f7c6002274db04d68fe51dbe2229ef5c0b21e3c",
+}
+
 // release is a source that downloads an official file: a program, or an archive of several.
 type release struct {
 	name     string
 	programs []string
 	// site is where the file is published, and path is its place below that or below a mirror.
 	site, path string
-	// hash is the kind of its checksum, and sumSuffix that of the file beside it that holds one.
+	// hash is the kind of its checksum, and sumSuffix that of the file beside it on the site that holds one.
 	hash      crypto.Hash
 	sumSuffix string
-	// pinnedSum is its checksum, if that is known beforehand.
-	pinnedSum string
+	// pinnedSum is its official checksum, if that is known beforehand. The user's sumVariable may give another.
+	pinnedSum, sumVariable string
 }
 
 func envtestRelease() release {
@@ -54,7 +68,7 @@ func envtestRelease() release {
 		name: name, programs: []string{etcd, apiServer},
 		site: "https://github.com/kubernetes-sigs/controller-tools/releases/download",
 		path: name + "/" + name + "-" + platform + ".tar.gz",
-		hash: crypto.SHA512, sumSuffix: ".sha512", pinnedSum: envtestSums[platform],
+		hash: crypto.SHA512, sumSuffix: ".sha512", pinnedSum: envtestSums[platform], sumVariable: envtestSumVariable,
 	}
 }
 
@@ -63,7 +77,7 @@ func managerRelease() release {
 		name: controllerManager + "-" + releaseVersion, programs: []string{controllerManager},
 		site: "https://dl.k8s.io/release",
 		path: path.Join(releaseVersion, "bin", gotool.Host.String(), controllerManager),
-		hash: crypto.SHA256, sumSuffix: ".sha256",
+		hash: crypto.SHA256, sumSuffix: ".sha256", pinnedSum: managerSums[platform], sumVariable: managerSumVariable,
 	}
 }
 
@@ -89,30 +103,31 @@ func mirror() (*url.URL, error) {
 	return address, nil
 }
 
-// location is where a release's file is.
-type location struct {
-	// file and sumFile lack the credentials, which are in user.
-	file, sumFile string
-	user          *url.Userinfo
-	isMirror      bool
-}
-
-func (r release) locate() location {
+// locate returns the address of the release's file, and apart from it any credentials.
+func (r release) locate() (address string, user *url.Userinfo) {
 	root, _ := mirror() // With an error, no release is chosen that is not cached.
 	if root == nil {
-		return location{file: r.site + "/" + r.path, sumFile: r.site + "/" + r.path + r.sumSuffix}
+		return r.site + "/" + r.path, nil
 	}
-	user := root.User
-	root.User = nil
-	return location{root.JoinPath(r.path).String(), root.JoinPath(r.path + r.sumSuffix).String(), user, true}
+	user, root.User = root.User, nil
+	return root.JoinPath(r.path).String(), user
 }
 
 func (r release) describe() string {
-	return strings.Join(r.programs, " and ") + " from " + redact.URLs(r.locate().file)
+	address, _ := r.locate()
+	return strings.Join(r.programs, " and ") + " from " + redact.URLs(address)
 }
 
-func (r release) dir() string        { return workdir.UserCache("tools", r.name, platform) }
-func (r release) folder() string     { return r.name }
+// knownSum returns the checksum that the file must have, or "" if only the official site knows it.
+func (r release) knownSum() string {
+	return cmp.Or(strings.ToLower(strings.TrimSpace(os.Getenv(r.sumVariable))), r.pinnedSum)
+}
+
+// folder is named after the checksum, so what the user's own admits is run only where that one is given. A folder with
+// the bare name is an earlier release's, which took any mirror's word, and is never used.
+func (r release) folder() string { return r.name + "-" + digest.Of(r.knownSum())[:12] }
+
+func (r release) dir() string        { return workdir.UserCache("tools", r.folder(), platform) }
 func (r release) provides() []string { return r.programs }
 func (r release) isCached() bool     { return r.checkPrograms(r.dir()) == nil }
 
@@ -131,7 +146,8 @@ func (r release) install(ctx context.Context, log io.Writer) (map[string]string,
 		if err := r.fetch(ctx, log); ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		} else if err != nil {
-			const cure = "check the network (HTTPS_PROXY is honoured), or set " + mirrorVariable + " to a mirror that has it"
+			cure := fmt.Sprintf("check the network (HTTPS_PROXY is honoured), or set %s to a mirror that has it; "+
+				"a file that you have built yourself also needs its checksum in %s", mirrorVariable, r.sumVariable)
 			return nil, downloadError{errors.Errorf("%s: %v; %s", r.describe(), err, cure)}
 		}
 	}

@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -42,14 +41,10 @@ func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) er
 	}
 
 	// The plan's URL lacks the credentials.
-	var user *url.Userinfo
-	if source, err := url.Parse(s.location); err == nil {
-		user = source.User
-	}
 	address, _, _ := strings.Cut(file.URL, "?")
 	_, query := s.split()
 
-	data, err := download.Get(ctx, address+query, user, log)
+	data, err := download.Get(ctx, address+query, s.user(), log)
 	if err == nil {
 		err = checkObjects(data)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -66,5 +67,31 @@ func TestABrokenDownloadNeverEntersTheCache(t *testing.T) {
 		fixture.Lacks(t, err.Error(), "hunter2")
 		_, err = os.Stat(source.Locate("v1.0.0", "core.yaml").Path)
 		fixture.Fails(t, err, "no such file")
+	}
+}
+
+func TestADownloadServesOnlyThoseWhoNameItsSource(t *testing.T) {
+	t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, release) }))
+	defer server.Close()
+	filesOf := func(location string) map[Source]plan.Download {
+		s := &settings.Settings{CAPIURL: location, CertManagerURL: location}
+		own := Source{location: location + "/components.yaml"}
+		components, _ := own.Files("v1.0.0")
+		return map[Source]plan.Download{
+			ClusterAPI(s): ClusterAPI(s).Locate("v1.0.0", "core.yaml"), CertManager(s): CertManager(s).Locate("v1.0.0", "cert-manager.yaml"),
+			own: components,
+		}
+	}
+
+	for source, file := range filesOf(server.URL + "/a") {
+		fixture.Check(t, source.Fetch(t.Context(), file, io.Discard))
+		fixture.Equal(t, Cached(file), true)
+	}
+	asAnother := strings.Replace(server.URL, "//", "//another@", 1)
+	for _, other := range []string{"", server.URL + "/b", server.URL + "/a?fork=1", asAnother + "/a"} {
+		for _, file := range filesOf(other) {
+			fixture.Equal(t, Cached(file), false)
+		}
 	}
 }

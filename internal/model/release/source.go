@@ -3,6 +3,7 @@ package release
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,12 +59,20 @@ func (s Source) split() (address, query string) {
 }
 
 // download returns a file of a remote source as the plan shows it. The query may hold a token, and may as well select
-// the file, so it is masked and yet tells the folders in the cache apart.
+// the file, so it is masked and yet tells the folders in the cache apart. So does the user's name.
 func (s Source) download(address, version, file string) plan.Download {
 	source, query := s.split()
-	return plan.Download{
-		URL: redact.URLs(address + query), Path: workdir.UserCache("releases", digest.Of(source + query)[:12], version, file),
+	folder := digest.Of(s.user().Username() + source + query)[:12]
+	return plan.Download{URL: redact.URLs(address + query), Path: workdir.UserCache("releases", folder, version, file)}
+}
+
+// user returns the credentials in a remote source's URL, or nil.
+func (s Source) user() *url.Userinfo {
+	source, err := url.Parse(s.location)
+	if err != nil {
+		return nil // The download reports that.
 	}
+	return source.User
 }
 
 func (s Source) isRemote() bool {

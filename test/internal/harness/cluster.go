@@ -42,12 +42,14 @@ func (p *Project) StartCluster(changes ...func(*embedded.Cluster)) *Cluster {
 const BuildControllers = "TILT_PREPARE_TEST_CONTROLLERS=1"
 
 // Mirror serves the full build in the user's cache on loopback, as if it were Kubernetes' downloads, until the test
-// ends. It returns the variable that names it, for a project with a cache of its own. It builds Kubernetes if need be.
-func Mirror(t testing.TB) (variable string) {
+// ends. It returns the variables that name it and admit its files, for a project with a cache of its own. It builds
+// Kubernetes if need be.
+func Mirror(t testing.TB) (variables []string) {
 	t.Helper()
 	programs, err := embedded.Build(t.Context(), t.Output())
 	fixture.Check(t, err)
-	server := httptest.NewServer(http.FileServer(http.Dir(fixture.KubernetesMirror(t, programs))))
+	dir, sums := fixture.KubernetesMirror(t, programs)
+	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	t.Cleanup(server.Close)
-	return "TILT_PREPARE_KUBERNETES_URL=" + server.URL
+	return append(sums, "TILT_PREPARE_KUBERNETES_URL="+server.URL)
 }
