@@ -50,11 +50,16 @@ func (p Process) withStartTime(dir workdir.Dir) Process {
 	if p.Started != "" || p.Command == "" || p.Command != digest.Of(commandLine(p.PID)) {
 		return p
 	}
-	cwd, err := (&process.Process{Pid: int32(p.PID)}).Cwd()
-	if err == nil && isSameFolder(workdir.Dir(cwd), dir) {
+	if p.RunsIn(dir) {
 		p.Started = startOf(p.PID)
 	}
 	return p
+}
+
+// RunsIn reports whether the process's working directory is the folder that has a path now.
+func (p Process) RunsIn(dir workdir.Dir) bool {
+	cwd, err := (&process.Process{Pid: int32(p.PID)}).Cwd()
+	return err == nil && isSameFolder(workdir.Dir(cwd), dir)
 }
 
 // End asks the process to end, if it still runs, and waits until it has. what names it.

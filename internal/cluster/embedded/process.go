@@ -12,6 +12,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
@@ -92,12 +93,20 @@ func (p process) signal(signal syscall.Signal) {
 		return // The shell has not written it yet.
 	}
 
-	// An earlier release has stored no start time, and nor has a start that was killed. The lock alone decides then.
-	var started loop.Process
-	isKnown := files.ReadJSON(p.startedFile(), &started) && started.PID == pid
-	if !isKnown || started.Alive() {
+	if p.hasID(pid) {
 		_ = syscall.Kill(pid, signal) // It may just have ended.
 	}
+}
+
+// hasID reports whether the process that has an ID now is the program.
+func (p process) hasID(pid int) bool {
+	var started loop.Process
+	if files.ReadJSON(p.startedFile(), &started) && started.PID == pid {
+		return started.Alive()
+	}
+
+	// An earlier release has stored no start time, and nor has a start that was killed.
+	return loop.ProcessOf(pid).RunsIn(workdir.Dir(p.dir))
 }
 
 func (p process) stop() error {

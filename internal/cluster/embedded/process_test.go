@@ -65,9 +65,21 @@ func TestAnotherProcessWithAProgramsIDIsNotSignalled(t *testing.T) {
 	}
 
 	fixture.Fails(t, p.stop(), "does not end")
+
+	t.Log("Nor is it if no start time was stored")
+	fixture.Check(t, os.Remove(p.startedFile()))
+	p.signal(syscall.SIGKILL)
+
 	fixture.Write(t, filepath.Join(p.dir, "go"), "")
 	fixture.Check(t, stranger.Process.Signal(syscall.SIGUSR1))
 	fixture.Fails(t, stranger.Wait(), "user defined signal 1")
+}
+
+func TestAProgramWithNoStoredStartTimeIsStopped(t *testing.T) {
+	p := startScript(t, "exec sleep 600")
+	fixture.Check(t, os.Remove(p.startedFile()))
+	fixture.Check(t, p.stop())
+	fixture.Equal(t, p.running(), false)
 }
 
 func TestAProgramsOutputIsReadOnWhileTheDiskIsFull(t *testing.T) {
