@@ -20,6 +20,11 @@ func inFlow(name string) string {
 	return `{apiVersion: v1, kind: ConfigMap, metadata: {name: ` + name + `}, data: {text: "one\n--- two\n"}}`
 }
 
+// nested returns a line that makes a document some levels deep.
+func nested(levels int) string {
+	return "x: " + strings.Repeat("[", levels-1) + strings.Repeat("]", levels-1) + "\n"
+}
+
 func TestEveryDocumentIsReadHoweverItIsSaved(t *testing.T) {
 	clean := configMap("one") + "---\n" + configMap("two")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
@@ -75,6 +80,7 @@ func TestInputPastALimitFailsItsProviderAlone(t *testing.T) {
 		return syscall.Mkfifo(path, 0o600)
 	}
 	inlinePatch := "resources: [manager.yaml]\npatches:\n- patch: |\n    " + strings.ReplaceAll(exploding, "\n", "\n    ")
+	const tooDeep = "nesting is over the limit of 64 levels"
 	for _, test := range []struct {
 		file  string
 		write func(path string) error
@@ -86,6 +92,9 @@ func TestInputPastALimitFailsItsProviderAlone(t *testing.T) {
 		{"config/default/more.yaml", text(configMap("one") + "a: &a [*a]\n"), ":9: this alias contains itself"},
 		{"config/default/more.yaml", text("a: [" + strings.Repeat("1,", 2_000_000) + "]"), "limit of 2000000"},
 		{"config/default/kustomization.yaml", text(inlinePatch), "limit of 100000 values"},
+		{"config/default/more.yaml", text(configMap("one") + nested(65)), ":9: " + tooDeep},
+		{"extra.yaml", text(configMap("one") + nested(65)), ":9: " + tooDeep},
+		{"metadata.yaml", text(nested(65)), ":1: " + tooDeep},
 		{"extra.yaml", huge, "limit of 32 MiB"},
 		{"extra.yaml", text(configMap("one") + exploding), "limit of 100000 values"},
 		{"templates/cluster-template.yaml", huge, "limit of 16 MiB"},

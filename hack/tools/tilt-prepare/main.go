@@ -10,5 +10,6 @@ import (
 
 func main() {
 	kustomize.HideNotices()
+	kustomize.LimitDownloads()
 	os.Exit(cli.Main())
 }

@@ -89,7 +89,7 @@ func simplify(node *yamlv3.Node) {
 // ForKustomize returns a stream in a form of which kustomize reads every document. It cuts a stream only at lines that
 // are a bare ---, and drops in silence whatever follows a piece's first document.
 func ForKustomize(path string, stream []byte) ([]byte, error) {
-	if isPlainStream(stream) {
+	if IsPlainStream(stream) {
 		return stream, userfile.CheckLimits(path, stream)
 	}
 	documents, err := Documents(path, stream, nil)
@@ -100,8 +100,8 @@ func ForKustomize(path string, stream []byte) ([]byte, error) {
 	return Join(printed), err
 }
 
-// isPlainStream reports whether each document of a stream is a block that only a bare --- ends.
-func isPlainStream(stream []byte) bool {
+// IsPlainStream reports whether each document of a stream is a block that only a bare --- ends.
+func IsPlainStream(stream []byte) bool {
 	for line := range bytes.Lines(stream) {
 		rest, isStart := bytes.CutPrefix(line, []byte("---"))
 		if isStart && len(bytes.TrimSpace(rest)) > 0 || bytes.HasPrefix(line, []byte("...")) || line[0] == '%' || line[0] == '{' {

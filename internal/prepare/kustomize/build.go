@@ -103,7 +103,12 @@ func (f *fileSystem) runUntil(ctx context.Context, options *krusty.Options) ([][
 
 func (f *fileSystem) run(options *krusty.Options) (documents [][]byte, err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case refusedDownload:
+			f.noteRefused(cause)
+			err = errors.New("a download was refused")
+		default:
 			err = errors.Errorf("kustomize crashed: %v", cause)
 		}
 	}()

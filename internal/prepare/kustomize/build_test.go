@@ -100,6 +100,7 @@ func FuzzShortcut(f *testing.F) {
 }
 
 func TestRemotes(t *testing.T) {
+	limitDownloads(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, crd) }))
 	defer server.Close()
 	repo := fixture.Dir(t, "-- base/kustomization.yaml --\nresources: [crd.yaml]\n-- base/crd.yaml --\n"+crd)

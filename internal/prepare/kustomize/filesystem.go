@@ -34,8 +34,9 @@ type fileSystem struct {
 
 	ownSchema, wantsOwnSchema bool
 	// roles says what the kustomizations list each file as, by its real path.
-	roles               map[string]role
-	remotes, chartHomes []string
+	roles      map[string]role
+	remotes    []remote
+	chartHomes []string
 	// mistakes are the listed files that are missing or were refused. kustomize would bury them in errors of its own.
 	mistakes []error
 }
@@ -99,34 +100,49 @@ func (f *fileSystem) ReadFile(path string) ([]byte, error) {
 		role |= instruction
 	}
 	data, err := f.read(path, role)
+	if err == nil {
+		data, err = f.cutWithinLimits(path, data, role)
+	}
 	if err == nil && isKustomization {
 		err = f.inspect(path, data)
 	}
 	if errors.As(err, new(*finding.Finding)) {
 		f.mistakes = append(f.mistakes, err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if role&resource != 0 && role&generated != 0 {
-		f.cutter.unsafe = true
-	}
-	return f.cutter.cut(data, role&resource != 0), nil
+	return data, err
 }
 
-// read returns a file within the limits. What kustomize will parse is brought into the form that it reads whole.
+// read returns a file that is not too large. What kustomize will parse is brought into the form that it reads whole.
 func (f *fileSystem) read(path string, role role) ([]byte, error) {
 	data, err := f.recorder(path).ReadFile(path, userfile.MaxManifest)
 	if err != nil || role == 0 || role&generated != 0 {
 		return data, err
 	}
-	if data, err = userfile.Text(path, data); err != nil {
+	data, err = userfile.Text(path, data)
+	if err != nil {
 		return nil, err
 	}
-	if role&(resource|patch) != 0 {
+	if role&(resource|patch) != 0 && !manifest.IsPlainStream(data) {
 		return manifest.ForKustomize(path, data)
 	}
-	return data, userfile.CheckLimits(path, data)
+	return data, nil
+}
+
+// cutWithinLimits hides a file's CRD schemas, and refuses a file that is over a limit. It parses only what is left,
+// which is little. The cutter checks the schemas.
+func (f *fileSystem) cutWithinLimits(path string, data []byte, role role) ([]byte, error) {
+	if role == generated {
+		return f.cutter.cut(data, false), nil
+	}
+	if err := userfile.CheckValues(path, data); err != nil {
+		return nil, err
+	}
+
+	rest := f.cutter.cut(data, role&resource != 0 && role&generated == 0)
+	if err := userfile.CheckLimits(path, rest); err != nil {
+		return nil, cmp.Or(userfile.CheckLimits(path, data), err) // The whole file has the right line numbers.
+	}
+	return rest, nil
 }
 
 // recordCharts records what helm read behind the file system's back.
@@ -141,9 +157,9 @@ func (f *fileSystem) recordCharts(options *krusty.Options) {
 func (f *fileSystem) explain(err error) error {
 	said := redact.URLs(err.Error())
 	for _, remote := range f.remotes {
-		if strings.Contains(err.Error(), remote) {
+		if strings.Contains(err.Error(), remote.address) {
 			return &finding.Finding{
-				Message: fmt.Sprintf("kustomize could not load the remote %s: %s", redact.URLs(remote), said),
+				Message: fmt.Sprintf("kustomize could not load the remote %s: %s", redact.URLs(remote.address), said),
 				Cure:    "check the network, or list a local copy instead",
 			}
 		}

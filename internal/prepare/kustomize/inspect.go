@@ -2,10 +2,8 @@ package kustomize
 
 import (
 	"cmp"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +11,6 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -61,7 +58,7 @@ func (f *fileSystem) noteResources(path string, data []byte, k types.Kustomizati
 		case err == nil:
 			f.roles[local] |= resource
 		case looksRemote(entry):
-			f.addRemote(entry)
+			f.addRemote(entry, positionOf(path, data, entry))
 		default:
 			f.noteMissing(path, data, entry)
 		}
@@ -87,7 +84,7 @@ func (f *fileSystem) noteOtherFiles(path string, data []byte, k types.Kustomizat
 		case strings.ContainsAny(entry, "\n {"):
 		case looksRemote(entry):
 			// A remote file does not come through the file system, so it may change a schema unseen.
-			f.addRemote(entry)
+			f.addRemote(entry, positionOf(path, data, entry))
 			f.cutter.unsafe = true
 		case errors.Is(err, os.ErrNotExist):
 			f.noteMissing(path, data, entry)
@@ -140,29 +137,4 @@ func instructionFiles(k types.Kustomization) []string {
 		files = append(append(files, chart.ValuesFile), chart.AdditionalValuesFiles...)
 	}
 	return files
-}
-
-func looksRemote(entry string) bool {
-	user, _, hasUser := strings.Cut(entry, "@")
-	return strings.Contains(entry, "://") || strings.HasPrefix(entry, "github.com") ||
-		hasUser && !strings.Contains(user, "/") && strings.Contains(entry, ":")
-}
-
-func (f *fileSystem) addRemote(entry string) {
-	f.remotes = append(f.remotes, entry)
-	if !isPinned(entry) {
-		f.record.Volatile = "the remote " + redact.URLs(entry) + " is not pinned to a version or a commit"
-	}
-}
-
-// isPinned reports whether a remote names a commit or a full version: as its git ref or, for a file, as a folder in its URL.
-func isPinned(remote string) bool {
-	pin := regexp.MustCompile(`^([0-9a-f]{40}|(.*/)?v?\d+\.\d+\.\d+(-(alpha|beta|rc)[.\d]*)?)$`)
-	address, rawQuery, _ := strings.Cut(remote, "?")
-	query, _ := url.ParseQuery(rawQuery)
-	if ref := cmp.Or(query.Get("ref"), query.Get("version")); ref != "" {
-		return pin.MatchString(ref)
-	}
-	isFile := strings.HasPrefix(address, "http") && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(address))
-	return isFile && slices.ContainsFunc(strings.Split(address, "/"), pin.MatchString)
 }

@@ -13,8 +13,8 @@ import (
 
 const generateCure = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"
 
-// noteMissing notes that an entry of the kustomization at path, whose text is data, does not exist.
-func (f *fileSystem) noteMissing(path string, data []byte, entry string) {
+// positionOf returns the place of an entry in the kustomization at path, whose text is data.
+func positionOf(path string, data []byte, entry string) finding.Position {
 	at := finding.Position{File: path}
 	for i, line := range bytes.Split(data, []byte("\n")) {
 		if code, _, _ := strings.Cut(string(line), "#"); strings.Contains(code, entry) {
@@ -22,8 +22,12 @@ func (f *fileSystem) noteMissing(path string, data []byte, entry string) {
 			break
 		}
 	}
+	return at
+}
 
-	missing := entryPath(path, entry)
+// noteMissing notes that an entry of the kustomization at path, whose text is data, does not exist.
+func (f *fileSystem) noteMissing(path string, data []byte, entry string) {
+	at, missing := positionOf(path, data, entry), entryPath(path, entry)
 	f.mistakes = append(f.mistakes, finding.New(at, missing+" does not exist", f.cureForMissing(missing)))
 }
 

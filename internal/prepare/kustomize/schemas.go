@@ -9,6 +9,8 @@ import (
 
 	"github.com/pkg/errors"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // Schemas holds the text of the CRD schemas that were hidden from kustomize, by placeholder.
@@ -78,21 +80,25 @@ func checkSchema(schema []byte) error {
 	if err := yaml.Unmarshal(schema, &document); err != nil {
 		return err
 	}
-	if len(document.Content) != 1 || document.Content[0].Kind != yaml.MappingNode || !isVerbatim(document.Content[0]) {
+	if len(document.Content) != 1 || document.Content[0].Kind != yaml.MappingNode || !isVerbatim(document.Content[0], schemaDepth) {
 		return errNotVerbatim
 	}
 	return nil
 }
 
-func isVerbatim(node *yaml.Node) bool {
-	if node.Anchor != "" || node.Kind == yaml.AliasNode || node.Style&yaml.TaggedStyle != 0 {
+// schemaDepth is the level of nesting at which a CRD in a List has its schemas.
+const schemaDepth = 8
+
+// isVerbatim checks a node at a depth. One that may be too deep fails, so that its file is checked with nothing hidden.
+func isVerbatim(node *yaml.Node, depth int) bool {
+	if depth > userfile.MaxDepth || node.Anchor != "" || node.Kind == yaml.AliasNode || node.Style&yaml.TaggedStyle != 0 {
 		return false
 	}
 	if node.Kind == yaml.ScalarNode {
 		return node.Style != 0 || isUnambiguous(node)
 	}
 	for i, child := range node.Content {
-		if !isVerbatim(child) {
+		if !isVerbatim(child, depth+1) {
 			return false
 		}
 		if node.Kind != yaml.MappingNode || i%2 == 1 {

@@ -19,7 +19,7 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if depth > maxDepth && node.Kind != yaml.ScalarNode {
+	if depth > MaxDepth && node.Kind != yaml.ScalarNode {
 		return nil, e.file.tooDeep(node.Line)
 	}
 	if e.values++; e.values > maxValues {

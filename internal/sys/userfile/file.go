@@ -12,10 +12,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-const (
-	maxDepth  = 64
-	maxValues = 100_000
-)
+// MaxDepth bounds the nesting of maps and lists in any file. Printing YAML takes time by its square.
+const MaxDepth = 64
+
+const maxValues = 100_000
 
 // MaxMessages bounds the errors, and the warnings, about one file.
 const MaxMessages = 50

@@ -93,7 +93,7 @@ func lineOverDepth(text string) int {
 		case text[i] == ']' || text[i] == '}':
 			depth--
 		case text[i] == '[' || text[i] == '{':
-			if depth++; depth > maxDepth {
+			if depth++; depth > MaxDepth {
 				return strings.Count(text[:i], "\n") + 1
 			}
 		}

@@ -50,7 +50,7 @@ func (f *File) parseYAML(text string) (*yaml.Node, error) {
 }
 
 func (f *File) tooDeep(line int) error {
-	message := fmt.Sprintf("nesting is over the limit of %d levels", maxDepth)
+	message := fmt.Sprintf("nesting is over the limit of %d levels", MaxDepth)
 	return f.errorAt(line, message, "flatten it, or remove an alias that contains itself")
 }
 

@@ -21,7 +21,7 @@ const noBreakSpace = "\u00a0"
 func syntaxError(path, text string, err error) error {
 	lines := slices.Collect(strings.Lines(text))
 	reported, cause := SplitError(err)
-	if strings.Contains(cause, "exceeded max depth") {
+	if isTooDeepToParse(err) {
 		return (&File{Path: path}).tooDeep(reported)
 	}
 	at := finding.Position{File: path, Line: max(1, min(reported, len(lines)))}
@@ -63,6 +63,9 @@ func SplitError(err error) (line int, cause string) {
 	}
 	return 0, cause
 }
+
+// isTooDeepToParse reports whether the parser has reached its own limit, which is far above ours.
+func isTooDeepToParse(err error) bool { return strings.Contains(err.Error(), "exceeded max depth") }
 
 func isOpenQuote(cause string) bool { return cause == "found unexpected end of stream" }
 
