@@ -21,12 +21,12 @@ import (
 func (a *app) clusterCommand() *cobra.Command {
 	var force bool
 	down := a.clusterVerb("down", "Delete the cluster, unless it still manages Clusters",
-		func(ctx context.Context) error { return a.clusterDown(ctx, force) })
+		a.afterMove(func(ctx context.Context) error { return a.clusterDown(ctx, force) }))
 	down.Flags().BoolVar(&force, "force", false, "delete it even if the machines of its Clusters would be left running")
 
 	return parent("cluster", "Create, stop or delete the management cluster",
-		a.clusterVerb("up", "Create and start the cluster, and kind's registry, if they are missing", a.clusterUp),
-		a.clusterVerb("stop", "Stop the embedded cluster, and keep its data", a.clusterStop),
+		a.clusterVerb("up", "Create and start the cluster, and kind's registry, if they are missing", a.afterMove(a.clusterUp)),
+		a.clusterVerb("stop", "Stop the embedded cluster, and keep its data", a.afterMove(a.clusterStop)),
 		down,
 		a.clusterVerb("config", "Print kind's configuration", a.printKindConfig),
 	)
@@ -36,6 +36,16 @@ func (a *app) clusterVerb(name, short string, verb func(context.Context) error) 
 	return &cobra.Command{
 		Use: name, Short: short, Example: "  tilt-prepare cluster " + name, Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error { return verb(ctx) }),
+	}
+}
+
+// afterMove returns work that first fetches the embedded cluster of a folder that has been moved.
+func (a *app) afterMove(work func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := a.loop.FollowMove(ctx, a.log); err != nil {
+			return err
+		}
+		return work(ctx)
 	}
 }
 
@@ -78,17 +88,19 @@ func (a *app) clusterUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	own, isEmbedded := management.(*embedded.Cluster)
+	if isEmbedded {
+		if err := a.loop.ClaimCluster(); err != nil {
+			return err
+		}
+	}
 	if err := management.Up(ctx); err != nil {
 		return err
 	}
 
-	own, isEmbedded := management.(*embedded.Cluster)
 	if !isEmbedded {
 		a.warnOfIdle("on kind, whose context goes into your own kubeconfig", outputFlag)
 		return a.loop.ForgetContext()
-	}
-	if _, err := a.loop.Mark(); err != nil {
-		return err
 	}
 	fmt.Fprintln(a.log, "The embedded cluster runs until `tilt-prepare cluster stop`. Its kubeconfig is:")
 	return a.printPaths(own.Kubeconfig())

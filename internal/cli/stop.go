@@ -20,7 +20,8 @@ func (a *app) stopCommand() *cobra.Command {
 			if leftIn != "" {
 				return up.CleanUpAfterKill(cmd.Context(), loop.Of(workdir.Dir(leftIn)), a.log)
 			}
-			return a.work(func(ctx context.Context, _ []string) error { return up.Stop(ctx, a.loop, a.log) })(cmd, args)
+			stop := a.afterMove(func(ctx context.Context) error { return up.Stop(ctx, a.loop, a.log) })
+			return a.work(func(ctx context.Context, _ []string) error { return stop(ctx) })(cmd, args)
 		},
 	}
 

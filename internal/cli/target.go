@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/kballard/go-shellquote"
 
@@ -98,7 +99,7 @@ func (a *app) connect(t target, cluster plan.Cluster) (*kube.Client, error) {
 		if t.context != "" && t.context != plan.EmbeddedContext {
 			return nil, errNotOnEmbedded
 		}
-		return embedded.Of(a.loop.Dir, a.log).Connect()
+		return a.connectToEmbedded()
 	}
 
 	// The loop's own kubeconfig still leads to its cluster, whatever has become of the user's.
@@ -126,6 +127,19 @@ func (a *app) connect(t target, cluster plan.Cluster) (*kube.Client, error) {
 		return nil, err
 	}
 	return guarded.Connect(a.log)
+}
+
+// connectToEmbedded returns a client for the folder's embedded cluster. A person who writes to it makes it this
+// folder's. For Tilt's commands, `up` has done that.
+func (a *app) connectToEmbedded() (*kube.Client, error) {
+	client, err := embedded.Of(a.loop.Dir, a.log).Connect()
+	if err != nil {
+		return nil, err
+	}
+	if a.resource == "" && slices.Contains([]string{"apply", "delete", "run"}, a.called.Name()) {
+		return client, a.loop.ClaimCluster()
+	}
+	return client, nil
 }
 
 var errNotOnEmbedded = &finding.Finding{

@@ -264,3 +264,52 @@ func TestSettingsThatNameNoCluster(t *testing.T) {
 		}
 	}
 }
+
+// setAside renames the folder, puts a fresh clone in its place, and returns the new path of the first.
+func (c *clusters) setAside() string {
+	aside := c.dir + ".old"
+	fixture.Check(c.t, os.Rename(c.dir, aside))
+	fixture.Check(c.t, os.CopyFS(c.dir, os.DirFS(aside)))
+	fixture.Check(c.t, os.RemoveAll(c.dir+"/.tiltbuild"))
+	return aside
+}
+
+func TestACommandThatOnlyLooksMovesNoCluster(t *testing.T) {
+	c := newClusters(t, listedSettings+"management_cluster: embedded\n")
+	c.standInForEmbedded()
+	c.run("cluster up")
+	clone, aside := c.dir, c.setAside()
+
+	// Looking in the new clone does not make the cluster that one's, either.
+	for _, dir := range []string{clone, aside} {
+		c.dir = dir
+		for _, call := range []string{"status", "why", "logs", "check", "doctor", "explain a", "template list", "cluster config", ""} {
+			c.run(call)
+			fixture.Read(t, loop.Of(workdir.Dir(clone)).ClusterDir()+"/cluster.json")
+		}
+	}
+	output, _ := c.run("cluster up")
+	fixture.Contains(t, output, "has come along")
+}
+
+func TestAClusterStaysWithTheFolderThatLastUsedIt(t *testing.T) {
+	for name, use := range map[string]func(*clusters){
+		"up":             func(c *clusters) { c.startLoop("tilt-prepare up") },
+		"cluster up":     func(c *clusters) { c.run("cluster up") },
+		"template apply": func(c *clusters) { c.run("template apply small --cluster-name one") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newClusters(t, listedSettings+"management_cluster: embedded\n")
+			c.standInForEmbedded()
+			c.run("cluster up")
+			clone, aside := c.dir, c.setAside()
+			use(c)
+
+			c.dir = aside
+			output, _ := c.run("cluster down --force")
+			c.dir = clone
+			fixture.Contains(t, output, "another folder", "has no embedded cluster")
+			fixture.Equal(t, embedded.Of(workdir.Dir(clone), io.Discard).Running(), true)
+		})
+	}
+}

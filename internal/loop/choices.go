@@ -41,6 +41,14 @@ func (l Loop) lastUpFile() string { return l.path("last-up.json") }
 
 // LastUp returns what the folder's last `up` chose. It is empty if there was none.
 func (l Loop) LastUp() LastUp {
+	if was, isMoved := l.markBeforeMove(); isMoved && exists(Of(was.Dir).lastUpFile()) {
+		return Of(was.Dir).choicesOfMovedFolder()
+	}
+	return l.storedLastUp()
+}
+
+// storedLastUp returns what the last `up` under the loop's path chose.
+func (l Loop) storedLastUp() LastUp {
 	var last LastUp
 	if files.ReadJSON(l.lastUpFile(), &last) {
 		return last

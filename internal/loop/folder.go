@@ -3,14 +3,9 @@ package loop
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
-
-	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -28,18 +23,32 @@ type mark struct {
 
 func (l Loop) markFile() string { return l.Dir.Join("loop.json") }
 
-// Mark notes in .tiltbuild which loop the folder has. It returns a word that changes when .tiltbuild is deleted.
+// Mark notes in .tiltbuild which loop the folder has. It returns a random ID, which is new whenever .tiltbuild is.
 func (l Loop) Mark() (epoch string, err error) {
-	var known mark
-	if files.ReadJSON(l.markFile(), &known) && known.Dir == l.Dir {
-		return known.Epoch, nil
+	known, err := l.mark()
+	return known.Epoch, err
+}
+
+// mark returns the folder's mark, after making it if need be. One that tells of a move is left for FollowMove.
+func (l Loop) mark() (mark, error) {
+	if was, isMoved := l.markBeforeMove(); isMoved {
+		return was, nil
 	}
 
-	if err := l.Dir.Create(); err != nil {
-		return "", err
+	var known mark
+	if !files.ReadJSON(l.markFile(), &known) || known.Dir != l.Dir {
+		return l.newMark()
 	}
-	known = mark{Dir: l.Dir, Inode: inode(l.Dir), Epoch: rand.Text()}
-	return known.Epoch, files.WriteJSON(l.markFile(), known, files.Public)
+	known.Inode = inode(l.Dir) // A copy may have taken the folder's place.
+	return known, files.WriteJSON(l.markFile(), known, files.Public)
+}
+
+func (l Loop) newMark() (mark, error) {
+	if err := l.Dir.Create(); err != nil {
+		return mark{}, err
+	}
+	made := mark{Dir: l.Dir, Inode: inode(l.Dir), Epoch: rand.Text()}
+	return made, files.WriteJSON(l.markFile(), made, files.Public)
 }
 
 // inode returns the number of a folder in its file system, or 0 if it is not there.
@@ -51,9 +60,11 @@ func inode(dir workdir.Dir) uint64 {
 	return info.Sys().(*syscall.Stat_t).Ino
 }
 
-// Find returns the loop of the folder that this process is in. It is the same under any spelling of the folder's path,
-// and a folder that has been moved takes its embedded cluster along.
-func Find(ctx context.Context, log io.Writer) (Loop, error) {
+// Find is Current.
+func Find(context.Context, io.Writer) (Loop, error) { return Current() }
+
+// Current returns the loop of the folder that this process is in. It is the same under any spelling of the folder's path.
+func Current() (Loop, error) {
 	wd, err := os.Getwd()
 	if err != nil {
 		return Loop{}, err
@@ -67,15 +78,11 @@ func Find(ctx context.Context, log io.Writer) (Loop, error) {
 		}
 	}
 
-	// A copy has the mark too, but it is another folder, and the first is still there.
 	var was mark
-	if !files.ReadJSON(l.markFile(), &was) || was.Dir == l.Dir || was.Inode != inode(l.Dir) && inode(was.Dir) != 0 {
-		return l, nil
-	}
-	if isSameFolder(was.Dir, l.Dir) {
+	if files.ReadJSON(l.markFile(), &was) && isSameFolder(was.Dir, l.Dir) {
 		return Of(was.Dir), nil
 	}
-	return l, l.takeOver(ctx, Of(was.Dir), log)
+	return l, nil
 }
 
 // underKnownSpelling returns the loop that the folder already has under another path. On a Mac, that is one in another
@@ -96,43 +103,4 @@ func isSameFolder(a, b workdir.Dir) bool {
 	infoA, errA := os.Stat(string(a))
 	infoB, errB := os.Stat(string(b))
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// takeOver gives the loop the cluster and the choices that its folder had under an earlier path.
-func (l Loop) takeOver(ctx context.Context, old Loop, log io.Writer) error {
-	// An `up` ends by itself once its folder has gone.
-	unlock, err := files.Lock(ctx, old.lockFile(), "the `up` in "+string(old.Dir)+", which was moved, to end")
-	if err != nil {
-		return err
-	}
-	defer unlock()
-
-	if _, err := os.Stat(old.ClusterDir()); err == nil {
-		if _, err := os.Stat(l.ClusterDir()); err == nil {
-			fmt.Fprintf(log, "Note: this folder was %s, whose embedded cluster stays in %s, since this path has one too.\n",
-				old.Dir, old.ClusterDir())
-			_, err = l.Mark()
-			return err
-		}
-		fmt.Fprintf(log, "Note: this folder was %s. Its embedded cluster has come along, to %s.\n", old.Dir, l.ClusterDir())
-	}
-
-	for from, to := range map[string]string{old.ClusterDir(): l.ClusterDir(), old.lastUpFile(): l.lastUpFile()} {
-		if err := move(from, to); err != nil {
-			return err
-		}
-	}
-	_, err = l.Mark()
-	return err
-}
-
-// move renames a file or a folder, if it is there.
-func move(from, to string) error {
-	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	return os.Rename(from, to)
 }

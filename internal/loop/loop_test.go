@@ -25,18 +25,19 @@ func newFolder(t *testing.T, name string) Loop {
 func withCluster(t *testing.T) Loop {
 	fixture.OwnState(t)
 	l := newFolder(t, "repo")
-	_, err := l.Mark()
-	fixture.Check(t, err)
+	fixture.Check(t, l.ClaimCluster())
 	fixture.Check(t, l.Remember(LastUp{KeepsEmbedded: true}))
 	fixture.Write(t, l.ClusterDir()+"/objects", "costly")
 	return l
 }
 
+// findIn finds a folder's loop as `up` does.
 func findIn(t *testing.T, dir string) (l Loop, log string) {
 	t.Chdir(dir)
 	var said strings.Builder
-	l, err := Find(t.Context(), &said)
+	l, err := Current()
 	fixture.Check(t, err)
+	fixture.Check(t, l.FollowMove(t.Context(), &said))
 	return l, said.String()
 }
 

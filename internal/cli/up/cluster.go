@@ -16,6 +16,9 @@ func (u *Up) ensureCluster(ctx context.Context, s *settings.Settings) (kubeconfi
 	case u.KubeContext != "":
 		return "", nil
 	case s.ManagementCluster == settings.ClusterEmbedded:
+		if err := u.Loop.ClaimCluster(); err != nil {
+			return "", err
+		}
 		return own.Kubeconfig(), own.Borrow(ctx)
 	case own.Exists():
 		fmt.Fprintln(u.Log, "Note: this runs on kind, though the folder has an embedded cluster. For that one, "+

@@ -58,6 +58,10 @@ func (u *Up) Run(ctx context.Context) (err error) {
 		return err
 	}
 
+	if err := u.Loop.FollowMove(ctx, u.Log); err != nil {
+		return err
+	}
+
 	// The last `up` may have been killed along with its watchdog.
 	release, err := u.Loop.Hold(ctx)
 	if err != nil {
