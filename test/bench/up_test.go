@@ -13,7 +13,7 @@ import (
 )
 
 func BenchmarkUp(b *testing.B) {
-	if !harness.Isolate(b, func() { harness.PrefetchClusterAPI(b, "kubeadm-bootstrap", "kubeadm-control-plane") }) {
+	if !harness.Isolate(b, func() { harness.PrefetchClusterAPI(b, "ipam-example", "kubeadm-bootstrap", "kubeadm-control-plane") }) {
 		return
 	}
 	p := harness.NewClone(b)

@@ -64,7 +64,7 @@ kustomize_substitutions: {REGION: north}`)
 // TestClusterctlByProviderType tests the cells that docs/provider-types.md marks.
 func TestClusterctlByProviderType(t *testing.T) {
 	if !harness.Isolate(t, func() {
-		harness.PrefetchClusterAPI(t)
+		harness.PrefetchClusterAPI(t, "ipam-example")
 		harness.BuildCAPITools(t)
 	}) {
 		return

@@ -103,6 +103,16 @@ func TestExecStopsTheLoopThatItStarted(t *testing.T) {
 	fixture.Fails(t, cmd.Wait(), "exit status 130")
 	hasNoProcess(p)
 
+	t.Log("With coverage, of a controller whose port the build must move")
+	p.Replace("main.go", `"health-addr"`, `"unusual-name"`)
+	fixture.Check(t, os.Mkdir(p.Path("cover"), 0o755))
+	covering := p.For(t)
+	covering.Env = append(covering.Env, "GOFLAGS=-cover", "GOCOVERDIR=cover")
+	covering.Exits(0, "tilt-prepare", "exec", "--", "sh", "-c", "tilt logs | grep 'In this build, 9440 at'")
+	percent := p.Run("go", "tool", "covdata", "percent", "-i=cover")
+	fixture.Contains(t, percent, "tiny", "% of statements")
+	fixture.Lacks(t, percent, " 0.0%")
+
 	t.Log("When the loop fails")
 	saveWord(p, "crash")
 	p.Fails("tilt-prepare exec -- touch started", "tiny was told to crash", "the command was not run")

@@ -45,7 +45,8 @@ func (p *Project) WithOwnCluster() *Project {
 	return p
 }
 
-// PrefetchClusterAPI builds Kubernetes and Cluster API's providers into the user's cache, and fetches a clone's modules.
+// PrefetchClusterAPI builds Kubernetes into the user's cache, and fills Go's caches for a clone with these providers and
+// the core. A test that enables an example lists one, since Cluster API is then built with the clone's dependencies.
 func PrefetchClusterAPI(t testing.TB, providers ...string) {
 	t.Helper()
 	_, err := embedded.Build(t.Context(), t.Output())
