@@ -30,6 +30,11 @@ func (c *Context) KindName() string {
 	return strings.TrimPrefix(c.ClusterName, "kind-")
 }
 
+// Namespace returns where kubectl would put an object that names no namespace.
+func (c *Context) Namespace() string {
+	return cmp.Or(c.config.Contexts[c.Name].Namespace, "default")
+}
+
 // Kubeconfig returns a kubeconfig that holds this context alone.
 func (c *Context) Kubeconfig() ([]byte, error) {
 	config := c.config.DeepCopy()

@@ -17,24 +17,28 @@ import (
 // Delete asks for the object with that UID to be deleted, and reports whether it existed. Another object that has
 // taken its name is left alone.
 func (c *Client) Delete(ctx context.Context, ref manifest.Ref, uid types.UID) (bool, error) {
-	if ref.Name == "" || uid == "" {
+	existed, err := c.delete(ctx, ref, metav1.Preconditions{UID: &uid})
+	if apierrors.IsConflict(err) {
+		return false, nil
+	}
+	return existed, err
+}
+
+func (c *Client) delete(ctx context.Context, ref manifest.Ref, conditions metav1.Preconditions) (bool, error) {
+	if ref.Name == "" || *conditions.UID == "" {
 		return false, errors.Errorf("refusing to delete a %s without its name and UID", ref.Kind)
 	}
 	options, err := json.Marshal(metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		Preconditions:     &metav1.Preconditions{UID: &uid},
+		Preconditions:     &conditions,
 		PropagationPolicy: new(metav1.DeletePropagationBackground),
 	})
 	if err != nil {
 		return false, err
 	}
-	existed, err := c.requestIfExists(ctx, ref, nil, func() *rest.Request {
+	return c.requestIfExists(ctx, ref, nil, func() *rest.Request {
 		return c.rest.Delete().SetHeader("Content-Type", "application/json").Body(options)
 	})
-	if apierrors.IsConflict(err) {
-		return false, nil
-	}
-	return existed, err
 }
 
 // Merge applies a JSON merge patch to an object, if it exists.
@@ -66,35 +70,51 @@ func (c *Client) Replace(ctx context.Context, o *manifest.Object) error {
 
 // Apply applies an object server-side, waiting for its kind and its namespace, and returns its metadata.
 func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
-	live, _, err := c.Upsert(ctx, o)
-	return live, err
-}
-
-// Upsert is Apply, and also reports whether it created the object. An attempt whose answer was lost counts as having
-// done so, which holds only if the object was missing before.
-func (c *Client) Upsert(ctx context.Context, o *manifest.Object) (_ *metav1.ObjectMeta, created bool, _ error) {
-	body, err := json.Marshal(o.Object)
-	if err != nil {
-		return nil, false, err
-	}
-	var live metav1.PartialObjectMetadata
-	err = c.Retry(ctx, func() error {
-		address, err := c.path(ctx, o.Ref())
-		if err != nil {
-			return err
-		}
-		var code int
-		request := c.rest.Patch(types.ApplyPatchType).AbsPath(address).Body(body)
-		result := request.Param("fieldManager", FieldManager).Param("force", "true").Do(ctx)
-		err = decode(result.StatusCode(&code), &live)
-		answerIsLost := code == 0 && !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsTimeout(err)
-		created = created || code == http.StatusCreated || answerIsLost
+	var applied *metav1.ObjectMeta
+	err := c.Retry(ctx, func() (err error) {
+		applied, err = c.sendObject(ctx, o, c.applyRequest())
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			return Waiting("%s: %v", o.Ref(), err)
 		}
 		return err
 	})
-	return &live.ObjectMeta, created, errors.Wrapf(err, "applying %s", o.Ref())
+	return applied, errors.Wrapf(err, "applying %s", o.Ref())
+}
+
+// DryRunApply takes an apply through validation and admission without storing it. It tries only once, and leaves the
+// server's warnings to the real apply.
+func (c *Client) DryRunApply(ctx context.Context, o *manifest.Object) error {
+	return c.dryRun(ctx, o, c.applyRequest())
+}
+
+// DryRunReplace is DryRunApply for an object that is to lose all fields that it does not have itself.
+func (c *Client) DryRunReplace(ctx context.Context, o *manifest.Object) error {
+	return c.dryRun(ctx, o, c.rest.Put().SetHeader("Content-Type", "application/json").Param("fieldValidation", "Strict"))
+}
+
+func (c *Client) dryRun(ctx context.Context, o *manifest.Object, request *rest.Request) error {
+	_, err := c.sendObject(ctx, o, request.Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}))
+	return errors.Wrapf(err, "applying %s", o.Ref())
+}
+
+func (c *Client) applyRequest() *rest.Request {
+	return c.rest.Patch(types.ApplyPatchType).Param("force", "true")
+}
+
+// sendObject sends a request once, to an object's path and with that object as its body.
+func (c *Client) sendObject(ctx context.Context, o *manifest.Object, request *rest.Request) (*metav1.ObjectMeta, error) {
+	body, err := json.Marshal(o.Object)
+	if err != nil {
+		return nil, err
+	}
+	address, err := c.path(ctx, o.Ref())
+	if err != nil {
+		return nil, err
+	}
+
+	var stored metav1.PartialObjectMetadata
+	err = decode(request.AbsPath(address).Body(body).Param("fieldManager", FieldManager).Do(ctx), &stored)
+	return &stored.ObjectMeta, err
 }
 
 // Post sends a body to a path of the API, such as a subresource.

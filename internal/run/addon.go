@@ -34,6 +34,8 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 			}
 		}
 
+		// Preparing knows no cluster, and so not the namespace of its context.
+		addon.Namespace = client.Namespace()
 		objects, err := manifest.ReadFiles(addon.Files...)
 		if err != nil {
 			return err

@@ -54,7 +54,9 @@ func buildAddon(ctx context.Context, job cache.Job, dir workdir.Dir, addon plan.
 	}
 
 	set.CheckedSchemas = built.Schemas.Names()
-	set.Manifests.Namespace, set.Manifests.NeedsCertManager = namespaceOf(objects), needsCertManager(objects)
+	// As with kubectl, the namespaces that some objects declare or use say nothing of those that name none.
+	set.Manifests.Namespace = "default"
+	set.Manifests.NeedsCertManager = needsCertManager(objects)
 	set.summarize(objects, nil)
 
 	workload.PatchWebhooks(objects, false)

@@ -53,7 +53,8 @@ func withRecord(
 	return work(&record)
 }
 
-// Apply brings the cluster to the set. It sends only what has changed on either side, and prunes what has left the set.
+// Apply brings the cluster to the set. It sends only what has changed on either side, after a dry run, and prunes what
+// has left the set.
 func Apply(ctx context.Context, client *kube.Client, set Set) error {
 	return withRecord(ctx, client, set.Dir, set.Name, func(record *Record) error {
 		if len(set.Objects)+len(record.Objects) == 0 {
@@ -65,10 +66,8 @@ func Apply(ctx context.Context, client *kube.Client, set Set) error {
 
 		record.Digest, record.Project, record.Down = "", projectOf(set.Dir), false
 		return record.Update(ctx, client, func() error {
-			for current := range stages {
-				if err := set.applyStage(ctx, client, record, current); err != nil {
-					return err
-				}
+			if err := set.apply(ctx, client, record, set.Objects); err != nil {
+				return err
 			}
 
 			// Pruning goes through the record backwards, so this makes it the reverse of applying.
@@ -96,7 +95,7 @@ func ApplyCRDs(ctx context.Context, client *kube.Client, set Set) error {
 		}
 
 		return record.Update(ctx, client, func() error {
-			err := set.applyStage(ctx, client, record, crds)
+			err := set.apply(ctx, client, record, inStage(set.Objects, crds))
 			if err == nil {
 				record.CRDDigest = set.CRDDigest
 			}
@@ -105,86 +104,91 @@ func ApplyCRDs(ctx context.Context, client *kube.Client, set Set) error {
 	})
 }
 
-// applyStage applies the set's objects of one stage, several at a time.
-func (s Set) applyStage(ctx context.Context, client *kube.Client, record *Record, current stage) error {
-	var objects []*manifest.Object
+// application is one apply of a set.
+type application struct {
+	Set
+	client *kube.Client
+	record *Record
 	// keys are taken before an object is given its namespace, as those of Shared and Unset were.
-	var keys []string
-	// Some manifests leave their Namespace to the installer.
-	ensured := map[string]bool{"": true}
+	keys map[*manifest.Object]string
+}
 
-	for _, o := range s.Objects {
-		if stageOf(o.Ref()) != current {
-			continue
+// apply applies some of the set's objects, unless the cluster would refuse one.
+func (s Set) apply(ctx context.Context, client *kube.Client, record *Record, objects []*manifest.Object) error {
+	a := application{Set: s, client: client, record: record, keys: map[*manifest.Object]string{}}
+	var ordered []*manifest.Object
+	for current := range stages {
+		ordered = append(ordered, inStage(objects, current)...)
+	}
+	for _, o := range ordered {
+		a.keys[o] = o.Ref().Key()
+		if !a.isShared(o) {
+			o.SetAnnotation(ownerAnnotation, s.Name)
 		}
-
-		key := o.Ref().Key()
-		if err := client.Place(ctx, o, s.Namespace); err != nil {
-			return err
-		}
-
-		// What is applied to a Namespace that is being deleted would be lost with it.
-		if current == namespaces {
-			if _, err := AwaitNamespace(ctx, client, o.GetName()); err != nil {
-				return err
-			}
-		}
-		if !ensured[o.GetNamespace()] {
-			if err := EnsureNamespace(ctx, client, o.GetNamespace()); err != nil {
-				return err
-			}
-			ensured[o.GetNamespace()] = true
-		}
-
-		// Of two objects with one name, the later counts.
-		if i := slices.IndexFunc(objects, sameAs(o.Ref())); i >= 0 {
-			objects[i], keys[i] = o, key
-			continue
-		}
-		objects, keys = append(objects, o), append(keys, key)
+		normalize(o)
 	}
 
-	// The record is stored before anything is sent, so that an apply that is killed leaves no object unaccounted for.
-	live, err := record.Claim(ctx, client, objects)
+	batch := Batch{Client: client, Record: record, Objects: ordered, Namespace: s.Namespace, Send: a.send, set: &a}
+	return batch.Apply(ctx)
+}
+
+// send applies objects stage by stage, and several of one stage at a time.
+func (a *application) send(ctx context.Context, objects []*manifest.Object) error {
+	for current := range stages {
+		staged := inStage(objects, current)
+		if err := a.client.Retry(ctx, func() error {
+			// The record is stored first, so that an apply that is killed leaves no object unaccounted for.
+			live, err := a.record.Claim(ctx, a.client, staged)
+			if err != nil {
+				return err
+			}
+			return inParallel(ctx, len(staged), func(ctx context.Context, i int) error {
+				return a.sendIfNeeded(ctx, staged[i], live[i])
+			})
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isNeeded reports whether an object must be sent: it is missing, or it or the live one has changed since the last
+// apply. A shared object is another set's to update, and is only created here.
+func (a *application) isNeeded(o *manifest.Object, live *metav1.ObjectMeta) bool {
+	if live == nil {
+		return true
+	}
+	entry := a.record.entry(o.Ref())
+	isUnchanged := entry != nil && LastAppliedBy(a.Name, live) && stateOf(o, live) == entry.State
+	return !isUnchanged && !a.isShared(o)
+}
+
+func (a *application) isShared(o *manifest.Object) bool { return slices.Contains(a.Shared, a.keys[o]) }
+
+// unsetIn returns the fields of an object in which a variable has no value.
+func (a *application) unsetIn(o *manifest.Object) []manifest.Field {
+	return slices.DeleteFunc(slices.Clone(a.Unset), func(f manifest.Field) bool { return f.Object.Key() != a.keys[o] })
+}
+
+// sendIfNeeded applies an object that was claimed, and notes its state in the record.
+func (a *application) sendIfNeeded(ctx context.Context, o *manifest.Object, live *metav1.ObjectMeta) error {
+	if !a.isNeeded(o, live) {
+		return nil
+	}
+	if !a.isShared(o) {
+		if err := takeOver(ctx, a.client, o, live); err != nil {
+			return err
+		}
+	}
+	outgoing, err := a.record.outgoing(ctx, a.client, o, live, a.unsetIn(o), a.client.Log)
 	if err != nil {
 		return err
 	}
 
-	// A shared object is another set's to update, and is only created here.
-	return inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
-		switch {
-		case !slices.Contains(s.Shared, keys[i]):
-			return s.applyChanged(ctx, client, record, objects[i], keys[i], live[i])
-		case live[i] == nil:
-			return record.Send(ctx, client, objects[i])
-		}
-		return nil
-	})
-}
-
-// applyChanged sends an object unless it and the live one are both as they were after the last apply.
-func (s Set) applyChanged(
-	ctx context.Context, client *kube.Client, record *Record, o *manifest.Object, key string, live *metav1.ObjectMeta,
-) error {
-	o.SetAnnotation(ownerAnnotation, s.Name)
-	normalize(o)
-	entry := record.entry(o.Ref())
-	if live != nil && LastAppliedBy(s.Name, live) && stateOf(o, live) == entry.State {
-		return nil
-	}
-	if err := takeOver(ctx, client, o, live); err != nil {
-		return err
-	}
-	unset := slices.DeleteFunc(slices.Clone(s.Unset), func(f manifest.Field) bool { return f.Object.Key() != key })
-	sent := o
-	// The claim has done its work, but taking it off would change an object that is otherwise the same.
-	if entry.Created && live.Annotations[claimAnnotation] != "" {
-		sent = o.Copy()
-		sent.SetAnnotation(claimAnnotation, live.Annotations[claimAnnotation])
-	}
-	live, err := entry.send(ctx, client, sent, unset)
+	entry := a.record.entry(o.Ref())
+	applied, err := entry.send(ctx, a.client, outgoing)
 	if err == nil {
-		entry.State = stateOf(o, live)
+		entry.State = stateOf(o, applied)
 	}
 	return err
 }

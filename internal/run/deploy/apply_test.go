@@ -21,7 +21,7 @@ func TestObjectsAreAppliedInOrder(t *testing.T) {
 	c.apply("a", object("ValidatingWebhookConfiguration w"), object("Deployment d"), object("Pool p"),
 		object("Secret undeclared/s"), poolCRD, object("Namespace own"))
 	fixture.Equal(t, c.Writes("apply"), []string{
-		"Namespace own", poolCRDName, "Namespace undeclared", "Secret undeclared/s", "Pool default/p",
+		"Namespace undeclared", poolCRDName, "Namespace own", "Secret undeclared/s", "Pool default/p",
 		"Deployment default/d", "ValidatingWebhookConfiguration w",
 	})
 }

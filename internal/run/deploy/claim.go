@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"io"
 	"slices"
 
+	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -49,7 +51,8 @@ func CreatedByAny(records []Record, ref manifest.Ref, live *metav1.ObjectMeta) b
 }
 
 // Claim enters objects in the record before they are sent, and returns the metadata of each, or nil if it is missing.
-// A missing one gets a claim, by which it is known as ours even if this run is killed just after creating it.
+// A missing one gets a claim, by which it is known as ours even if this run is killed just after creating it. Claim and
+// Send fail with kube.ErrChanged if another writer has come between, so both belong in one Retry.
 func (r *Record) Claim(
 	ctx context.Context, client *kube.Client, objects []*manifest.Object,
 ) ([]*metav1.ObjectMeta, error) {
@@ -76,33 +79,58 @@ func (r *Record) Claim(
 	if slices.Equal(before, r.Objects) {
 		return live, nil
 	}
-	return live, r.write(ctx, client)
+
+	err := r.writeIfUnchanged(ctx, client)
+	if err != nil {
+		r.Objects = before
+	}
+	// The other command may have claimed or created the same objects, so the next attempt starts from its entries.
+	if errors.Is(err, kube.ErrChanged) {
+		return nil, r.catchUp(ctx, client, err)
+	}
+	return live, err
 }
 
-// Send applies an object that was claimed, and notes in the record whether that created it.
-func (r *Record) Send(ctx context.Context, client *kube.Client, o *manifest.Object) error {
-	normalize(o)
-	_, err := r.entry(o.Ref()).send(ctx, client, o, nil)
+// Send applies an object over the live one that Claim returned, and notes in the record whether that created it.
+func (r *Record) Send(ctx context.Context, client *kube.Client, o *manifest.Object, live *metav1.ObjectMeta) error {
+	outgoing, err := r.outgoing(ctx, client, o, live, nil, client.Log)
+	if err != nil {
+		return err
+	}
+	_, err = r.entry(o.Ref()).send(ctx, client, outgoing)
 	return err
 }
 
-// send is Send for a normalized object, which it leaves as it is, with the fields in which a variable has no value.
-func (a *Applied) send(
-	ctx context.Context, client *kube.Client, o *manifest.Object, unset []manifest.Field,
-) (*metav1.ObjectMeta, error) {
+// outgoing returns a copy of an object as it is sent over the live one, which is nil if there is none. unset are its
+// fields in which a variable has no value, and log is told of each that keeps the cluster's.
+func (r *Record) outgoing(
+	ctx context.Context, client *kube.Client, o *manifest.Object, live *metav1.ObjectMeta,
+	unset []manifest.Field, log io.Writer,
+) (*manifest.Object, error) {
 	o = o.Copy()
+	normalize(o)
+	if live == nil {
+		return o, nil
+	}
+
+	// The command that created the object may not have stored its UID yet, and knows it only by the claim.
+	if claim := live.Annotations[claimAnnotation]; claim != "" {
+		o.SetAnnotation(claimAnnotation, claim)
+	}
+	return o, keepValues(ctx, client, o, unset, CreatedByAny([]Record{*r}, o.Ref(), live), log)
+}
+
+// send applies an outgoing object over the very one that the entry stands for. With a claim, it only creates.
+func (a *Applied) send(ctx context.Context, client *kube.Client, o *manifest.Object) (*metav1.ObjectMeta, error) {
 	if a.Claim != "" {
 		o.SetAnnotation(claimAnnotation, a.Claim)
-	} else if err := keepValues(ctx, client, o, unset, a.Created); err != nil {
-		return nil, err
 	}
-	live, created, err := send(ctx, client, o)
+	live, err := client.ApplyOver(ctx, o, a.UID)
 	if err != nil {
-		return nil, err
+		return nil, withResetCommand(err, o.Ref(), client)
 	}
-	// Somebody may have made or remade the object since it was claimed.
-	if live.UID != a.UID {
-		a.UID, a.Created, a.Claim = live.UID, created, ""
+	if a.Claim != "" {
+		a.UID, a.Created, a.Claim = live.UID, true, ""
 	}
-	return live, waitIfCRD(ctx, client, o)
+	return live, afterApply(ctx, client, o)
 }

@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -13,7 +14,9 @@ import (
 )
 
 // keepValues gives an object the cluster's values for the fields that applying it would blank.
-func keepValues(ctx context.Context, client *kube.Client, o *manifest.Object, unset []manifest.Field, ours bool) error {
+func keepValues(
+	ctx context.Context, client *kube.Client, o *manifest.Object, unset []manifest.Field, ours bool, log io.Writer,
+) error {
 	paths := blankPaths(o, unset, ours)
 	if len(paths) == 0 {
 		return nil
@@ -25,7 +28,7 @@ func keepValues(ctx context.Context, client *kube.Client, o *manifest.Object, un
 	for _, path := range paths {
 		if value := valueAt(live, path); !isEmpty(value) && value != valueAt(o, path) {
 			o.Set(value, path...)
-			fmt.Fprintf(client.Log, "Kept the cluster's %s of %s, which the manifests would blank\n",
+			fmt.Fprintf(log, "Kept the cluster's %s of %s, which the manifests would blank\n",
 				strings.Join(path, "."), o.Ref())
 		}
 	}

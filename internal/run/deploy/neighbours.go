@@ -58,6 +58,7 @@ func (n *neighbours) load(ctx context.Context) (err error) {
 		n.enabled = append(n.enabled, &enabled{name: ProviderRecord(provider.Name), manifests: provider.Manifests})
 	}
 	for _, addon := range current.Addons {
+		addon.Namespace = n.client.Namespace()
 		n.enabled = append(n.enabled, &enabled{name: AddonRecord(addon.Name), manifests: addon.Manifests})
 	}
 	return nil

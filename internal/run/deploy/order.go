@@ -1,6 +1,8 @@
 package deploy
 
 import (
+	"slices"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
@@ -33,13 +35,19 @@ func stageOf(ref manifest.Ref) stage {
 	return settings
 }
 
+// inStage returns those of some objects that are applied in one stage.
+func inStage(objects []*manifest.Object, wanted stage) []*manifest.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return stageOf(o.Ref()) != wanted })
+}
+
 // splitLate separates the objects that must wait for the controller, because its webhooks may judge them or, for an
 // ExtensionConfig, because the core calls it at once.
 func splitLate(objects []*manifest.Object) (early, late []*manifest.Object) {
 	hasWebhooks := manifest.Any(objects, manifest.Ref.IsAdmissionWebhook)
 	for _, o := range objects {
 		neededToStart := o.Group() == manifest.CertManagerGroup || o.Group() == manifest.InventoryGroup
-		if o.Ref().IsExtensionConfig() || hasWebhooks && o.Ref().IsCustom() && !neededToStart {
+		mayMeetWebhook := hasWebhooks && o.Ref().IsCustom() && !neededToStart
+		if o.Ref().IsExtensionConfig() || mayMeetWebhook {
 			late = append(late, o)
 		} else {
 			early = append(early, o)

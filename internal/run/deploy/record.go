@@ -46,8 +46,15 @@ type Record struct {
 	// Objects are in the order in which they are applied.
 	Objects []Applied `json:"objects"`
 
-	// uid is that of the record's ConfigMap.
-	uid types.UID
+	// stored is what the cluster had when the record was last read or written.
+	stored snapshot
+}
+
+// snapshot is one version of a record's ConfigMap. It has no UID if there was none.
+type snapshot struct {
+	uid     types.UID
+	version string
+	objects []Applied
 }
 
 // Origin says which template a record comes from, and what it was applied as.
@@ -109,7 +116,7 @@ func (r *Record) isFromElsewhere(dir workdir.Dir) bool {
 // ObjectName returns a name for Kubernetes that is as readable as it can be, and distinct through a digest.
 func ObjectName(name string) string {
 	readable := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+		if strings.ContainsRune("abcdefghijklmnopqrstuvwxyz0123456789", r) {
 			return r
 		}
 		return '-'
@@ -124,7 +131,7 @@ func recordRef(name string) manifest.Ref {
 
 // decodeRecord reads a record of any format up to recordFormat.
 func decodeRecord(client *kube.Client, stored corev1.ConfigMap) (Record, error) {
-	record, ref := Record{uid: stored.UID}, manifest.CoreRef("ConfigMap", RecordNamespace, stored.Name)
+	record, ref := Record{}, manifest.CoreRef("ConfigMap", RecordNamespace, stored.Name)
 	err := json.Unmarshal([]byte(stored.Data[recordKey]), &record)
 	if err == nil {
 		err = record.validate(stored.Name)
@@ -143,6 +150,7 @@ func decodeRecord(client *kube.Client, stored corev1.ConfigMap) (Record, error) 
 	case record.Format == 0:
 		record.migrate(stored.CreationTimestamp.Time)
 	}
+	record.stored = snapshot{stored.UID, stored.ResourceVersion, slices.Clone(record.Objects)}
 	return record, nil
 }
 
@@ -187,41 +195,4 @@ func ReadRecords(ctx context.Context, client *kube.Client) ([]Record, error) {
 		records = append(records, record)
 	}
 	return records, nil
-}
-
-// Update runs work that changes the record, and stores the record even if the work fails or is interrupted.
-func (r *Record) Update(ctx context.Context, client *kube.Client, work func() error) error {
-	err := work()
-	if err == nil {
-		return r.write(ctx, client)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kube.QuickTimeout)
-	defer cancel()
-	_ = r.write(ctx, client) // The claims that were stored before say the same, less exactly.
-	return err
-}
-
-// write stores the record, or removes it if it lists nothing.
-func (r *Record) write(ctx context.Context, client *kube.Client) (err error) {
-	if len(r.Objects) == 0 {
-		if r.uid != "" {
-			_, err = client.Delete(ctx, recordRef(r.Name), r.uid)
-		}
-		return err
-	}
-	if err := EnsureNamespace(ctx, client, RecordNamespace); err != nil {
-		return err
-	}
-	r.Format = recordFormat
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	configMap := recordRef(r.Name).Empty()
-	configMap.Set(string(data), "data", recordKey)
-	stored, err := client.Apply(ctx, configMap)
-	if err == nil {
-		r.uid = stored.UID
-	}
-	return err
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
@@ -27,23 +26,15 @@ func CreateIfMissing(ctx context.Context, client *kube.Client, o *manifest.Objec
 // SendUnrecorded applies an object that no record lists, and that is therefore never deleted.
 func SendUnrecorded(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	normalize(o)
-	if _, _, err := send(ctx, client, o); err != nil {
-		return err
+	if _, err := client.Apply(ctx, o); err != nil {
+		return withResetCommand(err, o.Ref(), client)
 	}
-	return waitIfCRD(ctx, client, o)
+	return afterApply(ctx, client, o)
 }
 
-// send applies one object, and reports whether that created it.
-func send(ctx context.Context, client *kube.Client, o *manifest.Object) (*metav1.ObjectMeta, bool, error) {
-	live, created, err := client.Upsert(ctx, o)
-	if err != nil {
-		return nil, false, withResetCommand(err, o.Ref(), client)
-	}
+// afterApply logs that an object was applied, and for a CRD waits until its kind is served.
+func afterApply(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	fmt.Fprintf(client.Log, "Applied %s\n", o.Ref())
-	return live, created, nil
-}
-
-func waitIfCRD(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	if !o.Ref().IsCRD() {
 		return nil
 	}
@@ -53,7 +44,10 @@ func waitIfCRD(ctx context.Context, client *kube.Client, o *manifest.Object) err
 // normalize removes what server-side apply would handle badly.
 func normalize(o *manifest.Object) {
 	o.Remove("status")
-	o.Remove("metadata", "creationTimestamp")
+	// An object that was exported from a cluster has these, and they would be taken for conditions.
+	for _, field := range []string{"creationTimestamp", "resourceVersion", "uid"} {
+		o.Remove("metadata", field)
+	}
 	// The empty rules of an aggregated role would take away, for a moment, all that was gathered into it.
 	if o.Object["aggregationRule"] != nil {
 		o.Remove("rules")

@@ -43,7 +43,7 @@ func TestStoredVersionsAreCheckedOnEveryWayToApplyCRDs(t *testing.T) {
 		},
 		"back from a branch that was applied in part": func(c cluster) error {
 			fixture.Check(c.t, c.try(crds(c, "v1", "main")))
-			branch := c.set("a", strings.Replace(poolCRD, "  versions:\n", next, 1), object("ConfigMap a/b/c"))
+			branch := c.set("a", strings.Replace(poolCRD, "  versions:\n", next, 1), object("Pool a/b/c"))
 			branch.CRDDigest = "branch"
 			fixture.Fails(c.t, c.try(branch), "does not allow")
 			return c.try(crds(c, "v1", "main", added))

@@ -19,16 +19,29 @@ import (
 
 // takeOver makes way for an object that Helm, clusterctl or another Tilt may have installed.
 func takeOver(ctx context.Context, client *kube.Client, o *manifest.Object, live *metav1.ObjectMeta) error {
-	ref := o.Ref()
-	decidesWhatRuns := ref.IsWorkload() || ref.IsAdmissionWebhook() || ref.IsCRD() || ref.IsExtensionConfig() ||
-		ref.Is("", "Service")
-	switch {
+	switch ref := o.Ref(); {
 	case ref.Is(manifest.InventoryGroup, "Provider"):
 		return replaceInventoryEntries(ctx, client, o)
-	case live != nil && decidesWhatRuns:
+	case hasFieldsToAdopt(ref, live):
 		return adoptFields(ctx, client, ref, live.ManagedFields)
 	}
 	return nil
+}
+
+// hasFieldsToAdopt reports whether a live object decides what runs, and has fields that no apply of ours has written.
+func hasFieldsToAdopt(ref manifest.Ref, live *metav1.ObjectMeta) bool {
+	decidesWhatRuns := ref.IsWorkload() || ref.IsAdmissionWebhook() || ref.IsCRD() || ref.IsExtensionConfig() ||
+		ref.Is("", "Service")
+	return live != nil && decidesWhatRuns && slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		isOurs := entry.Manager == kube.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
+		return !isOurs && !staysWithManager(entry)
+	})
+}
+
+// staysWithManager reports whether some fields are a status, or were written by one of the cluster's own controllers.
+func staysWithManager(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == "kube-controller-manager" || entry.Manager == "kube-apiserver" ||
+		strings.Contains(entry.Manager, "cainjector") || entry.Subresource == "status" || entry.FieldsV1 == nil
 }
 
 // adoptFields claims the fields of other installers. Server-side apply then removes those that the manifests lack;
@@ -37,24 +50,17 @@ func adoptFields(
 	ctx context.Context, client *kube.Client, ref manifest.Ref, entries []metav1.ManagedFieldsEntry,
 ) error {
 	var kept []metav1.ManagedFieldsEntry
-	var foreign bool
 	fields := fieldpath.NewSet()
 	for _, entry := range entries {
-		isController := entry.Manager == "kube-controller-manager" || entry.Manager == "kube-apiserver" ||
-			strings.Contains(entry.Manager, "cainjector")
-		if isController || entry.Subresource == "status" || entry.FieldsV1 == nil {
+		if staysWithManager(entry) {
 			kept = append(kept, entry)
 			continue
 		}
-		foreign = foreign || entry.Manager != kube.FieldManager || entry.Operation != metav1.ManagedFieldsOperationApply
 		owned, err := fieldsOf(entry)
 		if err != nil {
 			return errors.Wrapf(err, "reading the managed fields of %s", ref)
 		}
 		fields = fields.Union(owned)
-	}
-	if !foreign {
-		return nil
 	}
 
 	raw, err := fields.ToJSON()
@@ -92,8 +98,9 @@ func replaceInventoryEntries(ctx context.Context, client *kube.Client, o *manife
 		ref := inventory.Ref(entry.Namespace, entry.Name)
 		// Upstream files a provider that it does not know as a core, under its bare label.
 		isMisfiled := entry.Namespace == o.GetNamespace() && entry.Name == entry.ProviderName
-		sameProvider := entry.Name == o.GetName() ||
-			entry.ProviderName == o.Text("providerName") && (string(entry.Type) == o.Text("type") || isMisfiled)
+		sameType := string(entry.Type) == o.Text("type") || isMisfiled
+		sameNameAndType := entry.ProviderName == o.Text("providerName") && sameType
+		sameProvider := entry.Name == o.GetName() || sameNameAndType
 		if ref == o.Ref() || !sameProvider {
 			continue
 		}

@@ -49,18 +49,10 @@ func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.
 		return err
 	}
 
-	all, err := readRecords(ctx, client)
-	if err != nil {
-		return err
-	}
-	own := Selection{Template: r.Name}.filter(p, all)
-
 	for _, o := range r.Objects {
-		ref, mayHaveCreated, cure := o.Ref(), own, "choose another name or namespace"
-		if r.ClusterClass && isClass(ref) {
-			// A cluster's template may bring the same class along.
-			mayHaveCreated, cure = slices.Concat(own, Selection{}.filter(p, all)), "choose another namespace"
-		} else if !ref.IsCluster() {
+		ref := o.Ref()
+		isOwnClass := r.ClusterClass && isClass(ref)
+		if !isOwnClass && !ref.IsCluster() {
 			continue
 		}
 
@@ -69,7 +61,21 @@ func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.
 		if err != nil {
 			return err
 		}
-		if live != nil && !deploy.CreatedByAny(mayHaveCreated, ref, live) {
+		if live == nil {
+			continue
+		}
+
+		// The records are read after the object, since another apply stores its claim before it creates the object.
+		all, err := readRecords(ctx, client)
+		if err != nil {
+			return err
+		}
+		mayHaveCreated, cure := Selection{Template: r.Name}.filter(p, all), "choose another name or namespace"
+		if isOwnClass {
+			// A cluster's template may bring the same class along.
+			mayHaveCreated, cure = append(mayHaveCreated, Selection{}.filter(p, all)...), "choose another namespace"
+		}
+		if !deploy.CreatedByAny(mayHaveCreated, ref, live) {
 			message := fmt.Sprintf("%s exists and was not made from this template, so nothing was applied", ref)
 			return finding.New(finding.Position{File: r.File}, message, cure+", or delete that one first")
 		}
@@ -77,40 +83,24 @@ func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.
 	return nil
 }
 
-// apply applies the template's objects once the cluster serves all their kinds, the Cluster last.
+// apply applies the template's objects, once the cluster serves all their kinds and has passed their dry runs.
 func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan) error {
-	var objects, clusters []*manifest.Object
-	for _, o := range r.Objects {
-		switch ref := o.Ref(); {
-		case ref.IsNamespace() || ref.IsCRD():
-			// The others may need it, and deleting leaves it.
-			if err := deploy.SendUnrecorded(ctx, client, o); err != nil {
-				return err
-			}
-		case ref.IsCluster():
-			o.SetLabel(templateLabel, r.Name)
-			clusters = append(clusters, o)
-		default:
-			objects = append(objects, o)
-		}
-	}
-
-	objects = append(objects, clusters...)
-	for _, o := range objects {
-		if err := client.Place(ctx, o, r.values.Namespace()); err != nil {
-			return err
-		}
-	}
-
-	// The before command and the wait for the kinds may have been long.
-	if err := r.checkNames(ctx, client, p); err != nil {
-		return err
-	}
 	record, err := r.record(ctx, client, p)
 	if err != nil {
 		return err
 	}
-	if err := record.Update(ctx, client, func() error { return send(ctx, client, &record, objects) }); err != nil {
+
+	batch := deploy.Batch{Client: client, Record: &record, Objects: r.inOrder(), Namespace: r.values.Namespace()}
+	batch.Send = func(ctx context.Context, objects []*manifest.Object) error {
+		return client.Retry(ctx, func() error {
+			// The before command and the wait for the kinds may have been long, or another apply has come between.
+			if err := r.checkNames(ctx, client, p); err != nil {
+				return err
+			}
+			return send(ctx, client, &record, objects)
+		})
+	}
+	if err := record.Update(ctx, client, func() error { return batch.Apply(ctx) }); err != nil {
 		return err
 	}
 
@@ -121,18 +111,43 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan)
 	return nil
 }
 
+// isUnrecorded reports whether an object is one that others may need, and that deleting the template leaves.
+func isUnrecorded(o *manifest.Object) bool { return o.Ref().IsNamespace() || o.Ref().IsCRD() }
+
+// inOrder returns the template's objects as they are applied: Namespaces and CRDs first, and the labelled Cluster last.
+func (r *Rendered) inOrder() []*manifest.Object {
+	var first, others, clusters []*manifest.Object
+	for _, o := range r.Objects {
+		switch {
+		case isUnrecorded(o):
+			first = append(first, o)
+		case o.Ref().IsCluster():
+			o.SetLabel(templateLabel, r.Name)
+			clusters = append(clusters, o)
+		default:
+			others = append(others, o)
+		}
+	}
+	return slices.Concat(first, others, clusters)
+}
+
 // send enters the objects in the record, and applies them in order.
 func send(ctx context.Context, client *kube.Client, record *deploy.Record, objects []*manifest.Object) error {
-	if _, err := record.Claim(ctx, client, objects); err != nil {
+	var recorded []*manifest.Object
+	for _, o := range objects {
+		if !isUnrecorded(o) {
+			recorded = append(recorded, o)
+		} else if err := deploy.SendUnrecorded(ctx, client, o); err != nil {
+			return err
+		}
+	}
+
+	live, err := record.Claim(ctx, client, recorded)
+	if err != nil {
 		return err
 	}
-	for _, o := range objects {
-		if namespace := o.GetNamespace(); namespace != "" {
-			if err := deploy.EnsureNamespace(ctx, client, namespace); err != nil {
-				return err
-			}
-		}
-		if err := record.Send(ctx, client, o); err != nil {
+	for i, o := range recorded {
+		if err := record.Send(ctx, client, o, live[i]); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -52,8 +53,32 @@ func (r *Rendered) ApplyMissingClass(
 	if err := r.checkNames(ctx, client, p); err != nil {
 		return err
 	}
+	if err := r.dryRunWith(ctx, client, p, class); err != nil {
+		return err
+	}
 	r.appliedClass = class
 	return class.Run(ctx, client, p)
+}
+
+// dryRunWith makes the dry runs of the template and of its missing class, as far as they can pass without that class.
+// It makes none if a before command has yet to run, which may create what the objects need.
+func (r *Rendered) dryRunWith(ctx context.Context, client *kube.Client, p *plan.Plan, class *Rendered) error {
+	if len(r.values.Before)+len(class.values.Before) > 0 {
+		return nil
+	}
+
+	batch := deploy.Batch{Client: client, Record: &deploy.Record{}}
+	for _, template := range []*Rendered{class, r} {
+		for _, o := range template.inOrder() {
+			// The two may have different namespaces. The batch takes this off an object whose kind has none.
+			o.SetNamespace(cmp.Or(o.GetNamespace(), template.values.Namespace()))
+			batch.Objects = append(batch.Objects, o)
+		}
+	}
+
+	ctx, cancel := kube.WithApplyTimeout(ctx, p.Cluster.ApplyTimeout)
+	defer cancel()
+	return batch.Check(ctx)
 }
 
 // class returns the ClusterClass that the template's Cluster names, unless the template holds that itself.

@@ -32,7 +32,7 @@ func TestAMissingClassIsAppliedFirstAndOnlyThen(t *testing.T) {
 			"no provider has a clusterclass-other.yaml\n",
 	} {
 		api := fakeapi.Start(t)
-		api.Create(fixture.CRD("ClusterClass", "cluster.x-k8s.io", "v1beta2"))
+		api.Create(fixture.CRD("Cluster", "cluster.x-k8s.io", "v1beta2") + fixture.CRD("ClusterClass", "cluster.x-k8s.io", "v1beta2"))
 		api.Create("{apiVersion: cluster.x-k8s.io/v1beta2, kind: ClusterClass, metadata: {name: quick, namespace: has-it}}")
 		values := templatevars.New(p.Templates[0], &settings.Settings{}, map[string]string{"TOPOLOGY": topology})
 		rendered, err := Render(p.Templates[0], values, &redact.Secrets{})

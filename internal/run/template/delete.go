@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -116,9 +117,10 @@ func nameOrphans(client *kube.Client, p *plan.Plan, selection Selection, all []d
 	selection.Template = ""
 	for _, record := range selection.filter(p, all) {
 		if templateOf(p, record) == "" && !wasDeleted(record) {
-			fmt.Fprintf(client.Log, "The cluster %s/%s is not known to be of an enabled template. To delete it, run:\n"+
-				"  tilt-prepare template delete --all --namespace %[1]s --cluster-name %[2]s\n",
-				record.Origin.Namespace, record.Origin.Cluster)
+			namespace, name := record.Origin.Namespace, record.Origin.Cluster
+			command := shellquote.Join("tilt-prepare", "template", "delete", "--all", "--namespace", namespace, "--cluster-name", name)
+			fmt.Fprintf(client.Log, "The cluster %s/%s is not known to be of an enabled template. To delete it, run:\n  %s\n",
+				namespace, name, command)
 		}
 	}
 }

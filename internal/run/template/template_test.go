@@ -123,7 +123,7 @@ func TestTheClusterIsAppliedLast(t *testing.T) {
 	p := newProject(t, "")
 	p.apply("small", "CLUSTER_NAME=one", "NAMESPACE=team", "ZONE=north; $(x)")
 	applied := p.Writes("apply")
-	fixture.Equal(t, []string{applied[0], applied[len(applied)-1]}, []string{"Namespace common", "Cluster team/one"})
+	fixture.Equal(t, applied[2:], []string{"Secret team/one-login", "ConfigMap common/identity", "Cluster team/one"})
 	fixture.Equal(t, p.Get("Cluster team/one").Text("spec", "zone"), "north; $(x)")
 	fixture.Equal(t, p.Has("Secret team/one-login") && p.Has("ConfigMap common/identity"), true)
 }

@@ -1,5 +1,5 @@
 // Package fakeapi is a small Kubernetes API server in the test's own process. It stores objects and validates
-// little; what depends on field ownership, admission or a controller is tested on the real one, in test/e2e.
+// little; what depends on field ownership, a real webhook or a controller is tested on the real one, in test/e2e.
 package fakeapi
 
 import (
@@ -40,6 +40,7 @@ type Server struct {
 	version   int
 	writes    []string
 	intercept func(http.ResponseWriter, *http.Request) bool
+	admit     Webhook
 }
 
 // Start starts a server that has only the namespaces default and kube-system. It ends with the test.
@@ -85,6 +86,16 @@ func (s *Server) Intercept(intercept func(http.ResponseWriter, *http.Request) bo
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.intercept = intercept
+}
+
+// Webhook accepts or denies a write. live is nil for a new object, and get returns any other object, or nil.
+type Webhook func(o, live *manifest.Object, get func(name string) *manifest.Object) error
+
+// Admit puts each write and each dry run of an apply before a webhook. nil ends that.
+func (s *Server) Admit(webhook Webhook) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.admit = webhook
 }
 
 // Objects parses YAML.
@@ -146,8 +157,8 @@ func (s *Server) Names(prefix string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
 
-// Writes returns the objects that clients have sent with a verb since the last call, in order: "apply", "create",
-// "merge" or "delete". It leaves out the tool's own namespace and what is in it.
+// Writes returns the objects that clients have sent with a verb since the last call, in order: "apply", "dry-run",
+// "create", "merge" or "delete". It leaves out the tool's own namespace and what is in it.
 func (s *Server) Writes(verb string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -24,6 +24,9 @@ import (
 var apiPath = regexp.MustCompile(
 	`^/(?:api|apis)/(v1|[^/]+/[^/]+)(?:(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+)(?:/(.+))?)?)?$`)
 
+// dryRun is the verb of an apply that is not stored.
+const dryRun = "dry-run"
+
 // Refuse answers a request with a Status, as the API server does.
 func Refuse(w http.ResponseWriter, code int, reason metav1.StatusReason, message string) {
 	code, body := status(code, reason, message)
@@ -116,6 +119,9 @@ func (s *Server) route(r *http.Request, body *manifest.Object) (int, any) {
 		if live != nil && body.GetOwnerReferences() == nil {
 			body.SetOwnerReferences(live.GetOwnerReferences())
 		}
+		if r.URL.Query().Has("dryRun") {
+			return s.write(dryRun, body, live)
+		}
 		return s.write("apply", body, live)
 	case live == nil:
 		return notFound(ref.String())
@@ -124,7 +130,7 @@ func (s *Server) route(r *http.Request, body *manifest.Object) (int, any) {
 		merge(merged.Object, body.Object)
 		return s.write("merge", merged, live)
 	case r.Method == http.MethodDelete:
-		return s.delete(live, body.Text("preconditions", "uid"))
+		return s.delete(live, body.Text("preconditions", "uid"), body.Text("preconditions", "resourceVersion"))
 	}
 	return http.StatusOK, live.Object
 }
@@ -163,16 +169,30 @@ func (s *Server) write(verb string, o, live *manifest.Object) (int, any) {
 			fmt.Sprintf("status.storedVersions: Invalid value: %q: missing from spec.versions", dropped))
 	}
 
+	if s.admit != nil {
+		if err := s.admit(o, live, func(name string) *manifest.Object { return s.objects[name] }); err != nil {
+			return status(http.StatusForbidden, metav1.StatusReasonForbidden,
+				`admission webhook "test.example.com" denied the request: `+err.Error())
+		}
+	}
+
 	s.writes = append(s.writes, verb+" "+o.Ref().String())
-	s.store(o, live)
+	if verb == dryRun {
+		s.complete(o, live)
+	} else {
+		s.store(o, live)
+	}
 	if live == nil {
 		return http.StatusCreated, o.Object
 	}
 	return http.StatusOK, o.Object
 }
 
-func (s *Server) delete(live *manifest.Object, uid string) (int, any) {
+func (s *Server) delete(live *manifest.Object, uid, version string) (int, any) {
 	if uid != "" && uid != string(live.GetUID()) {
+		return conflict(live.Ref())
+	}
+	if version != "" && version != live.GetResourceVersion() {
 		return conflict(live.Ref())
 	}
 	s.writes = append(s.writes, "delete "+live.Ref().String())
@@ -182,8 +202,18 @@ func (s *Server) delete(live *manifest.Object, uid string) (int, any) {
 	return http.StatusOK, deleting.Object
 }
 
-// store fills in what the API server would, and keeps the object unless it is deleted and has no finalizers.
+// store keeps an object, unless it is deleted and has no finalizers.
 func (s *Server) store(o, live *manifest.Object) {
+	s.complete(o, live)
+	s.objects[o.Ref().String()] = o
+	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 {
+		delete(s.objects, o.Ref().String())
+		s.collectGarbage(o.GetUID())
+	}
+}
+
+// complete fills in what the API server would.
+func (s *Server) complete(o, live *manifest.Object) {
 	s.version++
 	if o.Ref().IsCRD() && o.Object["status"] == nil {
 		establish(o, live)
@@ -210,12 +240,6 @@ func (s *Server) store(o, live *manifest.Object) {
 	}
 	if live == nil || !reflect.DeepEqual(o.Object, live.Object) {
 		o.SetResourceVersion(strconv.Itoa(s.version))
-	}
-
-	s.objects[o.Ref().String()] = o
-	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 {
-		delete(s.objects, o.Ref().String())
-		s.collectGarbage(o.GetUID())
 	}
 }
 
