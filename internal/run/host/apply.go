@@ -19,12 +19,12 @@ type target struct {
 	ca       *localca.CA
 }
 
-// resolve settles the provider's target. When starting, its ports must be free.
-func (r *Runner) resolve(ctx context.Context, client *kube.Client, starting bool) (t target, err error) {
+// resolve settles the provider's target.
+func (r *Runner) resolve(ctx context.Context, client *kube.Client, occasion endpoint.Occasion) (t target, err error) {
 	if t.endpoint, err = endpoint.Read(r.Plan, r.Provider, r.Log); err != nil {
 		return t, err
 	}
-	if err := t.endpoint.Resolve(ctx, client, starting); err != nil {
+	if err := t.endpoint.Resolve(ctx, client, occasion); err != nil {
 		return t, err
 	}
 	t.ca, err = localca.Load(ctx, r.dir().CA(), time.Now())
@@ -39,7 +39,7 @@ func (r *Runner) digest(t target) string {
 
 // Apply applies the objects that need not wait for the controller, and returns them. Run applies the others.
 func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
-	t, err := r.resolve(ctx, client, false)
+	t, err := r.resolve(ctx, client, endpoint.Applying)
 	if err != nil {
 		return nil, err
 	}

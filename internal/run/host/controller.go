@@ -15,6 +15,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
 
@@ -44,12 +45,31 @@ type controller struct {
 }
 
 // isDebugged reports whether a debugger is attached to the process.
-func (c *controller) isDebugged() bool { return c.process != nil && c.process.HasDebugger() }
+func (c *controller) isDebugged() bool { return c.isRunning() && c.process.HasDebugger() }
+
+// serves reports whether the process is worth keeping: it has been ready, or it has a debugger attached.
+func (c *controller) serves() bool {
+	if c.wasReady {
+		return c.isRunning()
+	}
+	return c.isDebugged()
+}
+
+func (c *controller) isRunning() bool {
+	if c.process == nil {
+		return false
+	}
+	select {
+	case <-c.process.Ended():
+		return false
+	default:
+		return true
+	}
+}
 
 // run starts the controller once, and returns when it or the context has ended.
 func (c *controller) run(ctx context.Context) error {
 	r := c.runner
-	c.started, c.wasReady = time.Now(), false
 	startCtx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
 	objects, err := manifest.ReadFilesWithoutCRDs(r.Provider.Files...)
@@ -88,57 +108,75 @@ func (c *controller) run(ctx context.Context) error {
 		fmt.Fprintf(r.Log, "%s waits for a debugger on 127.0.0.1:%d.\n", r.Provider.Name, r.Provider.Debug.Port)
 		startCtx = ctx
 	}
-	_, late, err := r.sets(startCtx, c.client, l.target, objects)
-	if err == nil {
-		err = deploy.Apply(startCtx, c.client, late)
-	}
-	if err == nil {
-		err = r.redirection(l.target).changeLive(startCtx, c.client)
+	err = c.finishApplying(startCtx, l, objects)
+	for err != nil && ctx.Err() == nil && c.isDebugged() {
+		c.keep(ctx, err)
+		err = c.finishApplying(ctx, l, objects)
 	}
 	if err != nil {
 		return err
 	}
+	c.stale = ""
 	c.warnIf(ctx, r.Step.WakeOthers(r.Provider.Name))
 
 	return c.supervise(ctx, l, c.newMonitor(l, len(foreignGroups) > 0))
 }
 
-// start applies what the binary needs, and starts it in place of any that runs.
-func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*launch, error) {
-	// A process with a debugger attached is kept, and so holds its ports.
-	if !c.isDebugged() {
-		c.stop()
-	}
-	t, err := c.runner.resolve(ctx, c.client, c.process == nil)
+// finishApplying applies the objects that need the controller's webhooks, and points those from elsewhere at it.
+func (c *controller) finishApplying(ctx context.Context, l *launch, objects []*manifest.Object) error {
+	_, late, err := c.runner.sets(ctx, c.client, l.target, objects)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := c.runner.applyIfStale(ctx, c.client, t); err != nil {
-		return nil, err
+	if err := deploy.Apply(ctx, c.client, late); err != nil {
+		return err
 	}
+	return c.runner.redirection(l.target).changeLive(ctx, c.client)
+}
 
-	l, err := c.runner.prepareLaunch(ctx, c.client, t, objects)
+// start applies what the binary needs, and starts it. A process that serves is replaced only once that has worked.
+func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*launch, error) {
+	r, occasion := c.runner, endpoint.Replacing
+	if !c.serves() {
+		c.stop()
+		occasion, c.started, c.wasReady = endpoint.Starting, time.Now(), false
+	}
+	l, err := r.prepareLaunch(ctx, c.client, occasion, objects)
 	if err != nil {
 		return nil, err
 	}
 
 	// Nothing is left that could fail while the old process lives.
 	if c.stale != "" {
-		c.runner.Step.Using(compile.Installed(c.runner.dir(), c.runner.Provider))
+		r.Step.Using(compile.Installed(r.dir(), r.Provider))
+		c.warnIf(ctx, r.wakeFailedApply())
 	}
-	c.isOld, c.stale, l.config.Log = false, "", c.log
-	launched := func() {
-		c.log.forget()
-		c.runner.Step.Update(func(step *loop.Step) { step.Launched = time.Now() })
-	}
-	if c.process != nil && c.process.Reload(l.config, launched) {
-		return l, nil
+	c.isOld, c.stale, c.wasReady = false, "", false
+	c.started, l.config.Log = time.Now(), c.log
+	if c.isDebugged() {
+		var beginErr error
+		if c.process.Reload(l.config, func() { beginErr = c.begin(l) }) {
+			return l, beginErr
+		}
 	}
 
+	// Only now does it show whether something else has one of the ports.
 	c.stop()
-	launched()
+	if occasion == endpoint.Replacing && l.target.endpoint.HasTakenPort() {
+		return c.start(ctx, objects)
+	}
+	if err := c.begin(l); err != nil {
+		return nil, err
+	}
 	c.process, err = supervisor.Start(l.config)
 	return l, err
+}
+
+// begin comes between the end of one process and the start of the next.
+func (c *controller) begin(l *launch) error {
+	c.log.forget()
+	c.runner.Step.Update(func(step *loop.Step) { step.Launched = time.Now() })
+	return c.runner.writeFiles(l)
 }
 
 func (c *controller) stop() {

@@ -8,6 +8,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/host/podenv"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -20,10 +21,18 @@ type launch struct {
 	config supervisor.Config
 }
 
-// prepareLaunch writes the controller's files, and returns how to start it.
+// prepareLaunch applies what the binary needs, and returns how to start it. An earlier process may still run.
 func (r *Runner) prepareLaunch(
-	ctx context.Context, client *kube.Client, t target, objects []*manifest.Object,
+	ctx context.Context, client *kube.Client, occasion endpoint.Occasion, objects []*manifest.Object,
 ) (*launch, error) {
+	t, err := r.resolve(ctx, client, occasion)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.applyIfStale(ctx, client, t); err != nil {
+		return nil, err
+	}
+
 	name, e := r.Provider.Name, t.endpoint
 	credentials.AddObjects(r.Secrets, objects)
 	certificate, key, err := t.ca.Issue(time.Now(), e.Address(), "localhost", "127.0.0.1")
@@ -52,8 +61,14 @@ func (r *Runner) prepareLaunch(
 	if debug := r.Provider.Debug; debug.Port != 0 {
 		config.Delve = &supervisor.Delve{Path: r.delvePath(), Port: debug.Port, Continue: debug.Continue}
 	}
+	return &launch{t, pod, config}, nil
+}
 
+// writeFiles writes the files of a launch, while no process runs.
+func (r *Runner) writeFiles(l *launch) error {
+	if err := l.pod.WriteFiles(); err != nil {
+		return err
+	}
 	// `explain` shows the arguments of the last start.
-	err = files.WriteJSON(r.dir().HostArguments(name), r.Secrets.HideArgs(config.Args), files.Private)
-	return &launch{t, pod, config}, err
+	return files.WriteJSON(r.dir().HostArguments(r.Provider.Name), r.Secrets.HideArgs(l.config.Args), files.Private)
 }

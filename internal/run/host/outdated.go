@@ -70,6 +70,17 @@ func isDone(l loop.Loop, resource *plan.Resource) bool {
 	return step.Ended && step.State == loop.Ready && step.Digest == resource.Digest
 }
 
+// wakeFailedApply has Tilt apply the provider again if that has failed. Tilt cannot know when the cluster has come to
+// take manifests that it refused.
+func (r *Runner) wakeFailedApply() error {
+	l := r.loop()
+	apply := loop.PartsOf(l.Load().Resources, r.Provider.Name).Apply
+	if apply == nil || l.Step(apply.Name).State != loop.Failed {
+		return nil
+	}
+	return l.Wake(apply.Name, time.Now().String())
+}
+
 // lastGood returns the provider. If its manifests are broken it has those that Tilt last had, so that a build in that
 // moment gives the same binary as any other.
 func (r *Runner) lastGood() *plan.Provider {

@@ -14,7 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 )
 
-// staleRetry is the longest time between two attempts to replace a process that is kept for its debugger.
+// staleRetry is the longest time between two attempts to replace a process that is kept.
 const staleRetry = 5 * time.Second
 
 // Run runs the controller until the context ends, and restarts it for each new binary. It fails when the controller
@@ -43,8 +43,9 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 		if err == nil {
 			err = c.runBinary(current)
 		}
-		if current.Err() == nil && c.isOld && c.isDebugged() {
-			err = c.keepForDebugger(current, err)
+		if current.Err() == nil && c.isOld && c.serves() {
+			c.keep(current, err)
+			err = nil
 		}
 		isOutdated := current.Err() != nil
 		cancel(nil)
@@ -83,8 +84,8 @@ func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFu
 		r.Step.Using(compile.Installed(r.dir(), r.Provider))
 	}
 
-	// Without a debug port, Tilt itself starts a changed controller anew.
-	if l, running := r.loop(), r.Provider; r.Step != nil && running.Debug.Port != 0 {
+	// Outside of a loop there is no load to follow.
+	if l, running := r.loop(), r.Provider; r.Step != nil {
 		go func() {
 			defer outdated(errNewController)
 			awaitOtherController(ctx, l, running, prepared)
@@ -93,13 +94,13 @@ func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFu
 	return nil
 }
 
-// keepForDebugger leaves the old process as it is after a failure to start the new one. It returns nil when it is time
-// for another attempt.
-func (c *controller) keepForDebugger(ctx context.Context, cause error) error {
+// keep leaves the process as it is after a failure to apply or to start what is new. It returns when it is time for
+// another attempt.
+func (c *controller) keep(ctx context.Context, cause error) {
 	r := c.runner
 	if message := cause.Error(); message != c.stale {
 		c.stale = message
-		fmt.Fprintf(r.Log, "Warning: %s runs on as it was, with its debugger, because: %s\n", r.Provider.Name, message)
+		fmt.Fprintf(r.Log, "Warning: %s runs on as it was, because: %s\n", r.Provider.Name, message)
 	}
 	r.Step.Set(loop.Stale, c.stale)
 
@@ -107,13 +108,12 @@ func (c *controller) keepForDebugger(ctx context.Context, cause error) error {
 	for until := time.Now().Add(staleRetry); time.Now().Before(until) && r.loop().Load().At.Equal(loaded); {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-c.process.Ended():
-			return c.process.Cause()
+			return
 		case <-time.After(loadPoll):
 		}
 	}
-	return nil
 }
 
 // scheduleRestart has a binary that has been ready started again, with a pause that grows as the kubelet's does. It

@@ -44,8 +44,20 @@ func Read(p *plan.Plan, provider *plan.Provider, log io.Writer) (*Endpoint, erro
 	return &Endpoint{Container: container, plan: p, provider: provider, dir: workdir.Dir(p.Dir), log: log}, err
 }
 
-// Resolve settles the address and the ports. When starting, the ports must be free, and any that can move do so.
-func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, starting bool) (err error) {
+// Occasion is what an endpoint is resolved for.
+type Occasion int
+
+const (
+	// Applying works out the address anew, and takes the ports as they are.
+	Applying Occasion = iota
+	// Replacing is for a start while the earlier process still holds the ports.
+	Replacing
+	// Starting needs the ports to be free, and moves any that can move.
+	Starting
+)
+
+// Resolve settles the address and the ports.
+func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, occasion Occasion) (err error) {
 	if e.help, err = ReadHelp(ctx, e.dir, e.provider); err != nil {
 		return err
 	}
@@ -53,13 +65,13 @@ func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, starting bo
 	return e.updateListeners(ctx, func() (err error) {
 		// Asking the engine is slow, so a restart trusts the answer that the last apply got.
 		cluster := digest.Of(client.Name, client.Cluster.Server, e.plan.Cluster)
-		if !starting || e.ports.AddressFor != cluster {
+		if occasion == Applying || e.ports.AddressFor != cluster {
 			if e.ports.Address, err = Address(ctx, client, e.plan.Cluster); err != nil {
 				return err
 			}
 			e.ports.AddressFor = cluster
 		}
-		return e.choosePorts(ctx, starting)
+		return e.choosePorts(ctx, occasion == Starting)
 	})
 }
 

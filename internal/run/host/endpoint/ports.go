@@ -165,6 +165,12 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 	return nil
 }
 
+// HasTakenPort reports whether something listens on one of the controller's ports.
+func (e *Endpoint) HasTakenPort() bool {
+	all := slices.AppendSeq(debugPorts(e.provider.Debug), maps.Values(e.ports.InUse))
+	return slices.ContainsFunc(all, func(port int) bool { return port != 0 && ports.Taken("tcp", "", port) })
+}
+
 func (e *Endpoint) checkFree(ctx context.Context, starting bool, port int, cure string) error {
 	if !starting || port == 0 || !ports.Taken("tcp", "", port) {
 		return nil

@@ -19,8 +19,19 @@ const tokenSeconds = 30 * 24 * 60 * 60
 
 func (p *Pod) tokenFile() string { return filepath.Join(p.Dir, "token") }
 
+func (p *Pod) kubeconfigFile() string { return filepath.Join(p.Dir, "kubeconfig") }
+
 // RenewToken writes a new token of the controller's service account, which client-go picks up by itself.
 func (p *Pod) RenewToken(ctx context.Context) error {
+	if err := p.requestToken(ctx); err != nil {
+		return err
+	}
+	return p.writeToken()
+}
+
+func (p *Pod) writeToken() error { return files.Write(p.tokenFile(), []byte(p.token), files.Private) }
+
+func (p *Pod) requestToken(ctx context.Context) error {
 	var request struct {
 		Spec struct {
 			ExpirationSeconds int `json:"expirationSeconds"`
@@ -43,13 +54,14 @@ func (p *Pod) RenewToken(ctx context.Context) error {
 	if err != nil {
 		return errors.Wrapf(err, "getting a token for the service account %s", p.Container.ServiceAccount())
 	}
-	return files.Write(p.tokenFile(), []byte(request.Status.Token), files.Private)
+	p.token = request.Status.Token
+	return nil
 }
 
 // writeKubeconfig gives the controller its own rights rather than the user's, so that a gap in its RBAC shows here too.
-func (p *Pod) writeKubeconfig(ctx context.Context) (string, error) {
-	if err := p.RenewToken(ctx); err != nil {
-		return "", err
+func (p *Pod) writeKubeconfig() error {
+	if err := p.writeToken(); err != nil {
+		return err
 	}
 
 	const name = "controller"
@@ -60,8 +72,7 @@ func (p *Pod) writeKubeconfig(ctx context.Context) (string, error) {
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: p.Controller.Namespace}},
 	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	path := filepath.Join(p.Dir, "kubeconfig")
-	return path, files.Write(path, data, files.Private)
+	return files.Write(p.kubeconfigFile(), data, files.Private)
 }

@@ -5,7 +5,6 @@ package podenv
 import (
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,18 +33,18 @@ type Pod struct {
 	Secrets *redact.Secrets
 	Log     io.Writer
 
-	// mounts are the paths in the container that exist below Root, and copies holds what each was last given.
-	mounts []string
+	// copies holds the files of each mount path, and token is the service account's.
 	copies map[string]Volume
+	token  string
 }
 
-// Prepare writes the controller's files, and returns its arguments and its whole environment. help is its binary's.
+// Prepare reads what the controller needs from the cluster, and returns its arguments and its whole environment. help
+// is its binary's. It changes no file that an earlier process may still use.
 func (p *Pod) Prepare(ctx context.Context, help supervisor.Help) (args, env []string, err error) {
-	if err := p.writeVolumes(ctx); err != nil {
+	if err := p.readVolumes(ctx); err != nil {
 		return nil, nil, err
 	}
-	kubeconfig, err := p.writeKubeconfig(ctx)
-	if err != nil {
+	if err := p.requestToken(ctx); err != nil {
 		return nil, nil, err
 	}
 	variables, err := p.environment(ctx)
@@ -54,7 +53,7 @@ func (p *Pod) Prepare(ctx context.Context, help supervisor.Help) (args, env []st
 	}
 	p.Secrets.Publish(ctx)
 
-	env, err = p.wholeEnvironment(variables, kubeconfig)
+	env, err = p.wholeEnvironment(variables)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,20 +61,28 @@ func (p *Pod) Prepare(ctx context.Context, help supervisor.Help) (args, env []st
 	for _, arg := range p.Container.Args {
 		args = append(args, p.onHost(expand(arg, variables)))
 	}
-	return p.withDefaults(args, help, kubeconfig), env, nil
+	return p.withDefaults(args, help), env, nil
+}
+
+// WriteFiles puts what Prepare has read in the place of the earlier process's files. That process must have ended.
+func (p *Pod) WriteFiles() error {
+	if err := p.writeVolumes(); err != nil {
+		return err
+	}
+	return p.writeKubeconfig()
 }
 
 // withDefaults sets the flags that the arguments leave at a default which would be wrong on the host: a file in a
 // volume, or a kubeconfig. The user's own kubeconfig would lead past the cluster that was checked.
-func (p *Pod) withDefaults(args []string, help supervisor.Help, kubeconfig string) []string {
+func (p *Pod) withDefaults(args []string, help supervisor.Help) []string {
 	for _, name := range help.Flags {
 		if slices.ContainsFunc(args, func(arg string) bool { return workload.FlagName(arg) == name }) {
 			continue
 		}
 		path := help.Paths[name]
 		if name == "kubeconfig" || strings.HasSuffix(path, "/.kube/config") {
-			args = workload.SetFlag(args, name, kubeconfig)
-		} else if _, err := os.Stat(p.onHost(path)); err == nil && p.onHost(path) != path {
+			args = workload.SetFlag(args, name, p.kubeconfigFile())
+		} else if p.isInVolume(path) {
 			args = workload.SetFlag(args, name, p.onHost(path))
 		}
 	}
@@ -88,7 +95,7 @@ func (p *Pod) onHost(text string) string {
 	if flag, value, found := strings.Cut(text, "="); found && strings.HasPrefix(flag, "-") {
 		prefix, path = flag+"=", value
 	}
-	for _, mount := range p.mounts {
+	for mount := range p.copies {
 		if files.IsWithin(path, mount) {
 			return prefix + filepath.Join(p.Root, path)
 		}

@@ -60,6 +60,7 @@ func TestVolumesFollowTheirSecret(t *testing.T) {
 	ctx := fakeapi.Patience(t)
 	_, _, err := pod.Prepare(ctx, supervisor.Help{})
 	fixture.Check(t, err)
+	fixture.Check(t, pod.WriteFiles())
 	fixture.Check(t, pod.RenewVolumes(ctx))
 	fixture.Equal(t, api.Log.String(), "")
 

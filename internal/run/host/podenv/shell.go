@@ -9,7 +9,7 @@ import (
 )
 
 // wholeEnvironment lays the pod's variables over those that the controller gets from the user.
-func (p *Pod) wholeEnvironment(ofPod map[string]string, kubeconfig string) ([]string, error) {
+func (p *Pod) wholeEnvironment(ofPod map[string]string) ([]string, error) {
 	all, err := shellenv.For(p.Controller)
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func (p *Pod) wholeEnvironment(ofPod map[string]string, kubeconfig string) ([]st
 			all[name] = p.onHost(value)
 		}
 	}
-	all["KUBECONFIG"] = kubeconfig
+	all["KUBECONFIG"] = p.kubeconfigFile()
 	return all.List(), nil
 }
 

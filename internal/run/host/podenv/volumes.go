@@ -20,29 +20,51 @@ import (
 // Volume maps a path in a volume to its content.
 type Volume map[string][]byte
 
-// writeVolumes copies the container's volumes below Root. Those that cert-manager would fill get a certificate from
-// the local CA.
-func (p *Pod) writeVolumes(ctx context.Context) error {
+// readVolumes reads the container's volumes. Those that cert-manager would fill get a certificate from the local CA.
+func (p *Pod) readVolumes(ctx context.Context) error {
+	p.copies = map[string]Volume{}
+	for mount, volume := range Mounts(p.Container) {
+		content, err := p.contentOf(ctx, mount, volume)
+		if err != nil {
+			return err
+		}
+		p.copies[mount.MountPath] = content
+	}
+	return nil
+}
+
+// writeVolumes replaces all that is below Root with the volumes that were read.
+func (p *Pod) writeVolumes() error {
 	// The folder itself stays, since it is the working directory of a Delve that may go on running.
-	leftovers, _ := os.ReadDir(p.Root)
+	leftovers, _ := os.ReadDir(p.Root) // There is none before the first start.
 	for _, entry := range leftovers {
 		if err := os.RemoveAll(filepath.Join(p.Root, entry.Name())); err != nil {
 			return err
 		}
 	}
 
-	p.copies = map[string]Volume{}
-	for mount, volume := range Mounts(p.Container) {
-		content, err := p.contentOf(ctx, mount, volume)
-		if err == nil {
-			err = p.writeFiles(mount.MountPath, content)
-		}
-		if err != nil {
+	// A mount inside another comes after it.
+	for _, mountPath := range slices.Sorted(maps.Keys(p.copies)) {
+		if err := p.writeFiles(mountPath, p.copies[mountPath]); err != nil {
 			return err
 		}
-		p.mounts, p.copies[mount.MountPath] = append(p.mounts, mount.MountPath), content
 	}
 	return p.writeFiles(workload.DefaultCertDir, p.Certificate)
+}
+
+// isInVolume reports whether a path of the container is that of a volume, or of a file or a folder in one.
+func (p *Pod) isInVolume(path string) bool {
+	for mountPath, content := range p.copies {
+		if filepath.Clean(path) == filepath.Clean(mountPath) {
+			return true
+		}
+		for name := range content {
+			if files.IsWithin(path, mountPath) && files.IsWithin(filepath.Join(mountPath, name), path) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Mounts lists the container's volumes that the host has copies of. A hostPath is left to mean this machine's path, such
