@@ -181,7 +181,8 @@ func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
 // work is a verb's work in the working directory. Its errors exit with 1 rather than 2.
 func (a *app) work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		if a.loop, err = loop.Find(cmd.Context(), a.log); err == nil {
+		a.loop, err = loop.Current()
+		if err == nil {
 			a.secrets.Follow(a.loop.Dir.Fingerprints())
 			a.secrets.Follow(a.loop.ClusterSecrets().Path)
 			err = run(cmd.Context(), args)

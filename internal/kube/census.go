@@ -116,7 +116,6 @@ func isStorageVersion(kind metav1.APIResource) bool {
 
 // count adds the objects of one kind to a census.
 func (c *Client) count(ctx context.Context, census *Census, kind metav1.APIResource, namespace string) error {
-	const accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 	apiVersion := schema.GroupVersion{Group: kind.Group, Version: kind.Version}.String()
 	name := schema.GroupResource{Group: kind.Group, Resource: kind.Name}.String()
 
@@ -125,7 +124,7 @@ func (c *Client) count(ctx context.Context, census *Census, kind metav1.APIResou
 		request := func() *rest.Request {
 			return c.rest.Get().AbsPath(VersionPath(apiVersion)).NamespaceIfScoped(namespace, namespace != "").
 				Resource(kind.Name).Param("limit", "500").Param("continue", next).
-				SetHeader("Accept", accept).WarningHandler(rest.NoWarnings{})
+				SetHeader("Accept", acceptMetadataList).WarningHandler(rest.NoWarnings{})
 		}
 		var page metav1.PartialObjectMetadataList
 		if err := c.readIfAble(ctx, census, name, request, &page); err != nil {

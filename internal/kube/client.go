@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,12 +30,17 @@ import (
 // FieldManager owns all fields that are applied.
 const FieldManager = "tilt-prepare"
 
+// acceptMetadataList asks for a list without the objects' content.
+const acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
 // Client is bound to the server that the guard saw. No later change to the kubeconfig can send a write elsewhere.
 // Its methods retry what may pass until their context ends.
 type Client struct {
 	*Context
 	// Log is told what is being waited for.
 	Log io.Writer
+	// OwnKubeconfig is the path of the cluster's kubeconfig, if the user's does not have its context.
+	OwnKubeconfig string
 
 	rest       *rest.RESTClient
 	restConfig *rest.Config
@@ -75,6 +81,15 @@ func (c *Context) Connect(log io.Writer) (*Client, error) {
 	config.WarningHandlerWithContext = maskedWarnings{rest.NewWarningWriter(log, rest.WarningWriterOptions{Deduplicate: true})}
 	client, err := rest.UnversionedRESTClientFor(config)
 	return &Client{Context: c, Log: log, rest: client, restConfig: config}, err
+}
+
+// Kubectl returns a command line with which the user can run kubectl on the client's cluster.
+func (c *Client) Kubectl(args ...string) string {
+	cluster := []string{"kubectl", "--context", c.Name}
+	if c.OwnKubeconfig != "" {
+		cluster = []string{"kubectl", "--kubeconfig", c.OwnKubeconfig}
+	}
+	return shellquote.Join(append(cluster, args...)...)
 }
 
 // decode returns a response's error, or reads its body into a value if there is one.
@@ -190,6 +205,14 @@ func (c *Client) Metadata(ctx context.Context, ref manifest.Ref) (*metav1.Object
 func List[T any](ctx context.Context, c *Client, ref manifest.Ref, selector string) ([]T, error) {
 	var list struct{ Items []T }
 	request := func() *rest.Request { return c.rest.Get().Param("labelSelector", selector) }
+	_, err := c.requestIfExists(ctx, ref, &list, request)
+	return list.Items, err
+}
+
+// ListMetadata is List for the metadata alone of all objects of a kind.
+func (c *Client) ListMetadata(ctx context.Context, ref manifest.Ref) ([]metav1.PartialObjectMetadata, error) {
+	var list metav1.PartialObjectMetadataList
+	request := func() *rest.Request { return c.rest.Get().SetHeader("Accept", acceptMetadataList) }
 	_, err := c.requestIfExists(ctx, ref, &list, request)
 	return list.Items, err
 }

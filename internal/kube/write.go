@@ -81,20 +81,21 @@ func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectM
 	return applied, errors.Wrapf(err, "applying %s", o.Ref())
 }
 
-// DryRunApply takes an apply through validation and admission without storing it. It tries only once, and leaves the
-// server's warnings to the real apply.
-func (c *Client) DryRunApply(ctx context.Context, o *manifest.Object) error {
+// DryRunApply takes an apply through validation and admission without storing it, and returns the metadata that the
+// object would have. It tries only once, and leaves the server's warnings to the real apply.
+func (c *Client) DryRunApply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
 	return c.dryRun(ctx, o, c.applyRequest())
 }
 
 // DryRunReplace is DryRunApply for an object that is to lose all fields that it does not have itself.
 func (c *Client) DryRunReplace(ctx context.Context, o *manifest.Object) error {
-	return c.dryRun(ctx, o, c.rest.Put().SetHeader("Content-Type", "application/json").Param("fieldValidation", "Strict"))
+	_, err := c.dryRun(ctx, o, c.rest.Put().SetHeader("Content-Type", "application/json").Param("fieldValidation", "Strict"))
+	return err
 }
 
-func (c *Client) dryRun(ctx context.Context, o *manifest.Object, request *rest.Request) error {
-	_, err := c.sendObject(ctx, o, request.Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}))
-	return errors.Wrapf(err, "applying %s", o.Ref())
+func (c *Client) dryRun(ctx context.Context, o *manifest.Object, request *rest.Request) (*metav1.ObjectMeta, error) {
+	admitted, err := c.sendObject(ctx, o, request.Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}))
+	return admitted, errors.Wrapf(err, "applying %s", o.Ref())
 }
 
 func (c *Client) applyRequest() *rest.Request {

@@ -1,9 +1,7 @@
 package loop
 
 import (
-	"context"
 	"crypto/rand"
-	"io"
 	"os"
 	"syscall"
 
@@ -59,9 +57,6 @@ func inode(dir workdir.Dir) uint64 {
 	}
 	return info.Sys().(*syscall.Stat_t).Ino
 }
-
-// Find is Current.
-func Find(context.Context, io.Writer) (Loop, error) { return Current() }
 
 // Current returns the loop of the folder that this process is in. It is the same under any spelling of the folder's path.
 func Current() (Loop, error) {

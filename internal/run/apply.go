@@ -12,6 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -34,6 +35,11 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) (err error) {
 		if err := s.hold(ctx, client, deploy.ProviderRecord(name)); err != nil {
 			return err
+		}
+		if provider.Controller == nil || !provider.OnHost() {
+			if err := host.Leave(ctx, client, name); err != nil {
+				return err
+			}
 		}
 		crds.CreateOthers(ctx, client, s.Plan, provider)
 

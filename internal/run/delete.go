@@ -7,6 +7,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/run/host"
 )
 
 // Delete takes down the workloads and admission webhooks of a provider or an addon, even one no longer enabled.
@@ -26,6 +27,11 @@ func (s *Session) Delete(ctx context.Context, name string, addon bool) error {
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
 		if err := deploy.CheckHolder(ctx, client, record, s.dir()); err != nil {
 			return err
+		}
+		if !addon {
+			if err := host.Leave(ctx, client, name); err != nil {
+				return err
+			}
 		}
 		if err := deploy.TakeDown(ctx, client, s.dir(), record); err != nil {
 			return err

@@ -120,8 +120,7 @@ func (e *examination) checkInventory(ctx context.Context, client *kube.Client) {
 	before, cores := len(e.results), 0
 	seen := map[string]string{}
 	for _, entry := range entries {
-		remove := fmt.Sprintf("run: kubectl --context %s delete providers.clusterctl.cluster.x-k8s.io %s --namespace %s",
-			client.Name, entry.Name, entry.Namespace)
+		remove := "run: " + client.Kubectl("delete", "providers.clusterctl.cluster.x-k8s.io", entry.Name, "--namespace", entry.Namespace)
 		if namespace, twice := seen[entry.Name]; twice {
 			const twice = "%s is listed in both %s and %s, which clusterctl refuses"
 			e.found(Problem, "inventory", fmt.Sprintf(twice, entry.Name, namespace, entry.Namespace), "keep one; for this one, "+remove)

@@ -79,7 +79,12 @@ func (c *Cluster) Connect() (*kube.Client, error) {
 		fmt.Fprintf(c.Log, "Warning: %s has ended, so deletions do not finish. A running loop starts it again, and so does "+
 			"`tilt-prepare cluster up --cluster embedded`.\n", controllerManager)
 	}
-	return kube.ConnectTo(c.Kubeconfig(), Context, c.Log)
+	client, err := kube.ConnectTo(c.Kubeconfig(), Context, c.Log)
+	if err != nil {
+		return nil, err
+	}
+	client.OwnKubeconfig = c.Kubeconfig()
+	return client, nil
 }
 
 func (c *Cluster) lockFile() string { return c.Dir + ".lock" }

@@ -225,7 +225,7 @@ func (b Batch) checkItem(ctx context.Context, i *item, earlier []*item) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return kube.Waiting("%v", err)
 	}
-	return withResetCommand(err, i.Ref(), b.Client)
+	return withResetCommand(ctx, err, i.Ref(), b.Client)
 }
 
 // dryRun has the cluster validate an object as Send would send it.
@@ -239,7 +239,8 @@ func (b Batch) dryRun(ctx context.Context, i *item) error {
 		return err
 	}
 	if b.set == nil || !hasFieldsToAdopt(i.Ref(), i.live) {
-		return b.Client.DryRunApply(ctx, outgoing)
+		_, err := b.Client.DryRunApply(ctx, outgoing)
+		return err
 	}
 
 	// Another installer's fields will be removed. An apply alone would keep them, and they may contradict ours.

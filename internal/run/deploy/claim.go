@@ -127,7 +127,7 @@ func (a *Applied) send(ctx context.Context, client *kube.Client, o *manifest.Obj
 	}
 	live, err := client.ApplyOver(ctx, o, a.UID)
 	if err != nil {
-		return nil, withResetCommand(err, o.Ref(), client)
+		return nil, withResetCommand(ctx, err, o.Ref(), client)
 	}
 	if a.Claim != "" {
 		a.UID, a.Created, a.Claim = live.UID, true, ""

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
@@ -32,7 +33,7 @@ func changedCRDOf(i *item, items []*item) []*item {
 // prerequisitesOf returns those of the earlier items that may mend the refusal of an item's dry run. The API server has
 // no dry run of several objects together, and admission may look at any object, so this goes by the refusal's words.
 func prerequisitesOf(refused *item, refusal error, earlier []*item) []*item {
-	message := refusal.Error()
+	message := kube.ServerMessage(refusal)
 	// The API server's own validation looks at nothing but the object.
 	if apierrors.IsInvalid(refusal) && !strings.Contains(message, " denied ") {
 		return nil

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -27,7 +26,7 @@ func CreateIfMissing(ctx context.Context, client *kube.Client, o *manifest.Objec
 func SendUnrecorded(ctx context.Context, client *kube.Client, o *manifest.Object) error {
 	normalize(o)
 	if _, err := client.Apply(ctx, o); err != nil {
-		return withResetCommand(err, o.Ref(), client)
+		return withResetCommand(ctx, err, o.Ref(), client)
 	}
 	return afterApply(ctx, client, o)
 }
@@ -68,25 +67,26 @@ func DeleteCommand(client *kube.Client, ref manifest.Ref) string {
 	if ref.IsCustom() {
 		kind += "." + ref.Group()
 	}
-	args := []string{"kubectl", "--context", client.Name, "delete", kind, ref.Name}
+	args := []string{"delete", kind, ref.Name}
 	if ref.Namespace != "" {
 		args = append(args, "--namespace", ref.Namespace)
 	}
-	return shellquote.Join(args...)
+	return client.Kubectl(args...)
 }
 
 // withResetCommand adds to a refusal the command that resets an object which cannot be changed in place.
-func withResetCommand(err error, ref manifest.Ref, client *kube.Client) error {
+func withResetCommand(ctx context.Context, err error, ref manifest.Ref, client *kube.Client) error {
 	if !apierrors.IsInvalid(err) {
 		return err
 	}
-	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	says := func(text string) bool { return strings.Contains(kube.ServerMessage(err), text) }
 	immutable := slices.ContainsFunc([]string{"immutable", "cannot change", "updates to statefulset spec"}, says)
 	var cure string
 	switch {
 	case ref.IsCRD() && (immutable || says("storedVersions")):
-		cure = "The cluster's CRD has a stored version or a field that these manifests drop. " +
-			"To reset it, which DELETES all objects of that kind, run"
+		cause := errors.Errorf("%v\nThe cluster's CRD has a stored version or a field that these manifests drop. "+
+			"Go back to manifests that have it.", err)
+		return resetNeeded(ctx, client, cause, []string{ref.Name})
 	case immutable && holdsData(ref):
 		cure = "That field cannot change in place. " +
 			"To reset the object, which DELETES its data, run this and apply again"

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -51,9 +50,7 @@ func checkStoredVersions(ctx context.Context, client *kube.Client, set Set) erro
 	if len(names) == 0 {
 		return nil
 	}
-	reset := shellquote.Join(append([]string{"kubectl", "--context", client.Name, "delete", "customresourcedefinition"}, names...)...)
-	return errors.Errorf("nothing was applied, because these manifests drop versions in the cluster's storedVersions:\n  %s\n"+
-		"Go back to manifests that have them (for the core, with capi_version). "+
-		"Or reset the CRDs, which DELETES all objects of those kinds:\n  %s",
-		strings.Join(lines, "\n  "), reset)
+	cause := errors.Errorf("nothing was applied, because these manifests drop versions in the cluster's storedVersions:\n  %s\n"+
+		"Go back to manifests that have them (for the core, with capi_version).", strings.Join(lines, "\n  "))
+	return resetNeeded(ctx, client, cause, names)
 }

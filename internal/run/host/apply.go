@@ -43,7 +43,12 @@ func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 	if err != nil {
 		return nil, err
 	}
-	return r.apply(ctx, client, t)
+	applied, err := r.apply(ctx, client, t)
+	if err != nil || !r.loop().RunsController(r.Provider.Name) {
+		return applied, err
+	}
+	// A manual trigger has taken the provider down first, under a controller that goes on running.
+	return applied, r.redirection(t).changeLive(ctx, client)
 }
 
 func (r *Runner) apply(ctx context.Context, client *kube.Client, t target) ([]*manifest.Object, error) {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -42,29 +43,104 @@ func (r *Runner) redirection(t target) redirection {
 // name is that of the policy. A provider's own name need not be one that Kubernetes allows.
 func (to redirection) name() string { return deploy.ObjectName("tilt-prepare-" + to.provider) }
 
-// annotation holds the server on an object from elsewhere, so that the object can follow it to another port.
+// annotation holds the server on a redirected object, so that the object can follow it to another port.
 func (to redirection) annotation() string { return to.name() + "/redirected" }
+
+// originalAnnotation holds an original as JSON.
+func (to redirection) originalAnnotation() string { return to.name() + "/original" }
+
+// original is what an object called before it was redirected. It is that of the first such webhook, since all of the
+// controller's Services lead to one server.
+type original struct {
+	Service  manifest.ServiceReference `json:"service"`
+	CABundle string                    `json:"caBundle,omitempty"`
+	// Annotations are those that ask for a caBundle.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// pathAt returns the path of a webhook that has been redirected to a server.
+func pathAt(server string, config manifest.ClientConfig) (path string, isThere bool) {
+	path, isThere = strings.CutPrefix(config.URL, server)
+	if server == "" || !isThere {
+		return "", false
+	}
+	return path, path == "" || path[0] == '/'
+}
 
 // change redirects an object's webhooks, and reports whether any was not redirected yet.
 func (to redirection) change(o *manifest.Object) (isChanged bool) {
-	before := o.GetAnnotations()[to.annotation()]
+	before, isNoted := o.GetAnnotations()[to.annotation()], false
 	for _, webhook := range o.Webhooks() {
 		config := webhook.ClientConfig()
-		path, wasRedirected := strings.CutPrefix(config.URL, before)
-		wasRedirected = wasRedirected && before != "" && (path == "" || path[0] == '/')
-		if service := config.Service; service != nil && slices.Contains(to.services, service.Namespace+"/"+service.Name) {
+		path, wasRedirected := pathAt(before, config)
+		isCurrent := before == to.server && config.CABundle == to.bundle
+		switch service := config.Service; {
+		case service != nil && slices.Contains(to.services, service.Namespace+"/"+service.Name):
 			path = service.Path
-		} else if !wasRedirected || before == to.server && config.CABundle == to.bundle {
+			if !isNoted {
+				to.noteOriginal(o, config)
+				isNoted = true
+			}
+		case !wasRedirected || isCurrent:
 			continue
 		}
 
 		isChanged = true
 		webhook.Set(manifest.ClientConfig{URL: to.server + path, CABundle: to.bundle}, "clientConfig")
-		for _, key := range manifest.InjectCAAnnotations {
+		o.SetAnnotation(to.annotation(), to.server)
+	}
+	return isChanged
+}
+
+// noteOriginal stores on an object what it has called so far, along with the annotations that would overwrite our CA.
+func (to redirection) noteOriginal(o *manifest.Object, config manifest.ClientConfig) {
+	was := original{Service: *config.Service, CABundle: config.CABundle, Annotations: map[string]string{}}
+	for _, key := range manifest.InjectCAAnnotations {
+		if value, isSet := o.GetAnnotations()[key]; isSet {
+			was.Annotations[key] = value
 			o.Remove("metadata", "annotations", key)
 		}
 	}
-	return isChanged
+	text, _ := json.Marshal(was) // It holds only text and a number.
+	o.SetAnnotation(to.originalAnnotation(), string(text))
+}
+
+// undo is the reverse of change. It reports whether the object had been redirected.
+func (to redirection) undo(o *manifest.Object) (isChanged bool) {
+	annotations := o.GetAnnotations()
+	var was original
+	if json.Unmarshal([]byte(annotations[to.originalAnnotation()]), &was) != nil {
+		return false
+	}
+
+	for _, webhook := range o.Webhooks() {
+		config := webhook.ClientConfig()
+		if path, isRedirected := pathAt(annotations[to.annotation()], config); isRedirected {
+			service := was.Service
+			service.Path = path
+			// Without cert-manager, a pod's certificate is of the local CA too.
+			webhook.Set(manifest.ClientConfig{Service: &service, CABundle: cmp.Or(was.CABundle, config.CABundle)}, "clientConfig")
+		}
+	}
+	for key, value := range was.Annotations {
+		o.SetAnnotation(key, value)
+	}
+	o.Remove("metadata", "annotations", to.annotation())
+	o.Remove("metadata", "annotations", to.originalAnnotation())
+	return true
+}
+
+// webhookKinds returns the kinds in which others register a controller's webhooks.
+func webhookKinds(ctx context.Context, client *kube.Client) ([]manifest.Ref, error) {
+	kinds := []manifest.Ref{
+		{APIVersion: admissionVersion, Kind: "ValidatingWebhookConfiguration"},
+		{APIVersion: admissionVersion, Kind: "MutatingWebhookConfiguration"},
+	}
+	extensions, err := client.Stored(ctx, extensionGroup, "ExtensionConfig")
+	if extensions.Kind != "" {
+		kinds = append(kinds, extensions)
+	}
+	return kinds, err
 }
 
 // changeLive redirects the objects from elsewhere that are older than the policy, or than the controller's port.
@@ -72,17 +148,11 @@ func (to redirection) changeLive(ctx context.Context, client *kube.Client) error
 	if len(to.services) == 0 {
 		return nil
 	}
-	extensions, err := client.Stored(ctx, extensionGroup, "ExtensionConfig")
+	kinds, err := webhookKinds(ctx, client)
 	if err != nil {
 		return err
 	}
 
-	kinds := []manifest.Ref{
-		{APIVersion: admissionVersion, Kind: "ValidatingWebhookConfiguration"}, {APIVersion: admissionVersion, Kind: "MutatingWebhookConfiguration"},
-	}
-	if extensions.Kind != "" {
-		kinds = append(kinds, extensions)
-	}
 	for _, kind := range kinds {
 		if err := client.Retry(ctx, func() error { return to.changeAll(ctx, client, kind) }); err != nil {
 			return errors.Wrapf(err, "pointing each %s at %s", kind.Kind, to.provider)
@@ -97,74 +167,14 @@ func (to redirection) changeAll(ctx context.Context, client *kube.Client, kind m
 		o := kind.Empty()
 		o.Object = fields
 		o.SetAPIVersion(kind.APIVersion)
-		if o.SetKind(kind.Kind); !to.change(o) {
+		o.SetKind(kind.Kind)
+		if !to.change(o) {
 			continue
 		}
-
-		o.SetAnnotation(to.annotation(), to.server)
 		if err := client.Replace(ctx, o); err != nil {
 			return err
 		}
 		fmt.Fprintf(client.Log, "%s now calls %s.\n", o.Ref(), to.server)
 	}
 	return err
-}
-
-// policySource has the API server redirect an object as it is written, also by a test or by kubectl's second apply.
-const policySource = `
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicy
-metadata: {name: NAME}
-spec:
-  reinvocationPolicy: Never
-  matchConstraints:
-    resourceRules:
-    - {operations: [CREATE, UPDATE], apiGroups: [runtime.cluster.x-k8s.io], apiVersions: ["*"], resources: [extensionconfigs]}
-    - operations: [CREATE, UPDATE]
-      apiGroups: [admissionregistration.k8s.io]
-      apiVersions: [v1]
-      resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-  variables:
-  - name: hooks
-    expression: "has(object.spec) ? [object.spec] : has(object.webhooks) ? object.webhooks : []"
-  - name: ours
-    expression: >-
-      variables.hooks.transformList(i, each, has(each.clientConfig) && has(each.clientConfig.service) &&
-        each.clientConfig.service.namespace + "/" + each.clientConfig.service.name in SERVICES, i)
-  mutations:
-  - patchType: JSONPatch
-    jsonPatch:
-      expression: >-
-        size(variables.ours) == 0 ? [] : variables.ours.map(i, JSONPatch{
-          op: "replace",
-          path: (has(object.spec) ? "/spec" : "/webhooks/" + string(i)) + "/clientConfig",
-          value: {"url": SERVER + string(variables.hooks[i].clientConfig.service.?path.orValue("")), "caBundle": BUNDLE}
-        }) + [has(object.metadata.annotations)
-          ? JSONPatch{op: "add", path: "/metadata/annotations/" + jsonpatch.escapeKey(KEY), value: SERVER}
-          : JSONPatch{op: "add", path: "/metadata/annotations", value: {KEY: SERVER}}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingAdmissionPolicyBinding
-metadata: {name: NAME}
-spec: {policyName: NAME}
-`
-
-// policy returns the objects that redirect what others create. Kubernetes has their kinds from 1.36.
-func (to redirection) policy(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
-	if len(to.services) == 0 {
-		return nil, nil
-	}
-	if isServed, err := client.Serves(ctx, manifest.Ref{APIVersion: admissionVersion, Kind: "MutatingAdmissionPolicy"}); !isServed {
-		return nil, err
-	}
-
-	// JSON is a literal in both YAML and CEL.
-	literal := func(value any) string {
-		data, _ := json.Marshal(value)
-		return string(data)
-	}
-	return manifest.Parse("", []byte(strings.NewReplacer(
-		"NAME", literal(to.name()), "SERVICES", literal(to.services), "SERVER", literal(to.server),
-		"BUNDLE", literal(to.bundle), "KEY", literal(to.annotation()),
-	).Replace(policySource)))
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/run/certs"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/gobuild"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/reset"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -39,7 +38,7 @@ func (r *Runner) Build(ctx context.Context) error {
 		// The first binary has no CRDs to wait for: its apply comes after it.
 		if r.hasBinary() {
 			switch err := r.applyChangedCRDs(ctx); {
-			case reset.IsNeeded(err):
+			case deploy.NeedsReset(err):
 				return err // Only the binary that runs can read the stored objects, and release them.
 			case err != nil:
 				fmt.Fprintf(r.Log, "Warning: the changed CRDs could not be applied ahead of the binary: %v\n", err)

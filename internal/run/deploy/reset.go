@@ -1,5 +1,4 @@
-// Package reset tells the user how to get rid of CRDs that stand in the way of an apply, without leaking machines.
-package reset
+package deploy
 
 import (
 	"context"
@@ -8,42 +7,38 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 )
 
-// needed is the error of manifests that the cluster takes only once some of its CRDs are deleted.
-type needed struct{ error }
+// resetError is the error of manifests that the cluster takes only once some of its CRDs are deleted.
+type resetError struct{ error }
 
-// IsNeeded reports whether an error comes from Needed.
-func IsNeeded(err error) bool { return errors.As(err, new(needed)) }
+// NeedsReset reports whether an apply has failed because CRDs in the cluster stand in its way.
+func NeedsReset(err error) bool { return errors.As(err, new(resetError)) }
 
-// Needed adds to a cause the commands that delete the named CRDs. The Clusters that have objects of those kinds go
+// resetNeeded adds to a cause the commands that delete the named CRDs. The Clusters that have objects of those kinds go
 // first: a CRD's deletion would wait for finalizers for ever, or take objects away before their machines are released.
-func Needed(ctx context.Context, client *kube.Client, dir workdir.Dir, cause error, crds []string) error {
+func resetNeeded(ctx context.Context, client *kube.Client, cause error, crds []string) error {
 	// Listing waits for a conversion webhook, which may be down.
 	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
 	defer cancel()
 	found, err := findUsers(ctx, client, crds)
 	if err != nil {
-		return needed{errors.Errorf("%v\nThe objects of those kinds cannot be listed (%v), so go back first. "+
+		return resetError{errors.Errorf("%v\nThe objects of those kinds cannot be listed (%v), so go back first. "+
 			"To keep these manifests, delete the Clusters that have such objects there, and then return", cause, err)}
 	}
 
 	var commands []string
-	kubectl := kubectlFor(client, dir)
 	for _, namespace := range slices.Sorted(maps.Keys(found.clusters)) {
 		args := []string{"delete", "--namespace", namespace, "clusters." + manifest.ClusterGroup}
-		commands = append(commands, shellquote.Join(slices.Concat(kubectl, args, found.clusters[namespace])...))
+		commands = append(commands, client.Kubectl(append(args, found.clusters[namespace]...)...))
 	}
-	commands = append(commands, shellquote.Join(slices.Concat(kubectl, []string{"delete", "customresourcedefinition"}, crds)...))
+	commands = append(commands, client.Kubectl(append([]string{"delete", "customresourcedefinition"}, crds...)...))
 
 	lost, caution := "all objects of those kinds", ""
 	if len(found.clusters) > 0 {
@@ -55,28 +50,20 @@ func Needed(ctx context.Context, client *kube.Client, dir workdir.Dir, cause err
 	if len(found.held) > 0 {
 		caution += fmt.Sprintf("First delete whatever uses %s, which no Cluster takes with it.\n", strings.Join(found.held, ", "))
 	}
-	return needed{errors.Errorf("%v\nOr reset the CRDs, which DELETES %s:\n  %s\n%sIf a resource stays red after that, trigger it in Tilt",
+	return resetError{errors.Errorf("%v\nOr reset the CRDs, which DELETES %s:\n  %s\n%sIf a resource stays red after that, trigger it in Tilt",
 		cause, lost, strings.Join(commands, " &&\n  "), caution)}
 }
 
-// kubectlFor returns the start of a command for the client's cluster. The user's kubeconfig lacks the embedded one.
-func kubectlFor(client *kube.Client, dir workdir.Dir) []string {
-	if record := loop.Of(dir).Record(); record.Kubeconfig != "" && record.Context == client.Name {
-		return []string{"kubectl", "--kubeconfig", record.Kubeconfig}
-	}
-	return []string{"kubectl", "--context", client.Name}
-}
-
-// users is what has to go before some CRDs.
-type users struct {
+// crdUsers is what has to go before some CRDs.
+type crdUsers struct {
 	// clusters maps a namespace to the names of its Clusters that have objects of those kinds.
 	clusters map[string][]string
 	// held names the kinds that have objects with a finalizer and no Cluster.
 	held []string
 }
 
-func findUsers(ctx context.Context, client *kube.Client, crds []string) (users, error) {
-	found := users{clusters: map[string][]string{}}
+func findUsers(ctx context.Context, client *kube.Client, crds []string) (crdUsers, error) {
+	found := crdUsers{clusters: map[string][]string{}}
 	clusters, err := client.Clusters(ctx, "", "")
 	if err != nil {
 		return found, err
@@ -84,7 +71,7 @@ func findUsers(ctx context.Context, client *kube.Client, crds []string) (users, 
 
 	isUser := map[types.UID]bool{}
 	for _, name := range crds {
-		objects, err := objectsOf(ctx, client, name)
+		objects, err := storedObjects(ctx, client, name)
 		if err != nil {
 			return found, err
 		}
@@ -120,8 +107,8 @@ func belongsTo(o, cluster metav1.PartialObjectMetadata) bool {
 		slices.ContainsFunc(o.OwnerReferences, isOwner)
 }
 
-// objectsOf lists a CRD's objects in the version that the cluster stores.
-func objectsOf(ctx context.Context, client *kube.Client, name string) ([]metav1.PartialObjectMetadata, error) {
+// storedObjects lists a CRD's objects in the version that the cluster stores.
+func storedObjects(ctx context.Context, client *kube.Client, name string) ([]metav1.PartialObjectMetadata, error) {
 	var crd struct {
 		Spec struct {
 			Group    string
@@ -138,7 +125,7 @@ func objectsOf(ctx context.Context, client *kube.Client, name string) ([]metav1.
 	for _, version := range crd.Spec.Versions {
 		if version.Storage {
 			kind := manifest.Ref{APIVersion: crd.Spec.Group + "/" + version.Name, Kind: crd.Spec.Names.Kind}
-			return kube.List[metav1.PartialObjectMetadata](ctx, client, kind, "")
+			return client.ListMetadata(ctx, kind)
 		}
 	}
 	return nil, nil

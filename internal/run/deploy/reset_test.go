@@ -1,4 +1,4 @@
-package reset
+package deploy
 
 import (
 	"errors"
@@ -9,12 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-const objects = `
+const usersOfCRDs = `
 apiVersion: v1
 kind: List
 items:
@@ -30,17 +29,16 @@ items:
 `
 
 func TestTheClustersThatUseACRDAreDeletedBeforeIt(t *testing.T) {
-	fixture.OwnState(t)
 	api := fakeapi.Start(t)
 	api.Create(fixture.CRD("Cluster", manifest.ClusterGroup, "v1beta2"))
 	for _, kind := range []string{"Rack", "Pool", "Unused"} {
 		api.Create(fixture.CRD(kind, "example.com", "v2"))
 	}
-	api.Create(objects)
+	api.Create(usersOfCRDs)
 	api.Adopt("core", "Cluster b/owner", "Rack b/two")
 	advice := func(crd string) string {
-		err := Needed(t.Context(), api.Client(), workdir.Dir(t.TempDir()), errors.New("refused"), []string{crd})
-		fixture.Equal(t, IsNeeded(err), true)
+		err := resetNeeded(t.Context(), api.Client(), errors.New("refused"), []string{crd})
+		fixture.Equal(t, NeedsReset(err), true)
 		return err.Error()
 	}
 
