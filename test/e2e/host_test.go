@@ -180,17 +180,19 @@ func TestSettingsChangeWhileTiltRuns(t *testing.T) {
 	fixture.Eventually(t, "its Deployment has gone", func() bool { return !p.Exists(deployment) })
 }
 
-func TestConversionWebhookAndVolumesOnHost(t *testing.T) {
-	widgets := fixture.CRD("Widget", "example.com", "v1") + `  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+// convertedWidgets is a CRD with two versions, whose conversion webhook is behind the Service of other-a.
+var convertedWidgets = fixture.CRD("Widget", "example.com", "v1") + `  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
   conversion:
     strategy: Webhook
     webhook:
       conversionReviewVersions: [v1]
       clientConfig: {caBundle: Cg==, service: {name: hooks, namespace: other-a-system, path: /convert}}
 `
+
+func TestConversionWebhookAndVolumesOnHost(t *testing.T) {
 	p := harness.New(t, tiny("other-a"), fixture.Settings(harness.AllowLoopback+"run: host\nkustomize_substitutions: {CLOUD_KEY: hunter2-cloud}", "other-a"), `
 -- other-a/config/default/more.yaml --
-`+widgets+fixture.CRD("ExtensionConfig", "runtime.cluster.x-k8s.io", "v1beta2")+`---
+`+convertedWidgets+fixture.CRD("ExtensionConfig", "runtime.cluster.x-k8s.io", "v1beta2")+`---
 apiVersion: runtime.cluster.x-k8s.io/v1beta2
 kind: ExtensionConfig
 metadata: {name: a, annotations: {runtime.cluster.x-k8s.io/inject-ca-from-secret: a/b}}

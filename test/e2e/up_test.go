@@ -75,7 +75,9 @@ func useItsCluster(p *harness.Project, tilt *harness.Tilt) {
 }
 
 func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
-	if !harness.Isolate(t, func() { harness.PrefetchClusterAPI(t, "ipam-example", "kubeadm-bootstrap", "kubeadm-control-plane", "docker") }) {
+	if !harness.Isolate(t, func() {
+		harness.PrefetchClusterAPI(t, "ipam-example", "kubeadm-bootstrap", "kubeadm-control-plane", "docker")
+	}) {
 		return
 	}
 	p := harness.NewClone(t)

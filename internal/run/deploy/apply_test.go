@@ -100,7 +100,7 @@ func TestApplyCRDsAppliesAndPrunesNothingElse(t *testing.T) {
 func TestARefusalNamesTheResetCommand(t *testing.T) {
 	for _, test := range []struct{ document, refusal, want string }{
 		{object("Deployment d"), "field is immutable", "kubectl --context fake delete deployment d --namespace default"},
-		{poolCRD, "status.storedVersions[0]: Invalid", "DELETES all objects of that kind"},
+		{poolCRD, "status.storedVersions[0]: Invalid", "DELETES all objects of those kinds"},
 		{object("Service s"), "a port is required", ""},
 	} {
 		c := start(t)

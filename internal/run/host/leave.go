@@ -37,8 +37,8 @@ func (to redirection) undoLive(ctx context.Context, client *kube.Client) error {
 			if !kind.IsExtensionConfig() {
 				return err
 			}
-			fmt.Fprintf(client.Log, "Warning: an ExtensionConfig may still call this machine for %s. "+
-				"Once the core runs, this command will restore it. The cause: %v\n", to.provider, err)
+			fmt.Fprintf(client.Log, "Warning: an ExtensionConfig may still call this machine for %s, since only a running core lets it be changed. "+
+				"The next start on the host mends that. For a pod or a release, create it anew. The cause: %v\n", to.provider, err)
 		}
 	}
 	return nil

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
@@ -16,12 +18,15 @@ var builtIn = map[string][]string{
 		"Namespace", "ConfigMap", "Secret", "Service", "ServiceAccount", "Pod", "Node",
 		"PersistentVolume", "PersistentVolumeClaim",
 	},
-	"apps/v1":                         {"Deployment", "StatefulSet", "DaemonSet"},
-	"batch/v1":                        {"Job"},
-	"coordination.k8s.io/v1":          {"Lease"},
-	"rbac.authorization.k8s.io/v1":    {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"},
-	"apiextensions.k8s.io/v1":         {"CustomResourceDefinition"},
-	"admissionregistration.k8s.io/v1": {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"},
+	"apps/v1":                      {"Deployment", "StatefulSet", "DaemonSet"},
+	"batch/v1":                     {"Job"},
+	"coordination.k8s.io/v1":       {"Lease"},
+	"rbac.authorization.k8s.io/v1": {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"},
+	"apiextensions.k8s.io/v1":      {"CustomResourceDefinition"},
+	"admissionregistration.k8s.io/v1": {
+		"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration",
+		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding",
+	},
 }
 
 // kinds returns the kinds of each API version: the built-in ones, and those of the stored CRDs.
@@ -37,7 +42,8 @@ func (s *Server) kinds() map[string][]metav1.APIResource {
 		for _, kind := range kinds {
 			clusterWide := manifest.Ref{APIVersion: apiVersion, Kind: kind}.IsClusterWide() ||
 				kind == "Node" || kind == "PersistentVolume"
-			add(apiVersion, kind, strings.ToLower(kind)+"s", !clusterWide)
+			plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+			add(apiVersion, kind, plural.Resource, !clusterWide)
 		}
 	}
 

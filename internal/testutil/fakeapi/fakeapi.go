@@ -158,7 +158,7 @@ func (s *Server) Names(prefix string) []string {
 }
 
 // Writes returns the objects that clients have sent with a verb since the last call, in order: "apply", "dry-run",
-// "create", "merge" or "delete". It leaves out the tool's own namespace and what is in it.
+// "create", "merge", "replace" or "delete". It leaves out the tool's own namespace and what is in it.
 func (s *Server) Writes(verb string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -129,6 +129,10 @@ func (s *Server) route(r *http.Request, body *manifest.Object) (int, any) {
 		merged := live.Copy()
 		merge(merged.Object, body.Object)
 		return s.write("merge", merged, live)
+	case r.Method == http.MethodPut && r.URL.Query().Has("dryRun"):
+		return s.write(dryRun, body, live)
+	case r.Method == http.MethodPut:
+		return s.write("replace", body, live)
 	case r.Method == http.MethodDelete:
 		return s.delete(live, body.Text("preconditions", "uid"), body.Text("preconditions", "resourceVersion"))
 	}
