@@ -72,6 +72,10 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 	}
 	versions := []schema.GroupVersion{{Version: "v1"}}
 	for _, group := range served.Groups {
+		// The metrics APIs can only be read, and their servers are often down.
+		if strings.HasSuffix(group.Name, "metrics.k8s.io") {
+			continue
+		}
 		for _, version := range group.Versions {
 			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
 		}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -86,7 +88,15 @@ func (s *sweep) giveUp(ctx context.Context, entry *Applied) (outcome, error) {
 		return s.leave(ctx, entry, live, reason)
 	}
 
-	if err := s.keepDependents(ctx, entry.Ref, live); err != nil {
+	// Only a cluster-wide object can own any outside its namespace.
+	lineage, err := s.lineageOf(ctx, live.Namespace)
+	if err != nil {
+		return spared, err
+	}
+	if len(lineage.unread) > 0 {
+		return spared, s.leaveUnexamined(ctx, entry, live, lineage.unread)
+	}
+	if err := s.keepDependents(ctx, lineage, entry.Ref, live); err != nil {
 		return spared, err
 	}
 	existed, err := client.Delete(ctx, entry.Ref, live.UID)
@@ -114,6 +124,19 @@ func (n *neighbours) leave(ctx context.Context, entry *Applied, live *metav1.Obj
 		return foreign, stop(ctx, n.client, entry.Ref, live.UID)
 	}
 	return foreign, nil
+}
+
+// leaveUnexamined leaves an object that may own some of the kinds that cannot be listed. For a template that is an
+// error, since its machines run on. An apply must not fail, since its controller may be what the listing lacks.
+func (n *neighbours) leaveUnexamined(ctx context.Context, entry *Applied, live *metav1.ObjectMeta, unread []string) error {
+	message := fmt.Sprintf("%s, which may own objects of yours that cannot be listed:\n  %s\n"+
+		"Try again once they can. Or delete it with all that it owns:\n  %s",
+		entry.Ref, strings.Join(unread, "\n  "), DeleteCommand(n.client, entry.Ref))
+	if n.own.Origin != nil {
+		return errors.New("could not delete " + message)
+	}
+	fmt.Fprintln(n.client.Log, "Left "+message)
+	return stop(ctx, n.client, entry.Ref, live.UID)
 }
 
 // giveUpAll gives up the chosen objects of a record, the last applied first, and tells what became of each.

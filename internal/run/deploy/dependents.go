@@ -29,29 +29,20 @@ type sweep struct {
 
 // lineageOf returns the owners and dependents in a namespace, or everywhere for "".
 func (s *sweep) lineageOf(ctx context.Context, namespace string) (lineage, error) {
-	if s.lineages[namespace] != nil {
-		return s.lineages[namespace], nil
+	if known, isKnown := s.lineages[namespace]; isKnown {
+		return known, nil
 	}
 
 	census, err := s.client.Census(ctx, namespace)
 	if err != nil {
-		return nil, err
+		return lineage{}, err
 	}
-	if len(census.Unread) > 0 {
-		fmt.Fprintf(s.client.Log, "Warning: these cannot be listed, so any such object goes if its owner is deleted:\n  %s\n",
-			strings.Join(census.Unread, "\n  "))
-	}
-	s.lineages[namespace] = newLineage(census.Objects)
+	s.lineages[namespace] = newLineage(census)
 	return s.lineages[namespace], nil
 }
 
 // keepDependents makes sure that deleting an object takes nothing with it, at any depth, that may not be deleted.
-func (s *sweep) keepDependents(ctx context.Context, root manifest.Ref, live *metav1.ObjectMeta) error {
-	// Only a cluster-wide object can own any outside its namespace.
-	lineage, err := s.lineageOf(ctx, live.Namespace)
-	if err != nil {
-		return err
-	}
+func (s *sweep) keepDependents(ctx context.Context, lineage lineage, root manifest.Ref, live *metav1.ObjectMeta) error {
 	controllers := lineage.controllersBelow(live.UID)
 
 	// since is when the oldest owner on the way down was made. A direct owner may be the younger of two objects that a
@@ -62,7 +53,7 @@ func (s *sweep) keepDependents(ctx context.Context, root manifest.Ref, live *met
 	}
 	s.judged[live.UID] = true
 	for owners := []owner{{live.UID, live.CreationTimestamp}}; len(owners) > 0; owners = owners[1:] {
-		for _, d := range lineage[owners[0].uid] {
+		for _, d := range lineage.dependents[owners[0].uid] {
 			if s.judged[d.live.UID] {
 				continue
 			}
@@ -77,7 +68,8 @@ func (s *sweep) keepDependents(ctx context.Context, root manifest.Ref, live *met
 				return err
 			}
 
-			if reason == "" {
+			// The core deletes a Cluster's parts itself, so what they own is at risk even if they are kept.
+			if reason == "" || root.IsCluster() {
 				if d.live.CreationTimestamp.Before(&since) {
 					since = d.live.CreationTimestamp
 				}
@@ -149,7 +141,11 @@ func (s *sweep) keep(ctx context.Context, d dependent, reason string, root manif
 			}
 		}
 
-		fmt.Fprintf(client.Log, "Kept %s, which %s, from going with %s: %s now owns it too\n", d.ref, reason, root, anchor)
+		message := fmt.Sprintf("Kept %s, which %s, from going with %s: %s now owns it too", d.ref, reason, root, anchor)
+		if root.IsCluster() && strings.HasSuffix(d.ref.Group(), manifest.ClusterGroup) {
+			message += ". If it is the Cluster's control plane or infrastructure, or stands for its machines, the core deletes it all the same"
+		}
+		fmt.Fprintln(client.Log, message)
 		return nil
 	})
 	if err != nil {

@@ -68,6 +68,10 @@ func TestWhatADeletionTakesWithIt(t *testing.T) {
 		"older than its owner":     {adopted("manager", -time.Hour), notOurs},
 		"as old as its owner":      {adopted("kubectl-create", 0), notOurs},
 		"made later, by any other": {adopted("helm", time.Hour), notOurs},
+		"made later with kubectl, and then changed by the controller": {func(c cluster) {
+			adopted("kubectl-client-side-apply", time.Hour)(c)
+			c.Wrote("manager", child, `{"f:data": {"f:c": {}}}`)
+		}, notOurs},
 		"made later, beside one that the user gave an owner": {func(c cluster) {
 			c.create("kubectl-create", middle, 0)
 			c.Adopt("kubectl-create", parent, middle)
@@ -175,7 +179,7 @@ func TestAnOwnerStaysIfItsDependentCannotBeKept(t *testing.T) {
 	c.deleted()
 }
 
-func TestAKindThatCannotBeReadIsNamedAndBlocksNothing(t *testing.T) {
+func TestAnOwnerIsOnlyStoppedWhileAKindCannotBeListed(t *testing.T) {
 	for _, test := range []struct {
 		path          string
 		code          int
@@ -198,7 +202,27 @@ func TestAKindThatCannotBeReadIsNamedAndBlocksNothing(t *testing.T) {
 		})
 
 		c.takeDown("a")
+		c.deleted()
+		fixture.Contains(t, c.Log.String(), "Left "+parent, test.want, test.message, "delete deployment parent", "is scaled to zero")
+
+		c.Intercept(nil)
+		c.takeDown("a")
 		fixture.Equal(t, []bool{c.Has(parent), c.Has(child)}, []bool{false, true})
-		fixture.Contains(t, c.Log.String(), "Warning: ", test.want, test.message)
 	}
+}
+
+func TestAMetricsServerThatIsDownKeepsNothing(t *testing.T) {
+	c := start(t)
+	c.Create(fixture.CRD("Usage", "metrics.k8s.io", "v1"))
+	c.apply("a", object(parent))
+	c.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		refused := strings.HasPrefix(r.URL.Path, "/apis/metrics.k8s.io")
+		if refused {
+			fakeapi.Refuse(w, http.StatusServiceUnavailable, "", "service unavailable")
+		}
+		return refused
+	})
+
+	c.takeDown("a")
+	c.deleted(parent)
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
@@ -19,15 +20,20 @@ type dependent struct {
 	live *metav1.ObjectMeta
 }
 
-// lineage holds the direct dependents of each owner.
-type lineage map[types.UID][]dependent
+// lineage is what is known of who owns what.
+type lineage struct {
+	// dependents holds the direct dependents of each owner.
+	dependents map[types.UID][]dependent
+	// unread names each kind that could not be listed, with its reason.
+	unread []string
+}
 
-func newLineage(objects map[manifest.Ref]*metav1.ObjectMeta) lineage {
-	l := lineage{}
+func newLineage(census *kube.Census) lineage {
+	l, objects := lineage{dependents: map[types.UID][]dependent{}, unread: census.Unread}, census.Objects
 	byKey := func(a, b manifest.Ref) int { return cmp.Compare(a.Key(), b.Key()) }
 	for _, ref := range slices.SortedFunc(maps.Keys(objects), byKey) {
 		for _, owner := range objects[ref].OwnerReferences {
-			l[owner.UID] = append(l[owner.UID], dependent{ref, objects[ref]})
+			l.dependents[owner.UID] = append(l.dependents[owner.UID], dependent{ref, objects[ref]})
 		}
 	}
 	return l
@@ -38,7 +44,7 @@ func newLineage(objects map[manifest.Ref]*metav1.ObjectMeta) lineage {
 func (l lineage) controllersBelow(root types.UID) map[string]bool {
 	controllers, seen := map[string]bool{}, map[types.UID]bool{root: true}
 	for owners := []types.UID{root}; len(owners) > 0; owners = owners[1:] {
-		for _, d := range l[owners[0]] {
+		for _, d := range l.dependents[owners[0]] {
 			for _, manager := range d.givenBy(owners[0]) {
 				controllers[manager] = !strings.HasPrefix(manager, "kubectl")
 			}
@@ -50,15 +56,23 @@ func (l lineage) controllersBelow(root types.UID) map[string]bool {
 	return controllers
 }
 
+// kubectlCreators are the field managers under which kubectl creates and applies objects.
+var kubectlCreators = []string{"kubectl-create", "kubectl-client-side-apply", "kubectl"}
+
 // wasMadeFor reports whether an object that no record lists was made for an owner, rather than given to it later. It
-// must be no older than since, and have content from one of the controllers or from whoever gave it that owner. One
-// with no content goes by its age alone.
+// must be no older than since, not come from kubectl without that owner, and have content from one of the controllers or
+// from whoever gave it that owner. One with no content needs none of those.
 func (d dependent) wasMadeFor(owner types.UID, since metav1.Time, controllers map[string]bool) bool {
 	if d.live.CreationTimestamp.Before(&since) {
 		return false
 	}
 
 	authors, givers := d.managers(hasContent), d.givenBy(owner)
+	for _, entry := range d.live.ManagedFields {
+		if slices.Contains(kubectlCreators, entry.Manager) && !slices.Contains(givers, entry.Manager) {
+			return false
+		}
+	}
 	return len(authors) == 0 || slices.ContainsFunc(authors, func(author string) bool {
 		return controllers[author] || slices.Contains(givers, author)
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 )
 
-// stop ends the effect of an object that was taken over and may not be deleted. A workload would go on running this
+// stop ends the effect of an object that is given up and may not be deleted. A workload would go on running this
 // build, and an admission webhook would refuse every request once its server has stopped. An apply undoes it.
 func stop(ctx context.Context, client *kube.Client, ref manifest.Ref, uid types.UID) error {
 	if !ref.IsWorkload() && !ref.IsAdmissionWebhook() {

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -151,4 +152,38 @@ func TestWhatTheUserMadeOutlivesTheOwnersThatAControllerGaveIt(t *testing.T) {
 	fixture.Contains(t, p.Log.String(), "Kept ConfigMap default/cni, which tilt-prepare did not create, from going with "+set,
 		"Kept Secret default/two-login, which the cluster default/two still uses")
 	fixture.Equal(t, strings.Count(p.Log.String(), "Kept"), 4)
+}
+
+func TestWhatTheUsersPartOfAClusterOwnsIsKeptToo(t *testing.T) {
+	const workers, login = "MachineDeployment default/workers", "Secret default/mine"
+	p := newProject(t, "")
+	p.Create(fixture.CRD("MachineDeployment", "cluster.x-k8s.io", "v1beta2"))
+	p.apply("small", "CLUSTER_NAME=one")
+	p.Create(usersOwn("MachineDeployment", "workers") + "\n---\n{apiVersion: v1, kind: Secret, metadata: {namespace: default, name: mine}}")
+	p.Wrote("kubectl-create", workers, `{"f:spec": {}}`)
+	p.Wrote("kubectl-create", login, `{"f:data": {}}`)
+	p.Adopt("manager", "Cluster default/one", workers)
+	p.Adopt("manager", workers, login)
+
+	p.delete(Selection{})
+	fixture.Contains(t, p.Log.String(), "Kept "+workers, "the core deletes it all the same", "Kept "+login)
+}
+
+func TestAClusterIsNotDeletedWhileWhatItOwnsCannotBeListed(t *testing.T) {
+	p := newProject(t, "")
+	p.apply("small", "CLUSTER_NAME=one")
+	p.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		refused := strings.HasSuffix(r.URL.Path, "/services")
+		if refused {
+			fakeapi.Refuse(w, http.StatusForbidden, "", "not for you")
+		}
+		return refused
+	})
+
+	err := Delete(fakeapi.Patience(t), p.Client(), p.plan, Selection{})
+	fixture.Fails(t, err, "could not delete Cluster default/one", "services: not for you", "kubectl")
+	fixture.Equal(t, p.Writes("delete"), nil)
+
+	p.Intercept(nil)
+	fixture.Equal(t, p.delete(Selection{})[0], "Cluster default/one")
 }
