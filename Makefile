@@ -90,7 +90,7 @@ dist: ## Write release archives and their checksums into dist
 		name=tilt-prepare-$(VERSION)-$$platform; mkdir -p dist/$$name; \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath \
 			-ldflags '-s -w -X $(MODULE)/internal/sys/version.release=$(VERSION)' -o dist/$$name/tilt-prepare $(MAIN); \
-		cp -R LICENSE README.md docs schemas dist/$$name; \
+		cp -R LICENSE README.md CHANGELOG.md docs schemas dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } >checksums.txt
