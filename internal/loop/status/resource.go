@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/generator"
@@ -158,7 +160,7 @@ func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *
 	switch {
 	case err == nil && isCurrent && status.Problem != "" && (status.CrashLoop || shown.failure() != ""):
 		v.crashed = append(v.crashed, provider.Name)
-		return failed(fmt.Sprintf("%s; `tilt logs %s` has its log", status.Problem, resource.Name))
+		return failed(fmt.Sprintf("%s; `tilt logs %s` has its log", status.Problem, shellquote.Join(resource.Name)))
 	case shown.failure() != "":
 		return byTilt(resource.Name, shown)
 	case err != nil:
@@ -177,7 +179,7 @@ func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *
 
 // awaitsClick is the verdict of a resource with `trigger_mode: manual` that has a change to take up.
 func awaitsClick(name string) verdict {
-	message := fmt.Sprintf("it waits for a click on %s, or for `tilt trigger %[1]s`", name)
+	message := fmt.Sprintf("it waits for a click on %s, or for `tilt trigger %s`", name, shellquote.Join(name))
 	return verdict{state: loop.Failed, message: message, isDoubtful: true}
 }
 

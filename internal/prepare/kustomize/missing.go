@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/makefile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -39,7 +41,7 @@ func (f *fileSystem) cureForMissing(missing string) string {
 			text, _ := record.ReadFile(path, userfile.MaxSettings) // One that cannot be read names no target.
 			inside, _ := filepath.Rel(dir, missing)
 			if target := makefile.Writer(text, inside); target != "" {
-				return fmt.Sprintf("run `make %s` in %s, which writes it", target, dir)
+				return fmt.Sprintf("run `make %s` in %s, which writes it", shellquote.Join(target), dir)
 			}
 		}
 		if record.Probe(filepath.Join(dir, ".git")) {
