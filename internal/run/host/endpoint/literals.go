@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -28,12 +29,17 @@ type source struct {
 	files map[string][]byte
 	// hasWebhookServer is set if the binary has controller-runtime's.
 	hasWebhookServer bool
+	// tooNew has a warning for each file that parse could read only in part.
+	tooNew map[string]*finding.Finding
 }
 
 // readSource reads the packages that the last build recorded or, before there is one, those of the provider's modules
 // that the main package leads to.
 func readSource(build *plan.Build, recorded compile.Sources) source {
-	s := source{main: build.Main, files: map[string][]byte{}, hasWebhookServer: recorded.HasWebhookServer}
+	s := source{
+		main: build.Main, hasWebhookServer: recorded.HasWebhookServer,
+		files: map[string][]byte{}, tooNew: map[string]*finding.Finding{},
+	}
 	for _, folder := range recorded.Packages {
 		s.readPackage(folder)
 	}
@@ -106,9 +112,12 @@ func (s source) parse(texts []string, visit func(*ast.File, locator)) {
 			continue
 		}
 
-		// The compiler reports a file that cannot be parsed.
 		positions := token.NewFileSet()
-		if file, err := parser.ParseFile(positions, path, s.files[path], 0); err == nil {
+		file, warning := compile.ParseGo(positions, path, s.files[path])
+		if warning != nil {
+			s.tooNew[path] = warning
+		}
+		if file != nil {
 			visit(file, func(pos token.Pos) token.Position { return positions.PositionFor(pos, false) })
 		}
 	}

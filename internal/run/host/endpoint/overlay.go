@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -67,6 +68,10 @@ func (e *Endpoint) Overlay(
 	for _, found := range source.certDirLiterals() {
 		edits = append(edits, edit{found.Filename, found.Offset, len(found.text), strconv.Quote(certDir)})
 		fmt.Fprintf(e.log, "In this build, %s at %s:%d is %q. The file is not changed.\n", found.text, found.Filename, found.Line, certDir)
+	}
+
+	for _, path := range slices.Sorted(maps.Keys(source.tooNew)) {
+		fmt.Fprintf(e.log, "Warning: %v\n", source.tooNew[path])
 	}
 
 	overlay := source.edited(edits)

@@ -234,3 +234,29 @@ func NewManager(_ *int, o Options) { println("at", o.Metrics.BindAddress) }
 	fixture.Equal(t, printed, "at :METRICS\nat :METRICS\nat 0\nat :7000\n:METRICS\n")
 	fixture.Contains(t, logged, "In this build, 8080 at /a/main.go:12")
 }
+
+func TestAPortMovesInAFileForANewerGo(t *testing.T) {
+	fixture.OwnState(t)
+	dir := fixture.Dir(t, fixture.Provider("a"), withWebhooks, fixture.Settings("run: host", "a"), `
+-- a/main.go --
+//go:build go1.999
+
+package main
+
+import "net/http"
+
+func main() { http.ListenAndServe(":9443", nil) }
+
+func future() { serve(x => x ?? 1) }
+`)
+	p, err := prepare.Run(t.Context(), prepare.Options{Dir: dir})
+	fixture.Check(t, err)
+
+	var log strings.Builder
+	e, err := Read(p, &p.Providers[0], &log)
+	fixture.Check(t, err)
+	overlay, err := e.Overlay(t.Context(), compile.Sources{}, "/its/own", false)
+	fixture.Check(t, err)
+	fixture.Contains(t, log.String(), "9443 at "+dir+"/a/main.go:7 is taken as", "Warning: "+dir+"/a/main.go:9", "make install")
+	fixture.Contains(t, string(overlay[dir+"/a/main.go"]), "x => x ?? 1")
+}
