@@ -28,7 +28,8 @@ import (
 )
 
 // standInTilt loads the Tiltfile once, as Tilt does, and then stays up.
-const standInTilt = `for flag; do case $flag in --context=*) context=${flag#*=};; esac; done
+const standInTilt = `[ "$1" = version ] && echo v0.36.3 && exit
+for flag; do case $flag in --context=*) context=${flag#*=};; esac; done
 tilt-prepare --output=tilt --join-loop --kube-context="$context" >loaded.json
 touch loaded
 while sleep 0.05; do :; done`
@@ -85,7 +86,7 @@ func (c *clusters) standInForEmbedded() {
 		fixture.Check(c.t, err)
 		fixture.Check(c.t, syscall.Flock(int(pidFile.Fd()), syscall.LOCK_EX))
 		program := exec.Command("sleep", "600")
-		program.ExtraFiles = []*os.File{pidFile}
+		program.Dir, program.ExtraFiles = dir, []*os.File{pidFile}
 		fixture.Check(c.t, program.Start())
 		fmt.Fprintln(pidFile, program.Process.Pid)
 		fixture.Check(c.t, pidFile.Close())

@@ -62,7 +62,7 @@ func TestAFolderThatReplacesClusterAPIIsTheCore(t *testing.T) {
 	fixture.Equal(t, prepared(t, dir).Provider("core").Build.Main, dir+"/mine")
 }
 
-func TestAModulesProvidersKeepTheirResourcesAndAreNotWatched(t *testing.T) {
+func TestAModulesProvidersKeepTheirResourcesAndFollowOnlyTheGoMod(t *testing.T) {
 	dir := requiring(t, "require "+capi+" v1.13.4", "management_cluster: embedded")
 	const names = "provider_crd cluster_watch capi_release capi_binary capi_manifests capi_controller a_binary a_manifests a_controller"
 	p := prepared(t, dir)
@@ -77,7 +77,7 @@ func TestAModulesProvidersKeepTheirResourcesAndAreNotWatched(t *testing.T) {
 	fixture.Equal(t, p.Providers[0].Version, "v1.13.4")
 	fixture.Contains(t, fixture.Read(t, p.Providers[0].Files[0]), "--topology=true")
 	fixture.Lacks(t, strings.Join(p.Watch, "\n"), downloaded)
-	fixture.Equal(t, resource(t, p, "capi_binary").Watch, nil)
+	fixture.Equal(t, resource(t, p, "capi_binary").Watch, []string{dir + "/go.mod"})
 
 	t.Setenv("CLUSTER_TOPOLOGY", "false")
 	fixture.Contains(t, fixture.Read(t, prepared(t, dir).Providers[0].Files[0]), "--topology=false")

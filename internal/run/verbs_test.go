@@ -81,7 +81,7 @@ func TestAnAddonIsAppliedUnsubstitutedAndTakenDown(t *testing.T) {
 	var printed strings.Builder
 	fixture.Check(t, p.session().ApplyAddon(fakeapi.Patience(t), "extra", ApplyOptions{Workloads: &printed}))
 	fixture.Contains(t, printed.String(), "kind: Deployment")
-	fixture.Equal(t, p.Get("ConfigMap x-system/script").Text("data", "a"), "${KEPT}")
+	fixture.Equal(t, p.Get("ConfigMap default/script").Text("data", "a"), "${KEPT}")
 	fixture.Check(t, p.session().Delete(fakeapi.Patience(t), "extra", false))
 	p.deleted()
 	fixture.Check(t, p.session().Delete(fakeapi.Patience(t), "extra", true))
