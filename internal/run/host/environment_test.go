@@ -1,9 +1,9 @@
 package host_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -64,7 +64,7 @@ func TestAProviderFileCannotAskForTheShellsVariables(t *testing.T) {
 	fixture.Fails(t, p.runToEnd(), "exit status 1")
 
 	fixture.Lacks(t, p.note("run"), "personal")
-	fixture.Contains(t, strings.Join(p.session().Plan.Warnings, "\n"), "tilt-provider.yaml:4: pass_env is ignored in a provider file")
+	fixture.Contains(t, fmt.Sprint(p.session().Plan.Findings), "tilt-provider.yaml:4: pass_env is ignored in a provider file")
 }
 
 func TestAControllerThatEndsForWantOfCredentialsIsToldOfPassEnv(t *testing.T) {

@@ -26,7 +26,7 @@ func formsOf(value string) []string {
 	forms := []string{
 		base64.StdEncoding.EncodeToString([]byte(value)),
 		// This is how Go's %v prints the data of a Secret.
-		strings.Trim(fmt.Sprint([]byte(value)), "[]"),
+		strings.Trim(fmt.Sprintf("%d", []byte(value)), "[]"),
 	}
 	for _, text := range slices.Compact(texts) {
 		for _, part := range append(partsOf(text), text) {
