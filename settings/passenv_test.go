@@ -15,6 +15,7 @@ func TestPassEnvTakesOnlyNames(t *testing.T) {
 	const notAName = ":5: entry 2 of providers.a.pass_env is not a variable's name"
 	for entry, want := range map[string]string{
 		"TOKEN=hunter2": notAName, "$TOKEN": notAName, "${TOKEN}": notAName, "'*_TOKEN'": notAName, "A B": notAName, "''": notAName,
+		"true":           ":5: pass_env is a list of names",
 		"TOKEN: hunter2": ":5: ", "KUBECONFIG": ":5: pass_env cannot list KUBECONFIG", "TMPDIR": ":5: pass_env cannot list TMPDIR",
 	} {
 		_, err := loadText(t, head+entry)

@@ -80,6 +80,8 @@ func (s *Settings) validatePassEnv(name string) {
 		case !passenv.IsValid(listed):
 			file.Report(at, fmt.Sprintf("entry %d of providers.%s.pass_env is not a variable's name", i+1, name),
 				"write only names, with no $ and no value, like [HOME, AWS_PROFILE]; AWS_* stands for all that start so")
+		case slices.Contains([]string{"true", "yes", "on", "all"}, strings.ToLower(listed)):
+			file.Report(at, "pass_env is a list of names, and not a switch", `write the names, like [HOME, AWS_*], or ["*"] for all`)
 		case passenv.IsReserved(listed):
 			file.Report(at, "pass_env cannot list "+listed+", since a controller has a cluster account and a temporary folder of its own",
 				"remove it")
