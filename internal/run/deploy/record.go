@@ -40,7 +40,7 @@ type Record struct {
 	Project string `json:"project,omitempty"`
 	// Down is set from when a set is taken down until it is applied again.
 	Down bool `json:"down,omitempty"`
-	// Digest is set once all of a set has been applied.
+	// Digest is set once all of a set or a template has been applied.
 	Digest    string `json:"digest,omitempty"`
 	CRDDigest string `json:"crd_digest,omitempty"`
 	// Objects are in the order in which they are applied.

@@ -100,7 +100,14 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan)
 			return send(ctx, client, &record, objects)
 		})
 	}
-	if err := record.Update(ctx, client, func() error { return batch.Apply(ctx) }); err != nil {
+	err = record.Update(ctx, client, func() error {
+		if err := batch.Apply(ctx); err != nil {
+			return err
+		}
+		record.Digest = r.digest
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 

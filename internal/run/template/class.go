@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/kballard/go-shellquote"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
@@ -14,8 +17,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// ApplyMissingClass applies the ClusterClass that the template's Cluster names, if the cluster lacks it and one of
-// the plan's templates is named after it. A Cluster without its class would wait for ever.
+// ApplyMissingClass applies the ClusterClass that the template's Cluster names, if the cluster lacks it or some of its
+// objects, and one of the plan's templates is named after it. A Cluster without its class would wait for ever.
 func (r *Rendered) ApplyMissingClass(
 	ctx context.Context, client *kube.Client, p *plan.Plan, secrets *redact.Secrets,
 ) error {
@@ -23,30 +26,25 @@ func (r *Rendered) ApplyMissingClass(
 	if !hasClass {
 		return nil
 	}
-	if live, err := client.Metadata(ctx, ref); live != nil && live.DeletionTimestamp != nil {
-		return r.beingDeleted(ref, live)
-	} else if live != nil || err != nil {
+	live, err := client.Metadata(ctx, ref)
+	if err != nil {
 		return err
 	}
-
-	// If several providers have a class of that name, that of the template's own provider is taken.
-	var found *plan.Template
-	for i, t := range p.Templates {
-		if t.ClusterClass && t.Flavor == ref.Name && (found == nil || t.Provider == r.Provider) {
-			found = &p.Templates[i]
-		}
+	if live != nil && live.DeletionTimestamp != nil {
+		return r.beingDeleted(ref, live)
 	}
 
-	var class *Rendered
-	err := fmt.Errorf("no provider has a clusterclass-%s.yaml", ref.Name)
-	if found != nil {
-		inputs := maps.Clone(r.values.Given)
-		inputs[templatevars.Namespace] = ref.Namespace
-		class, err = Render(*found, templatevars.New(*found, r.values.Settings, inputs), secrets)
-	}
+	class, err := r.renderClass(p, ref, secrets)
 	if err != nil {
-		fmt.Fprintf(client.Log, "Warning: the Cluster will wait until you apply %s: %v\n", ref, err)
+		if live == nil {
+			fmt.Fprintf(client.Log, "Warning: the Cluster will wait until you apply %s: %v\n", ref, err)
+		}
 		return nil
+	}
+	if live != nil {
+		if isIncomplete, err := class.compareWithLive(ctx, client, p, ref, live); !isIncomplete {
+			return err
+		}
 	}
 
 	// A template that will be refused must not leave its class behind.
@@ -58,6 +56,51 @@ func (r *Rendered) ApplyMissingClass(
 	}
 	r.appliedClass = class
 	return class.Run(ctx, client, p)
+}
+
+// renderClass renders the class template of a name. If several providers have one, that of the template's own is taken.
+func (r *Rendered) renderClass(p *plan.Plan, ref manifest.Ref, secrets *redact.Secrets) (*Rendered, error) {
+	var found *plan.Template
+	for i, t := range p.Templates {
+		if t.ClusterClass && t.Flavor == ref.Name && (found == nil || t.Provider == r.Provider) {
+			found = &p.Templates[i]
+		}
+	}
+	if found == nil {
+		return nil, fmt.Errorf("no provider has a clusterclass-%s.yaml", ref.Name)
+	}
+
+	inputs := maps.Clone(r.values.Given)
+	inputs[templatevars.Namespace] = ref.Namespace
+	return Render(*found, templatevars.New(*found, r.values.Settings, inputs), secrets)
+}
+
+// compareWithLive looks at a ClusterClass that this class template has made, and reports whether some of its objects
+// have gone, as they do with their CRDs. One that is whole but out of date is only named, since applying it would roll out
+// the machines of its other Clusters.
+func (r *Rendered) compareWithLive(
+	ctx context.Context, client *kube.Client, p *plan.Plan, ref manifest.Ref, live *metav1.ObjectMeta,
+) (isIncomplete bool, err error) {
+	record, err := r.record(ctx, client, p)
+	if err != nil || !deploy.CreatedByAny([]deploy.Record{record}, ref, live) {
+		return false, err
+	}
+
+	for _, entry := range record.Objects {
+		isShipped := manifest.Any(r.Objects, func(own manifest.Ref) bool { return own.Kind == entry.Kind && own.Name == entry.Name })
+		if entry.UID == "" || !isShipped {
+			continue
+		}
+		if found, err := client.Metadata(ctx, entry.Ref); found == nil {
+			return err == nil, err
+		}
+	}
+
+	if record.Digest != "" && record.Digest != r.digest {
+		fmt.Fprintf(client.Log, "Warning: %s has changed since %s was applied. To update the class and its Clusters, run:\n  %s\n",
+			cmp.Or(r.Folder, r.File), ref, shellquote.Join("tilt-prepare", "template", "apply", r.Name, "--namespace", ref.Namespace))
+	}
+	return false, nil
 }
 
 // dryRunWith makes the dry runs of the template and of its missing class, as far as they can pass without that class.

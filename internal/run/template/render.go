@@ -13,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -26,6 +27,8 @@ type Rendered struct {
 	ClusterName string
 
 	values templatevars.Values
+	// digest is that of the template's text, before its variables are filled in.
+	digest string
 	// appliedClass is the ClusterClass that was applied for it, or nil.
 	appliedClass *Rendered
 }
@@ -47,7 +50,7 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	if err != nil {
 		return nil, err
 	}
-	rendered := &Rendered{Template: t, values: values}
+	rendered := &Rendered{Template: t, values: values, digest: digest.Bytes(data)}
 	if !t.ClusterClass {
 		rendered.ClusterName = cmp.Or(values.Given[templatevars.ClusterName], freshName(t.Flavor))
 		values.Given[templatevars.ClusterName] = rendered.ClusterName

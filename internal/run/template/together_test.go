@@ -135,3 +135,25 @@ func TestAClusterIsCheckedAgainstTheClassThatComesWithIt(t *testing.T) {
 		fixture.Equal(t, slices.Contains(p.Writes("apply"), "Cluster default/one"), true)
 	}
 }
+
+func TestAClassThatHasLostAnObjectIsAppliedAgain(t *testing.T) {
+	p := newClassProject(t)
+	p.apply("quick.clusterclass")
+	p.Remove("ConfigMap default/quick-machine")
+	fixture.Check(t, p.tryWithClass("CLUSTER_NAME=one"))
+	fixture.Equal(t, p.Has("ConfigMap default/quick-machine"), true)
+	fixture.Lacks(t, p.Log.String(), "Warning")
+}
+
+func TestAClassWhoseFileHasChangedIsNamedAndLeft(t *testing.T) {
+	p := newClassProject(t)
+	p.apply("quick.clusterclass")
+	p.write("-- a/templates/clusterclass-quick.yaml --" + strings.ReplaceAll(sizedClass, "small", "large"))
+	fixture.Check(t, p.tryWithClass("CLUSTER_NAME=one"))
+	fixture.Equal(t, p.Get("ClusterClass default/quick").Text("spec", "size"), "small")
+	fixture.Contains(t, p.Log.String(), "has changed since", "tilt-prepare template apply quick.clusterclass --namespace default")
+
+	p.apply("quick.clusterclass")
+	fixture.Check(t, p.tryWithClass("CLUSTER_NAME=two"))
+	fixture.Equal(t, strings.Count(p.Log.String(), "has changed since"), 1)
+}
