@@ -30,14 +30,19 @@ func PartsOf(resources []plan.Resource, provider string) (parts Parts) {
 }
 
 // MayNowSucceed reports whether a step has failed with another binary than the provider's installed one, or with
-// broken manifests that a later load has found mended.
+// manifests that a later load has found mended or changed.
 func (l Loop) MayNowSucceed(step Step, provider *plan.Provider, loaded time.Time) bool {
-	isMended := step.Unprepared && provider.Error == "" && loaded.After(step.At)
-	return step.State == Failed && (isMended || step.Binary != compile.Installed(l.Dir, provider))
+	if step.State != Failed {
+		return false
+	}
+	isMended := step.Unprepared && provider.Error == ""
+	if loaded.After(step.At) && (isMended || step.HasOtherController(provider)) {
+		return true
+	}
+	return step.Binary != compile.Installed(l.Dir, provider)
 }
 
-// ChangedSources returns the digest of a provider's sources, or "" if they are those that a build's step compiled. A
-// build from a module records none.
+// ChangedSources returns the digest of a provider's sources, or "" if they are those that a build's step compiled.
 func (l Loop) ChangedSources(build Step, provider *plan.Provider) string {
 	if build.Sources == "" {
 		return ""

@@ -8,8 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // maxTail is how many of its last lines a failed command's message has. A panic or a compiler's errors fit.
@@ -49,7 +52,8 @@ func (l Loop) BeginStep(ctx context.Context, resource, digest string) (*Reporter
 	r.Update(func(step *Step) {
 		*step = Step{At: time.Now(), Digest: digest, State: Starting}
 		if before.Digest == digest && before.Crashes.Count > 0 {
-			step.Binary, step.Crashes, step.Message = before.Binary, before.Crashes, before.Message
+			step.Binary, step.Controller = before.Binary, before.Controller
+			step.Crashes, step.Message = before.Crashes, before.Message
 		}
 	})
 	return r, nil
@@ -83,6 +87,20 @@ func (r *Reporter) Using(binary string) {
 			step.Crashes, step.Message = supervisor.Crashes{}, ""
 		}
 		step.State, step.Binary, r.tail = Starting, binary, nil
+	})
+}
+
+// Starts is Using for the command that runs a provider's controller on the host.
+func (r *Reporter) Starts(provider *plan.Provider) {
+	if r == nil {
+		return
+	}
+	r.Using(compile.Installed(r.loop.Dir, provider))
+	r.Update(func(step *Step) {
+		if step.HasOtherController(provider) {
+			step.Crashes, step.Message = supervisor.Crashes{}, ""
+		}
+		step.Controller = digest.Of(provider.Controller)
 	})
 }
 

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // State is how a provider, or the whole loop, stands.
@@ -44,6 +46,8 @@ type Step struct {
 	Sources string `json:"sources,omitempty"`
 	// Binary is, for a provider's other steps, the build that was installed when they used it.
 	Binary string `json:"binary,omitempty"`
+	// Controller is, for a process on the host, the digest of what it is started with.
+	Controller string `json:"controller,omitempty"`
 	// Unprepared is set if the provider's manifests were broken at that time.
 	Unprepared bool `json:"unprepared,omitempty"`
 	// Probe is the address of a running controller's health check, and Crashes are those of its binary.
@@ -53,6 +57,12 @@ type Step struct {
 	Launched time.Time `json:"launched,omitzero"`
 	// Ended is set if the command has ended.
 	Ended bool `json:"ended,omitempty"`
+}
+
+// HasOtherController reports whether the step's process was started with other arguments, variables or mounted objects
+// than a provider has.
+func (s Step) HasOtherController(provider *plan.Provider) bool {
+	return s.Controller != "" && provider.Controller != nil && s.Controller != digest.Of(provider.Controller)
 }
 
 const stepsFolder = "steps"

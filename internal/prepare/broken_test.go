@@ -72,7 +72,7 @@ func TestALoadThatWouldEndADebuggerFails(t *testing.T) {
 	}
 }
 
-func TestTiltLeavesNewArgumentsToARunWithADebugPort(t *testing.T) {
+func TestTiltLeavesNewArgumentsToTheRunningCommand(t *testing.T) {
 	restarts := func(settings string, change func(dir string)) bool {
 		dir := one(t, "run: host"+settings)
 		digest := func() string {
@@ -84,7 +84,7 @@ func TestTiltLeavesNewArgumentsToARunWithADebugPort(t *testing.T) {
 	}
 	addArgument := func(dir string) { edit(t, dir, manager, "--leader-elect", "--v=2") }
 
-	fixture.Equal(t, restarts("", addArgument), true)
+	fixture.Equal(t, restarts("", addArgument), false)
 	fixture.Equal(t, restarts(withDebugPort, addArgument), false)
-	fixture.Equal(t, restarts(withDebugPort, func(string) { t.Setenv("SET_BY_STARLARK", "since") }), true)
+	fixture.Equal(t, restarts("", func(string) { t.Setenv("SET_BY_STARLARK", "since") }), true)
 }

@@ -27,4 +27,11 @@ func TestTheOldProcessServesOnABranchWithAnOlderStorageVersion(t *testing.T) {
 	p.Run("sh", "-c", regexp.MustCompile(`(?m)^ *kubectl .*`).FindString(message))
 	p.AwaitState("ready", "")
 	fixture.Equal(t, runningWord(p), "second")
+
+	t.Log("An argument that ends the controller is taken up, and so is its fix")
+	p.Replace("config/default/manager.yaml", "--, older", "--unknown")
+	p.Settles("failed", "-unknown")
+	p.Replace("config/default/manager.yaml", "--unknown", "--, mended")
+	p.Settles("ready")
+	fixture.Contains(t, p.Run("tilt-prepare", "logs"), "with [mended]")
 }

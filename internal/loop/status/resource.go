@@ -35,7 +35,7 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 	case !isShown:
 		return v.awaitsLoad()
 	case shown.isDisabled():
-		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %[1]s`", name))
+		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %s`", name, shellquote.Join(name)))
 	case shown.UpdateStatus == tiltPending && shown.Waiting.Reason == "waiting-for-dep":
 		return v.judgeDependencies(ctx, shown)
 	}
@@ -90,7 +90,7 @@ func (v *view) judgeDependencies(ctx context.Context, shown TiltResource) verdic
 func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown TiltResource) verdict {
 	hasDigest := step.State != "" && step.Digest == resource.Digest
 	if hasDigest && step.Crashes.KeepsCrashing() && step.Binary == compile.Installed(v.loop.Dir, provider) &&
-		step.State != loop.Ready && step.State != loop.Paused {
+		!step.HasOtherController(provider) && step.State != loop.Ready && step.State != loop.Paused {
 		return failed(step.Message)
 	}
 	if step.State == loop.Starting || shown.isBusy() {
@@ -140,6 +140,8 @@ func (v *view) changeSince(resource *plan.Resource, provider *plan.Provider, ste
 		return "a new try"
 	case resource.Serve != nil && step.Binary != compile.Installed(v.loop.Dir, provider):
 		return "a new binary"
+	case !step.Ended && step.State != loop.Stale && step.HasOtherController(provider):
+		return "changed manifests"
 	}
 	return ""
 }

@@ -150,6 +150,13 @@ func TestEachState(t *testing.T) {
 			w.controller.Using(w.installed())
 			w.controller.Set(loop.Ready, "")
 		}, loop.Ready, ""},
+		"the process with the old arguments still runs": {func(w *world) {
+			w.controller.Starts(&plan.Provider{Manifests: w.load.Providers[0].Manifests, Controller: &plan.Controller{Digest: "old"}})
+			w.controller.Using(w.installed())
+			w.controller.Set(loop.Ready, "")
+			w.load.Providers[0].Controller = &plan.Controller{Digest: "new"}
+			w.reload("")
+		}, loop.Starting, "yet to take up"},
 		"a manifest is saved": {func(w *world) { w.save("config.yaml") }, loop.Starting, "manifests have changed"},
 		"it is loaded, and not applied": {func(w *world) {
 			w.load.Resources[1].Digest = "new"

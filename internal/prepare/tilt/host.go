@@ -23,10 +23,7 @@ func processResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 		return process
 	}
 
-	// With a debug port, `run` takes up a changed controller by itself, and so keeps the debugger.
+	// `run` takes up a changed controller by itself. It keeps the debugger, and the old process until the new one can start.
 	process.Digest, process.Links = digest.Of(current.Debug, p.Cluster.HostAddress), links(current)
-	if current.Debug.Port == 0 {
-		process.Digest = digest.Of(process.Digest, current.Controller)
-	}
 	return process
 }

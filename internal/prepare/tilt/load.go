@@ -68,8 +68,8 @@ func ForTilt(decided *plan.Plan, before loop.Load, epoch string) *plan.Plan {
 			p.Watch = append(p.Watch, dir.BuiltWithFile(current.Name))
 		}
 
-		// A `run` that takes up changes by itself cannot learn of a variable that the user's Starlark has set since.
-		if parts.Run != nil && current.Debug.Port != 0 {
+		// `run` takes up changes by itself, but cannot learn of a variable that the user's Starlark has set since.
+		if parts.Run != nil {
 			parts.Run.Digest = digest.Of(parts.Run.Digest, userEnvironment())
 		}
 	}

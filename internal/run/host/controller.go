@@ -10,7 +10,6 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
@@ -148,7 +147,7 @@ func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*la
 
 	// Nothing is left that could fail while the old process lives.
 	if c.stale != "" {
-		r.Step.Using(compile.Installed(r.dir(), r.Provider))
+		r.Step.Starts(r.Provider)
 		c.warnIf(ctx, r.wakeFailedApply())
 	}
 	c.isOld, c.stale, c.wasReady = false, "", false

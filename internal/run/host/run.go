@@ -10,7 +10,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/run/crds"
 )
 
@@ -81,7 +80,7 @@ func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFu
 	}
 
 	if c.stale == "" {
-		r.Step.Using(compile.Installed(r.dir(), r.Provider))
+		r.Step.Starts(r.Provider)
 	}
 
 	// Outside of a loop there is no load to follow.

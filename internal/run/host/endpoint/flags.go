@@ -3,6 +3,7 @@ package endpoint
 import (
 	"context"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
@@ -41,8 +42,8 @@ func ReadHelp(ctx context.Context, dir workdir.Dir, provider *plan.Provider) (su
 	binary, known := dir.HostBinary(name), lastHelp(dir, name)
 	identity, err := digest.Executable(binary)
 	if err != nil {
-		const cure = "wait for Tilt to build it, or run `tilt-prepare build %[1]s`"
-		return known.Help, errors.Errorf("%s has not been built yet; "+cure, name)
+		build := shellquote.Join("tilt-prepare", "build", name)
+		return known.Help, errors.Errorf("%s has not been built yet; wait for Tilt to build it, or run `%s`", name, build)
 	}
 	if known.Binary == identity {
 		return known.Help, nil
