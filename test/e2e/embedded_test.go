@@ -45,7 +45,11 @@ func TestAnotherUserCanReadNothingOfTheEmbeddedCluster(t *testing.T) {
 		_, err := p.Try(harness.AsRoot(append([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}, args...)...)...)
 		return err
 	}
-	fixture.Check(t, asAnother("ls", filepath.Dir(dir)))
+
+	// The cluster's folder must hold by itself, whatever the modes of those above it.
+	clusters := filepath.Dir(dir)
+	p.Run("chmod", "755", clusters, filepath.Dir(clusters))
+	fixture.Check(t, asAnother("ls", clusters))
 	holdingTheSecret := 0
 	fixture.Check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		fixture.Fails(t, asAnother("stat", path+"/."), "Permission denied")

@@ -216,9 +216,10 @@ spec: {clientConfig: {service: {name: hooks, namespace: other-a-system, port: 44
 	run.Await("other-a is ready")
 	fixture.Contains(t, run.String(), "with [other-a-system]", "key of 13 bytes: [hidden]")
 
-	extension := p.Get("extensionconfig a --namespace=other-a-system", "{.metadata.annotations} {.spec}")
+	extension := p.Get("extensionconfig a --namespace=other-a-system", `{.metadata.annotations.runtime\.cluster\.x-k8s\.io/inject-ca-from-secret}{.spec}`)
 	fixture.Contains(t, extension, `"url":"https://127.0.0.1:2`, "caBundle")
-	fixture.Lacks(t, extension, "inject-ca", "service")
+	fixture.Lacks(t, extension, "service")
+	fixture.Equal(t, strings.HasPrefix(extension, "a/b"), false)
 
 	fixture.Check(t, p.Apply("{apiVersion: example.com/v1, kind: Widget, metadata: {name: one}}"))
 	fixture.Equal(t, p.Get("widgets.v2.example.com one", "{.convertedTo}"), "example.com/v2")
