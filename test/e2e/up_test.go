@@ -18,15 +18,19 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
-// processesOf returns the running processes that have a project's environment, or are its embedded cluster's.
+// processesOf returns the running processes that have a project's environment, or are its embedded cluster's or its
+// controllers'. Those two have homes of their own.
 func processesOf(p *harness.Project) map[string]*process.Process {
 	all, err := process.Processes()
 	fixture.Check(p.T, err)
 	state := stateHome(p)
 	found := map[string]*process.Process{}
 	for _, each := range all {
-		environment, _ := each.Environ()
-		if strings.Contains(strings.Join(environment, "\n"), "HOME="+state) {
+		entries, _ := each.Environ() // One that has ended has none.
+		environment := strings.Join(entries, "\n")
+		cwd, _ := each.Cwd()
+		isController := strings.Contains(environment, "HOME="+p.Path(".tiltbuild")) || strings.HasPrefix(cwd, p.Path(".tiltbuild"))
+		if isController || strings.Contains(environment, "HOME="+state) {
 			name, _ := each.Name()
 			if _, taken := found[name]; taken {
 				name = fmt.Sprint(name, " ", each.Pid)
