@@ -80,7 +80,9 @@ func useItsCluster(p *harness.Project, tilt *harness.Tilt) {
 
 func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 	if !harness.Isolate(t, func() {
-		harness.PrefetchClusterAPI(t, "ipam-example", "kubeadm-bootstrap", "kubeadm-control-plane", "docker")
+		// Cluster API's test module, which has docker, may raise the versions of the core's dependencies.
+		harness.PrefetchClusterAPI(t, "ipam-example")
+		harness.PrefetchClusterAPI(t, "kubeadm-bootstrap", "kubeadm-control-plane", "docker")
 	}) {
 		return
 	}

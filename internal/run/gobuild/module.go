@@ -44,8 +44,12 @@ func (b Builder) compileModule(ctx context.Context) error {
 	}
 
 	sharer, goMod := compile.SharedGoMod(b.Dir, b.Others)
-	if goMod == "" {
-		if err := b.storeSources(compile.Sources{Main: b.Provider.Build.Main}); err != nil {
+	if goMod == "" || w.isOlderThan(goMod) {
+		if goMod != "" {
+			fmt.Fprintf(b.Log, "%s has a newer client-go than Cluster API is written for, so %s gets Cluster API's own dependencies.\n",
+				sharer, b.Provider.Name)
+		}
+		if err := b.storeSources(compile.Sources{Main: b.Provider.Build.Main, SharedGoMod: goMod}); err != nil {
 			return err
 		}
 	} else {

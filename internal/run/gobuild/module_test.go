@@ -29,12 +29,16 @@ func serveModules(t *testing.T) {
 	const program = "package main\nimport \"example.com/dep\"\nfunc main() { print(dep.Version) }\n"
 	proxy := t.TempDir()
 	for name, archive := range map[string]string{
-		"example.com/dep@v1.0.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.0\"",
-		"example.com/dep@v1.1.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.1\"",
-		"example.com/dep@v1.2.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.2\"",
-		"example.com/dep@v1.3.0": "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep",
-		capi + "@v1.0.0":         "-- go.mod --\nmodule " + capi + "\ngo 1.23.4\nrequire example.com/dep v1.0.0\n-- main.go --\n" + program,
-		capi + "/test@v1.0.0":    "-- go.mod --\nmodule " + capi + "/test\ngo 1.23.4\nrequire example.com/dep v1.1.0\n-- main.go --\n" + program,
+		"example.com/dep@v1.0.0":   "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.0\"",
+		"example.com/dep@v1.1.0":   "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.1\"",
+		"example.com/dep@v1.2.0":   "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep\nconst Version = \"1.2\"",
+		"example.com/dep@v1.3.0":   "-- go.mod --\nmodule example.com/dep\n-- dep.go --\npackage dep",
+		"k8s.io/client-go@v0.35.4": "-- go.mod --\nmodule k8s.io/client-go",
+		"k8s.io/client-go@v0.35.9": "-- go.mod --\nmodule k8s.io/client-go",
+		"k8s.io/client-go@v0.36.0": "-- go.mod --\nmodule k8s.io/client-go",
+		capi + "@v1.0.0": "-- go.mod --\nmodule " + capi + "\ngo 1.23.4\nrequire example.com/dep v1.0.0\n" +
+			"require k8s.io/client-go v0.35.4\n-- main.go --\n" + program,
+		capi + "/test@v1.0.0": "-- go.mod --\nmodule " + capi + "/test\ngo 1.23.4\nrequire example.com/dep v1.1.0\n-- main.go --\n" + program,
 	} {
 		path, version, _ := strings.Cut(name, "@")
 		dir, stem := fixture.Dir(t, archive), filepath.Join(proxy, path, "@v", version)
@@ -90,6 +94,9 @@ func TestEachProjectsClusterAPIHasThatProjectsDependencies(t *testing.T) {
 		{goMod: "require example.com/dep v1.3.0", want: "1.0", fallsBack: true},
 		{goMod: "require (\nexample.com/dep v1.2.0\n" + capi + "/test v1.9.9\n)\nfuture (\ndirective\n)", want: "1.2"},
 		{goMod: replacedByFolder, want: "fork"},
+		{goMod: "require (\nexample.com/dep v1.2.0\nk8s.io/client-go v0.35.9\n)", want: "1.2"},
+		{goMod: "require (\nexample.com/dep v1.2.0\nk8s.io/client-go v0.36.0\n)", want: "1.0"},
+		{goMod: "require example.com/dep v1.2.0\nreplace k8s.io/client-go => k8s.io/client-go v0.36.0", want: "1.0"},
 	} {
 		var log strings.Builder
 		core := coreBeside(t, test.goMod, &log, test.more...)

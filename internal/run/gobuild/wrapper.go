@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/mod/semver"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
 	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
@@ -28,6 +29,8 @@ type wrapper struct {
 	sources map[string]string
 	// goVersion is the newest that one of them needs. `go build` switches its toolchain for no dependency.
 	goVersion string
+	// clientGo is the minor version of client-go that they are written for, such as "v0.35".
+	clientGo string
 }
 
 // wrapperFor returns the one wrapper of a module's provider and of all others from Cluster API's modules, so that they
@@ -50,8 +53,35 @@ func (b Builder) wrapperFor(ctx context.Context, module *plan.Module) (wrapper, 
 			return w, err
 		}
 		w.goVersion = newerGo(w.goVersion, goMod)
+		if minor := clientGoOf(goMod); semver.Compare(minor, w.clientGo) > 0 {
+			w.clientGo = minor
+		}
 	}
 	return w, nil
+}
+
+// clientGoOf returns the minor version of client-go that a go.mod asks for, or "".
+func clientGoOf(file *modfile.File) string {
+	const clientGo = "k8s.io/client-go"
+	for _, replaced := range file.Replace {
+		if replaced.Old.Path == clientGo && !isFolder(replaced) {
+			return semver.MajorMinor(replaced.New.Version)
+		}
+	}
+	for _, required := range file.Require {
+		if required.Mod.Path == clientGo {
+			return semver.MajorMinor(required.Mod.Version)
+		}
+	}
+	return ""
+}
+
+// isOlderThan reports whether a user's go.mod has a newer minor version of Kubernetes' libraries. With those, Cluster
+// API may compile and then fail. v1.13 cannot reach etcd with client-go v0.36, whose errors it no longer recognises:
+// https://github.com/kubernetes-sigs/cluster-api/blob/v1.13.4/controlplane/kubeadm/internal/proxy/dial.go#L119
+func (w wrapper) isOlderThan(usersGoMod string) bool {
+	users, err := compile.ReadGoMod(usersGoMod) // The build reports one that cannot be read.
+	return err == nil && semver.Compare(clientGoOf(users), w.clientGo) > 0
 }
 
 func isFolder(replaced *modfile.Replace) bool { return replaced.New.Version == "" }

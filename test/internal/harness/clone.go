@@ -46,7 +46,7 @@ func (p *Project) WithOwnCluster() *Project {
 }
 
 // PrefetchClusterAPI builds Kubernetes into the user's cache, and fills Go's caches for a clone with these providers and
-// the core. A test that enables an example lists one, since Cluster API is then built with the clone's dependencies.
+// the core.
 func PrefetchClusterAPI(t testing.TB, providers ...string) {
 	t.Helper()
 	_, err := embedded.Build(t.Context(), t.Output())
