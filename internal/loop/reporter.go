@@ -82,26 +82,23 @@ func (r *Reporter) Set(state State, message string) {
 
 // Using reports that the command starts anew with a build. What was printed or counted for another no longer counts.
 func (r *Reporter) Using(binary string) {
-	r.Update(func(step *Step) {
-		if step.Binary != binary {
-			step.Crashes, step.Message = supervisor.Crashes{}, ""
-		}
-		step.State, step.Binary, r.tail = Starting, binary, nil
-	})
+	r.Update(func(*Step) { r.startAnew(binary, false) })
 }
 
 // Starts is Using for the command that runs a provider's controller on the host.
 func (r *Reporter) Starts(provider *plan.Provider) {
-	if r == nil {
-		return
-	}
-	r.Using(compile.Installed(r.loop.Dir, provider))
 	r.Update(func(step *Step) {
-		if step.HasOtherController(provider) {
-			step.Crashes, step.Message = supervisor.Crashes{}, ""
-		}
+		r.startAnew(compile.Installed(r.loop.Dir, provider), step.HasOtherController(provider))
 		step.Controller = digest.Of(provider.Controller)
 	})
+}
+
+// startAnew makes the change of Using, within an Update.
+func (r *Reporter) startAnew(binary string, hasOtherController bool) {
+	if r.step.Binary != binary || hasOtherController {
+		r.step.Crashes, r.step.Message = supervisor.Crashes{}, ""
+	}
+	r.step.State, r.step.Binary, r.tail = Starting, binary, nil
 }
 
 // RetryAfter has the resource updated again after this command has failed, and reports whether it will be.
