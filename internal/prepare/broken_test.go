@@ -87,4 +87,5 @@ func TestTiltLeavesNewArgumentsToTheRunningCommand(t *testing.T) {
 	fixture.Equal(t, restarts("", addArgument), false)
 	fixture.Equal(t, restarts(withDebugPort, addArgument), false)
 	fixture.Equal(t, restarts("", func(string) { t.Setenv("SET_BY_STARLARK", "since") }), true)
+	fixture.Equal(t, restarts(withDebugPort, func(string) { t.Setenv("SET_BY_STARLARK", "later") }), true)
 }

@@ -49,7 +49,7 @@ func TestTwoAppliesAtOnceLoseTrackOfNothing(t *testing.T) {
 				}
 
 				c.apply("a")
-				fixture.Equal(t, []bool{c.Has(common), c.Has(first), c.Has(second)}, []bool{false, false, false})
+				fixture.Equal(t, append(c.Names("ConfigMap"), c.Names("Service")...), []string{})
 			}
 		})
 	}
