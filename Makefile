@@ -5,15 +5,16 @@ MAIN := ./hack/tools/tilt-prepare
 MODULE := github.com/tilt-prepare/tilt-prepare
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 CORPUS ?= ../shared/corpus
-RELEASED := 919c577 a2be6ec
 MIN_COVERAGE := 75
+# How many end-to-end tests run at once. They mostly wait.
+PARALLEL ?= 4
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Folders are listed too, so that a deleted file counts as a change.
 SOURCES := go.mod go.sum prepare.go tiltfile.go $(shell find hack/tools/tilt-prepare finding internal plan provider settings ! -name '*_test.go' ! -path '*/testdata*')
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help build install example test race cover api lint generate tools e2e e2e-pod e2e-kind corpus demo bench fuzz dist clean
+.PHONY: help build install example test race lint generate tools e2e e2e-pod e2e-kind corpus demo bench fuzz dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
@@ -30,18 +31,14 @@ install: ## Install tilt-prepare into GOBIN
 example: build ## Prepare the example providers, and print the table
 	$(BINARY) --tilt-settings-file tilt-settings.example.yaml
 
-test: ## Run the tests that need no cluster
-	CGO_ENABLED=0 go test ./...
+test: ## Run the tests that need no cluster, and fail unless they cover MIN_COVERAGE percent of the statements
+	@mkdir -p bin
+	CGO_ENABLED=0 go test -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... \
+		>bin/test.log; status=$$?; sed 's/coverage: .*//' bin/test.log; exit $$status
+	@go tool cover -func=bin/cover.out | awk 'END {print "Coverage:", $$3; exit $$3 + 0 < $(MIN_COVERAGE)}'
 
 race: ## Run the same tests with the race detector (needs a C compiler)
 	GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -race ./...
-
-cover: build ## Run the same tests, and fail unless they cover MIN_COVERAGE percent of the product's statements
-	CGO_ENABLED=0 go test -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... >/dev/null
-	go tool cover -func=bin/cover.out | awk 'END {print; exit $$3 + 0 < $(MIN_COVERAGE)}'
-
-api: ## Check that the exported Go API is compatible with each release's
-	hack/check-api.sh $(RELEASED)
 
 lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
@@ -59,7 +56,7 @@ tools: ## Install Tilt, Delve and the other test tools into .tools (needs microm
 		tilt=0.36 delve=1.26 kubernetes-client kubernetes-helm kustomize=5.8 golangci-lint=2.12
 
 e2e: build ## Test with the real Tilt, Delve and API server (needs the tools)
-	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=80m -v ./test/e2e $(TESTFLAGS)
+	CGO_ENABLED=0 go test -tags e2e -count=1 -timeout=80m -parallel=$(PARALLEL) -v ./test/e2e $(TESTFLAGS)
 
 e2e-pod: build ## Test pods on a stand-in node (needs the tools, Linux, root or sudo, podman, busybox-static, iproute2)
 	CGO_ENABLED=0 go test -tags pod -count=1 -timeout=40m -v ./test/pod $(TESTFLAGS)

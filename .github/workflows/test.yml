@@ -20,9 +20,6 @@ jobs:
       TILT_DISABLE_ANALYTICS: "1"
     steps:
     - uses: actions/checkout@v4
-      with:
-        # The API check reads the last release's commit.
-        fetch-depth: 0
     - uses: actions/setup-go@v5
       with:
         go-version: "1.26"

@@ -63,15 +63,10 @@ kustomize_substitutions: {REGION: north}`)
 
 // TestClusterctlByProviderType tests the cells that docs/provider-types.md marks.
 func TestClusterctlByProviderType(t *testing.T) {
-	if !harness.Isolate(t, func() {
-		harness.PrefetchClusterAPI(t, "ipam-example")
-		harness.BuildCAPITools(t)
-	}) {
-		return
-	}
+	program := harness.Clusterctl(t)
 	from, to := startManagement(t), startManagement(t)
 	clusterctl := func(args string) (string, error) {
-		return from.Try("tilt-prepare", "exec", "--", "sh", "-c", `"$0" --config "$TILT_PREPARE_CLUSTERCTL_CONFIG" `+args, harness.CAPITool("clusterctl"))
+		return from.Try("tilt-prepare", "exec", "--", "sh", "-c", `"$0" --config "$TILT_PREPARE_CLUSTERCTL_CONFIG" `+args, program)
 	}
 	succeeds := func(args string) string {
 		t.Helper()

@@ -35,9 +35,6 @@ spec:
 `
 
 func TestWhatAClusterResourceSetNamesSurvivesItsTemplate(t *testing.T) {
-	if !harness.Isolate(t, func() { harness.PrefetchClusterAPI(t, "kubeadm-bootstrap", "kubeadm-control-plane", "docker") }) {
-		return
-	}
 	p := harness.NewClone(t)
 	p.Write("addons.yaml", clusterWithAddons)
 	p.Write("tilt-settings.yaml", `management_cluster: embedded

@@ -92,9 +92,6 @@ webhooks:
 
 func TestTheCoreCallsExtensionsOnTheHost(t *testing.T) {
 	providers := append([]string{"test-extension"}, inMemoryProviders...)
-	if !harness.Isolate(t, func() { harness.PrefetchClusterAPI(t, providers...) }) {
-		return
-	}
 	p := harness.NewClone(t)
 	fixture.Extract(t, p.Dir, gate)
 	settings := "management_cluster: embedded\nprovider_repos: [., gate]\nenable_providers: [gate, " + strings.Join(providers, ", ") + "]\n"

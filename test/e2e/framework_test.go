@@ -15,13 +15,7 @@ import (
 var inMemoryProviders = []string{"kubeadm-bootstrap", "kubeadm-control-plane", "docker"}
 
 func TestTheFrameworksQuickStartRunsUnderExec(t *testing.T) {
-	suite := harness.CAPITool("capi.test")
-	if !harness.Isolate(t, func() {
-		harness.PrefetchClusterAPI(t, inMemoryProviders...)
-		harness.BuildCAPITools(t)
-	}) {
-		return
-	}
+	suite := harness.QuickStartSuite(t)
 	p := harness.NewClone(t)
 	settings := "management_cluster: embedded\nenable_providers: [" + strings.Join(inMemoryProviders, ", ") + "]\n" +
 		"kustomize_substitutions: {CLOUD_TOKEN: hunter2-token}\n"

@@ -13,6 +13,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
+// timeToLoseGreen is more than Tilt takes to show a controller that no longer answers: five seconds until its next health
+// check, one for that to time out, and five for Tilt's probes.
+const timeToLoseGreen = 15 * time.Second
+
 func TestHostLoop(t *testing.T) {
 	port := harness.FreePort()
 	p := harness.New(t, harness.ExampleSettings(port, harness.AllowLoopback+"run: host")).WithExamples()
@@ -22,8 +26,11 @@ func TestHostLoop(t *testing.T) {
 
 	t.Log("A controller that is paused stays green")
 	paused := p.BreakInReconcile(port, "paused", "10.5.0.0/24")
-	time.Sleep(5 * time.Second)
-	fixture.Equal(t, tilt.Resources()["ipam-example_controller"].Green(), true)
+	p.AwaitState("paused", "reconciler.go")
+	for began := time.Now(); time.Since(began) < timeToLoseGreen; time.Sleep(100 * time.Millisecond) {
+		fixture.Equal(t, tilt.Resources()["ipam-example_controller"].Green(), true)
+	}
+	fixture.Equal(t, p.Status().State, "paused")
 	fixture.Equal(t, paused.Read("gateway"), "10.5.0.4")
 	paused.Leave()
 

@@ -79,13 +79,6 @@ func useItsCluster(p *harness.Project, tilt *harness.Tilt) {
 }
 
 func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
-	if !harness.Isolate(t, func() {
-		// Cluster API's test module, which has docker, may raise the versions of the core's dependencies.
-		harness.PrefetchClusterAPI(t, "ipam-example")
-		harness.PrefetchClusterAPI(t, "kubeadm-bootstrap", "kubeadm-control-plane", "docker")
-	}) {
-		return
-	}
 	p := harness.NewClone(t)
 	tilt := p.StartTilt("tilt-prepare", "up", "--debug")
 	useItsCluster(p, tilt)

@@ -116,9 +116,6 @@ func whileChecked(p *harness.Project, work func()) {
 
 func TestWhyAClusterIsStuck(t *testing.T) {
 	providers := inMemoryProviders
-	if !harness.Isolate(t, func() { harness.PrefetchClusterAPI(t, providers...) }) {
-		return
-	}
 	harness.Need(t, "chromium")
 	p := harness.NewClone(t)
 	fixture.Extract(t, p.Dir, fixture.Provider("other-teller")+teller)

@@ -8,16 +8,23 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-// CAPITool returns the path of a program that BuildCAPITools makes: clusterctl, or capi.test, which is an e2e suite.
-func CAPITool(name string) string { return filepath.Join(Checkout(), "bin", name) }
-
-// BuildCAPITools builds both from the module test/capi.
-func BuildCAPITools(t testing.TB) {
+// Clusterctl builds clusterctl from the module test/capi, and returns its path.
+func Clusterctl(t testing.TB) string {
 	t.Helper()
-	for _, args := range [][]string{
-		{"go", "build", "-ldflags=-s -w", "-o", CAPITool("clusterctl"), "sigs.k8s.io/cluster-api/cmd/clusterctl"},
-		{"go", "test", "-c", "-ldflags=-s -w", "-o", CAPITool("capi.test")},
-	} {
-		fixture.Check(t, command.Command{Args: args, Dir: filepath.Join(Checkout(), "test", "capi")}.Stream(t.Context(), t.Output()))
-	}
+	return buildCAPITool(t, "clusterctl", "build", "sigs.k8s.io/cluster-api/cmd/clusterctl")
+}
+
+// QuickStartSuite builds that module's e2e suite, and returns its path.
+func QuickStartSuite(t testing.TB) string {
+	t.Helper()
+	return buildCAPITool(t, "capi.test", "test", "-c")
+}
+
+func buildCAPITool(t testing.TB, name, goCommand, argument string) string {
+	t.Helper()
+	path := filepath.Join(Checkout(), "bin", name)
+	build := command.New("go", goCommand, "-ldflags=-s -w", "-o", path, argument)
+	build.Dir = filepath.Join(Checkout(), "test", "capi")
+	fixture.Check(t, build.Stream(t.Context(), t.Output()))
+	return path
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -57,6 +58,16 @@ func (p *Project) WithExamples() *Project {
 // For returns the project for use in a subtest.
 func (p *Project) For(t testing.TB) *Project {
 	return &Project{T: t, Dir: p.Dir, Env: p.Env[:len(p.Env):len(p.Env)]}
+}
+
+// Getenv returns a variable that the project sets for its commands, or "".
+func (p *Project) Getenv(name string) string {
+	for _, entry := range slices.Backward(p.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
 }
 
 // Path returns a path in the project.

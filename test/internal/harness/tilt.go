@@ -3,10 +3,13 @@ package harness
 import (
 	"context"
 	"encoding/json"
+	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -47,9 +50,28 @@ func (s Status) Green() bool {
 // Red reports whether its update or its process has failed.
 func (s Status) Red() bool { return s.UpdateStatus == "error" || s.RuntimeStatus == "error" }
 
-// Resources returns the state of each resource, or none while Tilt is starting.
+// api returns the kubeconfig and the context of Tilt's own API, which is a Kubernetes one.
+func (t *Tilt) api() (kubeconfig, kubeContext string) {
+	kubeconfig, port := filepath.Join(t.project.Getenv("TILT_DEV_DIR"), "config"), t.project.Getenv("TILT_PORT")
+	if port == "10350" {
+		return kubeconfig, "tilt-default"
+	}
+	return kubeconfig, "tilt-" + port
+}
+
+// Resources returns the state of each resource, or none while Tilt is starting. It asks Tilt's API, since tests ask
+// often and `tilt get` takes a hundred times as long.
 func (t *Tilt) Resources() map[string]Status {
-	output, _ := t.project.Command("tilt", "get", "uiresources", "--output=json").Bytes(context.Background())
+	kubeconfig, kubeContext := t.api()
+	client, err := kube.ConnectTo(kubeconfig, kubeContext, io.Discard)
+	if err != nil {
+		return nil
+	}
+	output, err := client.Raw(context.Background(), "/apis/tilt.dev/v1alpha1/uiresources")
+	if err != nil {
+		return nil
+	}
+
 	var list struct {
 		Items []struct {
 			Metadata struct{ Name string }
@@ -137,9 +159,9 @@ func (t *Tilt) Press(button string, inputs map[string]string) {
 	fixture.Equal(t.t, len(patch.Status.Inputs), len(inputs))
 	body, err := json.Marshal(patch)
 	fixture.Check(t.t, err)
-	// Tilt's own CLI cannot write a status, but its API is Kubernetes' and it keeps a kubeconfig for it.
-	const kubectl = `[ "$TILT_PORT" != 10350 ] || TILT_PORT=default
-exec kubectl --kubeconfig="$TILT_DEV_DIR/config" --context="tilt-$TILT_PORT" --cache-dir="$TILT_DEV_DIR" "$@"`
-	t.project.Run("sh", "-c", kubectl, "sh",
+
+	// Tilt's own CLI cannot write a status.
+	kubeconfig, kubeContext := t.api()
+	t.project.Run("kubectl", "--kubeconfig="+kubeconfig, "--context="+kubeContext, "--cache-dir="+filepath.Dir(kubeconfig),
 		"patch", "uibutton", button, "--subresource=status", "--type=merge", "--patch="+string(body))
 }
