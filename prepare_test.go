@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,7 +16,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
-	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -117,33 +115,6 @@ func TestTheCallersGlobalsAreLeftAlone(t *testing.T) {
 	_, err := tiltprepare.Prepare(t.Context(), tiltprepare.Options{Dir: dir, Settings: settingsOfA()})
 	fixture.Check(t, err)
 	fixture.Equal(t, <-untouched, true)
-}
-
-//nolint:staticcheck // It tests what is deprecated.
-func TestTheOldFormsOfFindingsAreDeprecatedAndStillWork(t *testing.T) {
-	for symbol, instead := range map[string]string{
-		"plan.Plan.Warnings": "Findings", "provider.File.Warnings": "Findings", "settings.Settings.Warnings": "Findings",
-		"settings.Settings.Where": "Position", "provider.Config.Problems": "Mistakes",
-	} {
-		pkg, name, _ := strings.Cut(symbol, ".")
-		doc, err := command.New("go", "doc", "./"+pkg, name).Output(t.Context())
-		fixture.Check(t, err)
-		fixture.Contains(t, doc, "Deprecated: Use "+instead)
-	}
-
-	dir := fixture.Dir(t, fixture.Provider("a"), fixture.Settings("typo: 1", "a"), "-- a/tilt-provider.yaml --\nname: a\ntypo: 1")
-	result, err := tiltprepare.Prepare(t.Context(), tiltprepare.Options{Dir: dir})
-	fixture.Check(t, err)
-	s, err := settings.LoadDir(dir)
-	fixture.Check(t, err)
-	file, err := provider.Load(dir + "/a/tilt-provider.yaml")
-	fixture.Check(t, err)
-
-	fixture.Contains(t, result.Warnings[0], `tilt-settings.yaml:4: unknown key "typo"`)
-	fixture.Contains(t, s.Warnings[0], `tilt-settings.yaml:4: unknown key "typo"`)
-	fixture.Contains(t, file.Warnings[0], `tilt-provider.yaml:2: unknown key "typo"`)
-	fixture.Equal(t, s.Where("enable_providers"), dir+"/tilt-settings.yaml:3")
-	fixture.Contains(t, maps.Collect(provider.Config{Version: "new"}.Problems())["version"], "not a semantic version")
 }
 
 func TestPreparingLinksNoClusterClient(t *testing.T) {

@@ -35,10 +35,6 @@ type Plan struct {
 	Watch []string `json:"watch"`
 	// Findings are the warnings. Only their text is stored, so in a plan that was read each is just a Message.
 	Findings []*finding.Finding `json:"-"`
-	// Warnings are the same as text, and are what plan.json holds.
-	//
-	// Deprecated: Use Findings, which keep the position, message and cure apart.
-	Warnings []string `json:"warnings,omitempty"`
 }
 
 // EmbeddedContext is the name of the embedded cluster's context, in that cluster's own kubeconfig.

@@ -5,8 +5,6 @@ import (
 	"os"
 
 	"github.com/pkg/errors"
-
-	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
 // Read reads a plan.json.
@@ -23,10 +21,6 @@ func Read(path string) (*Plan, error) {
 	}
 	if err != nil || p.FormatVersion < 1 {
 		return nil, errors.Errorf("%s is damaged; run tilt-prepare to write it again", path)
-	}
-
-	for _, text := range p.Warnings {
-		p.Findings = append(p.Findings, &finding.Finding{Message: text})
 	}
 	return &p, nil
 }

@@ -8,10 +8,9 @@ type Resource struct {
 	Update []string `json:"update,omitempty"`
 	// Delete is set for a resource in the cluster, and runs on `tilt down`.
 	Delete []string `json:"delete,omitempty"`
-	// Serve is a long-running command, which is ready while the process whose ID is in ReadyFile lives.
-	Serve     []string `json:"serve,omitempty"`
-	ReadyFile string   `json:"ready_file,omitempty"`
-	// Probe is a whole command line that tells Tilt the same. After a success, the next one waits for a change.
+	// Serve is a long-running command.
+	Serve []string `json:"serve,omitempty"`
+	// Probe is a whole command line that tells Tilt whether Serve is ready. It is filled in when Tilt loads the plan.
 	Probe []string `json:"probe,omitempty"`
 	// Digest stands for all else that the commands depend on: Tilt updates the resource when it changes.
 	Digest string `json:"digest,omitempty"`

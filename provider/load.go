@@ -19,10 +19,6 @@ type File struct {
 	Entries []Entry
 	// Findings are the warnings about the file.
 	Findings []*finding.Finding
-	// Warnings are the same as text.
-	//
-	// Deprecated: Use Findings, which keep the position, message and cure apart.
-	Warnings []string
 }
 
 // Load reads a provider file. The error holds every mistake in it as a *finding.Finding.
@@ -58,7 +54,7 @@ func Load(path string) (*File, error) {
 		}
 		entry.checkConfig(source, userfile.Child(keys, "config"))
 	}
-	file.Findings, file.Warnings = source.Warnings, finding.Texts(source.Warnings)
+	file.Findings = source.Warnings
 	return file, source.Err()
 }
 

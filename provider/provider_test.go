@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -53,7 +54,7 @@ func TestOneEntryOrAList(t *testing.T) {
 	} {
 		file, err := load(t, text)
 		fixture.Check(t, err)
-		fixture.Equal(t, file.Warnings, nil)
+		fixture.Equal(t, finding.Texts(file.Findings), nil)
 		fixture.Equal(t, file.Entries[0].Config, Config{Version: "8.0", LiveReloadDeps: []string{"api"}})
 	}
 }

@@ -52,16 +52,3 @@ func (c Config) Mistakes() iter.Seq2[string, *finding.Finding] {
 func isNoImagePath(path string) bool {
 	return !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "$\"'\\\n")
 }
-
-// Problems is Mistakes with each finding as text.
-//
-// Deprecated: Use Mistakes.
-func (c Config) Problems() iter.Seq2[string, string] {
-	return func(yield func(key, problem string) bool) {
-		for key, mistake := range c.Mistakes() {
-			if !yield(key, mistake.Error()) {
-				return
-			}
-		}
-	}
-}

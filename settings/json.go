@@ -27,17 +27,13 @@ func (s *Settings) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// duration is written as text, such as "5m0s". It is read from that, or from nanoseconds as a time.Duration is.
+// duration is a time.Duration whose JSON is text, such as "5m0s".
 type duration time.Duration
 
-func (d duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).String()) }
+func (d duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
-func (d *duration) UnmarshalJSON(data []byte) error {
-	var text string
-	if json.Unmarshal(data, &text) != nil || text == "" {
-		return json.Unmarshal(data, (*time.Duration)(d))
-	}
-	parsed, err := time.ParseDuration(text)
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
 	*d = duration(parsed)
 	return err
 }

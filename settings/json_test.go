@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -32,7 +32,7 @@ func TestSettingsSurviveBeingMarshalledAndLoaded(t *testing.T) {
 				fixture.Check(t, err)
 				got, err := load(t, ending, string(data))
 				fixture.Check(t, err)
-				fixture.Equal(t, got.Warnings, nil)
+				fixture.Equal(t, finding.Texts(got.Findings), nil)
 				sameKeys(t, got, want)
 
 				var unmarshalled settings.Settings
@@ -51,10 +51,4 @@ func sameKeys(t *testing.T, got, want *settings.Settings) {
 		value := func(s *settings.Settings) any { return reflect.ValueOf(*s).FieldByIndex(field.Index).Interface() }
 		fixture.Equal(t, value(got), value(want))
 	}
-}
-
-func TestUnmarshalStillTakesNanoseconds(t *testing.T) {
-	var s settings.Settings
-	fixture.Check(t, json.Unmarshal([]byte(`{"apply_timeout": 90000000000}`), &s))
-	fixture.Equal(t, s.ApplyTimeout, 90*time.Second)
 }

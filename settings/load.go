@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"cmp"
 	"encoding/json"
 	"io/fs"
 	"os"
@@ -69,7 +68,7 @@ func (l Loader) withDefaultsFile(source *userfile.File, dir string) (*Settings, 
 		}
 	}
 	err := s.decode(source)
-	s.setWarnings(append(warnings, s.Findings...))
+	s.Findings = append(warnings, s.Findings...)
 	return s, err
 }
 
@@ -87,7 +86,7 @@ func (l Loader) LoadDir(dir string) (s *Settings, err error) {
 	if s == nil {
 		return nil, err
 	}
-	s.setWarnings(append(warnings, s.Findings...))
+	s.Findings = append(warnings, s.Findings...)
 	return s, err
 }
 
@@ -120,8 +119,7 @@ func (s *Settings) decode(source *userfile.File) error {
 	s.settleConflicts()
 	s.validate()
 	s.readVariables()
-	s.warnOfOldKeys()
-	s.setWarnings(source.Warnings)
+	s.Findings = source.Warnings
 	return source.Err()
 }
 
@@ -132,19 +130,8 @@ func (l Loader) lookupEnv(name string) (string, bool) {
 	return l.LookupEnv(name)
 }
 
-func (s *Settings) setWarnings(warnings []*finding.Finding) {
-	s.Findings, s.Warnings = warnings, finding.Texts(warnings)
-}
-
 // Position returns the place of the value at a path of keys and list indexes, or of its nearest parent. It is empty
 // for settings that came from no file.
 func (s *Settings) Position(keys ...string) finding.Position {
 	return s.source.At(keys...)
-}
-
-// Where returns Position as text, to start a message with.
-//
-// Deprecated: Use Position, with finding.New.
-func (s *Settings) Where(keys ...string) string {
-	return cmp.Or(s.Position(keys...).String(), filepath.Join(s.Dir, FileBase+".yaml")+" (missing)")
 }

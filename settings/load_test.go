@@ -28,7 +28,7 @@ func meaning(t *testing.T, ending, text string) string {
 	t.Helper()
 	s, err := load(t, ending, text)
 	fixture.Check(t, err)
-	fixture.Equal(t, s.Warnings, nil)
+	fixture.Equal(t, finding.Texts(s.Findings), nil)
 	data, err := json.Marshal(s)
 	fixture.Check(t, err)
 	return string(data)
@@ -60,7 +60,7 @@ var variants = map[string]string{
 		"\t\"extra_args\": {\"aws\": [\"--v=4\", \"--name=a b\"]},\n}",
 	"markers.yaml":         "%YAML 1.2\n---\n" + clean + "---\n# nothing\n...\n",
 	"yaml-named-json.json": clean,
-	"old-keys.yaml":        clean + "preload_images_for_kind: true\nazure_location: west\n",
+	"old-keys.yaml":        clean + "azure_location: west\n",
 	"empty-keys.yaml":      clean + "provider_repos:\n# - ../a\nkind:\nrun:\nkustomize_substitutions:\n  A:\n",
 	"anchors.yaml":         "base: &base {port: 1, continue: false}\nenable_providers: [aws, é]\ndebug:\n  aws: {<<: *base, port: 30001}\nextra_args: {aws: [--v=4, --name=a b]}",
 	"strings.yaml":         "enable_providers: aws, é\ndebug: {aws: {port: \"30001\", continue: \"false\"}}\nextra_args: {aws: --v=4 \"--name=a b\"}",
@@ -139,7 +139,7 @@ func TestMistakesNameLineCauseAndCure(t *testing.T) {
 func TestUnknownKeysWarnWithTheNearestName(t *testing.T) {
 	s, err := load(t, "yaml", "enable_provider: [a]\nDebug: {}\nkind:\n  extraMounts: []\n")
 	fixture.Check(t, err)
-	fixture.Contains(t, strings.Join(s.Warnings, "\n"), `.yaml:1: unknown key "enable_provider" is ignored; did you mean "enable_providers"?`, `"debug"?`, `"extra_mounts"?`)
+	fixture.Contains(t, strings.Join(finding.Texts(s.Findings), "\n"), `.yaml:1: unknown key "enable_provider" is ignored; did you mean "enable_providers"?`, `"debug"?`, `"extra_mounts"?`)
 }
 
 func TestAKeyThatCannotNameAVariableWarns(t *testing.T) {
@@ -170,13 +170,13 @@ func TestYAMLWinsOverJSON(t *testing.T) {
 	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt-settings.yaml --\nrun: host\n-- tilt-settings.json --\n{\"run\": \"pod\"}"))
 	fixture.Check(t, err)
 	fixture.Equal(t, s.Run, "host")
-	fixture.Contains(t, s.Warnings[0], "tilt-settings.json is ignored")
+	fixture.Contains(t, finding.Texts(s.Findings)[0], "tilt-settings.json is ignored")
 }
 
 func TestAFileWithAlmostTheRightNameIsPointedOut(t *testing.T) {
 	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt_settings.YAML --\nrun: host"))
 	fixture.Check(t, err)
-	fixture.Contains(t, s.Warnings[0], "tilt_settings.YAML is not read; rename it to tilt-settings.yaml")
+	fixture.Contains(t, finding.Texts(s.Findings)[0], "tilt_settings.YAML is not read; rename it to tilt-settings.yaml")
 }
 
 func TestLimits(t *testing.T) {

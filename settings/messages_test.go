@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -49,7 +50,7 @@ func TestOnlyASlipGetsASuggestion(t *testing.T) {
 	} {
 		s, err := loadText(t, key+": a")
 		fixture.Check(t, err)
-		_, suggestion, _ := strings.Cut(s.Warnings[0], "did you mean ")
+		_, suggestion, _ := strings.Cut(finding.Texts(s.Findings)[0], "did you mean ")
 		fixture.Equal(t, key+" "+strings.Trim(suggestion, `"?`), key+" "+meant)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // Settings is a tilt-settings file, laid over the tilt-defaults file beside it. Its relative paths start at their folder.
 type Settings struct {
-	_ struct{} `old:"preload_images_for_kind deploy_kustomizations aks_kubernetes_version flatcar_version azure_location az_control_plane_machine_type az_node_machine_type cluster_class_name"`
+	_ struct{} `old:"aks_kubernetes_version flatcar_version azure_location az_control_plane_machine_type az_node_machine_type cluster_class_name"`
 
 	// ProviderRepos are folders that hold a provider file or a cluster-api checkout. The working directory always counts.
 	ProviderRepos []string `json:"provider_repos,omitempty"`
@@ -90,10 +90,6 @@ type Settings struct {
 	Dir string `json:"-"`
 	// Findings are the warnings about the file, such as keys that were ignored.
 	Findings []*finding.Finding `json:"-"`
-	// Warnings are the same as text.
-	//
-	// Deprecated: Use Findings, which keep the position, message and cure apart.
-	Warnings []string `json:"-"`
 
 	source *userfile.File
 	loader Loader

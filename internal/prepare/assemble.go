@@ -86,7 +86,6 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	othersMayExist := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
 	result.Findings = slices.Concat(result.Findings, templates.IgnoredSettings(s, result.Templates, othersMayExist),
 		otherMissingVariables(s, result), p.coreMismatches(result), clusterctlMistakes, missingServices(result, done))
-	result.Warnings = finding.Texts(result.Findings) //nolint:staticcheck // plan.json stores this form.
 
 	result.CertManager = planCertManager(s, result)
 	tilt.AddResources(result, s, p.Catalog.Enabled)

@@ -297,8 +297,3 @@ func (p *Project) enabledWork(addons []plan.Addon) []cache.ID {
 func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (plan.Manifests, error) {
 	return render.Deferred(ctx, dir, addon)
 }
-
-// UnsetVariable returns the warning about a variable of a provider that has neither a value nor a default.
-func UnsetVariable(providerName, name string) *finding.Finding {
-	return render.UnsetVariable(providerName, name)
-}

@@ -212,9 +212,7 @@ func TestAChangeOfTheHostNameHasNoEffect(t *testing.T) {
 	fixture.Check(t, first.applyUnderTilt())
 	fixture.Fails(t, second.applyUnderTilt(), "another Tilt holds")
 
-	t.Log("An earlier release's lease goes by the host name, and another machine of that name is still another")
-	setHolder(func(holder *deploy.Holder) { holder.Machine = "" })
-	fixture.Check(t, first.applyUnderTilt())
+	t.Log("Another machine of the same name is still another")
 	setHolder(func(holder *deploy.Holder) { holder.Machine = "another" })
 	fixture.Fails(t, first.applyUnderTilt(), "another Tilt holds")
 }

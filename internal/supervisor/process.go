@@ -30,7 +30,7 @@ type Config struct {
 	Env []string
 	Dir string
 	Log io.Writer
-	// ReadyURLs must all answer: http and https ones with success, tls ones with a handshake, tcp ones at all.
+	// ReadyURLs must all answer: http and https ones with success, and tcp ones by accepting a connection.
 	ReadyURLs []string
 	// Check, if it is set, decides instead whether the controller with a process ID is ready.
 	Check func(ctx context.Context, pid int) error

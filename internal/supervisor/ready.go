@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 )
@@ -68,19 +67,17 @@ func (p *Process) check(ctx context.Context) error {
 func Probe(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	// Like the kubelet's probes, these ask whether the server is up, not who it is.
-	unverified := &tls.Config{InsecureSkipVerify: true}
-	if target, err := url.Parse(address); err == nil && !strings.HasPrefix(target.Scheme, "http") {
-		dial := (&net.Dialer{}).DialContext
-		if target.Scheme == "tls" {
-			dial = (&tls.Dialer{Config: unverified}).DialContext
-		}
-		connection, err := dial(ctx, "tcp", target.Host)
+
+	if hostPort, isTCP := strings.CutPrefix(address, "tcp://"); isTCP {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort)
 		if err != nil {
 			return err
 		}
 		return connection.Close()
 	}
+
+	// Like the kubelet's probes, this asks whether the server is up, not who it is.
+	unverified := &tls.Config{InsecureSkipVerify: true}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err

@@ -28,20 +28,17 @@ type Record struct {
 	Noisy []string `json:"noisy,omitempty"`
 	// Rewritten are the inputs that it was found to write on every run, with the content that they had.
 	Rewritten []string `json:"rewritten,omitempty"`
-	// Outputs are the digests of the files that it writes, as it left them, by path. They are nil in the record of an
-	// older release.
+	// Outputs are the digests of the files that it writes, as it left them, by path.
 	Outputs map[string]string `json:"written"`
 }
 
 func (g Generator) recordFile() string {
-	return g.Dir.Join("generated", digest.Of(g.Owner.Context, compile.Generator(g.Dir, g.Owner))+".json")
+	return g.Dir.Join("generators", digest.Of(g.Owner.Context, compile.Generator(g.Dir, g.Owner))+".json")
 }
 
 // Last returns the record of the last run. It is empty before the first.
 func (g Generator) Last() (last Record) {
-	if files.ReadJSON(g.recordFile(), &last); last.Outputs == nil {
-		last.Inputs = nil // Only another run can tell the outputs.
-	}
+	files.ReadJSON(g.recordFile(), &last)
 	return last
 }
 

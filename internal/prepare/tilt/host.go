@@ -16,7 +16,7 @@ func processResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	name := controllerResource(current)
 	process := plan.Resource{
 		Name: name, Labels: []string{current.Label}, After: []string{applyResource(current)},
-		Serve: []string{"run", current.Name}, ReadyFile: loopOf(p).ReadyFile(name), Probe: loopOf(p).Probe(name),
+		Serve: []string{"run", current.Name}, Probe: loopOf(p).Probe(name),
 		Watch: []string{loopOf(p).WakeFile(name)}, Digest: digest.Of(current.Error),
 	}
 	if current.Controller == nil {

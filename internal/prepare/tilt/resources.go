@@ -50,7 +50,7 @@ func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	inventory := plan.Resource{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}
 	p.Resources = []plan.Resource{inventory, {
 		Name: watchResource, Labels: labels, Serve: []string{"watch"},
-		ReadyFile: loopOf(p).ReadyFile(watchResource), Probe: loopOf(p).Probe(watchResource),
+		Probe: loopOf(p).Probe(watchResource),
 		Buttons: []plan.Button{{
 			Name: watchResource + ":why", Text: "Why is my Cluster stuck?", Icon: "troubleshoot",
 			Command: []string{"why", "--link"}, Inputs: clusterInputs(),

@@ -26,10 +26,10 @@ const leaseDuration = 30 * time.Second
 
 // Holder is a running Tilt. It holds a Lease for each set that it applies, which keeps a second Tilt off that set.
 type Holder struct {
-	// User and Host are for people. Machine is what tells machines apart, and an earlier release did not store it.
+	// User and Host are for people. Machine is what tells machines apart.
 	User    string      `json:"user,omitempty"`
 	Host    string      `json:"host"`
-	Machine string      `json:"machine,omitempty"`
+	Machine string      `json:"machine"`
 	Dir     workdir.Dir `json:"dir"`
 	PID     int         `json:"pid"`
 }
@@ -40,22 +40,14 @@ func NewHolder(dir workdir.Dir, pid int) Holder {
 	return Holder{User: os.Getenv("USER"), Host: host, Machine: loop.Machine(), Dir: dir, PID: pid}
 }
 
-// isBeside reports whether two holders are on one machine.
-func (h Holder) isBeside(other Holder) bool {
-	if h.Machine == "" || other.Machine == "" {
-		return h.Host == other.Host
-	}
-	return h.Machine == other.Machine
-}
-
 // is reports whether two holders are the same Tilt.
 func (h Holder) is(other Holder) bool {
-	return h.isBeside(other) && h.Dir == other.Dir && h.PID == other.PID
+	return h.Machine == other.Machine && h.Dir == other.Dir && h.PID == other.PID
 }
 
 // HasEnded reports whether the holder is known to have ended, which it can be only on its own machine.
 func (h Holder) HasEnded() bool {
-	return h.isBeside(NewHolder("", 0)) && errors.Is(syscall.Kill(h.PID, 0), syscall.ESRCH)
+	return h.Machine == loop.Machine() && errors.Is(syscall.Kill(h.PID, 0), syscall.ESRCH)
 }
 
 // lease is a Lease whose holder's identity is a Holder in JSON.
@@ -149,8 +141,9 @@ func (h Holder) Hold(ctx context.Context, client *kube.Client, set string) error
 // Tilt, such as `tilt down`.
 func CheckHolder(ctx context.Context, client *kube.Client, set string, dir workdir.Dir) error {
 	l, err := readLease(ctx, client, set)
-	own := NewHolder(dir, 0)
-	if holder, holds := l.holder(); holds && (!holder.isBeside(own) || holder.Dir != own.Dir) {
+	holder, holds := l.holder()
+	isOwn := holder.Machine == loop.Machine() && holder.Dir == dir
+	if holds && !isOwn {
 		return l.refusal(client)
 	}
 	return err
