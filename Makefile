@@ -77,8 +77,8 @@ bench: build ## Measure against kustomize's CLI and go build (needs GNU time, an
 FUZZTIME ?= 1m
 fuzz: ## Fuzz the reader, substitution and the schema shortcut for FUZZTIME each
 	go test ./settings -run='^$$' -fuzz=FuzzReader -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
-	go test ./internal/model/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
-	go test ./internal/model/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/manifest/subst -run='^$$' -fuzz=FuzzText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
+	go test ./internal/manifest/subst -run='^$$' -fuzz=FuzzValuesStayText -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 	go test ./internal/prepare/kustomize -run='^$$' -fuzz=FuzzShortcut -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x
 
 dist: ## Write release archives and their checksums into dist
@@ -86,7 +86,7 @@ dist: ## Write release archives and their checksums into dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=tilt-prepare-$(VERSION)-$$platform; mkdir -p dist/$$name; \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath \
-			-ldflags '-s -w -X $(MODULE)/internal/sys/version.release=$(VERSION)' -o dist/$$name/tilt-prepare $(MAIN); \
+			-ldflags '-s -w -X $(MODULE)/internal/cli.releaseVersion=$(VERSION)' -o dist/$$name/tilt-prepare $(MAIN); \
 		cp -R LICENSE README.md CHANGELOG.md docs schemas dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
 	done

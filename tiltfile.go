@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"io"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 )
 
 // WriteTiltfile writes a Tiltfile that declares a plan's resources. It may be saved in any folder.

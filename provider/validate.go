@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // Mistakes yields each key of the config that is wrong, with a finding that has no position.
@@ -19,7 +19,7 @@ func (c Config) Mistakes() iter.Seq2[string, *finding.Finding] {
 		if _, err := ParseType(c.Type); c.Type != "" && errors.As(err, &unknownType) && !yield("type", unknownType) {
 			return
 		}
-		_, validVersion := version.Canonical(c.Version)
+		_, validVersion := userfile.CanonicalVersion(c.Version)
 		for _, check := range []struct {
 			key           string
 			wrong         bool

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -30,7 +30,7 @@ func (s *Settings) setDefaults() {
 	s.PreloadImages = cmp.Or(s.PreloadImages, new(true))
 	if s.Kind.DockerSocket == nil {
 		// Docker always has a socket. podman has one only if the user has enabled it.
-		s.Kind.DockerSocket = new(s.enablesDockerProvider() || engine.Choose(s.BuildEngine) != "podman")
+		s.Kind.DockerSocket = new(s.enablesDockerProvider() || command.ChooseEngine(s.BuildEngine) != "podman")
 	}
 	for name, debug := range s.Debug {
 		debug.Continue = cmp.Or(debug.Continue, new(true))

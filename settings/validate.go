@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/passenv"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // protectedRegistryPath is the project that Cluster API's staging images are published from.
@@ -77,12 +77,12 @@ func (s *Settings) validatePassEnv(name string) {
 	for i, listed := range s.Providers[name].PassEnv {
 		at := file.At("providers", name, "pass_env", strconv.Itoa(i))
 		switch {
-		case !passenv.IsValid(listed):
+		case !command.IsVariablePattern(listed):
 			file.Report(at, fmt.Sprintf("entry %d of providers.%s.pass_env is not a variable's name", i+1, name),
 				"write only names, with no $ and no value, like [HOME, AWS_PROFILE]; AWS_* stands for all that start so")
 		case slices.Contains([]string{"true", "yes", "on", "all"}, strings.ToLower(listed)):
 			file.Report(at, "pass_env is a list of names, and not a switch", `write the names, like [HOME, AWS_*], or ["*"] for all`)
-		case passenv.IsReserved(listed):
+		case command.IsReservedVariable(listed):
 			file.Report(at, "pass_env cannot list "+listed+", since a controller has a cluster account and a temporary folder of its own",
 				"remove it")
 		}
@@ -125,7 +125,7 @@ func (s *Settings) canonicalVersion(key string, value *string) {
 	if *value == "" {
 		return
 	}
-	canonical, valid := version.Canonical(*value)
+	canonical, valid := userfile.CanonicalVersion(*value)
 	if !valid {
 		s.source.Report(s.source.At(key), fmt.Sprintf("%s %q is not a version", key, *value), "write it like v1.12.0")
 	}

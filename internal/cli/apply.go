@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 )
 
 func (a *app) applyCommand() *cobra.Command {
-	options := run.ApplyOptions{Workloads: a.raw}
+	options := session.ApplyOptions{Workloads: a.raw}
 	var addon, inventoryCRD, certManager bool
 	cmd := &cobra.Command{
 		Use:   "apply PROVIDER",
@@ -27,7 +27,7 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
 			switch {
 			case inventoryCRD:
 				a.warnOfIdle("with --inventory-crd", "image", "wait")

@@ -18,9 +18,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -78,7 +78,7 @@ func (a *app) withArtifacts(ctx context.Context, dir string, timeout time.Durati
 }
 
 // recordPods adds the logs that are in the cluster to the recording. The context limits its requests.
-func (c *artifacts) recordPods(ctx context.Context, session *run.Session) {
+func (c *artifacts) recordPods(ctx context.Context, session *session.Session) {
 	for _, provider := range session.Plan.Providers {
 		if !logsOnHost(session.Plan, &provider) {
 			c.recording.AddPods(c.openLogs(ctx, session, []string{provider.Name}))
@@ -102,7 +102,7 @@ func (c *artifacts) clear() error {
 
 // around watches the loop during some work, and then writes the artifacts. A test deletes its Clusters before it ends,
 // and their faults with them.
-func (c *artifacts) around(ctx context.Context, session *run.Session, work func() error) error {
+func (c *artifacts) around(ctx context.Context, session *session.Session, work func() error) error {
 	// After Ctrl-C the artifacts are wanted as much as ever.
 	last, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -153,7 +153,7 @@ func (c *artifacts) report(err error) {
 }
 
 // explainAll takes a report on each Cluster. One that is being deleted keeps its report from before that too.
-func (c *artifacts) explainAll(ctx context.Context, session *run.Session) error {
+func (c *artifacts) explainAll(ctx context.Context, session *session.Session) error {
 	client, err := session.Connect()
 	if err != nil {
 		return err

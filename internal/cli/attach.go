@@ -6,7 +6,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/attach"
+	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
 )
 
 func (a *app) attachCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) attachCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			paths, err := attach.Write(session.Plan, dir, editor != "goland", editor != "vscode")
+			paths, err := scaffold.WriteDebugConfigs(session.Plan, dir, editor != "goland", editor != "vscode")
 			if err != nil {
 				return err
 			}

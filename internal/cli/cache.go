@@ -9,27 +9,26 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/usercache"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 func (a *app) cacheCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "cache", Short: "List the downloads and tools that all projects share",
 		Example: "  tilt-prepare cache\n  tilt-prepare cache --output json\n  tilt-prepare cache prune", Args: rejectUnknownVerb,
-		RunE: a.onCache(usercache.List, "The cache has %s in %s.\n"),
+		RunE: a.onCache(workdir.ListCache, "The cache has %s in %s.\n"),
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use: "prune", Short: "Remove those that have not been used for 30 days, and that no cluster or running loop needs",
 		Example: "  tilt-prepare cache prune", Args: cobra.NoArgs,
-		RunE: a.onCache(usercache.Prune, "Removed %s from %s.\n"),
+		RunE: a.onCache(workdir.PruneCache, "Removed %s from %s.\n"),
 	})
 	return cmd
 }
 
 // onCache returns a verb's work on the user's cache, which needs no working directory. It prints the entries that act
 // returns, and then summary with their size and the cache's path.
-func (a *app) onCache(act func(needed []string) ([]usercache.Entry, error), summary string) func(*cobra.Command, []string) error {
+func (a *app) onCache(act func(needed []string) ([]workdir.CacheEntry, error), summary string) func(*cobra.Command, []string) error {
 	return func(*cobra.Command, []string) error {
 		needed := loop.PathsInUse()
 		for _, tool := range embedded.NeededTools() {
@@ -47,7 +46,7 @@ func (a *app) onCache(act func(needed []string) ([]usercache.Entry, error), summ
 	}
 }
 
-func cacheText(entries []usercache.Entry, summary string) string {
+func cacheText(entries []workdir.CacheEntry, summary string) string {
 	if len(entries) == 0 {
 		return fmt.Sprintf(summary, "no entries", workdir.UserCache())
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -37,7 +37,7 @@ func (a *app) checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "check", Short: "Find hot loops, denied requests and CRDs that break their contract; exit with 1 if there is one",
 		Example: "  tilt-prepare check", Args: cobra.NoArgs,
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, _ []string) error {
 			checker, lack := a.checker(session)
 			findings, err := checker.Decide(ctx, session.Plan.Providers, a.log)
 			if err != nil {
@@ -73,7 +73,7 @@ func (r checkReport) text() string {
 }
 
 // checker returns a checker of the session's cluster, and what that cannot check, or "".
-func (a *app) checker(session *run.Session) (checker *check.Checker, lack string) {
+func (a *app) checker(session *session.Session) (checker *check.Checker, lack string) {
 	checker = &check.Checker{
 		Launched:    func(provider string) time.Time { return a.loop.ControllerStep(provider).Launched },
 		DenialsFile: a.loop.DenialsFile(),
@@ -92,7 +92,7 @@ func (a *app) checker(session *run.Session) (checker *check.Checker, lack string
 }
 
 // auditLog opens the audit log of a plan's cluster, or says why there is none.
-func (a *app) auditLog(p *plan.Plan) (*logfile.Reader, error) {
+func (a *app) auditLog(p *plan.Plan) (*files.LogReader, error) {
 	if !p.Cluster.Embedded {
 		return nil, errors.New("only the embedded cluster has an audit log")
 	}
@@ -100,5 +100,5 @@ func (a *app) auditLog(p *plan.Plan) (*logfile.Reader, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, errors.New("the cluster has no audit log until it starts again, after `tilt-prepare stop` and `tilt-prepare cluster stop`")
 	}
-	return logfile.Open(path), nil
+	return files.OpenLog(path), nil
 }

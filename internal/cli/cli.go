@@ -14,14 +14,13 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 )
 
 // The exit codes.
@@ -121,7 +120,7 @@ func outliveReader() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 func (a *app) rootCommand() *cobra.Command {
 	// With no verb, the program prepares.
 	root := a.prepareCommand()
-	root.Use, root.Version = "tilt-prepare", version.Own()
+	root.Use, root.Version = "tilt-prepare", ownVersion()
 	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\n" +
 		"With no verb it prepares."
 	root.SilenceErrors, root.SilenceUsage = true, true

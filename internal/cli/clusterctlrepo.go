@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/localrepo"
+	"github.com/tilt-prepare/tilt-prepare/internal/clusterctl"
 )
 
 func (a *app) clusterctlRepoCommand() *cobra.Command {
@@ -23,15 +23,15 @@ func (a *app) clusterctlRepoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			variables := localrepo.VariablesOf(result, project.Settings, &a.secrets)
-			if err := localrepo.Write(ctx, project, result, variables, a.log); err != nil {
+			variables := clusterctl.VariablesOf(result, project.Settings, &a.secrets)
+			if err := clusterctl.Write(ctx, project, result, variables, a.log); err != nil {
 				return err
 			}
 			if len(variables.Private) > 0 {
 				fmt.Fprintf(a.log, "Left these variables out of the files: %s. A command under `tilt-prepare exec` gets them.\n",
 					strings.Join(slices.Sorted(maps.Keys(variables.Private)), ", "))
 			}
-			return a.printPaths(localrepo.ClusterctlConfig(project.Dir))
+			return a.printPaths(clusterctl.ClusterctlConfig(project.Dir))
 		}),
 	}
 }

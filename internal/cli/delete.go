@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
 	var addon bool
 	cmd := a.providerCommand("delete", "Delete a provider's workloads and admission webhooks, never its CRDs",
-		func(session *run.Session, ctx context.Context, name string) error {
+		func(session *session.Session, ctx context.Context, name string) error {
 			return session.Delete(ctx, name, addon)
 		})
 	cmd.Flags().BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")

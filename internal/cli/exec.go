@@ -13,13 +13,13 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/localrepo"
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/up"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/kind"
+	"github.com/tilt-prepare/tilt-prepare/internal/clusterctl"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/up"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -83,17 +83,17 @@ func (a *app) runOnLoop(ctx context.Context, report status.Report, args []string
 // commands have no use for it, so a failure is only a warning.
 func (a *app) testVariables(ctx context.Context) map[string]string {
 	project, result, err := a.prepare(ctx, a.verbTarget().options)
-	var variables localrepo.Variables
+	var variables clusterctl.Variables
 	if err == nil {
-		variables = localrepo.VariablesOf(result, project.Settings, &a.secrets)
-		err = localrepo.Refresh(ctx, project, result, variables)
+		variables = clusterctl.VariablesOf(result, project.Settings, &a.secrets)
+		err = clusterctl.Refresh(ctx, project, result, variables)
 	}
 	if err != nil {
 		fmt.Fprintf(a.log, "Warning: the command gets no configuration for clusterctl or e2e tests, because: %v\n", err)
 		return map[string]string{}
 	}
-	variables.Private["TILT_PREPARE_E2E_CONFIG"] = localrepo.E2EConfig(project.Dir)
-	variables.Private["TILT_PREPARE_CLUSTERCTL_CONFIG"] = localrepo.ClusterctlConfig(project.Dir)
+	variables.Private["TILT_PREPARE_E2E_CONFIG"] = clusterctl.E2EConfig(project.Dir)
+	variables.Private["TILT_PREPARE_CLUSTERCTL_CONFIG"] = clusterctl.ClusterctlConfig(project.Dir)
 	return variables.Private
 }
 

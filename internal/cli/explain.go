@@ -5,19 +5,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/explain"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 )
 
 func (a *app) explainCommand() *cobra.Command {
 	return a.providerCommand("explain",
 		"Show where a provider comes from, its type, arguments and watches, and why it was rebuilt",
-		func(session *run.Session, _ context.Context, name string) error {
+		func(session *session.Session, _ context.Context, name string) error {
 			provider, err := session.Provider(name)
 			if err != nil {
 				return err
 			}
-			explanation, err := explain.Provider(session.Plan, session.Settings, provider, session.Secrets)
+			explanation, err := inspect.ExplainProvider(session.Plan, session.Settings, provider, session.Secrets)
 			if err != nil {
 				return err
 			}

@@ -7,13 +7,13 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 )
 
 func (a *app) imageCommand() *cobra.Command {
 	var ref string
 	const short = "Build a provider's image with podman or docker, and push or load it"
-	cmd := a.providerCommand("image", short, func(session *run.Session, ctx context.Context, name string) error {
+	cmd := a.providerCommand("image", short, func(session *session.Session, ctx context.Context, name string) error {
 		if ref == "" {
 			return wrongCall{errors.New("--ref is missing")}
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/template"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 		Short:   "Write the kubeconfig of a workload cluster, by default the newest, and print its path",
 		Example: `  export KUBECONFIG="$(tilt-prepare kubeconfig my-cluster)"`,
 		Args:    cobra.MaximumNArgs(1),
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
 			a.takeClusterArgument(&flags, args)
 			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
 				cluster, err := template.FindCluster(ctx, client, session.Plan, flags.selection(templateName))

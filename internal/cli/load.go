@@ -13,10 +13,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -48,7 +48,7 @@ func (a *app) loadForTilt(ctx context.Context, flags prepareFlags) error {
 		return ctx.Err()
 	}
 	if err == nil && flags.joinsLoop {
-		(&run.Session{Plan: result}).FindSources(ctx)
+		(&session.Session{Plan: result}).FindSources(ctx)
 	}
 	if err == nil {
 		load.Watch, err = result.Watch, tilt.KeepDebuggers(result, before)

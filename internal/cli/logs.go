@@ -13,8 +13,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/template"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -38,7 +38,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Example: `  tilt-prepare logs --errors
   tilt-prepare logs core --cluster-name my-cluster --follow`,
 		ValidArgsFunction: completeProvider,
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, names []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, names []string) error {
 			for _, name := range names {
 				if _, err := session.Provider(name); err != nil {
 					return err
@@ -61,7 +61,7 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 // printLogs prints the entries that the flags select. JSON has one on each line, since the stream may never end.
-func (a *app) printLogs(ctx context.Context, session *run.Session, providers []string, flags logsFlags) error {
+func (a *app) printLogs(ctx context.Context, session *session.Session, providers []string, flags logsFlags) error {
 	a.learnClusterSecrets(ctx, session)
 	stream := a.openLogs(ctx, session, providers)
 	defer stream.Close()
@@ -110,14 +110,14 @@ func (a *app) printEntry(entry *logs.Entry, width int) error {
 
 // learnClusterSecrets has the credentials in the cluster's Secrets masked from now on. Logs are read also while the cluster
 // is down, and are then masked with the fingerprints that the watcher has published.
-func (a *app) learnClusterSecrets(ctx context.Context, session *run.Session) {
+func (a *app) learnClusterSecrets(ctx context.Context, session *session.Session) {
 	if client, err := session.Connect(); err == nil {
 		logs.ReadSecrets(ctx, client, &a.secrets)
 	}
 }
 
 // readSubject gives a subject the objects that its Cluster has now.
-func readSubject(ctx context.Context, session *run.Session, subject *logs.Subject) error {
+func readSubject(ctx context.Context, session *session.Session, subject *logs.Subject) error {
 	client, err := session.Connect()
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ func readSubject(ctx context.Context, session *run.Session, subject *logs.Subjec
 }
 
 // openLogs returns the stream of some providers' logs, whether they run on the host or in pods.
-func (a *app) openLogs(ctx context.Context, session *run.Session, providers []string) *logs.Stream {
+func (a *app) openLogs(ctx context.Context, session *session.Session, providers []string) *logs.Stream {
 	stream := &logs.Stream{}
 	for _, name := range providers {
 		provider := session.Plan.Provider(name)

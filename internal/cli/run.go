@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	return a.providerCommand("run", "Run a provider's controller on this machine", (*run.Session).Run)
+	return a.providerCommand("run", "Run a provider's controller on this machine", (*session.Session).Run)
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/credentials"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -43,10 +43,10 @@ func (a *app) prepare(ctx context.Context, options prepare.Options) (*prepare.Pr
 
 // session returns what a verb works with. It prepares first, which takes milliseconds if nothing has changed, so that
 // no verb acts on a stale plan. subject is the provider or addon that the verb is for, or "".
-func (a *app) session(ctx context.Context, subject string) (*run.Session, error) {
+func (a *app) session(ctx context.Context, subject string) (*session.Session, error) {
 	t := a.verbTarget()
 	t.options.Subject = subject
-	session := &run.Session{Resource: a.resource, Log: a.log, Secrets: &a.secrets, RenderAddon: prepare.RenderDeferred}
+	session := &session.Session{Resource: a.resource, Log: a.log, Secrets: &a.secrets, RenderAddon: prepare.RenderDeferred}
 	if a.resource != "" {
 		session.TiltPID = os.Getppid() // Tilt starts its commands with no shell between.
 	}
@@ -79,7 +79,7 @@ func (a *app) planForVerb(ctx context.Context, options prepare.Options) (*plan.P
 }
 
 // sessionVerb is the work of a verb that needs the plan.
-type sessionVerb func(ctx context.Context, session *run.Session, args []string) error
+type sessionVerb func(ctx context.Context, session *session.Session, args []string) error
 
 // withSession is work for such a verb.
 func (a *app) withSession(verb sessionVerb) func(*cobra.Command, []string) error {
@@ -141,12 +141,12 @@ var (
 
 // providerCommand returns a verb that takes one provider's name.
 func (a *app) providerCommand(
-	verb, short string, step func(*run.Session, context.Context, string) error,
+	verb, short string, step func(*session.Session, context.Context, string) error,
 ) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " PROVIDER", Short: short, Example: "  tilt-prepare " + verb + " ipam-example",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeProvider,
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
 			return step(session, ctx, args[0])
 		}),
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/pod"
+	"github.com/tilt-prepare/tilt-prepare/internal/pod"
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )

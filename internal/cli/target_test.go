@@ -15,14 +15,14 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/up"
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/up"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -239,7 +239,7 @@ func TestAHookMayCallTheProgram(t *testing.T) {
 		"templates: {small: {before: 'tilt-prepare apply a --image a --wait=false && true'}}")
 	t.Setenv("TILT_PREPARE_RESOURCE", "a button's")
 	t.Setenv("KUBECONFIG", c.servers["other"].Kubeconfig)
-	c.servers["other"].Create(string(inventory.CRD))
+	c.servers["other"].Create(string(manifest.InventoryCRD))
 	c.run("apply a --image a --wait=false")
 	fixture.Equal(t, len(c.servers["other"].Names("Lease")), 1)
 

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/template/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -46,7 +46,7 @@ func (a *app) templateListCommand() *cobra.Command {
 		Use: "list [PROVIDER]", Short: "List the templates, with the variables that have no value",
 		Example: "  tilt-prepare template list",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeProvider,
-		RunE: a.withSession(func(_ context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(_ context.Context, session *session.Session, args []string) error {
 			if err := session.NeedSettings(); err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func (a *app) templateRenderCommand() *cobra.Command {
 		Use: "render TEMPLATE", Short: "Print a template with its variables filled in; its Secrets are not masked",
 		Example: "  tilt-prepare template render development --cluster-name one",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
-		RunE: a.withSession(func(_ context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(_ context.Context, session *session.Session, args []string) error {
 			rendered, err := flags.render(session, args[0])
 			if err != nil {
 				return err
@@ -102,7 +102,7 @@ func (a *app) templateApplyCommand() *cobra.Command {
 		Example: `  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3
   tilt-prepare template apply development --wait --output json`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
 			rendered, err := flags.render(session, args[0])
 			if err != nil {
 				return err
@@ -122,7 +122,7 @@ func (a *app) templateApplyCommand() *cobra.Command {
 
 // applyTemplate applies a template, and the ClusterClass that it lacks.
 func (a *app) applyTemplate(
-	ctx context.Context, client *kube.Client, session *run.Session, rendered *template.Rendered, wait bool,
+	ctx context.Context, client *kube.Client, session *session.Session, rendered *template.Rendered, wait bool,
 ) error {
 	session.Secrets.Publish(ctx) // A controller may print what was typed for this template.
 	if err := rendered.ApplyMissingClass(ctx, client, session.Plan, session.Secrets); err != nil {
@@ -173,7 +173,7 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
 			selection := flags.selection("")
 			if !all {
 				var err error

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/template/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -75,7 +75,7 @@ func (f *templateFlags) selection(templateName string) template.Selection {
 
 // toDelete returns what deleting a template selects. A ClusterClass goes only from the namespace that applying it
 // would use, which is the one that its button shows.
-func (f *templateFlags) toDelete(session *run.Session, name string) (template.Selection, error) {
+func (f *templateFlags) toDelete(session *session.Session, name string) (template.Selection, error) {
 	found, err := findTemplate(session.Plan, name)
 	selection := f.selection(name)
 	if err != nil || !found.ClusterClass || selection.Namespace != "" {
@@ -90,7 +90,7 @@ func (f *templateFlags) toDelete(session *run.Session, name string) (template.Se
 
 // withCluster runs work that waits for a workload cluster, which takes longer than an apply.
 func (f *templateFlags) withCluster(
-	ctx context.Context, session *run.Session, work func(context.Context, *kube.Client) error,
+	ctx context.Context, session *session.Session, work func(context.Context, *kube.Client) error,
 ) error {
 	client, err := session.Connect()
 	if err != nil {
@@ -101,7 +101,7 @@ func (f *templateFlags) withCluster(
 	return work(ctx, client)
 }
 
-func (f *templateFlags) render(session *run.Session, name string) (*template.Rendered, error) {
+func (f *templateFlags) render(session *session.Session, name string) (*template.Rendered, error) {
 	found, err := findTemplate(session.Plan, name)
 	if err != nil {
 		return nil, err

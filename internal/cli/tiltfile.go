@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 )
 
 func (a *app) tiltfileCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cli/up"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/up"
 )
 
 // upFlags are the flags of `up`.
@@ -64,7 +64,7 @@ func (a *app) up(ctx context.Context, flags upFlags, tiltArgs []string) error {
 	// Whoever has started this process reads its own words only for a while. The log has them too, and Tilt's.
 	if flags.inBackground {
 		outliveReader()
-		u.TiltLog = logfile.Append(a.loop.LogFile())
+		u.TiltLog = files.AppendLog(a.loop.LogFile())
 		a.log.To = io.MultiWriter(u.TiltLog, a.log.To)
 	}
 	return u.Run(ctx)

@@ -3,10 +3,11 @@ package cli
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/mod/semver"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -19,8 +20,22 @@ func (a *app) versionCommand() *cobra.Command {
 				Go         string `json:"go"`
 				Platform   string `json:"platform"`
 				PlanFormat int    `json:"plan_format"`
-			}{version.Own(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, plan.FormatVersion}
+			}{ownVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, plan.FormatVersion}
 			return a.print(info, fmt.Sprintf("tilt-prepare %s (%s, %s)\n", info.Version, info.Go, info.Platform))
 		},
 	}
+}
+
+// releaseVersion is set by the linker in release archives.
+var releaseVersion string
+
+// ownVersion returns the version of the running program.
+func ownVersion() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && semver.IsValid(info.Main.Version) {
+		return info.Main.Version
+	}
+	return "devel"
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -18,7 +18,7 @@ func (a *app) watchCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "watch", Short: "Keep other Tilts off this one's providers, fail if the cluster is recreated, and follow `check`",
 		Example: "  tilt-prepare watch", Args: cobra.NoArgs,
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, _ []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, _ []string) error {
 			address, stopServing, err := why.Serve(a.loop.PageFile())
 			if err != nil {
 				return err

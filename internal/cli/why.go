@@ -10,10 +10,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/run"
-	"github.com/tilt-prepare/tilt-prepare/internal/run/template"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/template"
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Example: `  tilt-prepare why
   tilt-prepare why my-cluster --output html > why.html`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: a.withSession(func(ctx context.Context, session *run.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
 			a.takeClusterArgument(&flags, args)
 			a.learnClusterSecrets(ctx, session)
 			report, err := a.explainCluster(ctx, session, flags.selection(""))
@@ -48,7 +48,7 @@ func (a *app) whyCommand() *cobra.Command {
 }
 
 // explainCluster returns the report on the newest Cluster of a selection.
-func (a *app) explainCluster(ctx context.Context, session *run.Session, selection template.Selection) (*why.Report, error) {
+func (a *app) explainCluster(ctx context.Context, session *session.Session, selection template.Selection) (*why.Report, error) {
 	client, err := session.Connect()
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (a *app) explainCluster(ctx context.Context, session *run.Session, selectio
 }
 
 // explainClusters returns the reports on some Clusters, and an error for each that has none.
-func (a *app) explainClusters(ctx context.Context, session *run.Session, client *kube.Client, clusters ...manifest.Ref) ([]*why.Report, error) {
+func (a *app) explainClusters(ctx context.Context, session *session.Session, client *kube.Client, clusters ...manifest.Ref) ([]*why.Report, error) {
 	sources := why.Sources{Client: client, Plan: session.Plan, Loop: a.judge().Look(ctx), Secrets: &a.secrets}
 	for i, provider := range sources.Loop.Providers {
 		// A provider is starting also while Tilt only loads again, and its controller then goes on.

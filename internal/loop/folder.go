@@ -5,9 +5,9 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 // mark is the loop's one file in .tiltbuild. It goes where the folder goes, and so tells of a move.

@@ -1,60 +1,52 @@
 package loop
 
 import (
-	"context"
-	"maps"
+	"hash/crc32"
+	"net"
 	"slices"
+	"strconv"
+	"syscall"
+	"time"
 
 	"github.com/pkg/errors"
-
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// PortRequest says which port is wanted.
-type PortRequest struct {
-	// For names the port's use. A second request for the same use replaces the first.
-	For string
-	// First and Count are the range. With a Seed, the search starts at a place that depends on it.
-	First, Count int
-	Seed         string
-	// Avoid are the ports that the caller knows to be spoken for.
-	Avoid []int
+// IsPortTaken reports whether something listens on a "tcp" or "udp" port. An empty host stands for all addresses.
+func IsPortTaken(network, host string, port int) bool {
+	address := net.JoinHostPort(host, strconv.Itoa(port))
+	if network == "udp" {
+		socket, err := net.ListenPacket(network, address)
+		if err == nil {
+			_ = socket.Close()
+		}
+		return errors.Is(err, syscall.EADDRINUSE)
+	}
+	listener, err := net.Listen(network, address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return true
+	}
+	if err == nil {
+		_ = listener.Close()
+	}
+	// Only root may listen on a low port, and macOS lets a listener on all addresses join one on loopback.
+	if host == "0.0.0.0" || host == "" {
+		address = net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+	}
+	connection, err := net.DialTimeout(network, address, time.Second)
+	if err == nil {
+		_ = connection.Close()
+	}
+	return err == nil
 }
 
-// Reserve picks a free port, which no running loop then picks again. That matters because the program that is to
-// listen on it may take minutes to compile.
-func (l Loop) Reserve(ctx context.Context, request PortRequest) (port int, err error) {
-	err = l.Update(ctx, func(own *Record) error {
-		delete(own.Ports, request.For)
-		reserved := slices.AppendSeq(slices.Clone(request.Avoid), maps.Values(own.Ports))
-		for _, other := range allRecords() {
-			if other.Dir != l.Dir && (other.Up.Alive() || other.Tilt.Alive()) {
-				reserved = slices.AppendSeq(append(reserved, other.Tilt.Port), maps.Values(other.Ports))
-			}
-		}
-
-		if port = ports.Free(request.First, request.Count, request.Seed, reserved); port == 0 {
-			return errors.Errorf("no port from %d to %d is free", request.First, request.First+request.Count-1)
-		}
-		own.reserve(request.For, port)
-		return nil
-	})
-	return port, err
-}
-
-// ClaimDebugPorts reserves the ports that a provider's settings name.
-func (r *Record) ClaimDebugPorts(provider string, debug plan.Debug) {
-	for use, port := range map[string]int{"debug": debug.Port, "debug metrics": debug.MetricsPort, "profiler": debug.ProfilerPort} {
-		if port != 0 {
-			r.reserve(provider+" "+use, port)
+// FreePort returns a free TCP port among count from first on, other than the reserved ones, or 0. With a seed, the search
+// starts at a place that depends on it, so that two users of one range seldom try the same.
+func FreePort(first, count int, seed string, reserved []int) int {
+	start := int(crc32.ChecksumIEEE([]byte(seed)))
+	for i := range count {
+		if port := first + (start+i)%count; !slices.Contains(reserved, port) && !IsPortTaken("tcp", "", port) {
+			return port
 		}
 	}
-}
-
-func (r *Record) reserve(use string, port int) {
-	if r.Ports == nil {
-		r.Ports = map[string]int{}
-	}
-	r.Ports[use] = port
+	return 0
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 	"github.com/spf13/pflag"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 // Process is a process of this machine. Its start time tells it from a later one with the same ID.

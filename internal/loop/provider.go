@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 

@@ -11,16 +11,16 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // findAddons returns the observability tools and the additional kustomizations that the settings ask for. checkout is
 // the folder of a cluster-api checkout, or "". The error lists all that is wrong.
-func findAddons(s *settings.Settings, checkout string, record *inputs.Recorder) ([]plan.Addon, error) {
+func findAddons(s *settings.Settings, checkout string, record *cache.Recorder) ([]plan.Addon, error) {
 	var addons []plan.Addon
 	var problems []error
 	add := func(addon plan.Addon, at finding.Position) {
@@ -50,7 +50,7 @@ func findAddons(s *settings.Settings, checkout string, record *inputs.Recorder) 
 }
 
 // findTool returns the folder of an observability tool, which the settings name at the given place.
-func findTool(checkout, name string, at finding.Position, record *inputs.Recorder) (string, error) {
+func findTool(checkout, name string, at finding.Position, record *cache.Recorder) (string, error) {
 	root := filepath.Join(checkout, "hack", "observability")
 	dir := filepath.Join(root, name)
 

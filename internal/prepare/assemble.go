@@ -8,18 +8,17 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/tilt"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/template/discover"
+	"github.com/tilt-prepare/tilt-prepare/internal/template/templatevars"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -27,9 +26,9 @@ import (
 // outcomes are the results of all work. The first two are in the order of the enabled providers.
 type outcomes struct {
 	providers []cache.Outcome[render.Result]
-	templates []cache.Outcome[templates.Found]
+	templates []cache.Outcome[discover.Found]
 	// flavors are the templates that have a path in the settings.
-	flavors []cache.Outcome[templates.Found]
+	flavors []cache.Outcome[discover.Found]
 	addons  []cache.Outcome[render.Set]
 }
 
@@ -53,7 +52,7 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 		SettingsFile:  s.Path,
 		Cluster: plan.Cluster{
 			AllowedContexts: s.AllowedContexts, KindName: s.KindClusterName, DefaultRegistry: s.DefaultRegistry,
-			BuildEngine: string(engine.Choose(s.BuildEngine)), HostAddress: s.HostAddress, ApplyTimeout: s.ApplyTimeout,
+			BuildEngine: string(command.ChooseEngine(s.BuildEngine)), HostAddress: s.HostAddress, ApplyTimeout: s.ApplyTimeout,
 			Embedded: p.embedded(),
 		},
 		Providers: []plan.Provider{},
@@ -84,7 +83,7 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 	}
 
 	othersMayExist := p.Catalog.HasDisabled() || slices.ContainsFunc(result.Providers, isIncomplete)
-	result.Findings = slices.Concat(result.Findings, templates.IgnoredSettings(s, result.Templates, othersMayExist),
+	result.Findings = slices.Concat(result.Findings, discover.IgnoredSettings(s, result.Templates, othersMayExist),
 		otherMissingVariables(s, result), p.coreMismatches(result), clusterctlMistakes, missingServices(result, done))
 
 	result.CertManager = planCertManager(s, result)
@@ -97,7 +96,7 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 
 // addProvider adds a provider and its templates to the plan.
 func addProvider(
-	result *plan.Plan, d catalog.Definition, rendered cache.Outcome[render.Result], found cache.Outcome[templates.Found],
+	result *plan.Plan, d catalog.Definition, rendered cache.Outcome[render.Result], found cache.Outcome[discover.Found],
 ) {
 	current := rendered.Result.Provider
 	// The files of a Go module that has been downloaded never change, so they are not watched.
@@ -106,7 +105,7 @@ func addProvider(
 	}
 
 	// The search for the main package lists cmd. Tilt would watch all below it, and load again on each save.
-	if commands := filepath.Join(d.Context, gomod.CommandsFolder); !errors.As(rendered.Err, new(render.UnclearMainError)) {
+	if commands := filepath.Join(d.Context, repo.CommandsFolder); !errors.As(rendered.Err, new(render.UnclearMainError)) {
 		rendered.Watch = slices.DeleteFunc(slices.Clone(rendered.Watch), func(path string) bool { return path == commands })
 	}
 
@@ -177,7 +176,7 @@ func failedManifests(name string, cause error) plan.Manifests {
 }
 
 // addFlavors adds the flavors to the plan. Each replaces a template of its name that was found in a folder.
-func addFlavors(result *plan.Plan, flavors []cache.Outcome[templates.Found]) {
+func addFlavors(result *plan.Plan, flavors []cache.Outcome[discover.Found]) {
 	for _, done := range flavors {
 		flavor := done.Result.Templates[0]
 		result.Templates = slices.DeleteFunc(result.Templates, func(t plan.Template) bool {
@@ -195,7 +194,7 @@ func isIncomplete(p plan.Provider) bool { return p.Error != "" || len(p.Download
 
 // otherMissingVariables warns of the required variables that have no value and that no provider uses.
 func otherMissingVariables(s *settings.Settings, result *plan.Plan) []*finding.Finding {
-	missing := slices.DeleteFunc(variables.Missing(s), func(name string) bool {
+	missing := slices.DeleteFunc(render.MissingVariables(s), func(name string) bool {
 		forTemplates := templatevars.New(plan.Template{Variables: []plan.Variable{{Name: name}}}, s, nil)
 		return forTemplates.Clusterctl.Variables[name] != "" || slices.ContainsFunc(result.Providers, func(current plan.Provider) bool {
 			return slices.Contains(current.MissingVariables, name)
@@ -206,5 +205,5 @@ func otherMissingVariables(s *settings.Settings, result *plan.Plan) []*finding.F
 	}
 
 	message := "these required variables have no value, so what uses them will fail: " + strings.Join(missing, ", ")
-	return []*finding.Finding{finding.New(variables.RequiredAt(s, missing[0]), message, variables.RequiredCure)}
+	return []*finding.Finding{finding.New(render.RequiredAt(s, missing[0]), message, render.RequiredFix)}
 }

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -89,6 +89,6 @@ func IsPlainOperator(dir string) bool {
 	}
 	file, err := provider.Load(path)
 	return err == nil && !slices.ContainsFunc(file.Entries, func(entry provider.Entry) bool {
-		return entry.Name == catalog.CoreName || gomod.Root(userfile.ResolvePath(dir, entry.Config.Context)) != dir
+		return entry.Name == catalog.CoreName || repo.ModuleRoot(userfile.ResolvePath(dir, entry.Config.Context)) != dir
 	})
 }

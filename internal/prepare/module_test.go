@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 

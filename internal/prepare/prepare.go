@@ -13,16 +13,14 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/templates"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/template/discover"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -59,7 +57,7 @@ type Project struct {
 	Catalog  *catalog.Catalog
 
 	options Options
-	record  *inputs.Recorder
+	record  *cache.Recorder
 	// environment records the caller's variables. It is set only if the caller gave settings or variables in code.
 	environment *recordedEnvironment
 	// hasExtension is set if an enabled provider is a runtime extension.
@@ -81,13 +79,13 @@ func Open(options Options) (*Project, error) {
 func OpenSettings(options Options) (*Project, error) {
 	dir, err := filepath.Abs(options.Dir)
 	options.Dir = userfile.RealPath(dir)
-	p := &Project{Dir: workdir.Dir(options.Dir), options: options, record: inputs.NewRecorder(nil)}
+	p := &Project{Dir: workdir.Dir(options.Dir), options: options, record: cache.NewRecorder(nil)}
 	if err == nil {
 		p.Settings, err = p.loadSettings()
 	}
 
 	if p.Settings != nil {
-		for _, path := range variables.Files(p.Settings) {
+		for _, path := range render.VariableFiles(p.Settings) {
 			p.record.Watch(path)
 		}
 	}
@@ -135,7 +133,7 @@ func (p *Project) watchCandidates(dir, base string) {
 
 // Watch returns the settings and provider files that were read or looked for.
 func (p *Project) Watch() []string {
-	return inputs.Paths(p.record.Inputs())
+	return cache.Paths(p.record.Inputs())
 }
 
 // Warnings returns the warnings about the settings and provider files.
@@ -166,7 +164,7 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 
 	// The variables' commands run first, since what they print is an input of the manifests.
-	commands := variables.Runner{Dir: p.Dir, Settings: p.Settings, Reuse: p.options.ForVerb || p.options.KeepOutputs}
+	commands := render.VariableCommands{Dir: p.Dir, Settings: p.Settings, Reuse: p.options.ForVerb || p.options.KeepOutputs}
 	if err := commands.Run(ctx); err != nil {
 		return nil, err
 	}
@@ -210,7 +208,7 @@ func (p *Project) writePlan(result *plan.Plan) error {
 			return err
 		}
 	}
-	if err := files.Write(inventoryCRD.YAML(p.Dir), inventory.CRD, files.Public); err != nil {
+	if err := files.Write(inventoryCRD.YAML(p.Dir), manifest.InventoryCRD, files.Public); err != nil {
 		return err
 	}
 	if err := files.WriteJSON(p.extensionFile(), p.hasExtension, files.Public); err != nil {
@@ -224,7 +222,7 @@ func (p *Project) fromCache(ctx context.Context, addons []plan.Addon) *plan.Plan
 	store := p.store()
 	store.ReadOnly = true
 	done, result, err := p.renderWithGates(ctx, store, addons)
-	isStale := func(flavor cache.Outcome[templates.Found]) bool { return errors.Is(flavor.Err, cache.ErrStale) }
+	isStale := func(flavor cache.Outcome[discover.Found]) bool { return errors.Is(flavor.Err, cache.ErrStale) }
 	if err != nil || slices.ContainsFunc(done.flavors, isStale) || errors.Is(result.Err(), cache.ErrStale) {
 		return nil
 	}
@@ -236,7 +234,7 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 	definitions := p.Catalog.Enabled
 	done := outcomes{
 		providers: make([]cache.Outcome[render.Result], len(definitions)),
-		templates: make([]cache.Outcome[templates.Found], len(definitions)),
+		templates: make([]cache.Outcome[discover.Found], len(definitions)),
 		addons:    make([]cache.Outcome[render.Set], len(addons)),
 	}
 
@@ -247,7 +245,7 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 	for i, definition := range definitions {
 		group.Go(func() error {
 			done.providers[i] = render.Provider(ctx, store, p.Settings, definition)
-			done.templates[i] = templates.Find(ctx, store, p.Settings, definition)
+			done.templates[i] = discover.Find(ctx, store, p.Settings, definition)
 			if done.providers[i].Err == nil {
 				done.providers[i].Err = done.templates[i].Err
 			}
@@ -255,8 +253,8 @@ func (p *Project) renderAll(ctx context.Context, store cache.Store, addons []pla
 		})
 	}
 
-	flavors := templates.Flavors(p.Settings, p.Catalog)
-	done.flavors = make([]cache.Outcome[templates.Found], len(flavors))
+	flavors := discover.Flavors(p.Settings, p.Catalog)
+	done.flavors = make([]cache.Outcome[discover.Found], len(flavors))
 	for i, flavor := range flavors {
 		group.Go(func() error {
 			done.flavors[i] = flavor.Prepare(ctx, store, p.Settings)
@@ -287,7 +285,7 @@ func (p *Project) enabledWork(addons []plan.Addon) []cache.ID {
 	for _, addon := range addons {
 		ids = append(ids, render.AddonID(addon))
 	}
-	for _, flavor := range templates.Flavors(p.Settings, p.Catalog) {
+	for _, flavor := range discover.Flavors(p.Settings, p.Catalog) {
 		ids = append(ids, flavor.ID())
 	}
 	return ids

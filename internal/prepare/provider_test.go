@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -26,11 +26,11 @@ func TestInventory(t *testing.T) {
 		"-- a/metadata.yaml --\nreleaseSeries: [{major: 1, minor: 9}, {major: 1, minor: 10}, {major: 0, minor: 11}]")
 	edit(t, dir, manager, "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a-system\n", "")
 	p := prepared(t, dir)
-	var entry inventory.Entry
+	var entry manifest.InventoryEntry
 	fixture.Check(t, object(t, p, "Provider").Get(&entry))
 	fixture.Equal(t, fmt.Sprint(entry.Namespace, " ", entry.Name, " ", entry.ProviderName, " ", entry.Type, " ", entry.Version), "a-system ipam-a a IPAMProvider v1.10.99")
-	fixture.Equal(t, entry.Labels[inventory.CoreLabel], "inventory")
-	fixture.Equal(t, object(t, p, "Deployment").GetLabels(), map[string]string{inventory.ProviderLabel: "ipam-a", inventory.ClusterctlLabel: ""})
+	fixture.Equal(t, entry.Labels[manifest.CoreLabel], "inventory")
+	fixture.Equal(t, object(t, p, "Deployment").GetLabels(), map[string]string{manifest.ProviderLabel: "ipam-a", manifest.ClusterctlLabel: ""})
 	fixture.Equal(t, container(t, p, "a", "manager").Pod.Labels, map[string]string{"app": "a"})
 
 	edit(t, dir, "a/tilt-provider.yaml", "config:", "config:\n  version: \"8.0\"")
@@ -42,7 +42,7 @@ func TestOtherStaysOutOfTheInventory(t *testing.T) {
 	fixture.Equal(t, p.Providers[0].Type, provider.Other)
 	fixture.Contains(t, warnings(p), "set `type` in its config to bootstrap, control-plane or other")
 	fixture.Equal(t, object(t, p, "Provider"), nil)
-	fixture.Equal(t, object(t, p, "CustomResourceDefinition").GetLabels(), map[string]string{inventory.ClusterctlLabel: ""})
+	fixture.Equal(t, object(t, p, "CustomResourceDefinition").GetLabels(), map[string]string{manifest.ClusterctlLabel: ""})
 	fixture.Equal(t, object(t, p, "Deployment").GetLabels(), nil)
 }
 

@@ -17,10 +17,9 @@ import (
 	"testing"
 
 	tiltprepare "github.com/tilt-prepare/tilt-prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -157,7 +156,7 @@ patches:
 				fixture.Check(t, err)
 				want, err := manifest.Parse("", stream)
 				fixture.Check(t, err)
-				result, err := kustomize.Build(context.Background(), kustomize.Request{Dir: dir, Inputs: inputs.NewRecorder(nil)})
+				result, err := kustomize.Build(context.Background(), kustomize.Request{Dir: dir, Inputs: cache.NewRecorder(nil)})
 				fixture.Check(t, err)
 				got, err := manifest.Parse("", result.Schemas.Restore(manifest.Join(result.Documents)))
 				fixture.Check(t, err)
@@ -197,7 +196,7 @@ debug: {ipam-in-cluster: {port: 30001}}`, corpus("cluster-api"), corpus("cluster
 	fixture.Check(t, err)
 	var entries []string
 	for _, o := range objects {
-		if o.GetAPIVersion() == inventory.APIVersion {
+		if o.GetAPIVersion() == manifest.InventoryAPIVersion {
 			entries = append(entries, o.Text("type")+" "+o.Text("providerName"))
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
@@ -69,7 +69,7 @@ func TestAnotherUserCanReadNothingOfTheEmbeddedCluster(t *testing.T) {
 		fixture.Lacks(t, commandLine, token)
 		fixture.Fails(t, asAnother("ls", fmt.Sprintf("/proc/%d/cwd/", program.Pid)), "Permission denied")
 		listening[name] = 0
-		for _, address := range ports.Listening(t.Context(), int(program.Pid)) {
+		for _, address := range loop.ListeningPorts(t.Context(), int(program.Pid)) {
 			listening[name]++
 			fixture.Equal(t, address.Addr().IsLoopback(), true)
 			for _, path := range []string{"/api/v1/secrets", "/version", "/healthz", "/metrics"} {

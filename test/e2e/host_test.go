@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
@@ -58,7 +58,7 @@ func TestHostLoop(t *testing.T) {
 	tilt.AwaitGreen()
 
 	p.DownKeepsObjects(tilt)
-	fixture.Eventually(t, "Delve has ended", func() bool { return !ports.Taken("tcp", "127.0.0.1", port) })
+	fixture.Eventually(t, "Delve has ended", func() bool { return !loop.IsPortTaken("tcp", "127.0.0.1", port) })
 }
 
 func TestWatchesAndFailures(t *testing.T) {
@@ -248,9 +248,9 @@ func TestWaitingForADebuggerOnHost(t *testing.T) {
 	run.Expect("tiny says first", debugger.Leave)
 
 	// The port answers on 127.0.0.1, and on no other address.
-	fixture.Equal(t, ports.Taken("tcp", "127.0.0.2", port), false)
+	fixture.Equal(t, loop.IsPortTaken("tcp", "127.0.0.2", port), false)
 	run.Stop()
-	fixture.Equal(t, ports.Taken("tcp", "127.0.0.1", port), false)
+	fixture.Equal(t, loop.IsPortTaken("tcp", "127.0.0.1", port), false)
 }
 
 func TestFixedPortsAreNamed(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/semver"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
+	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
@@ -49,19 +49,19 @@ func main() {
 //go:embed controllers_main.go
 var controllersSource string
 
-// build is a source that compiles one main file against Kubernetes' Go module.
-type build struct {
+// sourceBuild is a source that compiles one main file against Kubernetes' Go module.
+type sourceBuild struct {
 	name, title, main string
 	programs          []string
 }
 
-func fullBuild() build {
-	return build{"kubernetes-" + kubernetesVersion, "Kubernetes " + kubernetesVersion + " and etcd", mainSource, programNames}
+func fullBuild() sourceBuild {
+	return sourceBuild{"kubernetes-" + kubernetesVersion, "Kubernetes " + kubernetesVersion + " and etcd", mainSource, programNames}
 }
 
-func controllersBuild() build {
+func controllersBuild() sourceBuild {
 	name := "kube-controllers-" + kubernetesVersion + "-" + digest.Of(controllersSource)[:8]
-	return build{name, "the controllers of Kubernetes " + kubernetesVersion, controllersSource, []string{controllerManager}}
+	return sourceBuild{name, "the controllers of Kubernetes " + kubernetesVersion, controllersSource, []string{controllerManager}}
 }
 
 // Build returns the paths of the full build's programs in the user's cache by name, building it if it is not there.
@@ -69,15 +69,15 @@ func Build(ctx context.Context, log io.Writer) (map[string]string, error) {
 	return fullBuild().install(ctx, log)
 }
 
-func (b build) tool() gotool.Tool {
-	return gotool.Tool{Name: b.name, Title: b.title, Platform: gotool.Host}
+func (b sourceBuild) tool() build.Tool {
+	return build.Tool{Name: b.name, Title: b.title, Platform: build.HostPlatform}
 }
 
-func (b build) folder() string     { return b.name }
-func (b build) provides() []string { return b.programs }
-func (b build) isCached() bool     { return b.tool().IsBuilt() }
+func (b sourceBuild) folder() string     { return b.name }
+func (b sourceBuild) provides() []string { return b.programs }
+func (b sourceBuild) isCached() bool     { return b.tool().IsBuilt() }
 
-func (b build) install(ctx context.Context, log io.Writer) (map[string]string, error) {
+func (b sourceBuild) install(ctx context.Context, log io.Writer) (map[string]string, error) {
 	if !b.isCached() {
 		if err := b.compile(ctx, log); err != nil {
 			const cure = "check the network, or put etcd, kube-apiserver and kube-controller-manager on the PATH"
@@ -96,7 +96,7 @@ func (b build) install(ctx context.Context, log io.Writer) (map[string]string, e
 	return paths, nil
 }
 
-func (b build) compile(ctx context.Context, log io.Writer) error {
+func (b sourceBuild) compile(ctx context.Context, log io.Writer) error {
 	fmt.Fprintf(log, "Building %s for the embedded cluster. This takes several minutes, once for all your projects.\n", b.title)
 	goMod, err := wrapperModule(ctx)
 	if err != nil {
@@ -119,7 +119,7 @@ func (b build) compile(ctx context.Context, log io.Writer) error {
 // wrapperModule returns a go.mod that can build k8s.io/kubernetes. Its own names its sibling modules at v0.0.0, and
 // finds them in its repo; here each is replaced by its release.
 func wrapperModule(ctx context.Context) ([]byte, error) {
-	module, err := gotool.Download(ctx, "k8s.io/kubernetes@"+kubernetesVersion)
+	module, err := build.DownloadModule(ctx, "k8s.io/kubernetes@"+kubernetesVersion)
 	if err != nil {
 		return nil, err
 	}

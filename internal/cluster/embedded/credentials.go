@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/localca"
 )
 
 // The files of the cluster's credentials.
@@ -34,7 +34,7 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 		return err
 	}
 
-	ca, err := localca.Load(ctx, c.path("ca.pem"), time.Now())
+	ca, err := cluster.LoadCA(ctx, c.path("ca.pem"), time.Now())
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // logWriterName is the name under which this binary is run to write a program's log. Kubernetes' programs cannot
@@ -25,7 +25,7 @@ func init() {
 
 	// The program would die of a broken pipe, so the writer ends only after it.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
-	copyLog(logfile.Append(os.Args[1]), os.Stdin)
+	copyLog(files.AppendLog(os.Args[1]), os.Stdin)
 	os.Exit(0)
 }
 

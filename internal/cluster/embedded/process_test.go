@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -39,11 +38,11 @@ yes "the conversion webhook is down" | head -c 55000000 >&2; echo "its last word
 	// The oldest file is deleted in the background, which the writer's end may cut short.
 	logs, err := filepath.Glob(filepath.Join(p.dir, "*.log"))
 	fixture.Check(t, err)
-	fixture.Equal(t, len(logs) <= 2+logfile.Backups, true)
+	fixture.Equal(t, len(logs) <= 2+files.LogBackups, true)
 	for _, path := range logs {
 		info, err := os.Stat(path)
 		fixture.Check(t, err)
-		fixture.Equal(t, info.Size() <= logfile.Megabytes*files.MiB, true)
+		fixture.Equal(t, info.Size() <= files.LogMegabytes*files.MiB, true)
 		fixture.Equal(t, info.Mode().Perm(), files.Private)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 // The programs, in the order in which they start.
@@ -114,7 +114,7 @@ func (c *Cluster) Pending() (downloads, builds []string) {
 		switch each := each.(type) {
 		case release:
 			downloads = append(downloads, each.describe())
-		case build:
+		case sourceBuild:
 			builds = append(builds, each.title)
 		}
 	}

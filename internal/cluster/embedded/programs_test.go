@@ -18,8 +18,8 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -96,7 +96,7 @@ func installAssets(t *testing.T, kubernetes string) map[string]string {
 }
 
 // cache puts a Go program in a build's place.
-func cache(t *testing.T, b build) {
+func cache(t *testing.T, b sourceBuild) {
 	program, err := os.Executable()
 	fixture.Check(t, err)
 	fixture.Check(t, files.Link(program, b.tool().Path()))

@@ -16,10 +16,10 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/gotool"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 // releaseVersion is the Kubernetes that is downloaded. envtest has no archive of each patch release.
@@ -34,7 +34,7 @@ const (
 )
 
 // platform is this machine's, as it stands in the names of files.
-var platform = gotool.Host.OS + "-" + gotool.Host.Arch
+var platform = build.HostPlatform.OS + "-" + build.HostPlatform.Arch
 
 // envtestSums are the archives' SHA-512s by platform, from controller-tools' envtest-releases.yaml.
 var envtestSums = map[string]string{
@@ -76,7 +76,7 @@ func managerRelease() release {
 	return release{
 		name: controllerManager + "-" + releaseVersion, programs: []string{controllerManager},
 		site: "https://dl.k8s.io/release",
-		path: path.Join(releaseVersion, "bin", gotool.Host.String(), controllerManager),
+		path: path.Join(releaseVersion, "bin", build.HostPlatform.String(), controllerManager),
 		hash: crypto.SHA256, sumSuffix: ".sha256", pinnedSum: managerSums[platform], sumVariable: managerSumVariable,
 	}
 }

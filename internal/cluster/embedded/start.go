@@ -14,7 +14,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 func apiServerFlags(current state, version etcdVersion) []string {
@@ -29,7 +29,7 @@ func apiServerFlags(current state, version etcdVersion) []string {
 		"--service-cluster-ip-range=192.0.2.0/24", "--endpoint-reconciler-type=none", "--enable-aggregator-routing",
 		// The JSON format would add each refusal's message, which may quote a value.
 		"--audit-policy-file=" + auditPolicyFile, "--audit-log-path=" + auditLogFile, "--audit-log-format=legacy",
-		fmt.Sprint("--audit-log-maxsize=", logfile.Megabytes), fmt.Sprint("--audit-log-maxbackup=", logfile.Backups),
+		fmt.Sprint("--audit-log-maxsize=", files.LogMegabytes), fmt.Sprint("--audit-log-maxbackup=", files.LogBackups),
 	}
 }
 

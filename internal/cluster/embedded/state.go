@@ -14,7 +14,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
 )
 
 const (
@@ -103,15 +102,15 @@ func (c *Cluster) mentionOrphans() {
 // choosePort keeps the cluster's port if it is free, and otherwise picks another.
 func (c *Cluster) choosePort(ctx context.Context, current *state) error {
 	old := current.Port
-	if old != 0 && !ports.Taken("tcp", "127.0.0.1", old) {
+	if old != 0 && !loop.IsPortTaken("tcp", "127.0.0.1", old) {
 		return nil
 	}
-	if current.Port = ports.Free(firstPort, portCount, c.Dir, nil); current.Port == 0 {
+	if current.Port = loop.FreePort(firstPort, portCount, c.Dir, nil); current.Port == 0 {
 		return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount-1)
 	}
 	if old != 0 {
 		fmt.Fprintf(c.Log, "Port %d is taken by %s, so the cluster moves to %d. Its kubeconfig follows.\n",
-			old, ports.FindHolder(ctx, "", old), current.Port)
+			old, loop.FindPortHolder(ctx, "", old), current.Port)
 	}
 	return nil
 }

@@ -21,9 +21,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	management "github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/kindnode"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/ports"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -32,15 +31,15 @@ const askTimeout = 15 * time.Second
 // Cluster is the management cluster of some settings.
 type Cluster struct {
 	settings *settings.Settings
-	engine   engine.Engine
+	engine   command.Engine
 	kind     *cluster.Provider
 	log      io.Writer
 }
 
 // New returns the cluster that the settings name, whether or not it exists.
 func New(s *settings.Settings, log io.Writer) *Cluster {
-	containers := engine.Choose(s.BuildEngine)
-	return &Cluster{settings: s, engine: containers, kind: kindnode.Provider(containers, kindcmd.NewLogger()), log: log}
+	containers := command.ChooseEngine(s.BuildEngine)
+	return &Cluster{settings: s, engine: containers, kind: NodeProvider(containers, kindcmd.NewLogger()), log: log}
 }
 
 func (c *Cluster) name() string        { return c.settings.KindClusterName }
@@ -97,10 +96,10 @@ func (c *Cluster) checkPorts(ctx context.Context, config *v1alpha4.Cluster) erro
 
 // checkPort fails if anything but the cluster's own registry holds the port that the settings give at keys.
 func (c *Cluster) checkPort(ctx context.Context, network, address string, port int, keys ...string) error {
-	if port <= 0 || network == "sctp" || !ports.Taken(network, address, port) {
+	if port <= 0 || network == "sctp" || !loop.IsPortTaken(network, address, port) {
 		return nil
 	}
-	holder := ports.FindHolder(ctx, c.engine, port)
+	holder := loop.FindPortHolder(ctx, c.engine, port)
 	if holder.Container == c.registryName() {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/engine"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
@@ -69,18 +69,18 @@ func mounts(s *settings.Settings, own []v1alpha4.Mount) []v1alpha4.Mount {
 	}
 	isSocket := func(mount v1alpha4.Mount) bool { return mount.ContainerPath == socketInNode }
 	if *s.Kind.DockerSocket && !slices.ContainsFunc(own, isSocket) {
-		own = append(own, socketMount(engine.Choose(s.BuildEngine)))
+		own = append(own, socketMount(command.ChooseEngine(s.BuildEngine)))
 	}
 	return own
 }
 
 // socketMount returns the mount of the engine's socket.
-func socketMount(containers engine.Engine) v1alpha4.Mount {
+func socketMount(containers command.Engine) v1alpha4.Mount {
 	return v1alpha4.Mount{HostPath: socket(containers), ContainerPath: socketInNode}
 }
 
 // socket returns the engine's socket as the engine itself sees it. In a virtual machine that is the usual path.
-func socket(containers engine.Engine) string {
+func socket(containers command.Engine) string {
 	if runtime.GOOS != "linux" {
 		return socketInNode
 	}

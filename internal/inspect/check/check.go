@@ -9,12 +9,11 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -34,7 +33,7 @@ type Finding struct {
 type Checker struct {
 	// Client and Audit are nil if the cluster has no audit log. Only the contracts are checked then.
 	Client *kube.Client
-	Audit  *logfile.Reader
+	Audit  *files.LogReader
 	// Launched returns when a provider's controller last started. What it was denied before may be mended in its code.
 	Launched func(provider string) time.Time
 	// DenialsFile is where Follow stores the denials for later checkers, since the audit log keeps only its last lines.
@@ -42,7 +41,7 @@ type Checker struct {
 
 	// manifests is the digest of the providers that accounts and breaches were read from.
 	manifests string
-	accounts  audit.Accounts
+	accounts  logs.Accounts
 	breaches  []Finding
 
 	denials, storedDenials denials
@@ -71,7 +70,7 @@ func (c *Checker) readAudit() {
 		c.denials = readDenials(c.DenialsFile)
 	}
 	now := time.Now()
-	for request := range audit.Requests(c.Audit) {
+	for request := range logs.AuditedRequests(c.Audit) {
 		c.denials.note(request)
 		c.writes.note(request, now)
 	}
@@ -90,13 +89,13 @@ func (c *Checker) readManifests(providers []plan.Provider) {
 		return
 	}
 
-	c.manifests, c.accounts, c.breaches = now, audit.AccountsOf(providers), nil
+	c.manifests, c.accounts, c.breaches = now, logs.AccountsOf(providers), nil
 	for _, p := range providers {
 		if p.Context == "" || p.Module != nil {
 			continue
 		}
 		objects, _ := manifest.ReadFiles(p.Files...) // Applying reports a file that is missing.
-		for _, breach := range contract.Check(objects, p.Type) {
+		for _, breach := range ContractBreaches(objects, p.Type) {
 			c.breaches = append(c.breaches, Finding{
 				Check: "contract", Rule: breach.Rule, Providers: []string{p.Name},
 				Finding: finding.Finding{Message: fmt.Sprintf("%s: %s", p.Name, breach.Message), Cure: breach.Cure},

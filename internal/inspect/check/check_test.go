@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -31,10 +31,10 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	path := t.TempDir() + "/audit.log"
-	s := &scene{t: t, api: fakeapi.Start(t), audit: logfile.Append(path)}
+	s := &scene{t: t, api: fakeapi.Start(t), audit: files.AppendLog(path)}
 	s.Checker = &Checker{
-		Client: s.api.Client(), Audit: logfile.Open(path), Launched: func(string) time.Time { return time.Time{} },
-		manifests: digest.Of([]string(nil)), accounts: audit.Accounts{"a": "infrastructure-a", "b": "bootstrap-b"},
+		Client: s.api.Client(), Audit: files.OpenLog(path), Launched: func(string) time.Time { return time.Time{} },
+		manifests: digest.Of([]string(nil)), accounts: logs.Accounts{"a": "infrastructure-a", "b": "bootstrap-b"},
 	}
 	return s
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
@@ -30,7 +30,7 @@ type denial struct {
 // denials holds each denial by its access, without the object.
 type denials map[kube.Access]denial
 
-func (d denials) note(r audit.Request) {
+func (d denials) note(r logs.AuditedRequest) {
 	if r.Code == http.StatusForbidden {
 		d.add(denial{Example: r.Access, User: r.User, First: r.At, Last: r.At})
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 )
 
 var (
@@ -55,7 +55,7 @@ type writes struct {
 	verdicts map[string]verdict
 }
 
-func (w *writes) note(r audit.Request, now time.Time) {
+func (w *writes) note(r logs.AuditedRequest, now time.Time) {
 	// Leases and events are meant to be written all the time, and a review stores nothing.
 	isExempt := r.Resource == "leases" || r.Resource == "events" || r.Group == "authorization.k8s.io" || r.Group == "authentication.k8s.io"
 	if !r.IsWrite() || isExempt || now.Sub(r.At) > 5*hotAfter {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // copyEvery is the pause between two copies of a stored log's new lines. No controller fills two files in that time.
@@ -34,7 +34,7 @@ func Record(l loop.Loop, dir string) *Recording {
 		for _, provider := range l.LoggedProviders() {
 			if !isRecorded[provider] {
 				isRecorded[provider] = true
-				r.add(provider, logfile.Open(l.ControllerLog(provider)), copyEvery)
+				r.add(provider, files.OpenLog(l.ControllerLog(provider)), copyEvery)
 			}
 		}
 	}
@@ -57,7 +57,7 @@ func (r *Recording) add(provider string, original lines, pause time.Duration) {
 		r.fail(err)
 		return
 	}
-	copied := &source{provider: provider, lines: logfile.Open(file.Name())}
+	copied := &source{provider: provider, lines: files.OpenLog(file.Name())}
 	r.fail(os.Remove(file.Name()))
 
 	r.mu.Lock()

@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
@@ -24,7 +24,7 @@ type stored struct {
 // Store returns a writer that masks a controller's output, adds it to its stored log, and shows it in the user's log.
 // A full disk must not end the controller, so it only gives a warning there, once.
 func Store(path string, secrets *redact.Secrets, shown io.Writer) io.WriteCloser {
-	file := logfile.Append(path)
+	file := files.AppendLog(path)
 	both := io.MultiWriter(&stamper{to: file, warnings: shown}, shown)
 	return stored{&redact.Writer{Secrets: secrets, To: both, HideLine: maskLine}, file}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // lines gives a log's lines, each with its time first. It returns false when there is none for now.
@@ -81,7 +81,7 @@ type Stream struct{ sources []*source }
 
 // AddStored adds what a provider's controller has printed on the host.
 func (s *Stream) AddStored(l loop.Loop, provider string) {
-	s.sources = append(s.sources, &source{provider: provider, lines: logfile.Open(l.ControllerLog(provider))})
+	s.sources = append(s.sources, &source{provider: provider, lines: files.OpenLog(l.ControllerLog(provider))})
 }
 
 // Entries yields the entries that the stream has not given yet, the oldest first.

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/audit"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
@@ -159,8 +158,8 @@ func (w Writer) Name() string { return cmp.Or(w.Provider, w.Manager) }
 func (s Sources) addWriters(trees []*Tree) {
 	byKey := indexBy(trees, func(o *Object) [4]string { return [4]string{o.ref.Group(), o.resource, o.Namespace, o.Name} })
 	if s.Audit != nil {
-		accounts := audit.AccountsOf(s.Plan.Providers)
-		for r := range audit.Requests(s.Audit) {
+		accounts := logs.AccountsOf(s.Plan.Providers)
+		for r := range logs.AuditedRequests(s.Audit) {
 			for _, o := range byKey[[4]string{r.Group, r.Resource, r.Namespace, r.Name}] {
 				if r.IsWrite() && r.At.After(o.Created.Add(-time.Second)) {
 					o.Writes = append(o.Writes[max(0, len(o.Writes)+1-keptWrites):], Write{r.At, accounts.Name(r.User), r.Verb, r.Subresource})

@@ -12,9 +12,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop/status"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/logfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -83,7 +83,7 @@ type Sources struct {
 	Loop   status.Report
 	Logs   *logs.Stream
 	// Audit is nil if the cluster has no audit log.
-	Audit *logfile.Reader
+	Audit *files.LogReader
 	// Secrets are masked in each text before it is cut or escaped, after which it could not be recognised.
 	Secrets *redact.Secrets
 }

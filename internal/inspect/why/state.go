@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 

@@ -11,18 +11,17 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 // Store is the cache of a working directory, as one run uses it.
 type Store struct {
 	Dir workdir.Dir
 	// Lookup gives the values of the variables that work may use.
-	Lookup inputs.Lookup
+	Lookup Lookup
 	// NoCache does all work again.
 	NoCache bool
 	// ForVerb takes unpinned remotes as unchanged, and a failure as it was until its inputs change. Only the failures of
@@ -38,14 +37,14 @@ var ErrStale = errors.New("it is being prepared")
 
 // Job is what a piece of work reads and writes through, so that its entry can list both.
 type Job struct {
-	Inputs *inputs.Recorder
+	Inputs *Recorder
 	// outputs maps each written file to its digest.
 	outputs map[string]string
 }
 
 // NewJob returns a job that takes variables from lookup.
-func NewJob(lookup inputs.Lookup) Job {
-	return Job{Inputs: inputs.NewRecorder(lookup), outputs: map[string]string{}}
+func NewJob(lookup Lookup) Job {
+	return Job{Inputs: NewRecorder(lookup), outputs: map[string]string{}}
 }
 
 // Write writes an output file.
@@ -79,7 +78,7 @@ func Do[T any](ctx context.Context, s Store, id ID, key any, work func(job Job, 
 	keyDigest := digest.Of(s.Dir, key)
 	last, reason := lastSuccess[T](s, id, keyDigest)
 	if reason == "" {
-		return Outcome[T]{Result: last.Result, Cached: true, Watch: inputs.Paths(last.Inputs)}
+		return Outcome[T]{Result: last.Result, Cached: true, Watch: Paths(last.Inputs)}
 	}
 
 	// A verb does not retry the failures of others, so that one slow remote delays nobody else.
@@ -105,7 +104,7 @@ func Do[T any](ctx context.Context, s Store, id ID, key any, work func(job Job, 
 		failed := entry[failure[T]]{Key: keyDigest, Inputs: read, Result: failure[T]{result, redact.URLs(err.Error())}}
 		_ = failed.write(id.failurePath(s.Dir)) // If this fails, the next verb just does the work again.
 	}
-	return Outcome[T]{Result: result, Err: err, Watch: inputs.Paths(read)}
+	return Outcome[T]{Result: result, Err: err, Watch: Paths(read)}
 }
 
 // lastSuccess returns the entry of the work's last success, and the reason why it no longer holds, which is "" if it does.
@@ -129,7 +128,7 @@ func lastFailure[T any](s Store, id ID, keyDigest string) (_ Outcome[T], holds b
 	if problem != "" || last.stale(keyDigest, s.Lookup) != "" {
 		return Outcome[T]{}, false
 	}
-	return Outcome[T]{Result: last.Result.Result, Err: errors.New(last.Result.Error), Watch: inputs.Paths(last.Inputs)}, true
+	return Outcome[T]{Result: last.Result.Result, Err: errors.New(last.Result.Error), Watch: Paths(last.Inputs)}, true
 }
 
 // LastReason says why a provider's manifests were last rendered.

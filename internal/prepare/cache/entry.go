@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
@@ -18,9 +17,9 @@ import (
 type entry[T any] struct {
 	Program string `json:"program"`
 	// Key is the digest of the settings that apply.
-	Key      string         `json:"key"`
-	Inputs   []inputs.Input `json:"inputs"`
-	Volatile string         `json:"volatile,omitempty"`
+	Key      string  `json:"key"`
+	Inputs   []Input `json:"inputs"`
+	Volatile string  `json:"volatile,omitempty"`
 	// Outputs maps each written file to its digest.
 	Outputs map[string]string `json:"outputs"`
 	Result  T                 `json:"result"`
@@ -40,18 +39,18 @@ func load[T any](path string) (stored entry[T], problem string) {
 	if string(sum) != digest.Bytes(body) || json.Unmarshal(body, &stored) != nil {
 		return entry[T]{}, "its cache entry was damaged"
 	}
-	if stored.Program != program() {
+	if stored.Program != ownIdentity() {
 		return entry[T]{}, "tilt-prepare itself changed"
 	}
 	return stored, ""
 }
 
 // stale says why the entry is not the result that the work would give now, or returns "".
-func (e entry[T]) stale(key string, lookup inputs.Lookup) string {
+func (e entry[T]) stale(key string, lookup Lookup) string {
 	if e.Key != key {
 		return "its settings changed"
 	}
-	if change := inputs.FirstChange(e.Inputs, lookup); change != "" {
+	if change := FirstChange(e.Inputs, lookup); change != "" {
 		return change
 	}
 	for _, path := range slices.Sorted(maps.Keys(e.Outputs)) {
@@ -64,7 +63,7 @@ func (e entry[T]) stale(key string, lookup inputs.Lookup) string {
 
 // write stores the entry. It must follow the outputs, so that a kill in between leaves an entry that is stale.
 func (e entry[T]) write(path string) error {
-	e.Program = program()
+	e.Program = ownIdentity()
 	body, err := json.Marshal(e)
 	if err != nil {
 		return err
@@ -72,8 +71,8 @@ func (e entry[T]) write(path string) error {
 	return files.Write(path, append([]byte(digest.Bytes(body)+"\n"), body...), files.Private)
 }
 
-// program identifies the running code. A version number is not enough, since all builds from a working tree share one.
-var program = sync.OnceValue(func() string {
+// ownIdentity identifies the running code. A version number is not enough, since all builds from a working tree share one.
+var ownIdentity = sync.OnceValue(func() string {
 	path, _ := os.Executable()
 	identity, err := digest.Executable(path)
 	if err != nil {

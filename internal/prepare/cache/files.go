@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 )
 
 // Kind is a kind of work or of output. It is a part of the names of its files.

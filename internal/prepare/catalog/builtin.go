@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -45,7 +45,7 @@ var builtIns = []builtIn{
 }
 
 // IsCheckout reports whether a folder is a checkout of cluster-api.
-func IsCheckout(dir string, record *inputs.Recorder) bool {
+func IsCheckout(dir string, record *cache.Recorder) bool {
 	data, _ := record.ReadFile(filepath.Join(dir, "go.mod"), userfile.MaxSettings)
 	return modfile.ModulePath(data) == release.ClusterAPIModule
 }
@@ -71,9 +71,9 @@ func (c *Catalog) addBuiltIns() {
 
 // addPublished adds the built-in providers that no checkout gave: from the Go module those that run on the host,
 // and the others from the release.
-func (c *Catalog) addPublished(use gomod.ClusterAPIUse) {
+func (c *Catalog) addPublished(use repo.ClusterAPIUse) {
 	if c.settings.CAPIVersion != "" {
-		use = gomod.ClusterAPIUse{Version: c.settings.CAPIVersion}
+		use = repo.ClusterAPIUse{Version: c.settings.CAPIVersion}
 	} else if c.Checkout != "" {
 		return
 	}
@@ -104,7 +104,7 @@ func (c *Catalog) wantsOnHost(name string) bool {
 
 // clusterAPIInGoMod returns how the providers depend on Cluster API. It asks the working directory's module first,
 // then those of the enabled providers, then the others.
-func (c *Catalog) clusterAPIInGoMod(dir string) gomod.ClusterAPIUse {
+func (c *Catalog) clusterAPIInGoMod(dir string) repo.ClusterAPIUse {
 	folders := []string{dir}
 	for _, name := range slices.Concat(c.settings.EnableProviders, slices.Sorted(maps.Keys(c.known))) {
 		if definition, known := c.known[name]; known {
@@ -112,11 +112,11 @@ func (c *Catalog) clusterAPIInGoMod(dir string) gomod.ClusterAPIUse {
 		}
 	}
 	for _, folder := range folders {
-		if use := gomod.ClusterAPIOf(folder, c.record); use.Version != "" || use.LocalDir != "" {
+		if use := repo.ClusterAPIOf(folder, c.record); use.Version != "" || use.LocalDir != "" {
 			return use
 		}
 	}
-	return gomod.ClusterAPIUse{}
+	return repo.ClusterAPIUse{}
 }
 
 func isBuiltIn(name string) bool {

@@ -12,8 +12,8 @@ import (
 	"strconv"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -57,7 +57,7 @@ type Catalog struct {
 	Warnings []*finding.Finding
 
 	settings *settings.Settings
-	record   *inputs.Recorder
+	record   *cache.Recorder
 	known    map[string]Definition
 	// own is the first provider in the working directory's provider file.
 	own      string
@@ -67,7 +67,7 @@ type Catalog struct {
 }
 
 // Load reads the provider files that the settings lead to. The error lists all that is wrong.
-func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, error) {
+func Load(dir string, s *settings.Settings, record *cache.Recorder) (*Catalog, error) {
 	c := &Catalog{settings: s, record: record, known: map[string]Definition{}}
 	c.addRepo(dir, true)
 	c.addListedRepos(dir)
@@ -75,7 +75,7 @@ func Load(dir string, s *settings.Settings, record *inputs.Recorder) (*Catalog, 
 	c.addDefinedInSettings()
 
 	// With no checkout listed, go.mod tells which Cluster API the provider is written for.
-	var use gomod.ClusterAPIUse
+	var use repo.ClusterAPIUse
 	if c.Checkout == "" {
 		use = c.clusterAPIInGoMod(dir)
 		// If go.mod replaces Cluster API by a folder, that folder serves as the checkout.
@@ -205,7 +205,7 @@ func (c *Catalog) addDefinedInSettings() {
 		if !known {
 			definition = Definition{Name: name, DefinedIn: c.settings.Position("providers", name), Repo: context}
 			// The providers of one repo share the metadata.yaml at its root.
-			if root := gomod.Root(context); root != "" && files.IsWithin(root, c.settings.Dir) {
+			if root := repo.ModuleRoot(context); root != "" && files.IsWithin(root, c.settings.Dir) {
 				definition.Repo = root
 			}
 		}
@@ -225,7 +225,7 @@ func (c *Catalog) HasDisabled() bool {
 }
 
 // Paths is Path for a list.
-func (d Definition) Paths(paths []string, record *inputs.Recorder) []string {
+func (d Definition) Paths(paths []string, record *cache.Recorder) []string {
 	var resolved []string
 	for _, path := range paths {
 		resolved = append(resolved, d.Path(path, record))
@@ -235,7 +235,7 @@ func (d Definition) Paths(paths []string, record *inputs.Recorder) []string {
 
 // PatchPath is Path for a patch's file. A patch that the settings name may also be in the settings' folder, since a
 // release has no folder, and users do not keep their own files in someone else's checkout.
-func (d Definition) PatchPath(path string, record *inputs.Recorder) string {
+func (d Definition) PatchPath(path string, record *cache.Recorder) string {
 	if d.SettingsDir == "" || d.Context != "" && record.Exists(d.Path(path, record)) {
 		return d.Path(path, record)
 	}
@@ -244,7 +244,7 @@ func (d Definition) PatchPath(path string, record *inputs.Recorder) string {
 
 // Path resolves a path in the provider's config. One with a leading slash is tried from the context, as upstream
 // does, then from the repo's root, then as it is.
-func (d Definition) Path(path string, record *inputs.Recorder) string {
+func (d Definition) Path(path string, record *cache.Recorder) string {
 	if !filepath.IsAbs(path) {
 		return userfile.ResolvePath(cmp.Or(d.Context, d.SettingsDir), path)
 	}

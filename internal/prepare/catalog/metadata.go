@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -36,7 +36,7 @@ var metadataFolders = []string{"config/metadata", "config/clusterctl", "config/r
 
 // ReadMetadata reads the nearest metadata.yaml from dir up to the repo's root, or else one in a usual place below dir.
 // It is empty if there is none.
-func ReadMetadata(dir, repo string, record *inputs.Recorder) (Metadata, error) {
+func ReadMetadata(dir, repo string, record *cache.Recorder) (Metadata, error) {
 	var folders []string
 	for above := dir; above != ""; above = filepath.Dir(above) {
 		if folders = append(folders, above); len(above) <= len(repo) || above == filepath.Dir(above) {
@@ -75,7 +75,7 @@ type ClusterctlSettings struct {
 }
 
 // ReadClusterctlSettings reads that file in a folder. It is only a hint, so one that cannot be read is empty.
-func ReadClusterctlSettings(dir string, record *inputs.Recorder) (found ClusterctlSettings) {
+func ReadClusterctlSettings(dir string, record *cache.Recorder) (found ClusterctlSettings) {
 	if dir != "" {
 		text, _ := record.ReadText(filepath.Join(dir, "clusterctl-settings.json"), userfile.MaxSettings)
 		_ = json.Unmarshal(text, &found)

@@ -5,15 +5,15 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/release"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
 // addFromModule adds a built-in provider that is built from Cluster API's Go module. Until that is downloaded, it has
 // no Context, and its Module assumes the newest layout.
-func (c *Catalog) addFromModule(builtIn builtIn, use gomod.ClusterAPIUse) {
+func (c *Catalog) addFromModule(builtIn builtIn, use repo.ClusterAPIUse) {
 	const root = release.ClusterAPIModule
 	module := &plan.Module{Path: root, Package: path.Join(root, builtIn.folders[0]), Sources: map[string]string{}}
 

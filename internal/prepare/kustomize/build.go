@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 )
 
 // buildTimeout bounds the wait for a remote, since kustomize's HTTP client has no limit.
@@ -29,7 +29,7 @@ type Request struct {
 	Position finding.Position
 	Flags    []string
 	// Inputs records what is read.
-	Inputs *inputs.Recorder
+	Inputs *cache.Recorder
 	// Plain turns off the shortcut around CRD schemas.
 	Plain bool
 	// CheckedSchemas is from an earlier Result. These schemas are not parsed again.

@@ -11,14 +11,14 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-func build(dir string, plain bool, flags ...string) ([]*manifest.Object, Result, *inputs.Recorder, error) {
-	record := inputs.NewRecorder(nil)
+func build(dir string, plain bool, flags ...string) ([]*manifest.Object, Result, *cache.Recorder, error) {
+	record := cache.NewRecorder(nil)
 	result, err := Build(context.Background(), Request{Dir: dir, Plain: plain, Flags: flags, Inputs: record})
 	if err != nil {
 		return nil, result, record, err
@@ -119,7 +119,7 @@ func TestRemotes(t *testing.T) {
 		fixture.Check(t, err)
 		fixture.Equal(t, len(objects), 1)
 		fixture.Equal(t, record.Volatile == "", pinned)
-		fixture.Equal(t, inputs.FirstChange(record.Inputs(), nil), "")
+		fixture.Equal(t, cache.FirstChange(record.Inputs(), nil), "")
 	}
 
 	server.Close()

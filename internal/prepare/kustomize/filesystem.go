@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
@@ -27,7 +27,7 @@ type fileSystem struct {
 	filesys.FileSystem
 	Request
 	// record is the run's own, and joins Inputs when it ends, because a run that is given up on keeps writing to it.
-	record      *inputs.Recorder
+	record      *cache.Recorder
 	cutter      *cutter
 	notices     noticeFilter
 	clonePrefix string
@@ -57,7 +57,7 @@ func newFileSystem(request Request, cut, ownSchema bool) *fileSystem {
 	return &fileSystem{
 		FileSystem:  filesys.MakeFsOnDisk(),
 		Request:     request,
-		record:      inputs.NewRecorder(nil),
+		record:      cache.NewRecorder(nil),
 		cutter:      newCutter(cut, request.CheckedSchemas),
 		clonePrefix: filepath.Join(userfile.RealPath(os.TempDir()), "kustomize-"),
 		ownSchema:   ownSchema,
@@ -67,14 +67,14 @@ func newFileSystem(request Request, cut, ownSchema bool) *fileSystem {
 
 // recorder returns where a look at a path is recorded. Nothing is kept of the temporary clones of remote bases, for
 // which their reference stands, nor of the URLs that kustomize tries as paths, which may hold a password.
-func (f *fileSystem) recorder(path string) *inputs.Recorder {
+func (f *fileSystem) recorder(path string) *cache.Recorder {
 	if len(f.remotes) == 0 {
 		return f.record
 	}
 	real := filepath.Join(userfile.RealPath(filepath.Dir(path)), filepath.Base(path))
 	inClone := strings.HasPrefix(real, f.clonePrefix)
 	if inClone && !strings.HasPrefix(f.Dir, f.clonePrefix) || strings.Contains(path, ":/") {
-		return inputs.NewRecorder(nil)
+		return cache.NewRecorder(nil)
 	}
 	return f.record
 }

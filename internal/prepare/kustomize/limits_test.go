@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/download"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -47,7 +47,7 @@ func TestNestingIsRefusedAboveTheStatedLimit(t *testing.T) {
 			dir := fixture.Dir(t, "-- kustomization.yaml --\nresources: [a.yaml]")
 			buildWith := func(levels int) error {
 				fixture.Write(t, dir+"/a.yaml", form.text(levels))
-				_, err := Build(t.Context(), Request{Dir: dir, Inputs: inputs.NewRecorder(nil)})
+				_, err := Build(t.Context(), Request{Dir: dir, Inputs: cache.NewRecorder(nil)})
 				return err
 			}
 			fixture.Check(t, buildWith(64))
@@ -67,7 +67,7 @@ func TestNestingIsRefusedInWhateverKustomizeParses(t *testing.T) {
 	deep := configMap + "x: " + inBrackets(65)
 	buildWith := func(line string) error {
 		dir := fixture.Dir(t, "-- kustomization.yaml --\nresources: [a.yaml]\n"+line, "-- a.yaml --\n"+configMap, "-- deep.yaml --\n"+deep)
-		_, err := Build(t.Context(), Request{Dir: dir, Inputs: inputs.NewRecorder(nil)})
+		_, err := Build(t.Context(), Request{Dir: dir, Inputs: cache.NewRecorder(nil)})
 		return err
 	}
 	for _, line := range []string{"patches: [{path: deep.yaml}]", fmt.Sprintf("patches: [{patch: %q}]", deep), patchFrom("deep.yaml")} {
@@ -119,7 +119,7 @@ func TestADownloadHasTheLimitsOfAFile(t *testing.T) {
 	folder := server.URL + "/org/repo/"
 	buildWith := func(line string) error {
 		line = strings.Replace(line, "http://", "http://me:hunter2@", 1)
-		_, err := Build(t.Context(), Request{Dir: fixture.Dir(t, "-- kustomization.yaml --\n\n"+line), Inputs: inputs.NewRecorder(nil)})
+		_, err := Build(t.Context(), Request{Dir: fixture.Dir(t, "-- kustomization.yaml --\n\n"+line), Inputs: cache.NewRecorder(nil)})
 		fixture.Lacks(t, fmt.Sprint(err), "hunter2")
 		return err
 	}

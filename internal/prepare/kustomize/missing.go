@@ -9,7 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/makefile"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -40,7 +40,7 @@ func (f *fileSystem) cureForMissing(missing string) string {
 		if record.Probe(path) {
 			text, _ := record.ReadFile(path, userfile.MaxSettings) // One that cannot be read names no target.
 			inside, _ := filepath.Rel(dir, missing)
-			if target := makefile.Writer(text, inside); target != "" {
+			if target := repo.MakeTargetFor(text, inside); target != "" {
 				return fmt.Sprintf("run `make %s` in %s, which writes it", shellquote.Join(target), dir)
 			}
 		}

@@ -4,11 +4,11 @@ import (
 	stderrors "errors"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/release"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
+	"github.com/tilt-prepare/tilt-prepare/internal/release"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -33,11 +33,11 @@ func planBuild(job cache.Job, dir workdir.Dir, spec providerSpec, planned *plan.
 		Run: spec.Run, Main: main, Tags: config.BuildTags, LDFlags: config.LDFlags,
 		Deps: spec.Paths(config.LiveReloadDeps, record), Image: workload.Repository(config.Image),
 	}
-	modules := gomod.ModulesOf(build.Main, record)
+	modules := repo.ModulesOf(build.Main, record)
 	build.Modules, build.ModulePaths, build.Workspace = modules.Folders, modules.Paths, modules.Workspace
 
 	// A provider that replaces Cluster API by a folder, as those in its own repo do, has no version to compare.
-	if use := gomod.ClusterAPIOf(build.Main, record); use.LocalDir == "" {
+	if use := repo.ClusterAPIOf(build.Main, record); use.LocalDir == "" {
 		planned.CAPIVersion = use.Release()
 	}
 	if generate := config.Generate; generate != nil {

@@ -4,18 +4,18 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // findController returns the container that is to run the built binary. There is none if build is nil.
 func findController(
-	spec providerSpec, build *plan.Build, record *inputs.Recorder, objects []*manifest.Object, warn warnFunc,
+	spec providerSpec, build *plan.Build, record *cache.Recorder, objects []*manifest.Object, warn warnFunc,
 ) (controller workload.Container, found bool, err error) {
 	containers, err := workload.All(objects)
 	if err != nil {
@@ -51,8 +51,8 @@ func findController(
 }
 
 // hasMain reports whether a provider has a main package that could be built.
-func hasMain(d catalog.Definition, record *inputs.Recorder) bool {
-	main, _ := gomod.FindMain(d.Context, record)
+func hasMain(d catalog.Definition, record *cache.Recorder) bool {
+	main, _ := repo.FindMain(d.Context, record)
 	return main != "" || d.Config.GoMain != ""
 }
 

@@ -4,20 +4,19 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/version"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
 // classify returns a provider's type. all holds its own objects and its additional resources.
-func classify(spec providerSpec, record *inputs.Recorder, own, all []*manifest.Object, warn warnFunc) provider.Classification {
+func classify(spec providerSpec, record *cache.Recorder, own, all []*manifest.Object, warn warnFunc) provider.Classification {
 	evidence := provider.Evidence{Name: spec.Name}
 	evidence.Type, _ = provider.ParseType(spec.Config.Type) // It was checked when it was read.
-	evidence.Label, evidence.CRDGroups = inventory.Evidence(own)
+	evidence.Label, evidence.CRDGroups = manifest.TypeEvidence(own)
 	evidence.HasExtensionConfig = manifest.Any(all, func(ref manifest.Ref) bool {
 		return ref.Is("runtime."+manifest.ClusterGroup, "ExtensionConfig")
 	})
@@ -33,7 +32,7 @@ func classify(spec providerSpec, record *inputs.Recorder, own, all []*manifest.O
 	}
 
 	// A plain operator is told nothing of Cluster API's types.
-	if len(class.Candidates) == 0 && gomod.Root(spec.Context) != "" && !gomod.UsesClusterAPI(spec.Context, record) {
+	if len(class.Candidates) == 0 && repo.ModuleRoot(spec.Context) != "" && !repo.UsesClusterAPI(spec.Context, record) {
 		return class
 	}
 
@@ -52,9 +51,9 @@ func classify(spec providerSpec, record *inputs.Recorder, own, all []*manifest.O
 
 // versionOf returns a provider's version. It is the first of: its config's, its metadata's, that in its
 // clusterctl-settings.json, and v0.0.99. A provider that stays out of the inventory has only the first.
-func versionOf(d catalog.Definition, kind provider.Type, record *inputs.Recorder, warn warnFunc) (string, error) {
+func versionOf(d catalog.Definition, kind provider.Type, record *cache.Recorder, warn warnFunc) (string, error) {
 	if d.Config.Version != "" {
-		canonical, _ := version.Canonical(d.Config.Version) // It was checked when it was read.
+		canonical, _ := userfile.CanonicalVersion(d.Config.Version) // It was checked when it was read.
 		return canonical, nil
 	}
 	if kind == provider.Other {
@@ -67,7 +66,7 @@ func versionOf(d catalog.Definition, kind provider.Type, record *inputs.Recorder
 	}
 
 	next := catalog.ReadClusterctlSettings(d.Context, record).Config.NextVersion
-	if canonical, valid := version.Canonical(next); valid {
+	if canonical, valid := userfile.CanonicalVersion(next); valid {
 		return canonical, nil
 	}
 

@@ -3,7 +3,7 @@ package render
 import (
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 

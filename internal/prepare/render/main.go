@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/gomod"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 )
 
 // UnclearMainError says that a provider has main packages, and that nothing tells which is its controller.
@@ -25,7 +25,7 @@ func GoMainCure(name, example string) string {
 
 // findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.
 // With no main package at all it is the provider's own folder.
-func findMain(d catalog.Definition, record *inputs.Recorder, warn warnFunc) (string, error) {
+func findMain(d catalog.Definition, record *cache.Recorder, warn warnFunc) (string, error) {
 	if d.Config.GoMain != "" {
 		path := d.Path(d.Config.GoMain, record)
 		if strings.HasSuffix(path, ".go") {
@@ -34,7 +34,7 @@ func findMain(d catalog.Definition, record *inputs.Recorder, warn warnFunc) (str
 		return path, nil
 	}
 
-	main, others := gomod.FindMain(d.Context, record)
+	main, others := repo.FindMain(d.Context, record)
 	if len(others) == 0 {
 		return cmp.Or(main, d.Context), nil
 	}

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -47,8 +46,8 @@ func (s *Set) summarize(main, additional []*manifest.Object) {
 // digestWithoutOwner returns an object's digest, without the labels that say which provider it belongs to.
 func digestWithoutOwner(o *manifest.Object) string {
 	o = o.Copy()
-	o.SetLabel(inventory.ProviderLabel, "")
-	o.SetLabel(inventory.ClusterctlLabel, "")
+	o.SetLabel(manifest.ProviderLabel, "")
+	o.SetLabel(manifest.ClusterctlLabel, "")
 	return digest.Of(o.Object)
 }
 

@@ -7,17 +7,17 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
 // patched returns the source with a provider's patches applied.
-func (s source) patched(d catalog.Definition, record *inputs.Recorder) (_ source, err error) {
+func (s source) patched(d catalog.Definition, record *cache.Recorder) (_ source, err error) {
 	patches := slices.Clone(d.Config.Patches)
 	for i := range patches {
 		if patches[i].Patch, err = patchText(d, patches[i], record); err != nil {
@@ -44,7 +44,7 @@ func (s source) patched(d catalog.Definition, record *inputs.Recorder) (_ source
 }
 
 // patchText returns a patch's own text or that of its file, within the limits.
-func patchText(d catalog.Definition, patch provider.Patch, record *inputs.Recorder) (string, error) {
+func patchText(d catalog.Definition, patch provider.Patch, record *cache.Recorder) (string, error) {
 	if patch.Path == "" {
 		if _, err := userfile.Stream("", []byte(patch.Patch)); err != nil {
 			mistake := finding.All(err)[0]

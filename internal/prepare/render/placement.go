@@ -11,13 +11,12 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -77,7 +76,7 @@ func (p inPod) writeBuildFiles(job cache.Job, dir workdir.Dir, build *plan.Build
 
 // planImageFiles gives each of image_files a place in the image's context, to which a build copies it. It fails if one
 // is missing and the provider has no generator that may write it.
-func planImageFiles(d catalog.Definition, record *inputs.Recorder, build *plan.Build) error {
+func planImageFiles(d catalog.Definition, record *cache.Recorder, build *plan.Build) error {
 	config := d.Config
 	var missing []error
 	for i, typed := range slices.Sorted(maps.Keys(config.ImageFiles)) {

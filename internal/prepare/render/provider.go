@@ -7,14 +7,13 @@ import (
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/inventory"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -180,7 +179,7 @@ func (r *renderer) write(own, additional []*manifest.Object, schemas kustomize.S
 		if planned.Version, err = versionOf(spec.Definition, planned.Type, r.job.Inputs, r.warn); err != nil {
 			return err
 		}
-		own = inventory.Register(own, planned.Classification, set.Manifests.Namespace, planned.Version)
+		own = manifest.AddToInventory(own, planned.Classification, set.Manifests.Namespace, planned.Version)
 
 		path := cache.ID{Name: spec.Name, Kind: cache.Provider}.YAML(r.dir)
 		if err := set.writeObjects(r.job, path, own, schemas); err != nil {

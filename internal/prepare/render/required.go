@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -27,7 +26,7 @@ func checkRequired(spec providerSpec, p *plan.Provider) error {
 		return nil
 	}
 	message := "these required variables have no value: " + strings.Join(p.MissingVariables, ", ")
-	return finding.New(spec.RequiredAt[p.MissingVariables[0]], message, variables.RequiredCure)
+	return finding.New(spec.RequiredAt[p.MissingVariables[0]], message, RequiredFix)
 }
 
 // UnsetVariable returns the warning about a variable of a provider that has neither a value nor a default.

@@ -9,11 +9,10 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/subst"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/helm"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/inputs"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/kustomize"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
@@ -29,7 +28,7 @@ type source struct {
 
 // loadSource returns a provider's manifests with its patches.
 func loadSource(
-	ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string,
+	ctx context.Context, d catalog.Definition, record *cache.Recorder, checkedSchemas []string,
 ) (source, error) {
 	loaded, err := loadUnpatched(ctx, d, record, checkedSchemas)
 	if err != nil || len(d.Config.Patches) == 0 {
@@ -40,7 +39,7 @@ func loadSource(
 
 // loadUnpatched returns a provider's manifests from its release, its chart or its kustomization.
 func loadUnpatched(
-	ctx context.Context, d catalog.Definition, record *inputs.Recorder, checkedSchemas []string,
+	ctx context.Context, d catalog.Definition, record *cache.Recorder, checkedSchemas []string,
 ) (source, error) {
 	switch {
 	case d.Components.Path != "":
@@ -57,7 +56,7 @@ func loadUnpatched(
 		chart := *d.Config.Helm
 		chart.Chart, chart.Values = d.Path(chart.Chart, record), d.Paths(chart.Values, record)
 		chart.Release, chart.Namespace = cmp.Or(chart.Release, d.Name), helmNamespace(d)
-		objects, err := helm.Render(ctx, chart, record)
+		objects, err := Chart(ctx, chart, record)
 		if err != nil {
 			return source{}, err
 		}
@@ -81,7 +80,7 @@ func helmNamespace(d catalog.Definition) string {
 
 // Components returns a provider's manifests as a release would publish them, with the variables left for clusterctl.
 func Components(ctx context.Context, d catalog.Definition) ([]byte, error) {
-	loaded, err := loadSource(ctx, d, inputs.NewRecorder(nil), nil)
+	loaded, err := loadSource(ctx, d, cache.NewRecorder(nil), nil)
 	stream := loaded.Schemas.Restore(manifest.Join(loaded.Documents))
 	if loaded.literal {
 		stream = subst.Escape(stream)
@@ -91,7 +90,7 @@ func Components(ctx context.Context, d catalog.Definition) ([]byte, error) {
 
 // Objects returns a provider's objects with every variable at its default.
 func Objects(ctx context.Context, d catalog.Definition) ([]*manifest.Object, error) {
-	record := inputs.NewRecorder(func(string) (string, bool) { return "", false })
+	record := cache.NewRecorder(func(string) (string, bool) { return "", false })
 	loaded, err := loadSource(ctx, d, record, nil)
 	if err != nil {
 		return nil, err
@@ -108,7 +107,7 @@ type variableUse struct {
 }
 
 // substitute returns the source's objects with their variables filled in.
-func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variableUse, error) {
+func (s source) substitute(record *cache.Recorder) ([]*manifest.Object, variableUse, error) {
 	var objects []*manifest.Object
 	var used variableUse
 	for _, document := range s.Documents {
@@ -129,7 +128,7 @@ func (s source) substitute(record *inputs.Recorder) ([]*manifest.Object, variabl
 }
 
 func (s source) substituteDocument(
-	document []byte, record *inputs.Recorder, used *variableUse,
+	document []byte, record *cache.Recorder, used *variableUse,
 ) ([]*manifest.Object, error) {
 	switch {
 	case s.literal:
@@ -155,7 +154,7 @@ func (s source) substituteDocument(
 }
 
 // readAdditional returns the objects of a provider's additional resources, in which nothing is substituted.
-func readAdditional(d catalog.Definition, record *inputs.Recorder) ([]*manifest.Object, error) {
+func readAdditional(d catalog.Definition, record *cache.Recorder) ([]*manifest.Object, error) {
 	var objects []*manifest.Object
 	listed := slices.Concat(d.Config.AdditionalUncategorizedResources, d.Config.AdditionalResources)
 	for _, path := range d.Paths(listed, record) {

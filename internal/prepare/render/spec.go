@@ -5,7 +5,6 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/variables"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -32,7 +31,7 @@ func newProviderSpec(s *settings.Settings, definition catalog.Definition) provid
 	spec := providerSpec{
 		Definition: definition, Run: cmp.Or(definition.Config.Run, s.Run), ExtraArgs: s.ExtraArgs[definition.Name],
 		BaseImage: s.BaseImage, Embedded: s.ManagementCluster == settings.ClusterEmbedded,
-		Missing: variables.Missing(s), RequiredAt: map[string]finding.Position{},
+		Missing: MissingVariables(s), RequiredAt: map[string]finding.Position{},
 	}
 	// The definition's line moves with any edit above it, which must not make the cache stale.
 	spec.DefinedIn = finding.Position{}
@@ -50,7 +49,7 @@ func newProviderSpec(s *settings.Settings, definition catalog.Definition) provid
 		spec.Downloads = []plan.Download{definition.Download()}
 	}
 	for _, name := range spec.Missing {
-		spec.RequiredAt[name] = variables.RequiredAt(s, name)
+		spec.RequiredAt[name] = RequiredAt(s, name)
 	}
 	return spec
 }

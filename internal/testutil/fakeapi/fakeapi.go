@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 

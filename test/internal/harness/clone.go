@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
-	"github.com/tilt-prepare/tilt-prepare/internal/model/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 

@@ -1,0 +1,128 @@
+package host
+
+import (
+	"bytes"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
+)
+
+// controllerLog reads a controller's log on its way to the user, for signs of what the controller lacks.
+// controller-runtime's own words for a missing CRD are buried in retries, and its health check passes meanwhile.
+type controllerLog struct {
+	to io.Writer
+	// asked gets a value when the controller asks for a CRD for the first time.
+	asked chan struct{}
+	// troubled gets a value for each line, from the first that tells of a missing CRD or of a denied watch.
+	troubled chan struct{}
+
+	mu         sync.Mutex
+	unfinished []byte
+	// lastLines are its last words, without the frames of a stack.
+	lastLines []string
+	takenPort int
+	// foreignGroups are those that its roles name and no provider ships.
+	foreignGroups []string
+	lacks         []*lack
+	// dispensable are the CRDs that a binary has asked for once, and then done without.
+	dispensable map[deploy.NeededCRD]bool
+	// denials are its watches that were denied, and reviews counts how often each was found to be so still.
+	denials []denial
+	reviews map[denial]int
+}
+
+func newControllerLog(to io.Writer) *controllerLog {
+	return &controllerLog{
+		to: to, asked: make(chan struct{}, 1), troubled: make(chan struct{}, 1),
+		dispensable: map[deploy.NeededCRD]bool{}, reviews: map[denial]int{},
+	}
+}
+
+// nudge gives a channel a value, unless it has one.
+func nudge(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
+
+// keptLines is how many lines count as a controller's last words.
+const keptLines = 4
+
+var (
+	portInUse = regexp.MustCompile(`listen tcp\S* \S*:(\d+): bind: address already in use`)
+	// A stack has two lines for each frame: the function, and then its place.
+	stackPlace = regexp.MustCompile(`^\t\S+\.(go|s):\d+( \+0x\w+.*)?$`)
+	// noWords matches an empty line, the start of a stack, and Delve's greeting.
+	noWords = regexp.MustCompile(`^(\s*|goroutine \d+ .*\]:|API server listening at: .*)$`)
+)
+
+func (l *controllerLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, err := l.to.Write(data); err != nil {
+		return 0, err
+	}
+
+	l.unfinished = append(l.unfinished, data...)
+	end := bytes.LastIndexByte(l.unfinished, '\n') + 1
+	for line := range bytes.Lines(l.unfinished[:end]) {
+		l.read(strings.TrimRight(string(line), "\r\n"))
+	}
+
+	// Only the end of a very long line is kept.
+	l.unfinished = l.unfinished[max(end, len(l.unfinished)-64<<10):]
+	return len(data), nil
+}
+
+func (l *controllerLog) read(line string) {
+	switch {
+	case noWords.MatchString(line):
+	case stackPlace.MatchString(line):
+		l.lastLines = l.lastLines[:max(0, len(l.lastLines)-1)]
+	default:
+		// One more is kept, since the last may turn out to be a frame.
+		l.lastLines = append(l.lastLines[max(0, len(l.lastLines)-keptLines):], line)
+	}
+
+	if strings.Contains(line, "address already in use") {
+		if match := portInUse.FindStringSubmatch(line); match != nil {
+			l.takenPort, _ = strconv.Atoi(match[1])
+		}
+	}
+	l.readLacks(line)
+	l.readDenials(line)
+	if len(l.lacks)+len(l.denials) > 0 {
+		nudge(l.troubled)
+	}
+}
+
+// listenFor makes any mention of one of some API groups count as asking for its CRDs.
+func (l *controllerLog) listenFor(groups []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.foreignGroups = groups
+}
+
+// forget drops what an earlier process has said.
+func (l *controllerLog) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unfinished, l.lastLines, l.lacks, l.denials, l.takenPort = nil, nil, nil, nil, 0
+	clear(l.reviews)
+}
+
+// lastWords returns the last lines, and the port that the controller has found taken, or 0.
+func (l *controllerLog) lastWords() (lines []string, takenPort int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if lines = slices.Clone(l.lastLines); len(l.unfinished) > 0 {
+		lines = append(lines, string(l.unfinished))
+	}
+	return lines[max(0, len(lines)-keptLines):], l.takenPort
+}

@@ -1,0 +1,83 @@
+// Package run acts on a plan. It holds the steps that Tilt runs as resources: build, apply, run and delete.
+package session
+
+import (
+	"context"
+	"io"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// Session is what a verb works with.
+type Session struct {
+	Plan *plan.Plan
+	// Settings is nil if the settings are broken and the plan is the last good one.
+	Settings *settings.Settings
+	// Prepare returns a fresh plan.
+	Prepare func(context.Context) (*plan.Plan, error)
+	// RenderAddon builds an addon that preparing left for later.
+	RenderAddon func(context.Context, workdir.Dir, plan.Addon) (plan.Manifests, error)
+	// Connect returns a client for the management cluster, if the settings permit it.
+	Connect func() (*kube.Client, error)
+	// Resource is the Tilt resource that runs the verb, and TiltPID is that Tilt. They are empty if a person does.
+	Resource string
+	TiltPID  int
+	// Step tells the loop how far the verb is. It is nil unless the verb is the resource's own update.
+	Step *loop.Reporter
+	Log  io.Writer
+	// Secrets are those of the context, which are masked in what other programs print.
+	Secrets *redact.Secrets
+}
+
+func (s *Session) dir() workdir.Dir { return workdir.Dir(s.Plan.Dir) }
+
+func (s *Session) loop() loop.Loop { return loop.Of(s.dir()) }
+
+// withCluster runs work that is bounded by apply_timeout.
+func (s *Session) withCluster(ctx context.Context, work func(context.Context, *kube.Client) error) error {
+	client, err := s.Connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
+	defer cancel()
+	return work(ctx, client)
+}
+
+// Provider returns an enabled provider.
+func (s *Session) Provider(name string) (*plan.Provider, error) {
+	if found := s.Plan.Provider(name); found != nil {
+		return found, nil
+	}
+	return nil, errors.Errorf("no provider %q is enabled; %s", name, userfile.Suggest(name, s.Plan.ProviderNames()))
+}
+
+// prepared returns a provider whose manifests are ready.
+func (s *Session) prepared(name string) (*plan.Provider, error) {
+	provider, err := s.Provider(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case provider.Error != "":
+		return nil, errors.Errorf("%s could not be prepared: %s", name, provider.Error)
+	case len(provider.Downloads) > 0:
+		return nil, errors.Errorf("the release of %s has not been downloaded; run `tilt-prepare download`", name)
+	}
+	return provider, nil
+}
+
+// NeedSettings fails if the session runs on the last good plan.
+func (s *Session) NeedSettings() error {
+	if s.Settings == nil {
+		return errors.New("the settings have a mistake; correct it first")
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+)
+
+// judgeResource returns the verdict of a resource: one of the plan's, or one of the user's that those depend on.
+func (v *view) judgeResource(ctx context.Context, name string) verdict {
+	if found, isJudged := v.judged[name]; isJudged {
+		return found
+	}
+
+	// Tilt refuses a cycle of dependencies, but this view is put together from several moments.
+	v.judged[name] = onItsWay("waiting for Tilt")
+	v.judged[name] = v.judgeAnew(ctx, name)
+	return v.judged[name]
+}
+
+func (v *view) judgeAnew(ctx context.Context, name string) verdict {
+	shown, isShown := v.tilt[name]
+	switch {
+	case !isShown:
+		return v.awaitsLoad()
+	case shown.isDisabled():
+		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %s`", name, shellquote.Join(name)))
+	case shown.UpdateStatus == tiltPending && shown.Waiting.Reason == "waiting-for-dep":
+		return v.judgeDependencies(ctx, shown)
+	}
+
+	i := slices.IndexFunc(v.load.Resources, func(r plan.Resource) bool { return r.Name == name })
+	if i < 0 {
+		return byTilt(name, shown)
+	}
+	resource, provider := &v.load.Resources[i], v.providerOf(name)
+	step := v.loop.Step(name)
+	if found := v.judgeStep(resource, provider, step, shown); found.state != loop.Ready {
+		return found
+	}
+
+	// The step has done all that it should. What it has started must answer too.
+	if step.Probe != "" {
+		if err := supervisor.Probe(ctx, step.Probe); err != nil {
+			return onItsWay("its health check does not pass: " + err.Error())
+		}
+	}
+	if resource.Image != nil && resource.Delete != nil && v.askPod != nil {
+		if found := v.judgePod(ctx, resource, provider, shown); found.state != loop.Ready {
+			return found
+		}
+	}
+	return byTilt(name, shown)
+}
+
+// awaitsLoad is the verdict of a resource that Tilt lacks, or has in another form than our last load gave it.
+func (v *view) awaitsLoad() verdict {
+	if tiltfile := v.tilt[loop.TiltfileResource]; tiltfile.failure() != "" {
+		return verdict{state: loop.Failed, message: tiltfile.failure(), isDoubtful: true}.about(loop.TiltfileResource)
+	}
+	return onItsWay("waiting for Tilt to start it")
+}
+
+// judgeDependencies says why a resource has not had its first update.
+func (v *view) judgeDependencies(ctx context.Context, shown TiltResource) verdict {
+	var names []string
+	for _, dependency := range shown.Waiting.On {
+		if found := v.judgeResource(ctx, dependency.Name); found.state == loop.Failed {
+			// Tilt goes on as soon as the dependency has been ready once.
+			cause, _, _ := strings.Cut(found.message, "\n")
+			return verdict{state: loop.Failed, message: cause, isDoubtful: true}.about("it waits for " + dependency.Name)
+		}
+		names = append(names, dependency.Name)
+	}
+	return onItsWay("waiting for " + strings.Join(names, ", "))
+}
+
+// judgeStep compares what a resource's command has done with what there is to do.
+func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown TiltResource) verdict {
+	hasDigest := step.State != "" && step.Digest == resource.Digest
+	if hasDigest && step.Crashes.KeepsCrashing() && step.Binary == compile.Installed(v.loop.Dir, provider) &&
+		!step.HasOtherController(provider) && step.State != loop.Ready && step.State != loop.Paused {
+		return failed(step.Message)
+	}
+	if step.State == loop.Starting || shown.isBusy() {
+		if step.Ended {
+			step.Message = ""
+		}
+		return onItsWay(cmp.Or(step.Message, resource.Name+" is in progress"))
+	}
+
+	change := v.changeSince(resource, provider, step)
+	switch {
+	case resource.Manual && (change != "" || !hasDigest) && step.Ended:
+		return awaitsClick(resource.Name)
+	case !hasDigest && shown.failure() != "":
+		// Tilt may have failed before it came to the command, as in building an image.
+		return byTilt(resource.Name, shown)
+	case !hasDigest:
+		return v.awaitsLoad()
+	case change != "":
+		// A controller that runs notices a new binary by itself, and keeps its debugger that way.
+		if step.Ended {
+			v.missed = append(v.missed, missed{resource.Name, step.At.String() + change})
+		}
+		return onItsWay(resource.Name + " has yet to take up a change")
+	case step.State == loop.Ready && step.Ended && resource.Serve != nil:
+		// Tilt has ended it to start it anew, unless somebody else has.
+		if shown.failure() != "" {
+			return byTilt(resource.Name, shown)
+		}
+		return onItsWay(resource.Name + " is starting again")
+	}
+	return verdict{state: step.State, message: step.Message}
+}
+
+// changeSince returns a digest of what a step should have worked on, or "" if that is what it did work on.
+func (v *view) changeSince(resource *plan.Resource, provider *plan.Provider, step loop.Step) string {
+	switch {
+	case provider == nil:
+	case resource.Delete == nil && resource.Serve == nil:
+		if now := v.loop.ChangedSources(step, provider); now != "" {
+			return now
+		}
+		if step.State == loop.Ready && provider.Build.Generate != nil {
+			return v.changeOfGenerator(provider)
+		}
+	case v.loop.MayNowSucceed(step, provider, v.load.At):
+		return "a new try"
+	case resource.Serve != nil && step.Binary != compile.Installed(v.loop.Dir, provider):
+		return "a new binary"
+	case !step.Ended && step.State != loop.Stale && step.HasOtherController(provider):
+		return "changed manifests"
+	}
+	return ""
+}
+
+// changeOfGenerator returns a digest of the files for which a provider's generator is due, or "". Tilt does not watch
+// all of them for the build: a generated manifest is away for a while whenever the user runs the generator.
+func (v *view) changeOfGenerator(provider *plan.Provider) string {
+	g := compile.Generator{Dir: v.loop.Dir, Owner: provider, Others: v.load.Providers}
+	if inputs, outputs := g.Changes(g.Last()); len(inputs)+len(outputs) > 0 {
+		return digest.Of(inputs, outputs)
+	}
+	return ""
+}
+
+// judgePod asks the supervisor in a provider's pod, since a live update is no step of ours.
+func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown TiltResource) verdict {
+	status, isCurrent, err := v.askPod(ctx, provider)
+	switch {
+	case err == nil && isCurrent && status.Problem != "" && (status.CrashLoop || shown.failure() != ""):
+		v.crashed = append(v.crashed, provider.Name)
+		return failed(fmt.Sprintf("%s; `tilt logs %s` has its log", status.Problem, shellquote.Join(resource.Name)))
+	case shown.failure() != "":
+		return byTilt(resource.Name, shown)
+	case err != nil:
+		return onItsWay(err.Error())
+	case !isCurrent && resource.Manual:
+		return awaitsClick(resource.Name)
+	case !isCurrent:
+		return onItsWay("the new binary is on its way into the pod")
+	case status.Problem != "":
+		return onItsWay(status.Problem)
+	case status.Paused != "":
+		return verdict{state: loop.Paused, message: status.Paused}
+	}
+	return ready
+}
+
+// awaitsClick is the verdict of a resource with `trigger_mode: manual` that has a change to take up.
+func awaitsClick(name string) verdict {
+	message := fmt.Sprintf("it waits for a click on %s, or for `tilt trigger %s`", name, shellquote.Join(name))
+	return verdict{state: loop.Failed, message: message, isDoubtful: true}
+}
+
+// byTilt returns the verdict that a resource's colour stands for.
+func byTilt(name string, shown TiltResource) verdict {
+	switch {
+	case shown.isBusy():
+		return onItsWay(name + " is in progress")
+	case shown.failure() != "":
+		return verdict{state: loop.Failed, message: shown.failure(), isDoubtful: true}
+	case shown.UpdateStatus == tiltNone:
+		return awaitsClick(name)
+	case shown.RuntimeStatus == tiltPending:
+		return onItsWay(name + " is not ready in Tilt yet")
+	}
+	return ready
+}

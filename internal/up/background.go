@@ -1,0 +1,96 @@
+package up
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+)
+
+// Background is an `up` that this process has started, in a session of its own.
+type Background struct {
+	loop    loop.Loop
+	cmd     *exec.Cmd
+	process loop.Process
+	ended   chan struct{}
+}
+
+// Start runs `up` with some arguments in the background. Its own words go to log for as long as this process lives.
+func Start(l loop.Loop, args []string, log io.Writer) (*Background, error) {
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	b := &Background{loop: l, cmd: exec.Command(binary, append([]string{"up", "--in-background"}, args...)...), ended: make(chan struct{})}
+	b.cmd.Stderr, b.cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
+	if err := b.cmd.Start(); err != nil {
+		return nil, err
+	}
+	b.process = loop.ProcessOf(b.cmd.Process.Pid)
+
+	go func() {
+		defer close(b.ended)
+		_ = b.cmd.Wait() // It has said what went wrong.
+	}()
+	return b, nil
+}
+
+// errEnded follows the error that the `up` itself has printed.
+var errEnded = errors.New("the loop has ended before it was ready")
+
+// Wait waits until the loop is ready, or something in it has failed. It fails if the `up` ends first.
+func (b *Background) Wait(ctx context.Context, judge *status.Judge, log io.Writer) (status.Report, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		<-b.ended
+		cancel(errEnded)
+	}()
+
+	// Until it has begun, what there is to judge is another's loop, or none.
+	for !b.loop.Record().Up.Is(b.process) {
+		if time.Sleep(10 * time.Millisecond); ctx.Err() != nil {
+			return status.Report{}, context.Cause(ctx)
+		}
+	}
+	report, err := judge.Wait(ctx, log, status.Report.IsDecided)
+	if err != nil {
+		return status.Report{}, err
+	}
+	return report, nil
+}
+
+// WasRefused reports whether the `up` has ended because the folder has another loop.
+func (b *Background) WasRefused() bool {
+	owner := b.loop.Record().Owner()
+	return !owner.Is(b.process) && owner.Alive()
+}
+
+// Stop ends the loop, and waits until it has cleaned up.
+func (b *Background) Stop() {
+	_ = b.cmd.Process.Signal(syscall.SIGTERM) // It may have ended by now.
+	<-b.ended
+}
+
+// StopOnceUnused is Stop after the other users of the loop are done with it, or the context has ended.
+func (b *Background) StopOnceUnused(ctx context.Context) {
+	if !b.WasRefused() {
+		if release, err := b.loop.AwaitUnused(ctx); err == nil {
+			defer release()
+		}
+	}
+	b.Stop()
+}
+
+// EndWithThisProcess sees to it that the loop ends if this process is killed. release calls that off.
+func (b *Background) EndWithThisProcess() (release func()) {
+	return command.EndWithThisProcess(b.cmd.Process.Pid)
+}

@@ -1,0 +1,63 @@
+package up
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
+)
+
+// tellWhatComes says what this start must fetch and compile, which is nothing after the first.
+func (u *Up) tellWhatComes(s *settings.Settings, result *plan.Plan) {
+	var work []string
+	if u.KubeContext == "" && s.ManagementCluster == settings.ClusterEmbedded {
+		downloads, builds := embedded.Of(u.Loop.Dir, u.Log).Pending()
+		for _, each := range downloads {
+			work = append(work, "download "+each)
+		}
+		for _, each := range builds {
+			work = append(work, "compile "+each)
+		}
+	}
+
+	for _, provider := range result.Providers {
+		for _, download := range provider.Downloads {
+			line := "download " + download.URL
+			if provider.Module != nil {
+				line = "download the Go module " + download.URL + ", through your GOPROXY"
+			}
+			if !slices.Contains(work, line) {
+				work = append(work, line)
+			}
+		}
+	}
+
+	if names := (&session.Session{Plan: result}).FirstBuilds(); len(names) > 0 {
+		work = append(work, "compile "+strings.Join(names, ", ")+", with the modules that Go does not have yet")
+	}
+
+	if len(work) > 0 {
+		fmt.Fprintf(u.Log, "This start will first:\n  %s\n", strings.Join(work, "\n  "))
+	}
+}
+
+// ensureClusterWhileBuilding is ensureCluster. The first builds begin meanwhile, since they need no cluster.
+func (u *Up) ensureClusterWhileBuilding(ctx context.Context, s *settings.Settings, result *plan.Plan) (kubeconfig string, err error) {
+	if u.KubeContext != "" {
+		return u.ensureCluster(ctx, s)
+	}
+
+	buildCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer (&session.Session{Plan: result, Log: u.Log}).BuildAhead(buildCtx)()
+
+	if kubeconfig, err = u.ensureCluster(ctx, s); err != nil {
+		cancel()
+	}
+	return kubeconfig, err
+}
