@@ -112,7 +112,6 @@ func TestMistakesNameLineCauseAndCure(t *testing.T) {
 		{"yaml", inUTF16(clean, binary.LittleEndian), []string{".yaml:1:", "save the file as UTF-8"}},
 		{"yaml", inUTF16("\ufeffrun: pod\nbase_image: a", binary.LittleEndian) + "b", []string{".yaml:2:", "UTF-8"}},
 		{"yaml", "run: “host”\n", []string{".yaml:1:", "straight quotes"}},
-		{"yaml", "debug:\n\u00a0\u00a0aws: {}\n", []string{".yaml:2:", "no-break space"}},
 		{"yaml", "providers:\n  ../x: {context: .}\n", []string{".yaml:2:", "not allowed"}},
 		{"yaml", "providers:\n  a:\n    type: infra-structur\n", []string{".yaml:3:", `did you mean "infrastructure"`}},
 		{"yaml", "default_registry: example.com/k8s-staging-cluster-api/\n", []string{".yaml:1:", "protected"}},

@@ -27,16 +27,13 @@ func TestASyntaxErrorNamesItsOwnLineAndCause(t *testing.T) {
 		"  C: two\n\tD: three\n":                  ":7: this line is indented with a tab",
 		"  C: two # *x\n  D: *x\n":                ":7: this alias has no anchor",
 		"allowed_contexts: [a, b\nbase_image: c":  ":6: this is not valid YAML",
-		"  C: two\n\u00a0\u00a0D: three\n":        ":7: this line has a no-break space",
-		"  C:\u00a0two\n  D: three\n":             ":6: this line has a no-break space",
-		"  C: two\u00a0# a comment\n":             ":6: this line has a no-break space",
 	} {
 		_, err := loadText(t, head+tail)
 		fixture.Fails(t, err, "tilt-settings.yaml"+want)
 	}
 }
 
-func TestANoBreakSpaceThatDoesNoHarmIsKept(t *testing.T) {
+func TestANoBreakSpaceIsText(t *testing.T) {
 	s, err := loadText(t, "# Note:\u00a0a\nkustomize_substitutions: # b:\u00a0c\n  A: 'd:\u00a0e'\n  B: |-\n    \u00a0f\n")
 	fixture.Check(t, err)
 	fixture.Equal(t, s.KustomizeSubstitutions, map[string]string{"A": "d:\u00a0e", "B": "\u00a0f"})

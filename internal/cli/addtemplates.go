@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
 )
 
 // addTemplatesCommand is run by a load that has left out the templates' resources.
@@ -12,10 +14,10 @@ func (a *app) addTemplatesCommand() *cobra.Command {
 		Use: "add-templates", Short: "Wait for the providers, and then have Tilt add the templates' resources",
 		Example: "  tilt-prepare add-templates", Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error {
-			if err := a.judge().AwaitProviders(ctx); err != nil {
+			if err := status.NewJudge(a.Loop).AwaitProviders(ctx); err != nil {
 				return err
 			}
-			return a.loop.AskForLateResources()
+			return a.Loop.AskForLateResources()
 		}),
 	}
 }

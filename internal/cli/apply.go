@@ -27,25 +27,25 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
 			switch {
 			case inventoryCRD:
 				a.warnOfIdle("with --inventory-crd", "image", "wait")
-				return session.ApplyInventoryCRD(ctx)
+				return s.ApplyInventoryCRD(ctx)
 			case certManager:
 				a.warnOfIdle("with --cert-manager", "image")
-				return session.ApplyCertManager(ctx, options.Wait)
+				return s.ApplyCertManager(ctx, options.Wait)
 			case addon:
 				a.warnOfIdle("with --addon", "image", "wait")
-				return session.ApplyAddon(ctx, args[0], options)
+				return s.ApplyAddon(ctx, args[0], options)
 			}
 
-			if provider := session.Plan.Provider(args[0]); provider != nil && provider.Controller == nil {
+			if provider := s.Plan.Provider(args[0]); provider != nil && provider.Controller == nil {
 				a.warnOfIdle("on a provider with no controller of yours", "image")
 			} else if provider != nil && provider.OnHost() {
 				a.warnOfIdle("on a provider on the host", "image", "wait")
 			}
-			return session.Apply(ctx, args[0], options)
+			return s.Apply(ctx, args[0], options)
 		}),
 	}
 
@@ -56,5 +56,5 @@ func (a *app) applyCommand() *cobra.Command {
 	flags.BoolVar(&inventoryCRD, "inventory-crd", false, "create clusterctl's Provider CRD instead")
 	flags.BoolVar(&certManager, "cert-manager", false, "install cert-manager instead, if it is needed and missing")
 	cmd.MarkFlagsMutuallyExclusive("addon", "inventory-crd", "cert-manager")
-	return cmd
+	return a.addFlags(cmd, targetFlags...)
 }

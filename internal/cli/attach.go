@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 )
 
 func (a *app) attachCommand() *cobra.Command {
@@ -19,13 +20,13 @@ func (a *app) attachCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error {
 			if editor != "" && editor != "vscode" && editor != "goland" {
-				return wrongCall{errors.Errorf("--editor cannot be %q; use vscode or goland", editor)}
+				return session.UsageError{Err: errors.Errorf("--editor cannot be %q; use vscode or goland", editor)}
 			}
-			session, err := a.session(ctx, "")
+			s, err := a.Session(ctx, "")
 			if err != nil {
 				return err
 			}
-			paths, err := scaffold.WriteDebugConfigs(session.Plan, dir, editor != "goland", editor != "vscode")
+			paths, err := scaffold.WriteDebugConfigs(s.Plan, dir, editor != "goland", editor != "vscode")
 			if err != nil {
 				return err
 			}
@@ -34,5 +35,5 @@ func (a *app) attachCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&editor, "editor", "", "vscode or goland (default: both)")
 	cmd.Flags().StringVar(&dir, "dir", ".", "the folder that the editor has open")
-	return cmd
+	return a.addFlags(cmd, allSharedFlags...)
 }

@@ -18,12 +18,13 @@ func (a *app) cacheCommand() *cobra.Command {
 		Example: "  tilt-prepare cache\n  tilt-prepare cache --output json\n  tilt-prepare cache prune", Args: rejectUnknownVerb,
 		RunE: a.onCache(workdir.ListCache, "The cache has %s in %s.\n"),
 	}
-	cmd.AddCommand(&cobra.Command{
+	prune := &cobra.Command{
 		Use: "prune", Short: "Remove those that have not been used for 30 days, and that no cluster or running loop needs",
 		Example: "  tilt-prepare cache prune", Args: cobra.NoArgs,
 		RunE: a.onCache(workdir.PruneCache, "Removed %s from %s.\n"),
-	})
-	return cmd
+	}
+	cmd.AddCommand(a.addFlags(prune, outputFlag))
+	return a.addFlags(cmd, outputFlag)
 }
 
 // onCache returns a verb's work on the user's cache, which needs no working directory. It prints the entries that act

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/mattn/go-isatty"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
@@ -26,35 +28,26 @@ import (
 // The exit codes.
 const (
 	exitFailed      = 1
-	exitWrongCall   = 2
+	exitUsage       = 2
 	exitInterrupted = 130
 )
 
 // app holds what all verbs share.
 type app struct {
-	settingsFile, kubeContext, cluster, output string
-	// called is the verb that runs.
+	session.Call
+	// called is the verb that runs, and output is the format that it prints.
 	called *cobra.Command
-	// loop is the working directory's.
-	loop loop.Loop
-	// resource is the Tilt resource that runs the verb, or "" if a person does. digest is set if the verb is that
-	// resource's own update, and not one of its buttons or its deletion.
-	resource string
-	digest   *string
+	output string
 
-	// secrets are masked in what other programs and servers say. The context carries them too.
-	secrets redact.Secrets
-	// out and log escape control codes. raw is standard output for data that must stay whole, and for our own colours.
-	out, log *redact.TextWriter
-	raw      io.Writer
-	colour   bool
+	// out escapes control codes, as the call's log does. raw is standard output for data that must stay whole, and for
+	// our own colours.
+	out    *redact.TextWriter
+	raw    io.Writer
+	colour bool
 }
 
-// failure is an error of the work. Any other error is one of the call.
+// failure is an error at run time, which exits with 1. Any other error is one of usage, and exits with 2.
 type failure struct{ error }
-
-// wrongCall is an error of the call that is only found once the work has begun.
-type wrongCall struct{ error }
 
 // exitCode ends a verb that has already said all there is to say.
 type exitCode int
@@ -66,7 +59,7 @@ func Main() int {
 	a, ctx := &app{raw: os.Stdout}, command.UntilSignal(context.Background())
 
 	// A Tilt that is killed cannot end the commands of its resources.
-	if a.takeTiltVariables(); a.resource != "" {
+	if a.takeTiltVariables(); a.Resource != "" {
 		var cancel context.CancelFunc
 		ctx, cancel = command.UntilParentEnds(ctx)
 		defer cancel()
@@ -79,37 +72,37 @@ func Main() int {
 	}
 
 	a.colour = isatty.IsTerminal(os.Stdout.Fd()) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	a.out, a.log = &redact.TextWriter{To: os.Stdout}, &redact.TextWriter{To: os.Stderr}
+	a.out, a.Log = &redact.TextWriter{To: os.Stdout}, &redact.TextWriter{To: os.Stderr}
 	if isatty.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
 		terminal := &progress.Terminal{To: os.Stderr}
-		a.log.To, ctx = terminal, progress.WithTerminal(ctx, terminal)
+		a.Log.To, ctx = terminal, progress.WithTerminal(ctx, terminal)
 	}
 
-	credentials.AddEnvironment(&a.secrets)
-	ctx = files.WithWaitLog(redact.WithSecrets(ctx, &a.secrets), a.log)
+	credentials.AddEnvironment(&a.Secrets)
+	ctx = files.WithWaitLog(redact.WithSecrets(ctx, &a.Secrets), a.Log)
 	called, err := a.rootCommand().ExecuteContextC(ctx)
 	var code exitCode
 	switch {
 	case err == nil, errors.As(err, &code):
 		return int(code)
 	case ctx.Err() != nil:
-		fmt.Fprintln(a.log, "Stopped.")
+		fmt.Fprintln(a.Log, "Stopped.")
 		return exitInterrupted
 	case errors.As(err, new(failure)):
-		fmt.Fprintln(a.log, "Error:", err)
+		fmt.Fprintln(a.Log, "Error:", err)
 		return exitFailed
 	}
-	fmt.Fprintf(a.log, "Error: %v\nSee `%s --help`.\n", err, called.CommandPath())
-	return exitWrongCall
+	fmt.Fprintf(a.Log, "Error: %v\nSee `%s --help`.\n", err, called.CommandPath())
+	return exitUsage
 }
 
 // takeTiltVariables reads what Tilt tells a verb, and keeps it from the verb's own commands. A hook that calls this
 // program would otherwise be taken for a second Tilt.
 func (a *app) takeTiltVariables() {
 	const resource, digest = "TILT_PREPARE_RESOURCE", "TILT_PREPARE_DIGEST"
-	a.resource = os.Getenv(resource)
-	if value, isSet := os.LookupEnv(digest); isSet && a.resource != "" {
-		a.digest = &value
+	a.Resource = os.Getenv(resource)
+	if value, isSet := os.LookupEnv(digest); isSet && a.Resource != "" {
+		a.Digest = &value
 	}
 	_, _ = os.Unsetenv(resource), os.Unsetenv(digest)
 }
@@ -125,7 +118,7 @@ func (a *app) rootCommand() *cobra.Command {
 		"With no verb it prepares."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Args = rejectUnknownVerb
-	a.addSharedFlags(root)
+	root.PersistentPreRunE = a.checkFlags
 
 	// The groups are the headings of the help.
 	for _, group := range []struct {
@@ -180,13 +173,15 @@ func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
 // work is a verb's work in the working directory. Its errors exit with 1 rather than 2.
 func (a *app) work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		a.loop, err = loop.Current()
+		a.Loop, err = loop.Current()
 		if err == nil {
-			a.secrets.Follow(a.loop.Dir.Fingerprints())
-			a.secrets.Follow(a.loop.ClusterSecrets().Path)
+			a.Secrets.Follow(a.Loop.Dir.Fingerprints())
+			a.Secrets.Follow(a.Loop.ClusterSecrets().Path)
+			a.Deploys = slices.Contains([]string{"apply", "delete", "run"}, a.called.Name())
 			err = run(cmd.Context(), args)
+			a.StandInForWatcher()
 		}
-		if err == nil || errors.As(err, new(wrongCall)) || errors.As(err, new(exitCode)) {
+		if err == nil || errors.As(err, new(session.UsageError)) || errors.As(err, new(exitCode)) {
 			return err
 		}
 		return failure{err}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -53,21 +52,6 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	var exit *exec.ExitError
 	if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || strconv.Itoa(exit.ExitCode()) != args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
-	}
-}
-
-func TestIdleFlagsAreThoseOfVerbs(t *testing.T) {
-	root := (&app{}).rootCommand()
-	root.InitDefaultCompletionCmd()
-	for verb, names := range idleFlags {
-		cmd, rest, err := root.Find(strings.Fields(verb))
-		fixture.Check(t, err)
-		fixture.Equal(t, len(rest), 0)
-		for _, name := range names {
-			if cmd.Flag(name) == nil {
-				t.Errorf("%s has no flag --%s", verb, name)
-			}
-		}
 	}
 }
 

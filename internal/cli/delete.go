@@ -11,8 +11,8 @@ import (
 func (a *app) deleteCommand() *cobra.Command {
 	var addon bool
 	cmd := a.providerCommand("delete", "Delete a provider's workloads and admission webhooks, never its CRDs",
-		func(session *session.Session, ctx context.Context, name string) error {
-			return session.Delete(ctx, name, addon)
+		func(s *session.Session, ctx context.Context, name string) error {
+			return s.Delete(ctx, name, addon)
 		})
 	cmd.Flags().BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")
 	return cmd

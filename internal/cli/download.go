@@ -9,9 +9,10 @@ import (
 )
 
 func (a *app) downloadCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "download", Short: "Download the enabled providers' releases and Go modules into the cache",
 		Example: "  tilt-prepare download", Args: cobra.NoArgs,
-		RunE: a.withSession(func(ctx context.Context, session *session.Session, _ []string) error { return session.Download(ctx) }),
+		RunE: a.withSession(func(ctx context.Context, s *session.Session, _ []string) error { return s.Download(ctx) }),
 	}
+	return a.addFlags(cmd, targetFlags...)
 }

@@ -10,17 +10,18 @@ import (
 )
 
 func (a *app) explainCommand() *cobra.Command {
-	return a.providerCommand("explain",
+	cmd := a.providerCommand("explain",
 		"Show where a provider comes from, its type, arguments and watches, and why it was rebuilt",
-		func(session *session.Session, _ context.Context, name string) error {
-			provider, err := session.Provider(name)
+		func(s *session.Session, _ context.Context, name string) error {
+			provider, err := s.Provider(name)
 			if err != nil {
 				return err
 			}
-			explanation, err := inspect.ExplainProvider(session.Plan, session.Settings, provider, session.Secrets)
+			explanation, err := inspect.ExplainProvider(s.Plan, s.Settings, provider, s.Secrets)
 			if err != nil {
 				return err
 			}
 			return a.print(explanation, explanation.String())
 		})
+	return a.addFlags(cmd, outputFlag)
 }

@@ -13,11 +13,11 @@ import (
 func (a *app) imageCommand() *cobra.Command {
 	var ref string
 	const short = "Build a provider's image with podman or docker, and push or load it"
-	cmd := a.providerCommand("image", short, func(session *session.Session, ctx context.Context, name string) error {
+	cmd := a.providerCommand("image", short, func(s *session.Session, ctx context.Context, name string) error {
 		if ref == "" {
-			return wrongCall{errors.New("--ref is missing")}
+			return session.UsageError{Err: errors.New("--ref is missing")}
 		}
-		return session.BuildImage(ctx, name, ref)
+		return s.BuildImage(ctx, name, ref)
 	})
 	cmd.Example += " --ref localhost:5000/ipam-example:dev"
 	cmd.Flags().StringVar(&ref, "ref", os.Getenv("EXPECTED_REF"), "the image's name and tag; Tilt sets $EXPECTED_REF")

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
@@ -22,24 +23,22 @@ func (a *app) initCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) (err error) {
 			if options.Run != provider.RunPod && options.Run != provider.RunHost {
-				return wrongCall{errors.Errorf("--run cannot be %q; use pod or host", options.Run)}
+				return session.UsageError{Err: errors.Errorf("--run cannot be %q; use pod or host", options.Run)}
 			}
 			if options.Dir, err = os.Getwd(); err != nil {
 				return err
 			}
 			// A folder that `up` has given an embedded cluster keeps it.
-			options.Cluster = a.target().options.Choices.Cluster
-			if a.kubeContext != "" {
-				options.Cluster = a.cluster
-			}
+			target, _ := a.Target(session.ToUse)
+			options.Cluster = target.Choices.Cluster
 			if scaffold.FindSettings(options.Dir) != "" {
 				a.warnOfIdle("on the settings that are there", "run", "allow-context", clusterFlag)
 			}
-			return scaffold.Init(ctx, options, a.log)
+			return scaffold.Init(ctx, options, a.Log)
 		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&options.Run), "run", string(provider.RunPod), "where the controller runs: pod or host")
 	flags.StringArrayVar(&options.AllowedContexts, "allow-context", nil, "a kube context to allow besides local ones")
-	return cmd
+	return a.addFlags(cmd, clusterFlag)
 }

@@ -13,26 +13,29 @@ import (
 func (a *app) kubeconfigCommand() *cobra.Command {
 	var flags templateFlags
 	var templateName string
-	cmd := flags.add(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "kubeconfig [CLUSTER]",
 		Short:   "Write the kubeconfig of a workload cluster, by default the newest, and print its path",
 		Example: `  export KUBECONFIG="$(tilt-prepare kubeconfig my-cluster)"`,
 		Args:    cobra.MaximumNArgs(1),
-		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
 			a.takeClusterArgument(&flags, args)
-			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
-				cluster, err := template.FindCluster(ctx, client, session.Plan, flags.selection(templateName))
+			return flags.withCluster(ctx, s, func(ctx context.Context, client *kube.Client) error {
+				cluster, err := template.FindCluster(ctx, client, s.Plan, flags.selection(templateName))
 				if err != nil {
 					return err
 				}
-				path, err := template.FetchKubeconfig(ctx, client, session.Plan, cluster)
+				path, err := template.FetchKubeconfig(ctx, client, s.Plan, cluster)
 				if err != nil {
 					return err
 				}
 				return a.printPaths(path)
 			})
 		}),
-	}, false)
+	}
+
+	flags.addSelection(cmd)
+	flags.addTimeout(cmd)
 	cmd.Flags().StringVar(&templateName, "template", "", "choose among the clusters of this template")
-	return cmd
+	return a.addFlags(cmd, allSharedFlags...)
 }

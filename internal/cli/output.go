@@ -25,7 +25,7 @@ func (a *app) paint(word string) string {
 
 func (a *app) warn(warnings []string) {
 	for _, warning := range warnings {
-		fmt.Fprintln(a.log, "Warning:", warning)
+		fmt.Fprintln(a.Log, "Warning:", warning)
 	}
 }
 

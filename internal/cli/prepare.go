@@ -3,15 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
-	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -32,9 +31,9 @@ func (a *app) prepareCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error {
 			if a.output == "tilt" {
-				return a.loadForTilt(ctx, flags)
+				return a.printLoad(ctx, flags)
 			}
-			if err := a.makeTools(ctx, flags.tools); err != nil {
+			if err := build.MakeTools(ctx, flags.tools, a.Log); err != nil {
 				return err
 			}
 			return a.prepareAndPrint(ctx, flags)
@@ -47,18 +46,35 @@ func (a *app) prepareCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.keepOutputs, "keep-outputs", false, "take what the variables' commands last printed")
 	cmd.Flags().BoolVar(&flags.joinsLoop, "join-loop", false, "the Tilt that calls this stays up, and is the folder's loop")
 	_ = cmd.Flags().MarkHidden("join-loop")
-	return cmd
+	return a.addFlags(cmd, allSharedFlags...)
 }
 
 func (a *app) prepareOptions(flags prepareFlags) prepare.Options {
-	options := a.target().options
+	_, options := a.Target(session.ToUse)
 	options.NoCache, options.KeepOutputs = flags.noCache, flags.keepOutputs
 	return options
 }
 
+// printLoad prints what one load of the Tiltfile needs.
+func (a *app) printLoad(ctx context.Context, flags prepareFlags) error {
+	a.IsLoad = true
+	load, err := live.Loader{
+		Loop: a.Loop, KubeContext: a.Flags.KubeContext, SettingsFile: a.SettingsPath(), JoinsLoop: flags.joinsLoop,
+		MakeTools: func(ctx context.Context) error { return build.MakeTools(ctx, flags.tools, a.Log) },
+		Prepare: func(ctx context.Context) (*prepare.Project, *plan.Plan, error) {
+			return a.Prepare(ctx, a.prepareOptions(flags))
+		},
+		Table: a.providerTable,
+	}.Load(ctx)
+	if err != nil {
+		return err
+	}
+	return printJSON(a.raw, load)
+}
+
 // prepareAndPrint prepares, and prints the warnings and the plan.
 func (a *app) prepareAndPrint(ctx context.Context, flags prepareFlags) error {
-	project, result, err := a.prepare(ctx, a.prepareOptions(flags))
+	project, result, err := a.Prepare(ctx, a.prepareOptions(flags))
 	if err != nil {
 		a.warn(finding.Texts(project.Warnings()))
 		return err
@@ -86,18 +102,4 @@ func (a *app) printPlan(result *plan.Plan) error {
 	}
 	_, err := fmt.Fprint(a.raw, a.providerTable(result))
 	return err
-}
-
-// makeTools runs make targets, as upstream does. The tools that upstream needed and we do not may have none.
-func (a *app) makeTools(ctx context.Context, targets []string) error {
-	for _, target := range targets {
-		_, err := command.Command{Args: []string{"make", "--", target}, Script: true}.Output(ctx)
-		noTarget := err != nil && strings.Contains(err.Error(), "No rule to make target")
-		if noTarget && slices.Contains([]string{"kustomize", "clusterctl", "envsubst"}, target) {
-			a.warn([]string{"--tools: there is no make target " + target + ", and tilt-prepare does not need it"})
-		} else if err != nil {
-			return errors.Wrapf(err, "--tools %s", target)
-		}
-	}
-	return nil
 }

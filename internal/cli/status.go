@@ -4,19 +4,14 @@ import (
 	"context"
 	stderrors "errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/pod"
 	"github.com/tilt-prepare/tilt-prepare/internal/status"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -31,12 +26,12 @@ func (a *app) statusCommand() *cobra.Command {
 		RunE: a.work(func(ctx context.Context, _ []string) (err error) {
 			var report status.Report
 			if wait {
-				limited, cancel := withOptionalTimeout(ctx, timeout)
+				limited, cancel := status.WithTimeout(ctx, timeout)
 				defer cancel()
-				report, err = a.judge().Wait(limited, a.log, status.Report.IsSettled)
+				report, err = status.NewJudge(a.Loop).Wait(limited, a.Log, status.Report.IsSettled)
 			} else {
 				a.warnOfIdle("without --wait", "timeout")
-				report = a.judge().Look(ctx)
+				report = status.NewJudge(a.Loop).Look(ctx)
 			}
 			if ctx.Err() != nil {
 				return ctx.Err()
@@ -52,39 +47,14 @@ func (a *app) statusCommand() *cobra.Command {
 
 	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until nothing is building or starting")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "how long to wait (default: no limit)")
-	return cmd
-}
-
-// withOptionalTimeout bounds a context by --timeout, unless that is 0.
-func withOptionalTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return kube.WithTimeout(ctx, timeout, "--timeout")
-}
-
-// judge returns a judge of the folder's loop, which reaches pods through the loop's own kubeconfig.
-func (a *app) judge() *status.Judge {
-	var client *kube.Client
-	askPod := func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
-		if client == nil {
-			record := a.loop.Record()
-			connected, err := kube.ConnectTo(record.Kubeconfig, record.Context, io.Discard)
-			if err != nil {
-				return supervisor.Status{}, false, err
-			}
-			client = connected
-		}
-		return pod.Ask(ctx, client, a.loop.Dir, provider)
-	}
-	return &status.Judge{Loop: a.loop, AskPod: askPod}
+	return a.addFlags(cmd, outputFlag)
 }
 
 // printStatus prints a report as --output says.
-func (a *app) printStatus(report status.Report) error { return a.print(report, a.statusText(report)) }
+func (a *app) printStatus(report status.Report) error { return a.print(report, statusText(report)) }
 
 // statusText returns a table of the providers, and then each message that does not fit into it.
-func (a *app) statusText(report status.Report) string {
+func statusText(report status.Report) string {
 	if report.State == loop.Stopped {
 		return "The loop is stopped. `tilt-prepare up` starts it.\n"
 	}

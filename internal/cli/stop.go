@@ -18,10 +18,9 @@ func (a *app) stopCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// The folder may have been moved or deleted since, so the watchdog names it.
 			if leftIn != "" {
-				return up.CleanUpAfterKill(cmd.Context(), loop.Of(workdir.Dir(leftIn)), a.log)
+				return up.CleanUpAfterKill(cmd.Context(), loop.Of(workdir.Dir(leftIn)), a.Log)
 			}
-			stop := a.afterMove(func(ctx context.Context) error { return up.Stop(ctx, a.loop, a.log) })
-			return a.work(func(ctx context.Context, _ []string) error { return stop(ctx) })(cmd, args)
+			return a.work(func(ctx context.Context, _ []string) error { return up.Stop(ctx, a.Loop, a.Log) })(cmd, args)
 		},
 	}
 

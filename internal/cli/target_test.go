@@ -22,9 +22,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/internal/up"
 	"github.com/tilt-prepare/tilt-prepare/plan"
-	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // standInTilt loads the Tiltfile once, as Tilt does, and then stays up.
@@ -245,25 +243,6 @@ func TestAHookMayCallTheProgram(t *testing.T) {
 
 	output, _ := c.run("template apply small")
 	fixture.Contains(t, output, "Created the cluster")
-}
-
-func TestSettingsThatNameNoCluster(t *testing.T) {
-	for text, want := range map[string][2]bool{
-		"kustomize_substitutions: {TOKEN: x}":  {true, true},
-		"debug: {a: {port: 30000}}\nrun: host": {true, true},
-		"enable_providers: [a]":                {false, true},
-		"provider_repos: [../cluster-api]":     {false, true},
-		"management_cluster: kind":             {false, false},
-		"default_registry: localhost:5000":     {false, false},
-		"run: pod":                             {false, false},
-	} {
-		s, err := settings.LoadDir(fixture.Dir(t, "-- tilt-settings.yaml --\n"+text))
-		fixture.Check(t, err)
-		got := [2]bool{up.DefaultsToEmbedded(s, loop.LastUp{}), up.DefaultsToEmbedded(s, loop.LastUp{KeepsEmbedded: true})}
-		if got != want {
-			t.Errorf("with %q, embedded in a new folder and in one that had it: got %v, want %v", text, got, want)
-		}
-	}
 }
 
 // setAside renames the folder, puts a fresh clone in its place, and returns the new path of the first.

@@ -7,38 +7,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/template"
 	"github.com/tilt-prepare/tilt-prepare/internal/template/templatevars"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-func templateNames(p *plan.Plan) []string {
-	var names []string
-	for _, t := range p.Templates {
-		names = append(names, t.Name)
-	}
-	return names
-}
-
-func findTemplate(p *plan.Plan, name string) (plan.Template, error) {
-	names := templateNames(p)
-	i := slices.Index(names, name)
-	if i < 0 {
-		return plan.Template{}, errors.Errorf("there is no template %q; %s", name, userfile.Suggest(name, names))
-	}
-	return p.Templates[i], nil
-}
-
 func (a *app) templateCommand() *cobra.Command {
 	return parent("template", "Create and delete workload clusters and ClusterClasses from templates",
-		a.templateListCommand(), a.templateRenderCommand(), a.templateApplyCommand(), a.templateDeleteCommand())
+		a.addFlags(a.templateListCommand(), allSharedFlags...),
+		a.templateRenderCommand(), a.templateApplyCommand(), a.templateDeleteCommand())
 }
 
 func (a *app) templateListCommand() *cobra.Command {
@@ -46,16 +28,16 @@ func (a *app) templateListCommand() *cobra.Command {
 		Use: "list [PROVIDER]", Short: "List the templates, with the variables that have no value",
 		Example: "  tilt-prepare template list",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeProvider,
-		RunE: a.withSession(func(_ context.Context, session *session.Session, args []string) error {
-			if err := session.NeedSettings(); err != nil {
+		RunE: a.withSession(func(_ context.Context, s *session.Session, args []string) error {
+			if err := s.NeedSettings(); err != nil {
 				return err
 			}
 			templates := []plan.Template{}
 			rows := [][]string{{"TEMPLATE", "PROVIDER", "FILE", "STILL NEEDS"}}
-			for _, t := range session.Plan.Templates {
+			for _, t := range s.Plan.Templates {
 				if len(args) == 0 || t.Provider == args[0] {
 					templates = append(templates, t)
-					missing := templatevars.New(t, session.Settings, nil).Missing(t)
+					missing := templatevars.New(t, s.Settings, nil).Missing(t)
 					rows = append(rows, []string{t.Name, t.Provider, cmp.Or(t.Folder, t.File), strings.Join(missing, " ")})
 				}
 			}
@@ -70,16 +52,16 @@ func (a *app) templateListCommand() *cobra.Command {
 
 func (a *app) templateRenderCommand() *cobra.Command {
 	var flags templateFlags
-	return flags.add(&cobra.Command{
+	cmd := &cobra.Command{
 		Use: "render TEMPLATE", Short: "Print a template with its variables filled in; its Secrets are not masked",
 		Example: "  tilt-prepare template render development --cluster-name one",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
-		RunE: a.withSession(func(_ context.Context, session *session.Session, args []string) error {
-			rendered, err := flags.render(session, args[0])
+		RunE: a.withSession(func(_ context.Context, s *session.Session, args []string) error {
+			rendered, err := flags.render(s, args[0])
 			if err != nil {
 				return err
 			}
-			a.warnOfIdleInputs(&flags, session.Plan, rendered)
+			a.warnOfIdleInputs(&flags, s.Plan, rendered)
 
 			if a.output == "json" {
 				return printJSON(a.raw, rendered.Objects)
@@ -90,45 +72,48 @@ func (a *app) templateRenderCommand() *cobra.Command {
 			}
 			return err
 		}),
-	}, true)
+	}
+
+	flags.addSelection(cmd)
+	flags.addVariables(cmd)
+	return a.addFlags(cmd, allSharedFlags...)
 }
 
 func (a *app) templateApplyCommand() *cobra.Command {
 	var flags templateFlags
 	var wait bool
-	cmd := flags.add(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "apply TEMPLATE",
 		Short: "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
 		Example: `  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3
   tilt-prepare template apply development --wait --output json`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
-		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
-			rendered, err := flags.render(session, args[0])
+		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
+			rendered, err := flags.render(s, args[0])
 			if err != nil {
 				return err
 			}
-			a.warnOfIdleInputs(&flags, session.Plan, rendered)
-			a.warnIfNoControllerRuns(session.Plan)
+			a.warnOfIdleInputs(&flags, s.Plan, rendered)
+			a.warnIfNoControllerRuns(s.Plan)
 
-			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
-				return a.applyTemplate(ctx, client, session, rendered, wait)
+			return flags.withCluster(ctx, s, func(ctx context.Context, client *kube.Client) error {
+				return a.applyTemplate(ctx, client, s, rendered, wait)
 			})
 		}),
-	}, true)
+	}
 
+	flags.addSelection(cmd)
+	flags.addVariables(cmd)
+	flags.addTimeout(cmd)
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the Cluster is available")
-	return cmd
+	return a.addFlags(cmd, allSharedFlags...)
 }
 
-// applyTemplate applies a template, and the ClusterClass that it lacks.
+// applyTemplate applies a template, prints the result, and waits if it is asked to.
 func (a *app) applyTemplate(
-	ctx context.Context, client *kube.Client, session *session.Session, rendered *template.Rendered, wait bool,
+	ctx context.Context, client *kube.Client, s *session.Session, rendered *template.Rendered, wait bool,
 ) error {
-	session.Secrets.Publish(ctx) // A controller may print what was typed for this template.
-	if err := rendered.ApplyMissingClass(ctx, client, session.Plan, session.Secrets); err != nil {
-		return err
-	}
-	if err := rendered.Run(ctx, client, session.Plan); err != nil {
+	if err := rendered.ApplyWithClass(ctx, client, s.Plan, s.Secrets); err != nil {
 		return err
 	}
 
@@ -143,7 +128,7 @@ func (a *app) applyTemplate(
 	if result.Cluster == nil {
 		a.warnOfIdle("on a template with no Cluster", "wait")
 	} else if wait {
-		return template.AwaitAvailable(ctx, client, *result.Cluster, session.Secrets)
+		return template.AwaitAvailable(ctx, client, *result.Cluster, s.Secrets)
 	}
 	return nil
 }
@@ -151,9 +136,9 @@ func (a *app) applyTemplate(
 // warnIfNoControllerRuns warns that Clusters can neither come nor go while a controller on the host does not run.
 func (a *app) warnIfNoControllerRuns(p *plan.Plan) {
 	isMissing := func(provider plan.Provider) bool {
-		return provider.OnHost() && provider.Controller != nil && !a.loop.RunsController(provider.Name)
+		return provider.OnHost() && provider.Controller != nil && !a.Loop.RunsController(provider.Name)
 	}
-	if _, isRunning := a.loop.Running(); !isRunning && slices.ContainsFunc(p.Providers, isMissing) {
+	if _, isRunning := a.Loop.Running(); !isRunning && slices.ContainsFunc(p.Providers, isMissing) {
 		a.warn([]string{"no loop runs, so the controllers and their webhooks do not; run this under `tilt-prepare exec --`"})
 	}
 }
@@ -161,7 +146,7 @@ func (a *app) warnIfNoControllerRuns(p *plan.Plan) {
 func (a *app) templateDeleteCommand() *cobra.Command {
 	var flags templateFlags
 	var all bool
-	cmd := flags.add(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "delete TEMPLATE",
 		Short: "Delete a template's clusters, wait for them, and then delete their other objects",
 		Example: `  tilt-prepare template delete development --cluster-name one
@@ -173,21 +158,24 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 			}
 			return cobra.ExactArgs(1)(cmd, args)
 		},
-		RunE: a.withSession(func(ctx context.Context, session *session.Session, args []string) error {
+		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
 			selection := flags.selection("")
 			if !all {
 				var err error
-				if selection, err = flags.toDelete(session, args[0]); err != nil {
+				if selection, err = flags.toDelete(s, args[0]); err != nil {
 					return err
 				}
 			}
-			a.warnIfNoControllerRuns(session.Plan)
+			a.warnIfNoControllerRuns(s.Plan)
 
-			return flags.withCluster(ctx, session, func(ctx context.Context, client *kube.Client) error {
-				return template.Delete(ctx, client, session.Plan, selection)
+			return flags.withCluster(ctx, s, func(ctx context.Context, client *kube.Client) error {
+				return template.Delete(ctx, client, s.Plan, selection)
 			})
 		}),
-	}, false)
+	}
+
+	flags.addSelection(cmd)
+	flags.addTimeout(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "delete the clusters of every template")
-	return cmd
+	return a.addFlags(cmd, targetFlags...)
 }

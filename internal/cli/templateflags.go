@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,13 +29,12 @@ func (f *templateFlags) addSelection(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.clusterName, "cluster-name", "", "the cluster's name")
 }
 
-func (f *templateFlags) add(cmd *cobra.Command, withVariables bool) *cobra.Command {
-	f.addSelection(cmd)
+func (f *templateFlags) addTimeout(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Minute, "how long to wait for the workload cluster")
-	if withVariables {
-		cmd.Flags().StringArrayVar(&f.set, "set", nil, "a variable, as NAME=VALUE")
-	}
-	return cmd
+}
+
+func (f *templateFlags) addVariables(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.set, "set", nil, "a variable, as NAME=VALUE")
 }
 
 // takeClusterArgument lets a verb's one argument name the Cluster, in place of the flag.
@@ -52,7 +50,7 @@ func (f *templateFlags) inputs() (map[string]string, error) {
 	for _, assignment := range f.set {
 		name, value, found := strings.Cut(assignment, "=")
 		if !found {
-			return nil, wrongCall{errors.New("--set takes NAME=VALUE")}
+			return nil, session.UsageError{Err: errors.New("--set takes NAME=VALUE")}
 		}
 		inputs[name] = value
 	}
@@ -75,24 +73,24 @@ func (f *templateFlags) selection(templateName string) template.Selection {
 
 // toDelete returns what deleting a template selects. A ClusterClass goes only from the namespace that applying it
 // would use, which is the one that its button shows.
-func (f *templateFlags) toDelete(session *session.Session, name string) (template.Selection, error) {
-	found, err := findTemplate(session.Plan, name)
+func (f *templateFlags) toDelete(s *session.Session, name string) (template.Selection, error) {
+	found, err := template.Find(s.Plan, name)
 	selection := f.selection(name)
 	if err != nil || !found.ClusterClass || selection.Namespace != "" {
 		return selection, err
 	}
-	if err := session.NeedSettings(); err != nil {
+	if err := s.NeedSettings(); err != nil {
 		return selection, err
 	}
-	selection.Namespace = templatevars.New(found, session.Settings, nil).Namespace()
+	selection.Namespace = templatevars.New(found, s.Settings, nil).Namespace()
 	return selection, nil
 }
 
 // withCluster runs work that waits for a workload cluster, which takes longer than an apply.
 func (f *templateFlags) withCluster(
-	ctx context.Context, session *session.Session, work func(context.Context, *kube.Client) error,
+	ctx context.Context, s *session.Session, work func(context.Context, *kube.Client) error,
 ) error {
-	client, err := session.Connect()
+	client, err := s.Connect()
 	if err != nil {
 		return err
 	}
@@ -101,8 +99,8 @@ func (f *templateFlags) withCluster(
 	return work(ctx, client)
 }
 
-func (f *templateFlags) render(session *session.Session, name string) (*template.Rendered, error) {
-	found, err := findTemplate(session.Plan, name)
+func (f *templateFlags) render(s *session.Session, name string) (*template.Rendered, error) {
+	found, err := template.Find(s.Plan, name)
 	if err != nil {
 		return nil, err
 	}
@@ -110,28 +108,20 @@ func (f *templateFlags) render(session *session.Session, name string) (*template
 	if err != nil {
 		return nil, err
 	}
-	if err := session.NeedSettings(); err != nil {
+	if err := s.NeedSettings(); err != nil {
 		return nil, err
 	}
-	return template.Render(found, templatevars.New(found, session.Settings, inputs), session.Secrets)
+	return template.Render(found, templatevars.New(found, s.Settings, inputs), s.Secrets)
 }
 
 // warnOfIdleInputs warns of the flags whose values a template has no place for.
 func (a *app) warnOfIdleInputs(f *templateFlags, p *plan.Plan, rendered *template.Rendered) {
-	// Hooks get every value, and so does a ClusterClass that is applied for the template.
-	uses := func(name string) bool {
-		return rendered.HasHooks() || slices.ContainsFunc(p.Templates, func(t plan.Template) bool {
-			return (t.Name == rendered.Name || t.ClusterClass && !rendered.ClusterClass) &&
-				slices.ContainsFunc(t.Variables, func(v plan.Variable) bool { return v.Name == name })
-		})
-	}
-
-	if !uses(templatevars.ClusterName) {
+	if !rendered.Uses(p, templatevars.ClusterName) {
 		a.warnOfIdle("on "+rendered.Name+", which has no ${"+templatevars.ClusterName+"}", "cluster-name")
 	}
 	for _, assignment := range f.set {
-		if name, _, _ := strings.Cut(assignment, "="); name != templatevars.Namespace && !uses(name) {
-			fmt.Fprintf(a.log, "Warning: --set %s has no effect on %s, which has no ${%[1]s}.\n", name, rendered.Name)
+		if name, _, _ := strings.Cut(assignment, "="); name != templatevars.Namespace && !rendered.Uses(p, name) {
+			fmt.Fprintf(a.Log, "Warning: --set %s has no effect on %s, which has no ${%[1]s}.\n", name, rendered.Name)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) tiltfileCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "tiltfile",
 		Short:   "Write this binary's Tiltfile code, and print its path",
 		Example: `  load_dynamic(str(local(["tilt-prepare", "tiltfile"])).strip())["tilt_prepare"]()`,
@@ -28,4 +28,5 @@ func (a *app) tiltfileCommand() *cobra.Command {
 			return a.printPaths(path)
 		}),
 	}
+	return a.addFlags(cmd, outputFlag)
 }

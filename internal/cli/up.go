@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/up"
 )
@@ -50,35 +47,31 @@ machine, against an embedded cluster, and writes nothing that git would show.`,
 	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "run in the background, and return once all is ready or something has failed")
 	cmd.Flags().BoolVar(&flags.inBackground, "in-background", false, "this is the process that --detach or exec has started")
 	_ = cmd.Flags().MarkHidden("in-background")
-	return cmd
+	return a.addFlags(cmd, allSharedFlags...)
 }
 
 // up runs the loop in this process.
 func (a *app) up(ctx context.Context, flags upFlags, tiltArgs []string) error {
-	choices := loop.Choices{Cluster: a.cluster, SettingsFile: a.absoluteSettingsFile()}
-	u := &up.Up{
-		Loop: a.loop, Options: prepare.Options{Dir: string(a.loop.Dir), SettingsFile: choices.SettingsFile, Choices: choices},
-		Debug: flags.debug, KubeContext: a.kubeContext, TiltArgs: tiltArgs, Log: a.log, Prepare: a.prepare,
-	}
+	u := &up.Up{Call: &a.Call, Debug: flags.debug, TiltArgs: tiltArgs}
 
 	// Whoever has started this process reads its own words only for a while. The log has them too, and Tilt's.
 	if flags.inBackground {
 		outliveReader()
-		u.TiltLog = files.AppendLog(a.loop.LogFile())
-		a.log.To = io.MultiWriter(u.TiltLog, a.log.To)
+		u.TiltLog = files.AppendLog(a.Loop.LogFile())
+		a.Log.To = io.MultiWriter(u.TiltLog, a.Log.To)
 	}
 	return u.Run(ctx)
 }
 
 // upDetached starts the loop in another process, and waits until it is ready or something has failed.
 func (a *app) upDetached(ctx context.Context, debug bool, tiltArgs []string) error {
-	args := slices.Concat(a.clusterFlags(), []string{fmt.Sprint("--debug=", debug), "--"}, tiltArgs)
-	background, err := up.Start(a.loop, args, a.log)
+	args := append([]string{fmt.Sprint("--debug=", debug), "--"}, tiltArgs...)
+	background, err := up.Start(&a.Call, args...)
 	if err != nil {
 		return err
 	}
 
-	report, err := background.Wait(ctx, a.judge(), a.log)
+	report, err := background.Wait(ctx, a.Log)
 	if ctx.Err() != nil {
 		background.Stop()
 	}
@@ -89,7 +82,7 @@ func (a *app) upDetached(ctx context.Context, debug bool, tiltArgs []string) err
 	if err := a.printStatus(report); err != nil {
 		return err
 	}
-	fmt.Fprintf(a.log, "The loop runs until `tilt-prepare stop`. Its log is %s\n", a.loop.LogFile())
+	fmt.Fprintf(a.Log, "The loop runs until `tilt-prepare stop`. Its log is %s\n", a.Loop.LogFile())
 	if !report.IsGreen() {
 		return exitCode(exitFailed)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "version", Short: "Print the version", Example: "  tilt-prepare version --output json", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			info := struct {
@@ -24,6 +24,7 @@ func (a *app) versionCommand() *cobra.Command {
 			return a.print(info, fmt.Sprintf("tilt-prepare %s (%s, %s)\n", info.Version, info.Go, info.Platform))
 		},
 	}
+	return a.addFlags(cmd, outputFlag)
 }
 
 // releaseVersion is set by the linker in release archives.

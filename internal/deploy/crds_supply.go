@@ -59,7 +59,7 @@ type CRDSupplier struct {
 // Supply looks for the CRDs of a need's group, and applies those that the cluster lacks. It reports whether that has
 // changed anything. The error says why the need is still not met.
 func (s *CRDSupplier) Supply(ctx context.Context, need NeededCRD) (isChanged bool, err error) {
-	if need != (NeededCRD{}) && s.isServed(ctx, need) {
+	if need != (NeededCRD{}) && s.Client.ServesGroup(ctx, need.Group, need.Version, need.Kind) {
 		return false, nil
 	}
 	return s.supply(ctx, need)
@@ -88,32 +88,10 @@ func (s *CRDSupplier) supply(ctx context.Context, need NeededCRD) (isChanged boo
 		fmt.Fprintf(s.Log, "%s asks for %s, so CRDs were supplied from %s. No controller of theirs runs.\n", s.Provider.Name, need, from)
 	}
 
-	if err == nil && len(places) == 0 && need != (NeededCRD{}) && !s.isServed(ctx, need) {
+	if err == nil && len(places) == 0 && need != (NeededCRD{}) && !s.Client.ServesGroup(ctx, need.Group, need.Version, need.Kind) {
 		err = errors.New("the cluster has a CRD of that name, without that version, which is left as it is")
 	}
 	return len(places) > 0, err
-}
-
-// isServed reports whether the cluster has what a need asks for.
-func (s *CRDSupplier) isServed(ctx context.Context, need NeededCRD) bool {
-	var groups metav1.APIGroupList
-	data, _ := s.Client.Raw(ctx, "/apis")
-	_ = json.Unmarshal(data, &groups) // A cluster that does not answer is reported by the apply.
-
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			if group.Name != need.Group || need.Version != "" && version.Version != need.Version {
-				continue
-			}
-			var served metav1.APIResourceList
-			data, _ := s.Client.Raw(ctx, "/apis/"+version.GroupVersion)
-			_ = json.Unmarshal(data, &served)
-			if need.Kind == "" || slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == need.Kind }) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // send applies a CRD if it is missing, or if it was supplied before and has changed. It reports whether it did.

@@ -13,7 +13,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
+	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // Status says how a check turned out.
@@ -123,4 +126,25 @@ func Examine(ctx context.Context, subject Subject, connect func() (*kube.Client,
 		e.checkCluster(ctx, connect)
 	}
 	return e.results
+}
+
+// Run prepares what a call means, and runs the checks on it. Where nothing points at another cluster, that is what `up`
+// would run.
+func Run(ctx context.Context, c *session.Call) []Result {
+	target, options := c.PlanTarget(session.ToExamine)
+	// A failure is tried again, as `up` would, unless that could change the files of a running loop.
+	_, options.ForVerb = c.Loop.Running()
+	options.KeepOutputs = true
+
+	subject := Subject{IsEmbedded: target.Choices.Cluster == settings.ClusterEmbedded}
+	project, _ := prepare.OpenSettings(options) // Preparing finds what is wrong.
+	if target.IsEmbedded && target.Choices.Guess == nil && project.Settings != nil {
+		target.Choices.Guess, subject.Err = scaffold.GuessUnlessSet(ctx, project, true)
+		options.Choices = target.Choices
+	}
+
+	if subject.Err == nil {
+		subject.Project, subject.Plan, subject.Err = c.Prepare(ctx, options)
+	}
+	return Examine(ctx, subject, func() (*kube.Client, error) { return c.Connect(target, subject.Plan.Cluster) })
 }

@@ -53,7 +53,7 @@ func Preflight(p *plan.Plan) PreflightReport {
 
 		switch {
 		case provider.Module != nil || !files.IsWithin(provider.Context, p.Dir):
-		case err != nil || errors.As(provider.Cause, new(render.UnclearMainError)):
+		case err != nil || errors.As(provider.Cause, new(repo.UnclearMainError)):
 			ownWithout++
 		case provider.Build != nil:
 			ownWithProgram++
@@ -81,7 +81,7 @@ func CheckProgram(provider *plan.Provider) error {
 		}
 	}
 	return &finding.Finding{
-		Message: build.Main + " is not a main package", Cure: render.GoMainCure(provider.Name, filepath.Join("cmd", "NAME")),
+		Message: build.Main + " is not a main package", Cure: repo.GoMainCure(provider.Name, filepath.Join("cmd", "NAME")),
 	}
 }
 

@@ -115,7 +115,7 @@ func (c *controller) run(ctx context.Context) error {
 		return err
 	}
 	c.stale = ""
-	c.warnIf(ctx, r.Step.WakeOthers(r.Provider.Name))
+	r.Step.Succeed()
 
 	return c.supervise(ctx, l, c.newMonitor(l, len(foreignGroups) > 0))
 }
@@ -147,7 +147,6 @@ func (c *controller) start(ctx context.Context, objects []*manifest.Object) (*la
 	// Nothing is left that could fail while the old process lives.
 	if c.stale != "" {
 		r.Step.Starts(r.Provider)
-		c.warnIf(ctx, r.wakeFailedApply())
 	}
 	c.isOld, c.stale, c.wasReady = false, "", false
 	c.started, l.config.Log = time.Now(), c.log

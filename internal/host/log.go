@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"io"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 )
 
 // controllerLog reads a controller's log on its way to the user, for signs of what the controller lacks.
@@ -21,8 +21,8 @@ type controllerLog struct {
 	// troubled gets a value for each line, from the first that tells of a missing CRD or of a denied watch.
 	troubled chan struct{}
 
-	mu         sync.Mutex
-	unfinished []byte
+	mu    sync.Mutex
+	lines command.LineWriter
 	// lastLines are its last words, without the frames of a stack.
 	lastLines []string
 	takenPort int
@@ -37,10 +37,12 @@ type controllerLog struct {
 }
 
 func newControllerLog(to io.Writer) *controllerLog {
-	return &controllerLog{
+	l := &controllerLog{
 		to: to, asked: make(chan struct{}, 1), troubled: make(chan struct{}, 1),
 		dispensable: map[deploy.NeededCRD]bool{}, reviews: map[denial]int{},
 	}
+	l.lines.Take = l.read
+	return l
 }
 
 // nudge gives a channel a value, unless it has one.
@@ -68,16 +70,7 @@ func (l *controllerLog) Write(data []byte) (int, error) {
 	if _, err := l.to.Write(data); err != nil {
 		return 0, err
 	}
-
-	l.unfinished = append(l.unfinished, data...)
-	end := bytes.LastIndexByte(l.unfinished, '\n') + 1
-	for line := range bytes.Lines(l.unfinished[:end]) {
-		l.read(strings.TrimRight(string(line), "\r\n"))
-	}
-
-	// Only the end of a very long line is kept.
-	l.unfinished = l.unfinished[max(end, len(l.unfinished)-64<<10):]
-	return len(data), nil
+	return l.lines.Write(data)
 }
 
 func (l *controllerLog) read(line string) {
@@ -113,7 +106,8 @@ func (l *controllerLog) listenFor(groups []string) {
 func (l *controllerLog) forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.unfinished, l.lastLines, l.lacks, l.denials, l.takenPort = nil, nil, nil, nil, 0
+	l.lines = command.LineWriter{Take: l.read}
+	l.lastLines, l.lacks, l.denials, l.takenPort = nil, nil, nil, 0
 	clear(l.reviews)
 }
 
@@ -121,8 +115,9 @@ func (l *controllerLog) forget() {
 func (l *controllerLog) lastWords() (lines []string, takenPort int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if lines = slices.Clone(l.lastLines); len(l.unfinished) > 0 {
-		lines = append(lines, string(l.unfinished))
+	lines = slices.Clone(l.lastLines)
+	if last := l.lines.Unfinished(); last != "" {
+		lines = append(lines, last)
 	}
 	return lines[max(0, len(lines)-keptLines):], l.takenPort
 }

@@ -32,9 +32,9 @@ type monitor struct {
 
 	// answered is when the controller last did. It is zero for one that a debugger has held since its start.
 	answered time.Time
-	// proven is when a controller that has been crashing counts as ready again. Until then, probation says why not.
-	proven    time.Time
-	probation string
+	// trial keeps a controller that has been crashing from counting as ready, and lastCrash says how it last ended.
+	trial     supervisor.Trial
+	lastCrash string
 
 	// state and message are the last that were reported, and isAnnounced is set once the log has said "is ready".
 	state       loop.State
@@ -52,19 +52,12 @@ func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 	}
 	c.isVetted = true
 
-	var lastCrash string
 	r.Step.Update(func(step *loop.Step) {
 		step.Probe = l.target.endpoint.HealthURL()
-		if probation := step.Crashes.Probation(); probation > 0 {
-			const format = "it has crashed %d times in a row, so it must run for %s to count as ready"
-			m.proven, m.probation = c.started.Add(probation), fmt.Sprintf(format, step.Crashes.Count, probation.Round(time.Second))
-			lastCrash = step.Message
-		}
+		m.trial, m.lastCrash = step.Crashes.TrialOf(c.started), step.Message
 	})
-
-	if m.probation != "" {
-		fmt.Fprintf(m.log, "%s: %s.\n", m.name, m.probation)
-		m.probation += "\n" + lastCrash
+	if m.trial.Reason != "" {
+		fmt.Fprintf(m.log, "%s: %s.\n", m.name, m.trial.Reason)
 	}
 	return m
 }
@@ -115,8 +108,8 @@ func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
 	if state, message := m.said.waitsFor(time.Now()); state != "" {
 		return state, message
 	}
-	if time.Now().Before(m.proven) {
-		return loop.Failed, m.probation
+	if time.Now().Before(m.trial.Until) {
+		return loop.Failed, m.trial.Reason + "\n" + m.lastCrash
 	}
 	if time.Now().Before(m.vetted) {
 		return loop.Starting, "it is starting its watches"

@@ -1,12 +1,14 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -29,11 +31,11 @@ func untilReplaced(ctx context.Context, path string) (context.Context, context.C
 	was, _ := os.Stat(path) // Starting reports one that is missing.
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
-		defer cancel(errNewBinary)
-		files.Await(ctx, filepath.Dir(path), func() bool {
+		err := files.Await(ctx, filepath.Dir(path), func() bool {
 			now, err := os.Stat(path)
 			return err == nil && was != nil && !os.SameFile(now, was)
 		})
+		cancel(cmp.Or(err, errNewBinary))
 	}()
 	return ctx, cancel
 }
@@ -41,24 +43,22 @@ func untilReplaced(ctx context.Context, path string) (context.Context, context.C
 // awaitOtherController returns when the context ends, or when a load since a time has changed what a provider's
 // process is started with. It also waits for the build and the apply of that load: after a switch of branch, the old
 // binary may not know the new flags.
-func awaitOtherController(ctx context.Context, l loop.Loop, running *plan.Provider, since time.Time) {
+func awaitOtherController(ctx context.Context, l loop.Loop, running *plan.Provider, since time.Time) error {
 	isOther := func(load loop.Load) bool {
 		wanted := load.Provider(running.Name)
 		return wanted != nil && wanted.Error == "" && load.At.After(since) &&
 			digest.Of(wanted.Controller) != digest.Of(running.Controller)
 	}
 
-	for ; ; time.Sleep(loadPoll) {
-		load := l.AwaitLoad(ctx, isOther)
-		if ctx.Err() != nil {
-			return
+	return wait.PollUntilContextCancel(ctx, loadPoll, true, func(ctx context.Context) (bool, error) {
+		load, err := l.AwaitLoad(ctx, isOther)
+		if err != nil || ctx.Err() != nil {
+			return false, err
 		}
 
 		wanted, parts := load.Provider(running.Name), loop.PartsOf(load.Resources, running.Name)
-		if isDone(l, parts.Apply) && isDone(l, parts.Build) && l.ChangedSources(l.Step(parts.Build.Name), wanted) == "" {
-			return
-		}
-	}
+		return isDone(l, parts.Apply) && isDone(l, parts.Build) && l.ChangedSources(l.Step(parts.Build.Name), wanted) == "", nil
+	})
 }
 
 // isDone reports whether a resource's command has succeeded with the resource as it is now.
@@ -68,17 +68,6 @@ func isDone(l loop.Loop, resource *plan.Resource) bool {
 	}
 	step := l.Step(resource.Name)
 	return step.Ended && step.State == loop.Ready && step.Digest == resource.Digest
-}
-
-// wakeFailedApply has Tilt apply the provider again if that has failed. Tilt cannot know when the cluster has come to
-// take manifests that it refused.
-func (r *Runner) wakeFailedApply() error {
-	l := r.loop()
-	apply := loop.PartsOf(l.Load().Resources, r.Provider.Name).Apply
-	if apply == nil || l.Step(apply.Name).State != loop.Failed {
-		return nil
-	}
-	return l.Wake(apply.Name, time.Now().String())
 }
 
 // lastGood returns the provider. If its manifests are broken it has those that Tilt last had, so that a build in that

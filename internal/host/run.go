@@ -1,16 +1,19 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // staleRetry is the longest time between two attempts to replace a process that is kept.
@@ -52,6 +55,8 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil // Tilt itself has ended it.
+		case errors.As(context.Cause(current), new(files.WatchError)):
+			return context.Cause(current)
 		case isOutdated:
 			fmt.Fprintf(r.Log, "Restarting %s with %v.\n", name, context.Cause(current))
 			c.stale = ""
@@ -86,8 +91,8 @@ func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFu
 	// Outside of a loop there is no load to follow.
 	if l, running := r.loop(), r.Provider; r.Step != nil {
 		go func() {
-			defer outdated(errNewController)
-			awaitOtherController(ctx, l, running, prepared)
+			err := awaitOtherController(ctx, l, running, prepared)
+			outdated(cmp.Or(err, errNewController))
 		}()
 	}
 	return nil
@@ -104,15 +109,8 @@ func (c *controller) keep(ctx context.Context, cause error) {
 	r.Step.Set(loop.Stale, c.stale)
 
 	loaded := r.loop().Load().At
-	for until := time.Now().Add(staleRetry); time.Now().Before(until) && r.loop().Load().At.Equal(loaded); {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.process.Ended():
-			return
-		case <-time.After(loadPoll):
-		}
-	}
+	isTime := func(context.Context) (bool, error) { return !c.isRunning() || !r.loop().Load().At.Equal(loaded), nil }
+	_ = wait.PollUntilContextTimeout(ctx, loadPoll, staleRetry, false, isTime) // The timeout calls for an attempt too.
 }
 
 // scheduleRestart has a binary that has been ready started again, with a pause that grows as the kubelet's does. It

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
@@ -56,7 +56,7 @@ func (c *Client) CensusOf(ctx context.Context, namespace string, isWanted func(*
 	group.SetLimit(parallelReads)
 	for _, kind := range census.Kinds {
 		if kind.Namespaced || namespace == "" {
-			group.Go(func() error { return c.count(ctx, census, kind, namespace) })
+			group.Go(func() error { return c.addKind(ctx, census, kind, namespace) })
 		}
 	}
 	err = group.Wait()
@@ -66,12 +66,17 @@ func (c *Client) CensusOf(ctx context.Context, namespace string, isWanted func(*
 
 // collectedKinds returns each kind that the garbage collector deals with, in one version.
 func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.APIResource, error) {
-	var served metav1.APIGroupList
-	if err := c.Retry(ctx, func() error { return decode(c.rest.Get().AbsPath("/apis").Do(ctx), &served) }); err != nil {
+	var groups []metav1.APIGroup
+	err := c.Retry(ctx, func() (err error) {
+		groups, err = c.groups(ctx)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
+
 	versions := []schema.GroupVersion{{Version: "v1"}}
-	for _, group := range served.Groups {
+	for _, group := range groups {
 		// The metrics APIs can only be read, and their servers are often down.
 		if strings.HasSuffix(group.Name, "metrics.k8s.io") {
 			continue
@@ -81,12 +86,16 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 		}
 	}
 
-	lists := make([]metav1.APIResourceList, len(versions))
+	lists := make([][]metav1.APIResource, len(versions))
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for i, version := range versions {
-		request := func() *rest.Request { return c.rest.Get().AbsPath(VersionPath(version.String())) }
-		group.Go(func() error { return c.readIfAble(ctx, census, version.String(), request, &lists[i]) })
+		group.Go(func() error {
+			return c.readIfAble(ctx, census, version.String(), func() (err error) {
+				lists[i], err = c.resources(ctx, version.String())
+				return err
+			})
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -94,7 +103,7 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 
 	kinds := map[schema.GroupKind]metav1.APIResource{}
 	for i, list := range lists {
-		for _, kind := range list.APIResources {
+		for _, kind := range list {
 			kind.Group, kind.Version = versions[i].Group, versions[i].Version
 			key := schema.GroupKind{Group: kind.Group, Kind: kind.Kind}
 			if _, seen := kinds[key]; isCollected(kind) && (!seen || isStorageVersion(kind)) {
@@ -118,43 +127,43 @@ func isStorageVersion(kind metav1.APIResource) bool {
 	return kind.StorageVersionHash == base64.StdEncoding.EncodeToString(sum[:8])
 }
 
-// count adds the objects of one kind to a census.
-func (c *Client) count(ctx context.Context, census *Census, kind metav1.APIResource, namespace string) error {
-	apiVersion := schema.GroupVersion{Group: kind.Group, Version: kind.Version}.String()
-	name := schema.GroupResource{Group: kind.Group, Resource: kind.Name}.String()
+// addKind adds the objects of one kind to a census.
+func (c *Client) addKind(ctx context.Context, census *Census, kind metav1.APIResource, namespace string) error {
+	resource := schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Name}
+	name := resource.GroupResource().String()
 
-	for next := ""; ; {
-		// A list with a limit is answered even while the server cannot fill its cache for the kind.
-		request := func() *rest.Request {
-			return c.rest.Get().AbsPath(VersionPath(apiVersion)).NamespaceIfScoped(namespace, namespace != "").
-				Resource(kind.Name).Param("limit", "500").Param("continue", next).
-				SetHeader("Accept", acceptMetadataList).WarningHandler(rest.NoWarnings{})
-		}
-		var page metav1.PartialObjectMetadataList
-		if err := c.readIfAble(ctx, census, name, request, &page); err != nil {
-			return errors.Wrapf(err, "listing %s", name)
-		}
-
-		census.mu.Lock()
-		for _, o := range page.Items {
-			if census.isWanted(&o.ObjectMeta) {
-				ref := manifest.Ref{APIVersion: apiVersion, Kind: kind.Kind, Namespace: o.Namespace, Name: o.Name}
-				census.Objects[ref] = &o.ObjectMeta
+	// A list with a limit is answered even while the server cannot fill its cache for the kind.
+	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		list := &metav1.PartialObjectMetadataList{}
+		err := c.readIfAble(ctx, census, name, func() error {
+			read, err := c.metadata.Resource(resource).Namespace(namespace).List(withoutWarnings(ctx), options)
+			if err == nil {
+				list = read
 			}
-		}
-		census.mu.Unlock()
-
-		if next = page.Continue; next == "" {
-			return nil
-		}
+			return withRestartAdvice(err)
+		})
+		return list, err
 	}
+
+	err := eachItem(ctx, page, func(item runtime.Object) error {
+		// The copy lets the rest of the page be freed.
+		meta := item.(*metav1.PartialObjectMetadata).ObjectMeta
+		census.mu.Lock()
+		defer census.mu.Unlock()
+		if census.isWanted(&meta) {
+			ref := manifest.Ref{APIVersion: resource.GroupVersion().String(), Kind: kind.Kind, Namespace: meta.Namespace, Name: meta.Name}
+			census.Objects[ref] = &meta
+		}
+		return nil
+	})
+	return errors.Wrapf(err, "listing %s", name)
 }
 
 // readIfAble reads a part of a census. It does not wait for a part that is forbidden, or that needs a server which is
 // down, since that server may be the very one that is being taken down.
-func (c *Client) readIfAble(ctx context.Context, census *Census, name string, request func() *rest.Request, into any) error {
+func (c *Client) readIfAble(ctx context.Context, census *Census, name string, read func() error) error {
 	return c.Retry(ctx, func() error {
-		err := decode(request().Do(ctx), into)
+		err := read()
 		if err == nil || apierrors.IsNotFound(err) {
 			return nil
 		}

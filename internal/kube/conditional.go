@@ -31,7 +31,7 @@ func (c *Client) ApplyOver(ctx context.Context, o *manifest.Object, uid types.UI
 
 	var applied *metav1.ObjectMeta
 	err := c.Retry(ctx, func() (err error) {
-		applied, err = c.sendObject(ctx, o, c.applyRequest())
+		applied, err = c.applyOnce(ctx, o)
 		if apierrors.IsNotFound(err) {
 			return Waiting("%s: %v", o.Ref(), err)
 		}

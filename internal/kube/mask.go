@@ -46,5 +46,14 @@ func withSecretsMasked(ctx context.Context, err error) error {
 type maskedWarnings struct{ to rest.WarningHandler }
 
 func (w maskedWarnings) HandleWarningHeaderWithContext(ctx context.Context, code int, agent, text string) {
-	w.to.HandleWarningHeader(code, agent, redact.From(ctx).Hide(text))
+	if ctx.Value(noWarningsKey{}) == nil {
+		w.to.HandleWarningHeader(code, agent, redact.From(ctx).Hide(text))
+	}
+}
+
+type noWarningsKey struct{}
+
+// withoutWarnings returns a context for requests whose warnings are not for the user.
+func withoutWarnings(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noWarningsKey{}, true)
 }

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
@@ -28,17 +27,8 @@ func (c *Client) delete(ctx context.Context, ref manifest.Ref, conditions metav1
 	if ref.Name == "" || *conditions.UID == "" {
 		return false, errors.Errorf("refusing to delete a %s without its name and UID", ref.Kind)
 	}
-	options, err := json.Marshal(metav1.DeleteOptions{
-		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		Preconditions:     &conditions,
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
-	})
-	if err != nil {
-		return false, err
-	}
-	return c.requestIfExists(ctx, ref, nil, func() *rest.Request {
-		return c.rest.Delete().SetHeader("Content-Type", "application/json").Body(options)
-	})
+	options := metav1.DeleteOptions{Preconditions: &conditions, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	return c.sendIfExists(ctx, ref, func(in collection) error { return in.objects.Delete(ctx, ref.Name, options) })
 }
 
 // Merge applies a JSON merge patch to an object, if it exists.
@@ -47,20 +37,18 @@ func (c *Client) Merge(ctx context.Context, ref manifest.Ref, patch any) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.requestIfExists(ctx, ref, nil, func() *rest.Request {
-		return c.rest.Patch(types.MergePatchType).Param("fieldManager", FieldManager).Body(body)
+	_, err = c.sendIfExists(ctx, ref, func(in collection) error {
+		_, err := in.metadata.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: FieldManager})
+		return err
 	})
 	return err
 }
 
 // Replace writes an object that was read and changed. If another write came between, a Retry starts over.
 func (c *Client) Replace(ctx context.Context, o *manifest.Object) error {
-	body, err := json.Marshal(o.Object)
-	if err != nil {
+	_, err := c.sendIfExists(ctx, o.Ref(), func(in collection) error {
+		_, err := in.objects.Update(ctx, &o.Unstructured, metav1.UpdateOptions{FieldManager: FieldManager})
 		return err
-	}
-	_, err = c.requestIfExists(ctx, o.Ref(), nil, func() *rest.Request {
-		return c.rest.Put().Param("fieldManager", FieldManager).SetHeader("Content-Type", "application/json").Body(body)
 	})
 	if apierrors.IsConflict(err) {
 		return Waiting("%v", err)
@@ -72,7 +60,7 @@ func (c *Client) Replace(ctx context.Context, o *manifest.Object) error {
 func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
 	var applied *metav1.ObjectMeta
 	err := c.Retry(ctx, func() (err error) {
-		applied, err = c.sendObject(ctx, o, c.applyRequest())
+		applied, err = c.applyOnce(ctx, o)
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			return Waiting("%s: %v", o.Ref(), err)
 		}
@@ -84,38 +72,39 @@ func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectM
 // DryRunApply takes an apply through validation and admission without storing it, and returns the metadata that the
 // object would have. It tries only once, and leaves the server's warnings to the real apply.
 func (c *Client) DryRunApply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
-	return c.dryRun(ctx, o, c.applyRequest())
+	admitted, err := c.applyOnce(withoutWarnings(ctx), o, metav1.DryRunAll)
+	return admitted, errors.Wrapf(err, "applying %s", o.Ref())
 }
 
 // DryRunReplace is DryRunApply for an object that is to lose all fields that it does not have itself.
 func (c *Client) DryRunReplace(ctx context.Context, o *manifest.Object) error {
-	_, err := c.dryRun(ctx, o, c.rest.Put().SetHeader("Content-Type", "application/json").Param("fieldValidation", "Strict"))
-	return err
+	options := metav1.UpdateOptions{
+		FieldManager: FieldManager, DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict,
+	}
+	err := c.send(ctx, o.Ref(), func(in collection) error {
+		_, err := in.objects.Update(withoutWarnings(ctx), &o.Unstructured, options)
+		return err
+	})
+	return errors.Wrapf(err, "applying %s", o.Ref())
 }
 
-func (c *Client) dryRun(ctx context.Context, o *manifest.Object, request *rest.Request) (*metav1.ObjectMeta, error) {
-	admitted, err := c.sendObject(ctx, o, request.Param("dryRun", metav1.DryRunAll).WarningHandler(rest.NoWarnings{}))
-	return admitted, errors.Wrapf(err, "applying %s", o.Ref())
-}
-
-func (c *Client) applyRequest() *rest.Request {
-	return c.rest.Patch(types.ApplyPatchType).Param("force", "true")
-}
-
-// sendObject sends a request once, to an object's path and with that object as its body.
-func (c *Client) sendObject(ctx context.Context, o *manifest.Object, request *rest.Request) (*metav1.ObjectMeta, error) {
+// applyOnce sends one server-side apply, which takes over the fields that others have set.
+func (c *Client) applyOnce(ctx context.Context, o *manifest.Object, dryRun ...string) (*metav1.ObjectMeta, error) {
 	body, err := json.Marshal(o.Object)
 	if err != nil {
 		return nil, err
 	}
-	address, err := c.path(ctx, o.Ref())
-	if err != nil {
-		return nil, err
-	}
 
-	var stored metav1.PartialObjectMetadata
-	err = decode(request.AbsPath(address).Body(body).Param("fieldManager", FieldManager).Do(ctx), &stored)
-	return &stored.ObjectMeta, err
+	var stored metav1.ObjectMeta
+	options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), DryRun: dryRun}
+	err = c.send(ctx, o.Ref(), func(in collection) error {
+		partial, err := in.metadata.Patch(ctx, o.GetName(), types.ApplyPatchType, body, options)
+		if err == nil {
+			stored = partial.ObjectMeta
+		}
+		return err
+	})
+	return &stored, err
 }
 
 // Post sends a body to a path of the API, such as a subresource.
@@ -131,19 +120,21 @@ func (c *Client) Post(ctx context.Context, address string, body, into any) error
 }
 
 // Create creates an object, and fails if there is one of its name.
-func (c *Client) Create(ctx context.Context, o *manifest.Object) error { return c.create(ctx, o, "") }
+func (c *Client) Create(ctx context.Context, o *manifest.Object) error { return c.create(ctx, o) }
 
 // DryRunCreate takes an object through admission without storing it.
 func (c *Client) DryRunCreate(ctx context.Context, o *manifest.Object) error {
-	return c.create(ctx, o, "?dryRun=All")
+	return c.create(ctx, o, metav1.DryRunAll)
 }
 
-func (c *Client) create(ctx context.Context, o *manifest.Object, query string) error {
-	collection := o.Ref()
-	collection.Name = ""
-	address, err := c.path(ctx, collection)
-	if err != nil {
+func (c *Client) create(ctx context.Context, o *manifest.Object, dryRun ...string) error {
+	if _, err := c.resource(ctx, o.Ref()); err != nil {
 		return err
 	}
-	return c.Post(ctx, address+query, o.Object, nil)
+	return c.Retry(ctx, func() error {
+		return c.send(ctx, o.Ref(), func(in collection) error {
+			_, err := in.objects.Create(ctx, &o.Unstructured, metav1.CreateOptions{DryRun: dryRun})
+			return err
+		})
+	})
 }

@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"cmp"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -25,6 +27,50 @@ type Guess struct {
 	Providers map[string]provider.Config `json:"providers,omitempty"`
 	// NoCore is set if no go.mod names Cluster API.
 	NoCore bool `json:"no_core,omitempty"`
+}
+
+// ApplyTo lays the choices over the settings.
+func (c Choices) ApplyTo(s *settings.Settings) {
+	if c.Cluster == settings.ClusterKind && s.ManagementCluster == settings.ClusterEmbedded && s.Position("run").Line == 0 {
+		s.Run = provider.RunPod // The default was the embedded cluster's.
+	}
+	s.ManagementCluster = cmp.Or(c.Cluster, s.ManagementCluster)
+
+	if s.Debug == nil {
+		s.Debug = map[string]settings.Debug{}
+	}
+	for name, port := range c.DebugPorts {
+		debug := s.Debug[name]
+		debug.Port, debug.Continue = cmp.Or(debug.Port, port), cmp.Or(debug.Continue, new(true))
+		s.Debug[name] = debug
+	}
+
+	if c.Guess == nil || s.EnableProviders != nil {
+		return
+	}
+	s.EnableProviders = c.Guess.Enable
+	if c.Guess.NoCore && s.CAPIVersion == "" {
+		s.EnableCoreProvider = new(false)
+	}
+	if s.Providers == nil {
+		s.Providers = map[string]provider.Config{}
+	}
+	for name, guessed := range c.Guess.Providers {
+		s.Providers[name] = withGuess(s.Providers[name], guessed)
+	}
+}
+
+// withGuess fills in what a user's config leaves open, so that settings which only correct one key keep the rest.
+func withGuess(own, guessed provider.Config) provider.Config {
+	if own.Release != "" {
+		return own
+	}
+	own.Context, own.Image = cmp.Or(own.Context, guessed.Context), cmp.Or(own.Image, guessed.Image)
+	own.Label = cmp.Or(own.Label, guessed.Label)
+	if own.KustomizeFolder == "" && own.Helm == nil {
+		own.KustomizeFolder, own.Helm = guessed.KustomizeFolder, guessed.Helm
+	}
+	return own
 }
 
 // LastUp is what is remembered of a folder's last `up` after it has ended.

@@ -15,6 +15,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/shirou/gopsutil/v4/process"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -70,12 +71,8 @@ func (p Process) End(ctx context.Context, what string) error {
 		_ = syscall.Kill(p.PID, syscall.SIGTERM) // It may just have ended.
 	}
 
-	for ; p.Alive(); time.Sleep(10 * time.Millisecond) {
-		if ctx.Err() != nil {
-			return errors.Wrap(ctx.Err(), "waiting for "+what)
-		}
-	}
-	return nil
+	hasEnded := func(context.Context) (bool, error) { return !p.Alive(), nil }
+	return errors.Wrap(wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasEnded), "waiting for "+what)
 }
 
 // descendsFrom reports whether another process started this one, perhaps by way of a wrapper script.

@@ -1,17 +1,23 @@
 package loop
 
 import (
-	"errors"
+	"context"
 	"slices"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // Parts are the Tilt resources of one provider. Any of them may be nil.
 type Parts struct {
 	Build, Apply, Run *plan.Resource
+}
+
+// All returns the resources that there are, in the order in which they run.
+func (p Parts) All() []*plan.Resource {
+	return slices.DeleteFunc([]*plan.Resource{p.Build, p.Apply, p.Run}, func(r *plan.Resource) bool { return r == nil })
 }
 
 // PartsOf finds a provider's resources by the verbs that they run.
@@ -29,19 +35,6 @@ func PartsOf(resources []plan.Resource, provider string) (parts Parts) {
 	return parts
 }
 
-// MayNowSucceed reports whether a step has failed with another binary than the provider's installed one, or with
-// manifests that a later load has found mended or changed.
-func (l Loop) MayNowSucceed(step Step, provider *plan.Provider, loaded time.Time) bool {
-	if step.State != Failed {
-		return false
-	}
-	isMended := step.Unprepared && provider.Error == ""
-	if loaded.After(step.At) && (isMended || step.HasOtherController(provider)) {
-		return true
-	}
-	return step.Binary != compile.Installed(l.Dir, provider)
-}
-
 // ChangedSources returns the digest of a provider's sources, or "" if they are those that a build's step compiled.
 func (l Loop) ChangedSources(build Step, provider *plan.Provider) string {
 	if build.Sources == "" {
@@ -53,35 +46,6 @@ func (l Loop) ChangedSources(build Step, provider *plan.Provider) string {
 	return ""
 }
 
-// Provider returns one of the load's providers, or nil.
-func (load Load) Provider(name string) *plan.Provider {
-	return (&plan.Plan{Providers: load.Providers}).Provider(name)
-}
-
-// WakeFailed has Tilt apply and run a provider again where that has failed and may now succeed. Tilt would not by
-// itself: it starts no command that has ended, and after a failed apply it holds a new binary for a live update that
-// never comes. Each step calls this when it has ended, so the last of two that overlap sees the other's outcome.
-func (l Loop) WakeFailed(name string) error {
-	load := l.Load()
-	return l.wakeSteps(load, name, func(step Step) bool { return l.MayNowSucceed(step, load.Provider(name), load.At) })
-}
-
-// wakeSteps has Tilt update a provider's apply and its run, each if its step is due.
-func (l Loop) wakeSteps(load Load, provider string, isDue func(Step) bool) error {
-	parts := PartsOf(load.Resources, provider)
-	for _, resource := range []*plan.Resource{parts.Apply, parts.Run} {
-		if resource == nil {
-			continue
-		}
-		if step := l.Step(resource.Name); isDue(step) {
-			if err := l.Wake(resource.Name, step.At.String()); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // ControllerStep returns the step that runs a provider's controller on the host. It is empty if Tilt has not started one.
 func (l Loop) ControllerStep(provider string) Step {
 	if run := PartsOf(l.Load().Resources, provider).Run; run != nil {
@@ -90,20 +54,12 @@ func (l Loop) ControllerStep(provider string) Step {
 	return Step{}
 }
 
-// WakeOthers has Tilt try again the other providers that have failed, since they may have lacked what this one now
-// gives. A start after a crash wakes none, or two that keep crashing would start each other with no pause.
-func (r *Reporter) WakeOthers(provider string) (err error) {
-	isFresh := false
-	r.Update(func(step *Step) { isFresh = step.Crashes.Count == 0 })
-	if !isFresh {
-		return nil
-	}
+func (l Loop) controllerLock(provider string) string { return l.path("controllers", provider) }
 
-	load := r.loop.Load()
-	for _, other := range load.Providers {
-		if other.Name != provider && other.Error == "" {
-			err = errors.Join(err, r.loop.wakeSteps(load, other.Name, func(step Step) bool { return step.State == Failed && step.Ended }))
-		}
-	}
-	return err
+// HoldController keeps a second process of a provider from running in this folder, until release is called.
+func (l Loop) HoldController(ctx context.Context, provider string) (release func(), err error) {
+	return files.Lock(ctx, l.controllerLock(provider), "the earlier run of "+provider+" to end")
 }
+
+// RunsController reports whether a provider's controller is being run on the host, by Tilt or by hand.
+func (l Loop) RunsController(provider string) bool { return files.IsLocked(l.controllerLock(provider)) }

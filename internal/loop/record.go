@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
@@ -105,19 +107,14 @@ func (l Loop) Hold(ctx context.Context) (release func(), err error) {
 	// A holder that has only just started is not in the record yet, so that is read again each time.
 	mention := files.MentionWait(ctx, func() string { return "the folder's last loop to end" })
 	defer mention.Stop()
-	for {
-		if unlock, isFree := files.TryLock(l.lockFile()); isFree {
-			return unlock, nil
+	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (isFree bool, _ error) {
+		release, isFree = files.TryLock(l.lockFile())
+		if record := l.Record(); !isFree && record.Up.Alive() {
+			return false, alreadyRunning(record)
 		}
-		if record := l.Record(); record.Up.Alive() {
-			return nil, alreadyRunning(record)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
+		return isFree, nil
+	})
+	return release, err
 }
 
 // Begin makes this process, which must Hold the loop, its `up`. It fails if a plain Tilt runs in the folder.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -17,6 +19,9 @@ import (
 
 // maxTail is how many of its last lines a failed command's message has. A panic or a compiler's errors fit.
 const maxTail = 40
+
+// maxLineLength is how much of each of those lines it has.
+const maxLineLength = 1000
 
 // Reporter keeps a Step up to date. Its methods do nothing on nil, which is what a command that a person runs has.
 //
@@ -30,9 +35,9 @@ type Reporter struct {
 	step Step
 	// pipe is the one that Tilt's probe waits on. It is open while the command is ready.
 	pipe *os.File
-	// tail holds the command's last lines, and unfinished the start of the next.
-	tail       []string
-	unfinished string
+	// tail holds the command's last lines, which lines gives it.
+	tail  []string
+	lines command.LineWriter
 }
 
 // BeginStep reports that a resource's command has begun.
@@ -44,10 +49,10 @@ func (l Loop) BeginStep(ctx context.Context, resource, digest string) (*Reporter
 	if err != nil {
 		return nil, err
 	}
-	_ = os.Remove(l.retryFile(resource))
 
 	// A controller that is started again after a crash goes on counting.
 	r := &Reporter{loop: l, resource: resource, unlock: unlock}
+	r.lines.Take = r.takeLine
 	before := l.Step(resource)
 	r.Update(func(step *Step) {
 		*step = Step{At: time.Now(), Digest: digest, State: Starting}
@@ -103,41 +108,49 @@ func (r *Reporter) startAnew(binary string, hasOtherController bool) {
 
 // RetryAfter has the resource updated again after this command has failed, and reports whether it will be.
 func (r *Reporter) RetryAfter(delay time.Duration) bool {
-	return r != nil && r.loop.WakeAfter(r.resource, delay) == nil
+	r.Update(func(step *Step) { step.RetryAt = time.Now().Add(delay) })
+	return r != nil
 }
 
-// Write takes the command's log, with its secrets masked. A line that tells of a wait becomes the step's message.
+// Succeed reports that the command has applied or started its provider. A start after a crash does not count, or two
+// controllers that keep crashing would start each other with no pause.
+func (r *Reporter) Succeed() {
+	r.Update(func(step *Step) {
+		if step.Crashes.Count == 0 {
+			step.Succeeded = time.Now()
+		}
+	})
+}
+
+// Write takes the command's log, with its secrets masked.
 func (r *Reporter) Write(data []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	return r.lines.Write(data)
+}
 
-	lines := strings.Split(r.unfinished+string(data), "\n")
-	for i, line := range lines {
-		lines[i] = line[:min(len(line), 1000)]
-	}
-	lines, r.unfinished = lines[:len(lines)-1], lines[len(lines)-1]
-	r.tail = append(r.tail, lines...)
-	r.tail = r.tail[max(0, len(r.tail)-maxTail):]
+// takeLine keeps a line of the log. One that tells of a wait becomes the step's message.
+func (r *Reporter) takeLine(line string) {
+	line = line[:min(len(line), maxLineLength)]
+	r.tail = append(r.tail[max(0, len(r.tail)-maxTail+1):], line)
 
-	for _, line := range lines {
-		if r.step.State == Starting && (strings.HasPrefix(line, "Waiting") || strings.HasPrefix(line, "Still ")) {
-			r.step.Message = line
-			r.store()
-		}
+	tellsOfWait := strings.HasPrefix(line, "Waiting") || strings.HasPrefix(line, "Still ")
+	if tellsOfWait && r.step.State == Starting {
+		r.step.Message = line
+		r.store()
 	}
-	return len(data), nil
 }
 
 // End reports that the command has ended. failure is its error with the secrets masked, or "".
 func (r *Reporter) End(failure string) {
 	defer r.unlock()
 	r.Update(func(step *Step) {
-		step.State, step.Message, step.Ended = Ready, "", true
+		step.State, step.Message, step.Ended, step.EndedAt = Ready, "", true, time.Now()
 		if failure != "" {
 			// The error may have quoted the last lines already.
 			tail := slices.DeleteFunc(slices.Clone(r.tail), func(line string) bool { return strings.Contains(failure+"\n", "\n  "+line+"\n") })
 			step.State, step.Message = Failed, strings.Join(append([]string{failure}, tail...), "\n")
-			_ = r.loop.retryIfDiskIsFull(r.resource, step.Message)
+			step.RetryAt = cmp.Or(retryTimeFor(step.Message), step.RetryAt)
 		}
 	})
 }

@@ -55,8 +55,21 @@ type Step struct {
 	Crashes supervisor.Crashes `json:"crashes,omitzero"`
 	// Launched is when the controller's present process began.
 	Launched time.Time `json:"launched,omitzero"`
-	// Ended is set if the command has ended.
-	Ended bool `json:"ended,omitempty"`
+	// Ended is set if the command has ended. EndedAt says when, unless it was killed.
+	Ended   bool      `json:"ended,omitempty"`
+	EndedAt time.Time `json:"ended_at,omitzero"`
+
+	// RetryAt is when a command that has failed wants to run again. It cannot wait for that itself, since only its end
+	// turns the resource red.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Succeeded is when the command applied or started its provider.
+	Succeeded time.Time `json:"succeeded,omitzero"`
+	// ImageChanged is when a build changed more of a pod's image than a live update can bring.
+	ImageChanged time.Time `json:"image_changed,omitzero"`
+
+	// StopRequest and PageURL are the watcher's.
+	StopRequest StopRequest `json:"stop_request,omitzero"`
+	PageURL     string      `json:"page_url,omitempty"`
 }
 
 // HasOtherController reports whether the step's process was started with other arguments, variables or mounted objects
@@ -66,6 +79,9 @@ func (s Step) HasOtherController(provider *plan.Provider) bool {
 }
 
 const stepsFolder = "steps"
+
+// StepsFolder returns the folder whose files change whenever a step or the load does.
+func (l Loop) StepsFolder() string { return l.current(stepsFolder) }
 
 func (l Loop) stepFile(resource, ending string) string {
 	return l.current(stepsFolder, url.PathEscape(resource)+ending)

@@ -50,9 +50,8 @@ func (r *Runner) Build(ctx context.Context) error {
 		}
 
 		// A live update cannot bring what other settings put into the image.
-		apply := loop.PartsOf(r.Plan.Resources, r.Provider.Name).Apply
-		if apply != nil && builtWith != "" && builtWith != compile.SettingsDigest(r.Provider) {
-			return loop.Of(r.dir()).Wake(apply.Name, time.Now().String())
+		if builtWith != "" && builtWith != compile.SettingsDigest(r.Provider) {
+			r.Step.Update(func(step *loop.Step) { step.ImageChanged = time.Now() })
 		}
 		return nil
 	})

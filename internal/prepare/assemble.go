@@ -105,7 +105,7 @@ func addProvider(
 	}
 
 	// The search for the main package lists cmd. Tilt would watch all below it, and load again on each save.
-	if commands := filepath.Join(d.Context, repo.CommandsFolder); !errors.As(rendered.Err, new(render.UnclearMainError)) {
+	if commands := filepath.Join(d.Context, repo.CommandsFolder); !errors.As(rendered.Err, new(repo.UnclearMainError)) {
 		rendered.Watch = slices.DeleteFunc(slices.Clone(rendered.Watch), func(path string) bool { return path == commands })
 	}
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -26,10 +26,10 @@ func loader(t *testing.T, dir string) func() (*plan.Plan, error) {
 	var before loop.Load
 	return func() (*plan.Plan, error) {
 		decided := attempt(t, dir)
-		if err := tilt.KeepDebuggers(decided, before); err != nil {
+		if err := live.KeepDebuggers(decided, before); err != nil {
 			return nil, err
 		}
-		loaded := tilt.ForTilt(decided, before, "")
+		loaded := live.ForTilt(decided, before, "")
 		before = loop.Load{Providers: loaded.Providers, Resources: loaded.Resources}
 		return loaded, nil
 	}
@@ -76,7 +76,7 @@ func TestTiltLeavesNewArgumentsToTheRunningCommand(t *testing.T) {
 	restarts := func(settings string, change func(dir string)) bool {
 		dir := one(t, "run: host"+settings)
 		digest := func() string {
-			return resource(t, tilt.ForTilt(prepared(t, dir), loop.Load{}, ""), "a_controller").Digest
+			return resource(t, live.ForTilt(prepared(t, dir), loop.Load{}, ""), "a_controller").Digest
 		}
 		before := digest()
 		change(dir)

@@ -11,7 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -39,7 +39,7 @@ func TestTheSupervisorTakesOverASocketProbe(t *testing.T) {
 func TestTheImageWaitsForABinaryOfItsSettings(t *testing.T) {
 	dir := one(t, "run: pod")
 	builtWith := workdir.Dir(dir).BuiltWithFile("a")
-	forTilt := func() *plan.Plan { return tilt.ForTilt(prepared(t, dir), loop.Load{}, "") }
+	forTilt := func() *plan.Plan { return live.ForTilt(prepared(t, dir), loop.Load{}, "") }
 	isHeld := func() bool { return resource(t, forTilt(), "a_controller").Manual }
 	build := func() { fixture.Write(t, builtWith, compile.SettingsDigest(prepared(t, dir).Provider("a"))) }
 	fixture.Equal(t, isHeld(), false)
@@ -77,7 +77,7 @@ func TestThePlanDoesNotDependOnWhatABuildLeft(t *testing.T) {
 	fixture.Check(t, files.WriteJSON(workdir.Dir(dir).SourcesFile("a"), sources, files.Public))
 	after := prepared(t, dir)
 	fixture.Equal(t, fixture.Read(t, workdir.Dir(dir).Plan()), before)
-	fixture.Contains(t, fmt.Sprint(resource(t, tilt.ForTilt(after, loop.Load{}, ""), "a_binary").Ignore), "!"+main+"/imported/*.go")
+	fixture.Contains(t, fmt.Sprint(resource(t, live.ForTilt(after, loop.Load{}, ""), "a_binary").Ignore), "!"+main+"/imported/*.go")
 }
 
 func TestSettingsForAWorkloadThatIsNotAppliedAreNotIgnoredInSilence(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -38,8 +37,8 @@ type Options struct {
 	Settings *settings.Settings
 	// LookupEnv, if it is set, stands in for the process's environment.
 	LookupEnv func(name string) (string, bool)
-	// Choices change the settings that are read.
-	Choices loop.Choices
+	// Choices, if they are set, change the settings that are read. They come from the command line and from `up`.
+	Choices interface{ ApplyTo(*settings.Settings) }
 	// NoCache does all the work again.
 	NoCache bool
 	// ForVerb keeps a save from waiting for the network. Unpinned remotes are not fetched again, and work that failed
@@ -90,7 +89,12 @@ func OpenSettings(options Options) (*Project, error) {
 		}
 	}
 	if p.Settings != nil && p.environment == nil {
-		applyChoices(options.Choices, p.Settings)
+		if leavesCoreOpen(p.Settings) && IsPlainOperator(p.Settings.Dir) {
+			p.Settings.EnableCoreProvider = new(false)
+		}
+		if options.Choices != nil {
+			options.Choices.ApplyTo(p.Settings)
+		}
 	}
 	return p, err
 }
@@ -289,9 +293,4 @@ func (p *Project) enabledWork(addons []plan.Addon) []cache.ID {
 		ids = append(ids, flavor.ID())
 	}
 	return ids
-}
-
-// RenderDeferred renders an addon that preparing left for later.
-func RenderDeferred(ctx context.Context, dir workdir.Dir, addon plan.Addon) (plan.Manifests, error) {
-	return render.Deferred(ctx, dir, addon)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -34,30 +35,21 @@ func generateOffer(dir string, entries []provider.Entry) (lines []string) {
 
 // makeCommand returns the call that generates code and manifests, by the provider's own Makefile or else the repo's.
 // It is nil if neither has the usual targets.
-func makeCommand(folder, repo string) []string {
+func makeCommand(folder, repoDir string) []string {
 	if targets := generatingTargets(folder); len(targets) > 0 {
 		return append([]string{"make"}, targets...)
 	}
-	root, _ := filepath.Rel(folder, repo)
-	if targets := generatingTargets(repo); len(targets) > 0 {
+	root, _ := filepath.Rel(folder, repoDir)
+	if targets := generatingTargets(repoDir); len(targets) > 0 {
 		return append([]string{"make", "-C", root}, targets...)
 	}
 	return nil
 }
 
 // generatingTargets returns the usual targets that a folder's Makefile has, except those which an earlier one calls.
-func generatingTargets(folder string) (targets []string) {
-	makefile, _ := os.ReadFile(filepath.Join(folder, "Makefile"))
-	makefile = regexp.MustCompile(`#.*`).ReplaceAll(makefile, nil)
-
-	var called []string
-	for _, target := range []string{"generate", "manifests", "generate-manifests"} {
-		rule := regexp.MustCompile(`(?m)^` + target + `:(.*(?:\n\t.*)*)`).FindSubmatch(makefile)
-		if rule != nil && !slices.Contains(called, target) {
-			targets, called = append(targets, target), append(called, strings.Fields(string(rule[1]))...)
-		}
-	}
-	return targets
+func generatingTargets(folder string) []string {
+	makefile, _ := os.ReadFile(filepath.Join(folder, "Makefile")) // A folder with none has no targets.
+	return repo.MakeTargetsAmong(makefile, "generate", "manifests", "generate-manifests")
 }
 
 // apiFolders returns the folders of a provider's API types, from its own. Markers count wherever they are, so a

@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pkg/errors"
+
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
@@ -132,4 +135,22 @@ func neededByTemplates(dir string, entries []provider.Entry) []string {
 	}
 	slices.Sort(needed)
 	return slices.Compact(needed)
+}
+
+// GuessUnlessSet returns what to run if the settings do not say, and otherwise nil.
+func GuessUnlessSet(ctx context.Context, project *prepare.Project, isEmbedded bool) (*loop.Guess, error) {
+	s, dir := project.Settings, string(project.Dir)
+	hasSettings := s.Path != "" || s.DefaultsPath != ""
+	providerFile, _ := userfile.Find(dir, provider.FileBase)
+
+	// Settings for another cluster have a default of their own: the first provider of the repo's file.
+	hasOwnDefault := hasSettings && providerFile != "" && !isEmbedded
+	if s.EnableProviders != nil || hasOwnDefault {
+		return nil, nil
+	}
+	guess, err := Guess(ctx, dir)
+	if hasSettings && errors.Is(err, ErrNoManifests) {
+		return nil, nil // The folder only gathers providers from elsewhere.
+	}
+	return guess, err
 }

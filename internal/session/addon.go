@@ -9,6 +9,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -28,7 +29,7 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 			return err
 		}
 		if addon.Deferred {
-			if addon.Manifests, err = s.RenderAddon(ctx, s.dir(), addon); err != nil {
+			if addon.Manifests, err = render.Deferred(ctx, s.dir(), addon); err != nil {
 				return err
 			}
 		}

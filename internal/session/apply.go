@@ -50,7 +50,11 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 		if err != nil {
 			return err
 		}
-		return printWorkloads(ctx, client, applied, options.Workloads)
+		if err := printWorkloads(ctx, client, applied, options.Workloads); err != nil {
+			return err
+		}
+		s.Step.Succeed()
+		return nil
 	})
 }
 

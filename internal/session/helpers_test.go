@@ -51,9 +51,8 @@ func (p project) session() *Session {
 	fixture.Check(p.t, err)
 	return &Session{
 		Plan: prepared, Settings: opened.Settings, Log: &p.Log, Secrets: &redact.Secrets{},
-		Prepare:     func(ctx context.Context) (*plan.Plan, error) { return prepare.Run(ctx, options) },
-		Connect:     func() (*kube.Client, error) { return kube.Connect("", prepared.Cluster.AllowedContexts, &p.Log) },
-		RenderAddon: prepare.RenderDeferred,
+		Prepare: func(ctx context.Context) (*plan.Plan, error) { return prepare.Run(ctx, options) },
+		Connect: func() (*kube.Client, error) { return kube.Connect("", prepared.Cluster.AllowedContexts, &p.Log) },
 	}
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -37,19 +38,21 @@ func (s *Session) whileHolding(
 		return run(ctx)
 	}
 
-	var objection string
+	var reason string
+	var watchErr error
 	var listener sync.WaitGroup
 	held := time.Now()
 	ctx, stop := context.WithCancel(ctx)
 	listener.Go(func() {
 		defer stop()
-		objection = s.loop().AwaitObjection(ctx, set, held)
+		reason, watchErr = s.Loop().AwaitStopReason(ctx, set, held)
 	})
 
 	err := run(ctx)
 	stop()
-	if listener.Wait(); objection != "" {
-		return errors.Errorf("%s was stopped: %s", name, objection)
+	listener.Wait()
+	if reason != "" {
+		return errors.Errorf("%s was stopped: %s", name, reason)
 	}
-	return err
+	return cmp.Or(watchErr, err)
 }

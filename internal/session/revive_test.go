@@ -29,13 +29,13 @@ func TestAProgramThatKeepsCrashingFailsTheLoopUntilItRuns(t *testing.T) {
 	p, _ := twoFolders(t)
 	s, program := p.underTilt(), &fragile{}
 	program.startsNeeded.Store(1000)
-	step, err := s.loop().BeginStep(t.Context(), "cluster_watch", "")
+	step, err := s.Loop().BeginStep(t.Context(), "cluster_watch", "")
 	fixture.Check(t, err)
 	s.Step = step
 	p.inBackground(func(ctx context.Context) error { return s.Watch(ctx, program) })
 
-	fixture.Eventually(t, "the loop has failed", func() bool { return s.loop().Step("cluster_watch").State == loop.Failed })
-	fixture.Contains(t, s.loop().Step("cluster_watch").Message, "a program has ended")
+	fixture.Eventually(t, "the loop has failed", func() bool { return s.Loop().Step("cluster_watch").State == loop.Failed })
+	fixture.Contains(t, s.Loop().Step("cluster_watch").Message, "a program has ended")
 	program.startsNeeded.Store(1)
 	p.awaitWatch(true)
 }

@@ -23,8 +23,6 @@ type Session struct {
 	Settings *settings.Settings
 	// Prepare returns a fresh plan.
 	Prepare func(context.Context) (*plan.Plan, error)
-	// RenderAddon builds an addon that preparing left for later.
-	RenderAddon func(context.Context, workdir.Dir, plan.Addon) (plan.Manifests, error)
 	// Connect returns a client for the management cluster, if the settings permit it.
 	Connect func() (*kube.Client, error)
 	// Resource is the Tilt resource that runs the verb, and TiltPID is that Tilt. They are empty if a person does.
@@ -39,7 +37,8 @@ type Session struct {
 
 func (s *Session) dir() workdir.Dir { return workdir.Dir(s.Plan.Dir) }
 
-func (s *Session) loop() loop.Loop { return loop.Of(s.dir()) }
+// Loop returns the working directory's loop.
+func (s *Session) Loop() loop.Loop { return loop.Of(s.dir()) }
 
 // withCluster runs work that is bounded by apply_timeout.
 func (s *Session) withCluster(ctx context.Context, work func(context.Context, *kube.Client) error) error {

@@ -8,32 +8,23 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/pod"
 	"github.com/tilt-prepare/tilt-prepare/internal/status"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // lookTimeout bounds one look at the cluster.
 const lookTimeout = 10 * time.Second
-
-const (
-	// retryEvery is how often the watcher looks for a resource that is due to start again.
-	retryEvery = 250 * time.Millisecond
-	// catchUpEvery is how often it compares the files with what Tilt has acted on, which means reading them.
-	catchUpEvery = 10 * time.Second
-)
 
 // lookEvery is the time between two looks at the cluster.
 var lookEvery = 2 * time.Second
@@ -58,34 +49,47 @@ func (s *Session) Watch(ctx context.Context, programs Programs) error {
 		return err
 	}
 
-	defer s.helpTilt(ctx, client)()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return status.RunWaker(ctx, s.Loop()) })
+	group.Go(func() error { return s.watchCluster(ctx, client, programs) })
+	return group.Wait()
+}
 
+// watchCluster looks at the cluster until the context ends, or the cluster is found to be another.
+func (s *Session) watchCluster(ctx context.Context, client *kube.Client, programs Programs) error {
 	w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}}
-	keeper, tell := &reviver{programs: programs}, s.tellerOf(client)
-	for ; ctx.Err() == nil; sleep(ctx, lookEvery) {
+	keeper, report := &reviver{programs: programs}, s.healthReporter(client)
+
+	looking, endLooking := context.WithCancelCause(ctx)
+	defer endLooking(nil)
+	wait.UntilWithContext(looking, func(ctx context.Context) {
 		crash := keeper.crashed()
 		if crash != nil {
-			tell(keeper.state(), crash.Error())
+			report(keeper.state(), crash.Error())
 			if err := keeper.reviveIfDue(ctx); err != nil && ctx.Err() == nil {
 				fmt.Fprintln(s.Log, "Warning: it could not be started again:", err)
 			}
 		}
 
-		objection, trouble := w.look(ctx)
+		stop, problem := w.look(ctx)
 		if ctx.Err() != nil {
-			break
+			return
 		}
-		if objection.Replaced != "" || len(objection.Held) > 0 {
-			_ = s.loop().Object(objection) // The next look tries again.
+		if stop.Replaced != "" || len(stop.Held) > 0 {
+			s.Step.Update(func(step *loop.Step) { step.StopRequest = stop })
 		}
-		if objection.Replaced != "" {
-			return errors.New(objection.Replaced)
+		if stop.Replaced != "" {
+			endLooking(errors.New(stop.Replaced))
+			return
 		}
 
 		// A program that was just started counts as running only if it is still there at the next look.
 		if crash == nil {
-			tell(loop.Starting, trouble)
+			report(loop.Starting, problem)
 		}
+	}, lookEvery)
+	if ctx.Err() == nil {
+		return context.Cause(looking)
 	}
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -94,50 +98,31 @@ func (s *Session) Watch(ctx context.Context, programs Programs) error {
 	return nil
 }
 
-// helpTilt starts to make up for what Tilt does not do by itself: starting again what is due, acting on a change that
-// it has missed, and showing a pod's crashes. The function that it returns ends that.
-func (s *Session) helpTilt(ctx context.Context, client *kube.Client) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	ofFiles, ofPods := &status.Judge{Loop: s.loop()}, &status.Judge{Loop: s.loop()}
-	ofPods.AskPod = func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
-		return pod.Ask(ctx, client, s.dir(), provider)
-	}
-
-	var helpers sync.WaitGroup
-	helpers.Go(func() { every(ctx, retryEvery, s.loop().WakeDue) })
-	helpers.Go(func() { every(ctx, catchUpEvery, func() { ofFiles.CatchUp(ctx) }) })
-	helpers.Go(func() { every(ctx, catchUpEvery, func() { ofPods.ShowCrashes(ctx) }) })
-	return func() {
-		cancel()
-		helpers.Wait()
-	}
-}
-
-// tellerOf returns a function that puts a new trouble, or the end of one, into the log and the step. Its state is the
-// step's while there is a trouble.
-func (s *Session) tellerOf(client *kube.Client) func(state loop.State, trouble string) {
+// healthReporter returns a function that logs each change in the cluster's health, and stores it in the step. Its state is
+// the step's while there is a problem.
+func (s *Session) healthReporter(client *kube.Client) func(state loop.State, problem string) {
 	said := "nothing"
-	return func(state loop.State, trouble string) {
+	return func(state loop.State, problem string) {
 		// The words of a connection's error change from look to look, so only its start is compared.
-		topic, _, _ := strings.Cut(trouble, "(")
+		topic, _, _ := strings.Cut(problem, "(")
 		if topic = string(state) + topic; topic == said {
 			return
 		}
 		said = topic
 
-		if trouble == "" {
+		if problem == "" {
 			fmt.Fprintf(s.Log, "The cluster %s answers.\n", client.Name)
 			s.Step.Set(loop.Ready, "")
 			return
 		}
-		fmt.Fprintln(s.Log, "Warning:", trouble)
-		s.Step.Set(state, trouble)
+		fmt.Fprintln(s.Log, "Warning:", problem)
+		s.Step.Set(state, problem)
 	}
 }
 
-// look checks the cluster, and renews the leases. A cluster that was replaced never comes back, but a trouble may pass.
-func (w *watcher) look(ctx context.Context) (objection loop.Objection, trouble string) {
-	objection = loop.Objection{At: time.Now(), Held: map[string]string{}}
+// look checks the cluster, and renews the leases. A cluster that was replaced never comes back, but a problem may pass.
+func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem string) {
+	stop = loop.StopRequest{At: time.Now(), Held: map[string]string{}}
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	name := w.client.Name
@@ -151,8 +136,8 @@ func (w *watcher) look(ctx context.Context) (objection loop.Objection, trouble s
 	}
 	if kube.IsAnotherCluster(err) || err == nil && namespace.UID != w.cluster {
 		const cure = "restart Tilt, which then applies everything to the new one"
-		objection.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, cure)
-		return objection, ""
+		stop.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, cure)
+		return stop, ""
 	}
 
 	// A user who may not read kube-system can still hold leases.
@@ -161,36 +146,21 @@ func (w *watcher) look(ctx context.Context) (objection loop.Objection, trouble s
 		sets, err = w.tilt.Renew(ctx, w.client)
 	}
 	if apierrors.IsUnauthorized(err) {
-		return objection, fmt.Sprintf("the cluster %s refuses the credentials; if that lasts, log in again and restart Tilt", name)
+		return stop, fmt.Sprintf("the cluster %s refuses the credentials; if that lasts, log in again and restart Tilt", name)
 	} else if err != nil {
-		return objection, fmt.Sprintf("the cluster %s does not answer (%v); start it again or, %s", name, err, kube.RestartAdvice)
+		return stop, fmt.Sprintf("the cluster %s does not answer (%v); start it again or, %s", name, err, kube.RestartAdvice)
 	}
 
-	// Another Tilt's set is a trouble only if it was once this one's.
+	// Another Tilt's set is a problem only if it was once this one's.
 	var lost []string
 	for _, set := range slices.Sorted(maps.Keys(sets)) {
 		if sets[set] == nil {
 			w.held[set] = true
 			continue
 		}
-		if objection.Held[set] = sets[set].Error(); w.held[set] {
-			lost = append(lost, objection.Held[set])
+		if stop.Held[set] = sets[set].Error(); w.held[set] {
+			lost = append(lost, stop.Held[set])
 		}
 	}
-	return objection, strings.Join(lost, "\n")
-}
-
-// sleep waits for a time, or until the context ends.
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-}
-
-// every calls a function with pauses between, until the context ends.
-func every(ctx context.Context, pause time.Duration, call func()) {
-	for sleep(ctx, pause); ctx.Err() == nil; sleep(ctx, pause) {
-		call()
-	}
+	return stop, strings.Join(lost, "\n")
 }

@@ -47,7 +47,7 @@ func (p project) applyUnder(tiltPID int) error {
 // watch runs the watcher as its resource would.
 func (p project) watch() (wait func() error, stop func()) {
 	s := p.underTilt()
-	step, err := s.loop().BeginStep(p.t.Context(), "cluster_watch", "")
+	step, err := s.Loop().BeginStep(p.t.Context(), "cluster_watch", "")
 	fixture.Check(p.t, err)
 	s.Step = step
 	return p.inBackground(func(ctx context.Context) error {
@@ -87,7 +87,7 @@ func (p project) holdController() (wait func() error) {
 
 func (p project) awaitWatch(ready bool) {
 	p.t.Helper()
-	readyFile := p.session().loop().ReadyFile("cluster_watch")
+	readyFile := p.session().Loop().ReadyFile("cluster_watch")
 	fixture.Eventually(p.t, fmt.Sprint("the watch's readiness is ", ready), func() bool {
 		_, err := os.Stat(readyFile)
 		return (err == nil) == ready
@@ -193,7 +193,7 @@ func TestRefusedCredentialsAreTriedAgain(t *testing.T) {
 	p.Intercept(nil)
 	p.awaitWatch(true)
 	fixture.Contains(t, p.Log.String(), "the cluster fake refuses the credentials")
-	fixture.Equal(t, p.session().loop().ObjectionTo("provider/a", time.Time{}), "")
+	fixture.Equal(t, p.session().Loop().StopReason("provider/a", time.Time{}), "")
 }
 
 func TestAChangeOfTheHostNameHasNoEffect(t *testing.T) {

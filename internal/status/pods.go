@@ -9,6 +9,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -22,7 +23,7 @@ func (j *Judge) ShowCrashes(ctx context.Context) {
 	if !slices.ContainsFunc(load.Resources, func(r plan.Resource) bool { return r.Image != nil }) {
 		return
 	}
-	resources, _ := j.tilt.resources(ctx, j.Loop.Record().Tilt) // The next call tries again.
+	resources, _ := j.tilt.Resources(ctx, j.Loop.Record().Tilt) // The next call tries again.
 
 	for i, provider := range load.Providers {
 		apply := loop.PartsOf(load.Resources, provider.Name).Apply
@@ -32,8 +33,8 @@ func (j *Judge) ShowCrashes(ctx context.Context) {
 
 		// Asking costs a process in the pod, so one that is green is left alone.
 		shown := resources[apply.Name]
-		isPending := shown.UpdateStatus == tiltOK && shown.RuntimeStatus == tiltPending
-		isRed := shown.UpdateStatus == tiltError && strings.Contains(shown.failure(), supervisor.ReloadCommand[0])
+		isPending := shown.UpdateStatus == live.StatusOK && shown.RuntimeStatus == live.StatusPending
+		isRed := shown.UpdateStatus == live.StatusError && strings.Contains(shown.Failure(), supervisor.ReloadCommand[0])
 		if !isPending && !isRed {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -30,12 +31,12 @@ func TestTheLiveUpdateIsRepeatedOnlyToChangeAWrongColour(t *testing.T) {
 		status                supervisor.Status
 		isRepeated            bool
 	}{
-		"pending, and crashing":  {tiltOK, tiltPending, "{}", crashing, true},
-		"pending, and starting":  {tiltOK, tiltPending, "{}", supervisor.Status{Problem: "it is starting"}, false},
-		"being updated":          {tiltInProgress, tiltPending, "{}", crashing, false},
-		"red, and crashing":      {tiltError, tiltPending, byReload, crashing, false},
-		"red, and well again":    {tiltError, tiltOK, byReload, supervisor.Status{}, true},
-		"red for another reason": {tiltError, tiltOK, `{"buildHistory": [{"error": "no registry"}]}`, supervisor.Status{}, false},
+		"pending, and crashing":  {live.StatusOK, live.StatusPending, "{}", crashing, true},
+		"pending, and starting":  {live.StatusOK, live.StatusPending, "{}", supervisor.Status{Problem: "it is starting"}, false},
+		"being updated":          {live.StatusInProgress, live.StatusPending, "{}", crashing, false},
+		"red, and crashing":      {live.StatusError, live.StatusPending, byReload, crashing, false},
+		"red, and well again":    {live.StatusError, live.StatusOK, byReload, supervisor.Status{}, true},
+		"red for another reason": {live.StatusError, live.StatusOK, `{"buildHistory": [{"error": "no registry"}]}`, supervisor.Status{}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, synced := inAPod(t)
@@ -55,7 +56,7 @@ func TestTheLiveUpdateIsRepeatedOnlyToChangeAWrongColour(t *testing.T) {
 func TestAContainerThatKeepsEndingHasFailed(t *testing.T) {
 	w, _ := inAPod(t)
 	for restarts, want := range map[string]loop.State{"1": loop.Starting, "3": loop.Failed} {
-		w.show(manifests, tiltOK, tiltPending, `{"k8sResourceInfo": {"podStatus": "CrashLoopBackOff", "podRestarts": `+restarts+`}}`)
+		w.show(manifests, live.StatusOK, live.StatusPending, `{"k8sResourceInfo": {"podStatus": "CrashLoopBackOff", "podRestarts": `+restarts+`}}`)
 		fixture.Equal(t, w.look().State, want)
 	}
 }

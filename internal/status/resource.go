@@ -13,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -33,9 +34,9 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 	switch {
 	case !isShown:
 		return v.awaitsLoad()
-	case shown.isDisabled():
+	case shown.IsDisabled():
 		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %s`", name, shellquote.Join(name)))
-	case shown.UpdateStatus == tiltPending && shown.Waiting.Reason == "waiting-for-dep":
+	case shown.UpdateStatus == live.StatusPending && shown.Waiting.Reason == "waiting-for-dep":
 		return v.judgeDependencies(ctx, shown)
 	}
 
@@ -43,7 +44,7 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 	if i < 0 {
 		return byTilt(name, shown)
 	}
-	resource, provider := &v.load.Resources[i], v.providerOf(name)
+	resource, provider := &v.load.Resources[i], v.load.ProviderOf(name)
 	step := v.loop.Step(name)
 	if found := v.judgeStep(resource, provider, step, shown); found.state != loop.Ready {
 		return found
@@ -65,14 +66,14 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 
 // awaitsLoad is the verdict of a resource that Tilt lacks, or has in another form than our last load gave it.
 func (v *view) awaitsLoad() verdict {
-	if tiltfile := v.tilt[loop.TiltfileResource]; tiltfile.failure() != "" {
-		return verdict{state: loop.Failed, message: tiltfile.failure(), isDoubtful: true}.about(loop.TiltfileResource)
+	if tiltfile := v.tilt[loop.TiltfileResource]; tiltfile.Failure() != "" {
+		return verdict{state: loop.Failed, message: tiltfile.Failure(), isDoubtful: true}.about(loop.TiltfileResource)
 	}
 	return onItsWay("waiting for Tilt to start it")
 }
 
 // judgeDependencies says why a resource has not had its first update.
-func (v *view) judgeDependencies(ctx context.Context, shown TiltResource) verdict {
+func (v *view) judgeDependencies(ctx context.Context, shown live.Resource) verdict {
 	var names []string
 	for _, dependency := range shown.Waiting.On {
 		if found := v.judgeResource(ctx, dependency.Name); found.state == loop.Failed {
@@ -86,13 +87,13 @@ func (v *view) judgeDependencies(ctx context.Context, shown TiltResource) verdic
 }
 
 // judgeStep compares what a resource's command has done with what there is to do.
-func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown TiltResource) verdict {
+func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown live.Resource) verdict {
 	hasDigest := step.State != "" && step.Digest == resource.Digest
 	if hasDigest && step.Crashes.KeepsCrashing() && step.Binary == compile.Installed(v.loop.Dir, provider) &&
 		!step.HasOtherController(provider) && step.State != loop.Ready && step.State != loop.Paused {
 		return failed(step.Message)
 	}
-	if step.State == loop.Starting || shown.isBusy() {
+	if step.State == loop.Starting || shown.IsBusy() {
 		if step.Ended {
 			step.Message = ""
 		}
@@ -100,29 +101,37 @@ func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step 
 	}
 
 	change := v.changeSince(resource, provider, step)
+	isOutdated := change != "" || !hasDigest
 	switch {
-	case resource.Manual && (change != "" || !hasDigest) && step.Ended:
-		return awaitsClick(resource.Name)
-	case !hasDigest && shown.failure() != "":
+	case resource.Manual && isOutdated && step.Ended:
+		found := awaitsClick(resource.Name)
+		if step.State == loop.Failed {
+			found.message += "\n" + step.Message
+		}
+		return found
+	case !hasDigest && shown.Failure() != "":
 		// Tilt may have failed before it came to the command, as in building an image.
 		return byTilt(resource.Name, shown)
 	case !hasDigest:
 		return v.awaitsLoad()
 	case change != "":
 		// A controller that runs notices a new binary by itself, and keeps its debugger that way.
-		if step.Ended {
+		if step.Ended && change != changeIsDue {
 			v.missed = append(v.missed, missed{resource.Name, step.At.String() + change})
 		}
 		return onItsWay(resource.Name + " has yet to take up a change")
 	case step.State == loop.Ready && step.Ended && resource.Serve != nil:
 		// Tilt has ended it to start it anew, unless somebody else has.
-		if shown.failure() != "" {
+		if shown.Failure() != "" {
 			return byTilt(resource.Name, shown)
 		}
 		return onItsWay(resource.Name + " is starting again")
 	}
 	return verdict{state: step.State, message: step.Message}
 }
+
+// changeIsDue is the change of a resource that WakeDue sees to.
+const changeIsDue = "a new try"
 
 // changeSince returns a digest of what a step should have worked on, or "" if that is what it did work on.
 func (v *view) changeSince(resource *plan.Resource, provider *plan.Provider, step loop.Step) string {
@@ -135,8 +144,8 @@ func (v *view) changeSince(resource *plan.Resource, provider *plan.Provider, ste
 		if step.State == loop.Ready && provider.Build.Generate != nil {
 			return v.changeOfGenerator(provider)
 		}
-	case v.loop.MayNowSucceed(step, provider, v.load.At):
-		return "a new try"
+	case v.loop.IsDue(v.load, resource, step):
+		return changeIsDue
 	case resource.Serve != nil && step.Binary != compile.Installed(v.loop.Dir, provider):
 		return "a new binary"
 	case !step.Ended && step.State != loop.Stale && step.HasOtherController(provider):
@@ -156,13 +165,13 @@ func (v *view) changeOfGenerator(provider *plan.Provider) string {
 }
 
 // judgePod asks the supervisor in a provider's pod, since a live update is no step of ours.
-func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown TiltResource) verdict {
+func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown live.Resource) verdict {
 	status, isCurrent, err := v.askPod(ctx, provider)
 	switch {
-	case err == nil && isCurrent && status.Problem != "" && (status.CrashLoop || shown.failure() != ""):
+	case err == nil && isCurrent && status.Problem != "" && (status.CrashLoop || shown.Failure() != ""):
 		v.crashed = append(v.crashed, provider.Name)
 		return failed(fmt.Sprintf("%s; `tilt logs %s` has its log", status.Problem, shellquote.Join(resource.Name)))
-	case shown.failure() != "":
+	case shown.Failure() != "":
 		return byTilt(resource.Name, shown)
 	case err != nil:
 		return onItsWay(err.Error())
@@ -185,15 +194,15 @@ func awaitsClick(name string) verdict {
 }
 
 // byTilt returns the verdict that a resource's colour stands for.
-func byTilt(name string, shown TiltResource) verdict {
+func byTilt(name string, shown live.Resource) verdict {
 	switch {
-	case shown.isBusy():
+	case shown.IsBusy():
 		return onItsWay(name + " is in progress")
-	case shown.failure() != "":
-		return verdict{state: loop.Failed, message: shown.failure(), isDoubtful: true}
-	case shown.UpdateStatus == tiltNone:
+	case shown.Failure() != "":
+		return verdict{state: loop.Failed, message: shown.Failure(), isDoubtful: true}
+	case shown.UpdateStatus == live.StatusNone:
 		return awaitsClick(name)
-	case shown.RuntimeStatus == tiltPending:
+	case shown.RuntimeStatus == live.StatusPending:
 		return onItsWay(name + " is not ready in Tilt yet")
 	}
 	return ready

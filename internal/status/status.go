@@ -6,13 +6,16 @@ package status
 
 import (
 	"context"
+	"io"
 	"slices"
-	"time"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/pod"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -72,9 +75,24 @@ type Judge struct {
 	// is nil, Tilt is believed.
 	AskPod func(context.Context, *plan.Provider) (status supervisor.Status, isCurrent bool, err error)
 
-	tilt tiltAPI
-	// missedSince holds, for each change that Tilt has not acted on, when that was first seen.
-	missedSince map[missed]time.Time
+	tilt live.API
+}
+
+// NewJudge returns one that reaches pods through the loop's own kubeconfig.
+func NewJudge(l loop.Loop) *Judge {
+	var client *kube.Client
+	askPod := func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
+		if client == nil {
+			record := l.Record()
+			connected, err := kube.ConnectTo(record.Kubeconfig, record.Context, io.Discard)
+			if err != nil {
+				return supervisor.Status{}, false, err
+			}
+			client = connected
+		}
+		return pod.Ask(ctx, client, l.Dir, provider)
+	}
+	return &Judge{Loop: l, AskPod: askPod}
 }
 
 // Look returns how the loop stands now.
@@ -99,7 +117,7 @@ func (j *Judge) look(ctx context.Context) (Report, []missed) {
 	case record.Up.PID != 0 && !record.Up.Alive():
 		err = errors.New("stopping")
 	default:
-		v.tilt, err = j.tilt.resources(ctx, record.Tilt)
+		v.tilt, err = j.tilt.Resources(ctx, record.Tilt)
 		err = errors.Wrap(err, "Tilt does not answer yet")
 	}
 	if err != nil {

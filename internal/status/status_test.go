@@ -22,6 +22,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
@@ -35,7 +36,7 @@ type world struct {
 	controller *loop.Reporter
 
 	mu   sync.Mutex
-	tilt map[string]TiltResource
+	tilt map[string]live.Resource
 }
 
 const binary, manifests, controller = "a_binary", "a_manifests", "a_controller"
@@ -43,7 +44,7 @@ const binary, manifests, controller = "a_binary", "a_manifests", "a_controller"
 func newWorld(t *testing.T) *world {
 	fixture.OwnState(t)
 	dir := fixture.Dir(t, "-- main.go --\none\n-- config.yaml --\none")
-	w := &world{t: t, loop: loop.Of(workdir.Dir(dir)), tilt: map[string]TiltResource{}}
+	w := &world{t: t, loop: loop.Of(workdir.Dir(dir)), tilt: map[string]live.Resource{}}
 	w.load = loop.Load{
 		Files: []string{dir + "/config.yaml"},
 		Providers: []plan.Provider{{
@@ -57,7 +58,7 @@ func newWorld(t *testing.T) *world {
 		},
 	}
 	for _, name := range []string{loop.TiltfileResource, binary, manifests, controller} {
-		w.show(name, tiltOK, tiltOK)
+		w.show(name, live.StatusOK, live.StatusOK)
 	}
 
 	server := httptest.NewServer(http.HandlerFunc(w.serve))
@@ -79,7 +80,7 @@ func (w *world) serve(response http.ResponseWriter, _ *http.Request) {
 	defer w.mu.Unlock()
 	type item struct {
 		Metadata struct{ Name string }
-		Status   TiltResource
+		Status   live.Resource
 	}
 	var list struct{ Items []item }
 	for name, shown := range w.tilt {
@@ -92,7 +93,7 @@ func (w *world) serve(response http.ResponseWriter, _ *http.Request) {
 func (w *world) show(name, update, runtime string, more ...string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	shown := TiltResource{UpdateStatus: update, RuntimeStatus: runtime}
+	shown := live.Resource{UpdateStatus: update, RuntimeStatus: runtime}
 	for _, text := range more {
 		fixture.Check(w.t, json.Unmarshal([]byte(text), &shown))
 	}
@@ -173,7 +174,7 @@ func TestEachState(t *testing.T) {
 		"an apply fails":      {func(w *world) { w.begin(manifests).End("is immutable") }, loop.Stale, "is immutable"},
 		"broken settings":     {func(w *world) { w.reload("run: hots") }, loop.Stale, "run: hots"},
 		"the user's Starlark fails": {func(w *world) {
-			w.show(loop.TiltfileResource, tiltError, "", `{"buildHistory": [{"error": "undefined: foo"}]}`)
+			w.show(loop.TiltfileResource, live.StatusError, "", `{"buildHistory": [{"error": "undefined: foo"}]}`)
 		}, loop.Stale, "undefined: foo"},
 		"a save waits for a click": {func(w *world) {
 			w.load.Resources[0].Manual = true
@@ -192,17 +193,17 @@ func TestEachState(t *testing.T) {
 		}, loop.Failed, "panic: nil map"},
 		"it is disabled": {func(w *world) {
 			w.controller.End("")
-			w.show(controller, tiltNone, tiltNone, `{"disableStatus": {"state": "Disabled"}}`)
+			w.show(controller, live.StatusNone, live.StatusNone, `{"disableStatus": {"state": "Disabled"}}`)
 		}, loop.Failed, "tilt enable a_controller"},
 		"a resource of the user's holds it up": {func(w *world) {
 			w.controller.End("")
-			w.show("mine", tiltError, "", `{"buildHistory": [{"error": "make failed"}]}`)
-			w.show(manifests, tiltPending, "", `{"waiting": {"reason": "waiting-for-dep", "on": [{"name": "mine"}]}}`)
+			w.show("mine", live.StatusError, "", `{"buildHistory": [{"error": "make failed"}]}`)
+			w.show(manifests, live.StatusPending, "", `{"waiting": {"reason": "waiting-for-dep", "on": [{"name": "mine"}]}}`)
 		}, loop.Failed, "it waits for mine: make failed"},
 		"the cluster is silent": {func(w *world) {
 			w.load.Resources = append(w.load.Resources, plan.Resource{Name: "cluster_watch", Serve: []string{"watch"}})
 			w.reload("")
-			w.show("cluster_watch", tiltOK, tiltOK)
+			w.show("cluster_watch", live.StatusOK, live.StatusOK)
 			w.begin("cluster_watch").Set(loop.Starting, "does not answer")
 		}, loop.Starting, "does not answer"},
 	} {
@@ -261,9 +262,9 @@ func TestAWaitHasTiltCatchUpAndSaysWhatItWaitsFor(t *testing.T) {
 
 func TestAWaitOutlastsARedThatTiltIsAboutToMend(t *testing.T) {
 	w := newWorld(t)
-	w.show(loop.TiltfileResource, tiltError, "")
+	w.show(loop.TiltfileResource, live.StatusError, "")
 	report, err := (&Judge{Loop: w.loop}).Wait(t.Context(), io.Discard, func(report Report) bool {
-		w.show(loop.TiltfileResource, tiltOK, "")
+		w.show(loop.TiltfileResource, live.StatusOK, "")
 		return report.IsSettled()
 	})
 	fixture.Check(t, err)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 )
 
@@ -18,7 +20,7 @@ const (
 // lacksTemplates reports whether one of the late resources is not in Tilt yet. One that Tilt has created and not yet
 // taken up has no status.
 func (v *view) lacksTemplates() bool {
-	return slices.ContainsFunc(v.loop.LateResources(), func(name string) bool { return v.tilt[name].UpdateStatus == "" })
+	return slices.ContainsFunc(v.load.Late, func(name string) bool { return v.tilt[name].UpdateStatus == "" })
 }
 
 // isAddingTemplates reports whether Tilt's load is the long one that adds them. It makes no provider less ready.
@@ -41,17 +43,9 @@ func (v *view) includeTemplates(report *Report) {
 // failed, or is built and takes long to start.
 func (j *Judge) AwaitProviders(ctx context.Context) error {
 	isBuilding := func(each Provider) bool { return each.State == loop.Building }
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lateEvery):
-		}
-
+	return wait.PollUntilContextCancel(ctx, lateEvery, false, func(ctx context.Context) (bool, error) {
 		report := j.Look(ctx)
 		isStuck := !slices.ContainsFunc(report.Providers, isBuilding) && time.Since(j.Loop.Load().At) > latePatience
-		if report.IsSettled() || report.lacksOnlyTemplates || isStuck {
-			return nil
-		}
-	}
+		return report.IsSettled() || report.lacksOnlyTemplates || isStuck, nil
+	})
 }

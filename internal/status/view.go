@@ -7,6 +7,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -39,7 +40,7 @@ type missed struct{ resource, reason string }
 type view struct {
 	loop   loop.Loop
 	load   loop.Load
-	tilt   map[string]TiltResource
+	tilt   map[string]live.Resource
 	askPod func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
 
 	// judged holds the verdicts so far, by resource.
@@ -64,8 +65,9 @@ func (v *view) fill(ctx context.Context, report *Report) {
 		others[0].state = loop.Stale // Tilt keeps the resources of the last load that worked.
 	}
 	for _, resource := range v.load.Resources {
-		isWatch := slices.Equal(resource.Serve, []string{"watch"})
-		if v.providerOf(resource.Name) != nil || isWatch && v.tilt[resource.Name].isDisabled() {
+		isWatch := resource.Name == loop.WatchResource
+		isDisabledWatch := isWatch && v.tilt[resource.Name].IsDisabled()
+		if v.load.ProviderOf(resource.Name) != nil || isDisabledWatch {
 			continue
 		}
 		found := v.judgeResource(ctx, resource.Name).about(resource.Name)
@@ -110,7 +112,7 @@ func overruled(found, tiltfile verdict) verdict {
 func (v *view) judgeTiltfile() verdict {
 	const name = loop.TiltfileResource
 	shown := v.tilt[name]
-	if shown.isBusy() && !v.isAddingTemplates() || v.load.At.IsZero() && shown.failure() == "" {
+	if shown.IsBusy() && !v.isAddingTemplates() || v.load.At.IsZero() && shown.Failure() == "" {
 		return onItsWay("Tilt is loading the settings and the manifests")
 	}
 
@@ -123,34 +125,18 @@ func (v *view) judgeTiltfile() verdict {
 	switch {
 	case !isOutdated && v.load.Error != "":
 		return failed(v.load.Error)
-	case shown.failure() != "":
-		return verdict{loop.Failed, shown.failure(), true}.about(name)
+	case shown.Failure() != "":
+		return verdict{loop.Failed, shown.Failure(), true}.about(name)
 	case isOutdated:
 		return onItsWay("the settings or the manifests have changed")
 	}
 	return ready
 }
 
-// providerOf returns the provider that a resource belongs to, or nil.
-func (v *view) providerOf(resource string) *plan.Provider {
-	for i, provider := range v.load.Providers {
-		parts := loop.PartsOf(v.load.Resources, provider.Name)
-		for _, part := range []*plan.Resource{parts.Build, parts.Apply, parts.Run} {
-			if part != nil && part.Name == resource {
-				return &v.load.Providers[i]
-			}
-		}
-	}
-	return nil
-}
-
 // judgeProvider returns the verdict of the first of a provider's steps that is not ready.
 func (v *view) judgeProvider(ctx context.Context, provider *plan.Provider) verdict {
 	parts := loop.PartsOf(v.load.Resources, provider.Name)
-	for _, part := range []*plan.Resource{parts.Build, parts.Apply, parts.Run} {
-		if part == nil {
-			continue
-		}
+	for _, part := range parts.All() {
 		found := v.judgeResource(ctx, part.Name)
 		if part == parts.Build && found.isOnItsWay() {
 			found.state = loop.Building
@@ -169,5 +155,5 @@ func (v *view) serves(provider *plan.Provider) bool {
 		step := v.loop.Step(parts.Run.Name)
 		return !step.Ended && (step.State == loop.Ready || step.State == loop.Paused || step.State == loop.Stale)
 	}
-	return parts.Apply != nil && v.tilt[parts.Apply.Name].RuntimeStatus == tiltOK && !slices.Contains(v.crashed, provider.Name)
+	return parts.Apply != nil && v.tilt[parts.Apply.Name].RuntimeStatus == live.StatusOK && !slices.Contains(v.crashed, provider.Name)
 }

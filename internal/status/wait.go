@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
 const (
@@ -20,14 +22,16 @@ const (
 var noticeTime = 3 * time.Second
 
 // Wait looks at the loop until done accepts a report, and returns that. Meanwhile it says what it waits for. When the
-// context ends, it returns the last report and the context's cause.
+// context ends, it returns the last report and the context's cause. It also does the Waker's work, so that a script waits
+// neither for the watcher's next round nor for a watcher that is disabled.
 func (j *Judge) Wait(ctx context.Context, log io.Writer, done func(Report) bool) (Report, error) {
+	waker := &Waker{Judge: j}
 	var last Report
 	var doubtedSince time.Time
 	said, saidAt := map[string]string{}, time.Now()
 	for {
 		looked := time.Now()
-		report := j.CatchUp(ctx)
+		report := waker.catchUp(ctx)
 		if ctx.Err() != nil {
 			return last, context.Cause(ctx)
 		}
@@ -73,17 +77,10 @@ func sayChanges(log io.Writer, report Report, said map[string]string) {
 	}
 }
 
-// CatchUp is Look, and also has Tilt act on each change that it has missed since an earlier call. Its watcher loses a
-// folder that is replaced.
-func (j *Judge) CatchUp(ctx context.Context) Report {
-	report, changes := j.look(ctx)
-	since := map[missed]time.Time{}
-	for _, change := range changes {
-		since[change] = cmp.Or(j.missedSince[change], time.Now())
-		if time.Since(since[change]) > noticeTime {
-			_ = j.Loop.Wake(change.resource, change.reason) // The next call tries again.
-		}
+// WithTimeout bounds a wait by --timeout, unless that is 0.
+func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
 	}
-	j.missedSince = since
-	return report
+	return kube.WithTimeout(ctx, timeout, "--timeout")
 }

@@ -1,6 +1,9 @@
 package supervisor
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // CrashLoopAfter is the number of ends in a row from which a controller, or a container, counts as crashing. Many end
 // once or twice while they wait for another's CRDs.
@@ -33,6 +36,23 @@ func (c *Crashes) Record(run time.Duration, wasReady bool) {
 		c.AfterReady++
 		c.LongestRun = max(c.LongestRun, run)
 	}
+}
+
+// Trial is the time for which a controller that has been crashing must run before it counts as ready.
+type Trial struct {
+	Until time.Time
+	// Reason says so. It is "" for a controller that is ready as soon as it answers.
+	Reason string
+}
+
+// TrialOf returns the trial of a run that began at a time.
+func (c *Crashes) TrialOf(started time.Time) Trial {
+	probation := c.Probation()
+	if probation == 0 {
+		return Trial{Until: started}
+	}
+	const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
+	return Trial{Until: started.Add(probation), Reason: fmt.Sprintf(format, c.Count, probation.Round(time.Second))}
 }
 
 func (c *Crashes) isLoop() bool { return c.Count >= CrashLoopAfter }

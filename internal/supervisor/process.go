@@ -46,8 +46,8 @@ type Process struct {
 	started time.Time
 	// reaped is closed when the child, which is Delve when debugging, has been waited for.
 	reaped chan struct{}
-	// watchdog is told each process group, and kills them when it is closed: also when this process is killed.
-	watchdog io.WriteCloser
+	// watchdog kills the process groups of the child and of Delve's target, also when this process is killed.
+	watchdog *Watchdog
 
 	endOnce sync.Once
 	ended   chan struct{}
@@ -99,13 +99,13 @@ func Start(config Config) (*Process, error) {
 	}
 
 	// The watchdog comes first, so that the controller is never long without it.
-	p.watchdog = startWatchdog()
+	p.watchdog = startGroupWatchdog()
 	if err := p.cmd.Start(); err != nil {
 		p.release()
 		_ = delveLog.Close() // It may be nil.
 		return nil, err
 	}
-	fmt.Fprintln(p.watchdog, p.cmd.Process.Pid)
+	guardGroups(p.watchdog, p.cmd.Process.Pid)
 
 	go func() {
 		_ = p.cmd.Wait() // ProcessState tells more.
@@ -119,23 +119,6 @@ func Start(config Config) (*Process, error) {
 		go p.followTarget(delveLog)
 	}
 	return p, nil
-}
-
-// watchdogScript reads process groups, and at the end of its input kills the first and the last. Those between were
-// Delve's earlier targets, whose IDs may by then be another program's.
-const watchdogScript = `read -r first || exit
-last=; while read -r group; do last=-$group; done
-kill -s KILL -- -$first $last`
-
-// startWatchdog works where there is no parent-death signal, as on macOS. Without a shell there is no watchdog.
-func startWatchdog() io.WriteCloser {
-	cmd := exec.Command("/bin/sh", "-c", watchdogScript)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, _ := cmd.StdinPipe() // It fails only on a command that has started or has its input.
-	if cmd.Start() == nil {
-		go func() { _ = cmd.Wait() }()
-	}
-	return input
 }
 
 func (p *Process) end(cause error) {
@@ -197,12 +180,12 @@ func (p *Process) Stop(signal syscall.Signal) {
 	p.release()
 }
 
-// release closes the debug port, and lets the watchdog go.
+// release closes the debug port, and has the watchdog kill what is left.
 func (p *Process) release() {
 	if p.relay != nil {
 		_ = p.relay.listener.Close()
 	}
-	_ = p.watchdog.Close()
+	p.watchdog.Fire()
 }
 
 // startedAt returns when the running binary was started.

@@ -56,16 +56,16 @@ func TestAKilledSupervisorLeavesNoOrphan(t *testing.T) {
 }
 
 func TestTheWatchdogSparesTheGroupOfAnEarlierTarget(t *testing.T) {
-	watchdog := startWatchdog()
+	watchdog := startGroupWatchdog()
 	var groups [3]*exec.Cmd
 	for i := range groups {
 		groups[i] = exec.CommandContext(t.Context(), "sleep", "600")
 		groups[i].SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		fixture.Check(t, groups[i].Start())
-		fmt.Fprintln(watchdog, groups[i].Process.Pid)
+		guardGroups(watchdog, groups[0].Process.Pid, groups[i].Process.Pid)
 	}
 	delve, reused, target := groups[0], groups[1], groups[2]
-	fixture.Check(t, watchdog.Close())
+	watchdog.Fire()
 	fixture.Fails(t, delve.Wait(), "killed")
 	fixture.Fails(t, target.Wait(), "killed")
 	fixture.Check(t, reused.Process.Signal(syscall.SIGTERM))

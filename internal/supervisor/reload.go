@@ -125,7 +125,7 @@ func (p *Process) resumeFor(clients []client) bool {
 // the supervisor, which must reap them.
 func (p *Process) leaveTarget(old, target int) {
 	killGroup(old)
-	fmt.Fprintln(p.watchdog, target)
+	guardGroups(p.watchdog, p.cmd.Process.Pid, target)
 	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
 		pid, err := syscall.Wait4(-old, nil, syscall.WNOHANG, nil)
 		if errors.Is(err, syscall.ECHILD) {

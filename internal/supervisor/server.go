@@ -180,12 +180,11 @@ func (s *server) runOnce() bool {
 	for slow := time.After(reloadPatience); ; {
 		select {
 		case <-answers:
-			probation := s.crashes.Probation()
-			answered, proven = true, time.After(probation-time.Since(process.startedAt()))
-			if probation > 0 {
-				const format = "the controller has crashed %d times in a row, so it must run for %s to count as ready"
-				s.notReady(fmt.Sprintf(format, s.crashes.Count, probation.Round(time.Second)))
-				s.logf(format, s.crashes.Count, probation.Round(time.Second))
+			trial := s.crashes.TrialOf(process.startedAt())
+			answered, proven = true, time.After(time.Until(trial.Until))
+			if trial.Reason != "" {
+				s.notReady(trial.Reason)
+				s.logf("%s", trial.Reason)
 			}
 		case <-proven:
 			ready = true

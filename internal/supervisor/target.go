@@ -55,7 +55,7 @@ func (p *Process) followTarget(delveLog io.ReadCloser) {
 		return
 	}
 
-	fmt.Fprintln(p.watchdog, pid)
+	guardGroups(p.watchdog, p.cmd.Process.Pid, pid)
 	p.mu.Lock()
 	p.debugger, p.target.pid, p.runsSince = d, pid, time.Now()
 	p.mu.Unlock()

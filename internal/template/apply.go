@@ -13,6 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -20,6 +21,15 @@ import (
 const templateLabel = "tilt-prepare/template"
 
 func isClass(ref manifest.Ref) bool { return ref.Is(manifest.ClusterGroup, "ClusterClass") }
+
+// ApplyWithClass applies the ClusterClass that the template lacks, and then the template.
+func (r *Rendered) ApplyWithClass(ctx context.Context, client *kube.Client, p *plan.Plan, secrets *redact.Secrets) error {
+	secrets.Publish(ctx) // A controller may print what was typed for this template.
+	if err := r.ApplyMissingClass(ctx, client, p, secrets); err != nil {
+		return err
+	}
+	return r.Run(ctx, client, p)
+}
 
 // Run applies the template between its before and after commands.
 func (r *Rendered) Run(ctx context.Context, client *kube.Client, p *plan.Plan) error {

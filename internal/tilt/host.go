@@ -8,16 +8,14 @@ import (
 // hostResources returns the resource that applies a provider on the host, and the one that runs its process.
 func hostResources(p *plan.Plan, current *plan.Provider, apply plan.Resource) []plan.Resource {
 	apply.WaitForPods = false
-	return []plan.Resource{apply, processResource(p, current)}
+	return []plan.Resource{apply, ProcessResource(p, current)}
 }
 
-// processResource returns the resource that runs a provider's process. Tilt ends that when the digest changes.
-func processResource(p *plan.Plan, current *plan.Provider) plan.Resource {
-	name := controllerResource(current)
+// ProcessResource returns the resource that runs a provider's process. Tilt ends that when the digest changes.
+func ProcessResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	process := plan.Resource{
-		Name: name, Labels: []string{current.Label}, After: []string{applyResource(current)},
-		Serve: []string{"run", current.Name}, Probe: loopOf(p).Probe(name),
-		Watch: []string{loopOf(p).WakeFile(name)}, Digest: digest.Of(current.Error),
+		Name: controllerResource(current), Labels: []string{current.Label}, After: []string{applyResource(current)},
+		Serve: []string{"run", current.Name}, Digest: digest.Of(current.Error),
 	}
 	if current.Controller == nil {
 		return process

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
@@ -14,8 +13,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
-
-func loopOf(p *plan.Plan) loop.Loop { return loop.Of(workdir.Dir(p.Dir)) }
 
 // isApplied reports whether a provider has a resource that applies manifests.
 func isApplied(p *plan.Provider) bool {
@@ -50,7 +47,6 @@ func addSetup(p *plan.Plan, definitions []catalog.Definition) {
 	inventory := plan.Resource{Name: inventoryResource, Labels: labels, Update: []string{"apply", "--inventory-crd"}}
 	p.Resources = []plan.Resource{inventory, {
 		Name: watchResource, Labels: labels, Serve: []string{"watch"},
-		Probe: loopOf(p).Probe(watchResource),
 		Buttons: []plan.Button{{
 			Name: watchResource + ":why", Text: "Why is my Cluster stuck?", Icon: "troubleshoot",
 			Command: []string{"why", "--link"}, Inputs: clusterInputs(),
@@ -104,7 +100,7 @@ func afterCore(p *plan.Plan, current *plan.Provider, definitions []catalog.Defin
 // addProvider adds the resources that build, apply and run a provider.
 func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	if current.Build != nil {
-		p.Resources = append(p.Resources, buildResource(p, current))
+		p.Resources = append(p.Resources, BuildResource(p, current))
 	}
 	if !isApplied(current) {
 		return
@@ -112,7 +108,6 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 
 	apply := manifestsResource(applyResource(current), current.Manifests)
 	apply.Labels, apply.After = []string{current.Label}, after
-	apply.Watch = []string{loopOf(p).WakeFile(apply.Name)}
 	if current.Error == "" && (current.Controller != nil || current.Module != nil) {
 		apply.After = append(apply.After, binaryResource(current))
 	}
@@ -127,9 +122,9 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 	}
 }
 
-// buildResource returns the resource that compiles a provider. It watches all Go files of the provider's modules,
-// which ForTilt narrows.
-func buildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
+// BuildResource returns the resource that compiles a provider. It watches all Go files of the provider's modules,
+// which each load narrows.
+func BuildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 	build := current.Build
 	binary := plan.Resource{Name: binaryResource(current), Labels: []string{current.Label}, Update: []string{"build", current.Name}}
 
@@ -144,7 +139,7 @@ func buildResource(p *plan.Plan, current *plan.Provider) plan.Resource {
 		return binary
 	}
 
-	binary.Watch, binary.Ignore = buildWatches(build, compile.Sources{})
+	binary.Watch, binary.Ignore = BuildWatches(build, compile.Sources{})
 	binary.Digest = digest.Of(compile.SettingsDigest(current), compile.LDFlags(build), current.MissingVariables,
 		build.Main, compile.GeneratorCommand(workdir.Dir(p.Dir), current), build.Modules, build.Workspace)
 	switch {

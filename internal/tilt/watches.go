@@ -10,9 +10,9 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// buildWatches returns the folders that Tilt watches for a provider's build, and the patterns that narrow them to what
+// BuildWatches returns the folders that Tilt watches for a provider's build, and the patterns that narrow them to what
 // goes into the binary. Tilt watches a folder with all below it, and a main package is often at a repo's root.
-func buildWatches(build *plan.Build, known compile.Sources, more ...string) (watch, ignore []string) {
+func BuildWatches(build *plan.Build, known compile.Sources, more ...string) (watch, ignore []string) {
 	extra := slices.Concat(compile.ListedPaths(build), known.Linked, more)
 	if build.Workspace != "" {
 		extra = append(extra, build.Workspace)

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 )
@@ -23,14 +25,20 @@ type Background struct {
 	ended   chan struct{}
 }
 
-// Start runs `up` with some arguments in the background. Its own words go to log for as long as this process lives.
-func Start(l loop.Loop, args []string, log io.Writer) (*Background, error) {
+// Start runs `up` in the background, with a call's flags and more arguments. Its own words go to the call's log for as
+// long as this process lives.
+func Start(c *session.Call, more ...string) (*Background, error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	b := &Background{loop: l, cmd: exec.Command(binary, append([]string{"up", "--in-background"}, args...)...), ended: make(chan struct{})}
-	b.cmd.Stderr, b.cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
+
+	args := []string{
+		"up", "--in-background",
+		"--cluster=" + c.Flags.Cluster, "--kube-context=" + c.Flags.KubeContext, "--tilt-settings-file=" + c.Flags.SettingsFile,
+	}
+	b := &Background{loop: c.Loop, cmd: exec.Command(binary, append(args, more...)...), ended: make(chan struct{})}
+	b.cmd.Stderr, b.cmd.SysProcAttr = c.Log, &syscall.SysProcAttr{Setsid: true}
 	if err := b.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -47,7 +55,7 @@ func Start(l loop.Loop, args []string, log io.Writer) (*Background, error) {
 var errEnded = errors.New("the loop has ended before it was ready")
 
 // Wait waits until the loop is ready, or something in it has failed. It fails if the `up` ends first.
-func (b *Background) Wait(ctx context.Context, judge *status.Judge, log io.Writer) (status.Report, error) {
+func (b *Background) Wait(ctx context.Context, log io.Writer) (status.Report, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -56,12 +64,11 @@ func (b *Background) Wait(ctx context.Context, judge *status.Judge, log io.Write
 	}()
 
 	// Until it has begun, what there is to judge is another's loop, or none.
-	for !b.loop.Record().Up.Is(b.process) {
-		if time.Sleep(10 * time.Millisecond); ctx.Err() != nil {
-			return status.Report{}, context.Cause(ctx)
-		}
+	hasBegun := func(context.Context) (bool, error) { return b.loop.Record().Up.Is(b.process), nil }
+	if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasBegun) != nil {
+		return status.Report{}, context.Cause(ctx)
 	}
-	report, err := judge.Wait(ctx, log, status.Report.IsDecided)
+	report, err := status.NewJudge(b.loop).Wait(ctx, log, status.Report.IsDecided)
 	if err != nil {
 		return status.Report{}, err
 	}

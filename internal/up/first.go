@@ -6,17 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
-	"github.com/tilt-prepare/tilt-prepare/internal/session"
+	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // tellWhatComes says what this start must fetch and compile, which is nothing after the first.
-func (u *Up) tellWhatComes(s *settings.Settings, result *plan.Plan) {
+func (u *Up) tellWhatComes(result *plan.Plan) {
 	var work []string
-	if u.KubeContext == "" && s.ManagementCluster == settings.ClusterEmbedded {
-		downloads, builds := embedded.Of(u.Loop.Dir, u.Log).Pending()
+	if u.target.IsEmbedded {
+		downloads, builds := u.Embedded().Pending()
 		for _, each := range downloads {
 			work = append(work, "download "+each)
 		}
@@ -37,7 +36,7 @@ func (u *Up) tellWhatComes(s *settings.Settings, result *plan.Plan) {
 		}
 	}
 
-	if names := (&session.Session{Plan: result}).FirstBuilds(); len(names) > 0 {
+	if names := build.NeverBuilt(result); len(names) > 0 {
 		work = append(work, "compile "+strings.Join(names, ", ")+", with the modules that Go does not have yet")
 	}
 
@@ -48,13 +47,13 @@ func (u *Up) tellWhatComes(s *settings.Settings, result *plan.Plan) {
 
 // ensureClusterWhileBuilding is ensureCluster. The first builds begin meanwhile, since they need no cluster.
 func (u *Up) ensureClusterWhileBuilding(ctx context.Context, s *settings.Settings, result *plan.Plan) (kubeconfig string, err error) {
-	if u.KubeContext != "" {
+	if u.target.IsUsers {
 		return u.ensureCluster(ctx, s)
 	}
 
 	buildCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer (&session.Session{Plan: result, Log: u.Log}).BuildAhead(buildCtx)()
+	defer build.StartFirstBuilds(buildCtx, result, u.Log)()
 
 	if kubeconfig, err = u.ensureCluster(ctx, s); err != nil {
 		cancel()

@@ -19,6 +19,9 @@ const stopTimeout = 20 * time.Second
 
 // Stop ends a folder's loop, and returns when none of its processes is left.
 func Stop(ctx context.Context, l loop.Loop, log io.Writer) error {
+	if err := l.FollowMove(ctx, log); err != nil {
+		return err
+	}
 	record, isRunning := l.Running()
 	if !isRunning {
 		fmt.Fprintln(log, "No loop runs in this folder.")

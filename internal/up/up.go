@@ -14,6 +14,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/build"
@@ -24,28 +25,29 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // Up is one run of the command.
 type Up struct {
-	Loop loop.Loop
-	// Options say what to prepare. Their Choices hold the command's flags.
-	Options prepare.Options
+	*session.Call
 	// Debug gives each of the repo's own providers a debug port.
 	Debug bool
-	// KubeContext, if it is set, is a cluster of the user's to run on as it is.
-	KubeContext string
 	// TiltArgs are added to `tilt up`.
 	TiltArgs []string
-	Log      io.Writer
 	// TiltLog takes Tilt's output in the background. If it is nil, Tilt has the terminal.
 	TiltLog io.Writer
-	// Prepare prepares, and learns which values Log must mask.
-	Prepare func(context.Context, prepare.Options) (*prepare.Project, *plan.Plan, error)
 
-	// isEmbeddedByDefault is set if nothing has named a cluster, and the embedded one was taken.
-	isEmbeddedByDefault bool
+	// target is the cluster, with the choices so far.
+	target session.Target
+}
+
+// options returns what to prepare.
+func (u *Up) options() prepare.Options {
+	choices := u.target.Choices
+	// Tilt's load runs the variables' commands.
+	return prepare.Options{Dir: string(u.Loop.Dir), SettingsFile: choices.SettingsFile, Choices: choices, KeepOutputs: true}
 }
 
 // Run returns when Tilt has ended, and all that was started has too.
@@ -74,8 +76,7 @@ func (u *Up) Run(ctx context.Context) (err error) {
 		}
 	}
 
-	kubeContext, err := u.begin(ctx)
-	if err != nil {
+	if err := u.begin(ctx); err != nil {
 		return err
 	}
 	defer command.IfKilled(binary, "stop", "--"+LeftInFlag+"="+string(u.Loop.Dir))()
@@ -83,7 +84,7 @@ func (u *Up) Run(ctx context.Context) (err error) {
 
 	ctx, cancel := u.untilFolderGoes(ctx)
 	defer cancel()
-	err = u.start(ctx, binary, kubeContext)
+	err = u.start(ctx, binary)
 	if cause := context.Cause(ctx); errors.As(cause, new(*finding.Finding)) {
 		return cause
 	}
@@ -91,7 +92,7 @@ func (u *Up) Run(ctx context.Context) (err error) {
 }
 
 // start prepares, makes sure of the cluster, and runs Tilt.
-func (u *Up) start(ctx context.Context, binary, kubeContext string) error {
+func (u *Up) start(ctx context.Context, binary string) error {
 	if err := u.reserveDebugPorts(ctx); err != nil {
 		return err
 	}
@@ -107,12 +108,15 @@ func (u *Up) start(ctx context.Context, binary, kubeContext string) error {
 	if err != nil {
 		return err
 	}
-	if err := u.remember(kubeContext); err != nil {
+	if err := u.remember(); err != nil {
 		return err
 	}
 
 	u.printDirections(ctx, result, kubeconfig)
-	return u.runTilt(ctx, binary, kubeContext, kubeconfig)
+	return live.Launch{
+		Loop: u.Loop, Binary: binary, SettingsFile: u.target.Choices.SettingsFile,
+		KubeContext: u.target.Context, Kubeconfig: kubeconfig, Args: u.TiltArgs, Log: u.TiltLog,
+	}.Run(ctx)
 }
 
 func setPhase(ctx context.Context, l loop.Loop, phase string) error {
@@ -128,24 +132,23 @@ func (u *Up) untilFolderGoes(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	path := string(u.Loop.Dir)
 	was, _ := os.Stat(path)
-	go func() {
-		for ; ctx.Err() == nil; time.Sleep(time.Second) {
-			if now, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(was, now) {
-				cancel(&finding.Finding{
-					Message: path + " was moved or deleted, so its loop has ended",
-					Cure:    "run `tilt-prepare up` where the folder is now, which finds the cluster's objects again",
-				})
-			}
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		now, err := os.Stat(path)
+		isAnother := err == nil && !os.SameFile(was, now)
+		if isAnother || errors.Is(err, fs.ErrNotExist) {
+			cancel(&finding.Finding{
+				Message: path + " was moved or deleted, so its loop has ended",
+				Cure:    "run `tilt-prepare up` where the folder is now, which finds the cluster's objects again",
+			})
 		}
-	}()
+	}, time.Second)
 	return ctx, func() { cancel(nil) }
 }
 
 // prepareAndDownload fetches Cluster API's module before anything slow starts, so that a version that cannot be had
 // is known at once, and Tilt loads only once.
 func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Plan, error) {
-	u.Options.KeepOutputs = true // Tilt's load runs the variables' commands.
-	project, result, err := u.Prepare(ctx, u.Options)
+	project, result, err := u.Prepare(ctx, u.options())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -153,7 +156,7 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 		return nil, nil, err
 	}
 
-	u.tellWhatComes(project.Settings, result)
+	u.tellWhatComes(result)
 
 	awaitsModule := func(p plan.Provider) bool { return p.Module != nil && len(p.Downloads) > 0 }
 	if !slices.ContainsFunc(result.Providers, awaitsModule) {
@@ -163,7 +166,7 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 	if err := (&session.Session{Plan: result, Settings: project.Settings, Log: u.Log}).Download(ctx); err != nil {
 		return nil, nil, err
 	}
-	return u.Prepare(ctx, u.Options)
+	return u.Prepare(ctx, u.options())
 }
 
 // tellWhatIsKnown warns of what the plan shows to be wrong, which Tilt would tell only once the cluster runs. It fails

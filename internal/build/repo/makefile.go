@@ -10,6 +10,8 @@ import (
 // rule is a rule with its variables filled in. A variable that only make could know is a *.
 type rule struct {
 	targets, needs []string
+	// recipe holds the words of its commands.
+	recipe []string
 	// written are the files that its recipe writes, and filled the folders into which it has controller-gen write.
 	written, filled []string
 }
@@ -43,6 +45,20 @@ func MakeTargetFor(text []byte, file string) string {
 	return target
 }
 
+// MakeTargetsAmong returns those of some targets that a Makefile has, except those which an earlier one of them calls.
+func MakeTargetsAmong(text []byte, wanted ...string) (targets []string) {
+	rules := parseMakefile(string(text))
+	var called []string
+	for _, target := range wanted {
+		i := slices.IndexFunc(rules, func(r rule) bool { return slices.Contains(r.targets, target) })
+		if i >= 0 && !slices.Contains(called, target) {
+			targets = append(targets, target)
+			called = slices.Concat(called, rules[i].needs, rules[i].recipe)
+		}
+	}
+	return targets
+}
+
 func isPlainName(target string) bool { return !strings.ContainsAny(target, "/.*%") }
 
 // matches reports whether a word of a Makefile can stand for a file. One that is all variables stands for none.
@@ -70,6 +86,7 @@ func parseMakefile(text string) (rules []rule) {
 		switch match := assignment.FindStringSubmatch(code); {
 		case strings.HasPrefix(code, "\t"):
 			if last := len(rules) - 1; last >= 0 {
+				rules[last].recipe = append(rules[last].recipe, strings.Fields(code)...)
 				rules[last].written = append(rules[last].written, writtenBy(code)...)
 				for _, match := range generatorOutput.FindAllStringSubmatch(code, -1) {
 					rules[last].filled = append(rules[last].filled, match[1])

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -115,9 +117,8 @@ func (p process) stop() error {
 			break
 		}
 		p.signal(signal)
-		for deadline := time.Now().Add(stopGrace); p.running() && time.Now().Before(deadline); {
-			time.Sleep(10 * time.Millisecond)
-		}
+		hasEnded := func(context.Context) (bool, error) { return !p.running(), nil }
+		_ = wait.PollUntilContextTimeout(context.Background(), 10*time.Millisecond, stopGrace, true, hasEnded) // It is checked below.
 	}
 	if p.running() {
 		return errors.Errorf("%s does not end; end the processes that have %s open, which may be in another container",

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -110,21 +110,24 @@ func (c *Cluster) waitFor(ctx context.Context, check func(context.Context, *kube
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for nextReport := time.Now().Add(10 * time.Second); ; time.Sleep(50 * time.Millisecond) {
+
+	var notReady error
+	nextReport := time.Now().Add(10 * time.Second)
+	err = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		if err := c.firstCrash(); err != nil {
-			return err
+			return false, err
 		}
-		err := check(ctx, client)
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return errors.Wrapf(err, "it is not ready; see the logs in %s", c.Dir)
-		case time.Now().After(nextReport):
-			fmt.Fprintf(c.Log, "Waiting for the embedded cluster: %v\n", err)
+		notReady = check(ctx, client)
+		if notReady != nil && time.Now().After(nextReport) {
+			fmt.Fprintf(c.Log, "Waiting for the embedded cluster: %v\n", notReady)
 			nextReport = time.Now().Add(10 * time.Second)
 		}
+		return notReady == nil, nil
+	})
+	if wait.Interrupted(err) {
+		return errors.Wrapf(notReady, "it is not ready; see the logs in %s", c.Dir)
 	}
+	return err
 }
 
 func (c *Cluster) etcdSocket() string { return c.path(strings.TrimPrefix(etcdClientURL, "unix://")) }

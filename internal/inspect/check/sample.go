@@ -3,17 +3,17 @@ package check
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
@@ -40,38 +40,30 @@ type sample struct {
 func (s *sample) watch(ctx context.Context, client *kube.Client) error {
 	o := s.streak
 	s.kind = o.resource
-	address := kube.VersionPath(schema.GroupVersion{Group: o.group, Version: o.version}.String())
-	if o.namespace != "" {
-		address += "/namespaces/" + o.namespace
+	selection := kube.Selection{
+		Resource:  schema.GroupVersionResource{Group: o.group, Version: o.version, Resource: o.resource},
+		Namespace: o.namespace, Fields: "metadata.name=" + o.name,
 	}
 
 	limited, cancel := context.WithTimeout(ctx, sampleFor)
 	defer cancel()
-	query := url.Values{"watch": {"true"}, "fieldSelector": {"metadata.name=" + o.name}}
-	body, err := client.Stream(limited, address+"/"+o.resource+"?"+query.Encode())
-	if apierrors.IsNotFound(err) {
+	err := client.Watch(limited, selection, func(event watch.EventType, object *unstructured.Unstructured) {
+		s.kind = object.GetKind()
+		if event == watch.Deleted {
+			object.Object = nil
+		}
+		s.see(object.Object)
+	})
+
+	switch {
+	case apierrors.IsNotFound(err):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return errors.Wrapf(err, "watching %s", o.describe(o.resource))
+	case limited.Err() == nil:
+		return errors.Errorf("the watch of %s has ended early; try again", o.describe(o.resource))
 	}
-	defer body.Close()
-
-	for decoder := json.NewDecoder(body); ; {
-		var event struct {
-			Type   string
-			Object map[string]any
-		}
-		if err := decoder.Decode(&event); limited.Err() != nil {
-			return ctx.Err()
-		} else if err != nil || event.Type == "ERROR" {
-			return errors.Errorf("the watch of %s has ended early; try again", o.describe(o.resource))
-		}
-
-		if s.kind = fmt.Sprint(event.Object["kind"]); event.Type == "DELETED" {
-			event.Object = nil
-		}
-		s.see(event.Object)
-	}
+	return ctx.Err()
 }
 
 // timestamp matches a time as Kubernetes, Go or a clock gives it, also within a message.

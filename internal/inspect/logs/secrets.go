@@ -2,21 +2,23 @@ package logs
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/url"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
 // allSecrets selects the Secrets of all namespaces but Helm's records, which are large and compressed.
-var allSecrets = "/api/v1/secrets?fieldSelector=" + url.QueryEscape("type!=helm.sh/release.v1")
+var allSecrets = kube.Selection{Resource: corev1.SchemeGroupVersion.WithResource("secrets"), Fields: "type!=helm.sh/release.v1"}
 
 // watchAgainAfter is the pause before a watch that has ended is started again.
 const watchAgainAfter = 2 * time.Second
@@ -24,24 +26,8 @@ const watchAgainAfter = 2 * time.Second
 // ReadSecrets adds the credentials in a cluster's Secrets to those that are masked. A controller may log any Secret
 // that it can read, whoever has made it. It does not wait for a cluster that is down.
 func ReadSecrets(ctx context.Context, client *kube.Client, secrets *redact.Secrets) {
-	for next := ""; ; {
-		var page corev1.SecretList
-		limited, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
-		data, err := client.Raw(limited, allSecrets+"&limit=200&continue="+url.QueryEscape(next))
-		cancel()
-		if err != nil || json.Unmarshal(data, &page) != nil {
-			warnIfForbidden(client, err)
-			return
-		}
-
-		for _, secret := range page.Items {
-			addSecret(secrets, secret)
-		}
-		next = page.Continue
-		if next == "" {
-			return
-		}
-	}
+	err := kube.Each(ctx, client, allSecrets, func(secret corev1.Secret) { addSecret(secrets, secret) })
+	warnIfForbidden(client, err)
 }
 
 // PublishSecrets keeps the fingerprints of a cluster's Secrets in a file, until the context ends. Each process that
@@ -61,39 +47,24 @@ func PublishSecrets(ctx context.Context, client *kube.Client, file redact.Shared
 	defer publisher.Wait()
 	defer close(changed)
 
-	for ctx.Err() == nil {
-		err := watchSecrets(ctx, client, func(secret corev1.Secret) {
+	take := func(_ watch.EventType, object *unstructured.Unstructured) {
+		var secret corev1.Secret
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &secret) == nil {
 			addSecret(&secrets, secret)
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})
-		if warnIfForbidden(client, err) {
-			return
 		}
 		select {
-		case <-ctx.Done():
-		case <-time.After(watchAgainAfter):
+		case changed <- struct{}{}:
+		default:
 		}
 	}
-}
 
-// watchSecrets calls a function with each Secret, and then with each change, until the watch ends.
-func watchSecrets(ctx context.Context, client *kube.Client, take func(corev1.Secret)) error {
-	body, err := client.Stream(ctx, allSecrets+"&watch=true")
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-
-	for decoder := json.NewDecoder(body); ; {
-		var event struct{ Object corev1.Secret }
-		if err := decoder.Decode(&event); err != nil {
-			return err
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	wait.UntilWithContext(watching, func(ctx context.Context) {
+		if warnIfForbidden(client, client.Watch(ctx, allSecrets, take)) {
+			stop()
 		}
-		take(event.Object)
-	}
+	}, watchAgainAfter)
 }
 
 func addSecret(secrets *redact.Secrets, secret corev1.Secret) {

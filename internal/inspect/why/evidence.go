@@ -3,9 +3,6 @@ package why
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +13,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
@@ -69,31 +67,21 @@ func (s Sources) addEvents(ctx context.Context, namespace string, trees []*Tree)
 	byUID := indexBy(trees, func(o *Object) types.UID { return o.meta.UID })
 	delete(byUID, "")
 
-	for next := ""; ; {
-		var page corev1.EventList
-		data, err := s.Client.Raw(ctx, fmt.Sprintf("/api/v1/namespaces/%s/events?limit=500&continue=%s", namespace, url.QueryEscape(next)))
-		if err == nil {
-			err = json.Unmarshal(data, &page)
+	events := kube.Selection{Resource: corev1.SchemeGroupVersion.WithResource("events"), Namespace: namespace}
+	return kube.Each(ctx, s.Client, events, func(e corev1.Event) {
+		line := Line{
+			From:    cmp.Or(e.Source.Component, e.ReportingController, "unknown"),
+			IsError: e.Type == corev1.EventTypeWarning, Count: max(1, int(e.Count)), Last: cmp.Or(e.LastTimestamp, e.CreationTimestamp).Time,
 		}
-
-		for _, e := range page.Items {
-			line := Line{
-				From:    cmp.Or(e.Source.Component, e.ReportingController, "unknown"),
-				IsError: e.Type == corev1.EventTypeWarning, Count: max(1, int(e.Count)), Last: cmp.Or(e.LastTimestamp, e.CreationTimestamp).Time,
-			}
-			if e.Series != nil {
-				line.Count, line.Last = int(e.Series.Count), e.Series.LastObservedTime.Time
-			}
-			for _, o := range byUID[e.InvolvedObject.UID] {
-				line.From = redact.OneLine(line.From)
-				line.Text = strings.TrimPrefix(redact.OneLine(e.Reason)+": "+s.Secrets.OneLine(e.Message), ": ")
-				o.Events = fold(o.Events, line)
-			}
+		if e.Series != nil {
+			line.Count, line.Last = int(e.Series.Count), e.Series.LastObservedTime.Time
 		}
-		if next = page.Continue; next == "" {
-			return err
+		for _, o := range byUID[e.InvolvedObject.UID] {
+			line.From = redact.OneLine(line.From)
+			line.Text = strings.TrimPrefix(redact.OneLine(e.Reason)+": "+s.Secrets.OneLine(e.Message), ": ")
+			o.Events = fold(o.Events, line)
 		}
-	}
+	})
 }
 
 // addLog gives the objects the controllers' lines about them. An earlier object of the same name had lines of its own.

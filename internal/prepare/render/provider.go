@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/subst"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
@@ -75,7 +76,7 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 	}
 
 	// The build comes first, so that a provider whose manifests fail keeps its build resource.
-	if err := planBuild(r.job, r.dir, spec, planned, r.warn); err != nil {
+	if err := r.planBuild(); err != nil {
 		return err
 	}
 
@@ -114,6 +115,26 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 	}
 
 	return r.write(own, additional, schemas)
+}
+
+// planBuild gives the provider its Build, if it is built from source.
+func (r *renderer) planBuild() error {
+	spec, planned := r.spec, &r.result.Provider
+	hasSource := spec.Config.Image != "" || spec.BuiltIn
+	isRelease := spec.Components.Path != ""
+	if !hasSource || isRelease {
+		return nil
+	}
+
+	err := repo.Planner{
+		Name: spec.Name, Context: spec.Context, Config: spec.Config, Resolver: spec.Definition,
+		ImageFilesAt: spec.KeyAt["image_files"], Run: spec.Run, BaseImage: spec.BaseImage,
+		Job: r.job, Dir: r.dir, Warn: r.warn,
+	}.Plan(planned)
+	if len(planned.Variables) > 0 {
+		useVariables(planned, nil, spec.Missing)
+	}
+	return err
 }
 
 // loadOwn returns the provider's own objects with their variables filled in, and the schemas that were cut out of them.
@@ -163,13 +184,28 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 		releasedImage := controller.Image
 		planned.Build.Image = cmp.Or(planned.Build.Image, workload.Repository(releasedImage))
 		manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), manifests.Namespace)
-		applied = placementOf(spec, r.warn).patch(controller, planned.Build.Image, objects)
+		applied = r.patchController(controller, objects)
 		planned.Controller = planController(controller, releasedImage, manifests.Namespace, spec, objects)
 		planned.Controller.WebhookServices, planned.Controller.WebhookPort =
 			controller.WebhookServices(objects, manifests.Namespace, planned.Type == provider.RuntimeExtension)
 	}
 	manifests.NeedsCertManager = needsCertManager(applied)
 	return nil
+}
+
+// patchController changes the controller's workload for the place where it runs, and returns those of the objects that
+// will be applied.
+func (r *renderer) patchController(controller workload.Container, objects []*manifest.Object) []*manifest.Object {
+	spec, warn := r.spec, warnFunc(r.warn)
+	if spec.Run == provider.RunHost {
+		warn.all(controller.PatchForHost(spec.ExtraArgs))
+		return workload.WithoutHostCertificates(objects, controller)
+	}
+
+	warn.all(controller.PatchForPod(workload.PodOptions{
+		Image: r.result.Provider.Build.Image, ExtraArgs: spec.ExtraArgs, Debug: spec.Debug, ConfigDigest: configDigest(objects),
+	}))
+	return objects
 }
 
 // write writes the provider's own objects with its entry for clusterctl's inventory, and then the additional ones.

@@ -8,6 +8,10 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
 
 // runInGroup runs a command in a session of its own, all of which ends with the context or with this process.
@@ -35,30 +39,17 @@ func EndWithThisProcess(pid int) (release func()) {
 	return IfKilled("/bin/sh", "-c", script, strconv.Itoa(pid))
 }
 
-// IfKilled sees to it that a command runs if this process ends before it has called release. A shell waits on a pipe
-// for that, since macOS has no parent-death signal.
-func IfKilled(args ...string) (release func()) {
-	cmd := exec.Command("/bin/sh", append([]string{"-c", `read -r released || exec "$@"`, "watchdog"}, args...)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
-		return func() {}
-	}
-	return func() {
-		fmt.Fprintln(input)
-		_ = cmd.Wait()
-	}
-}
+// IfKilled sees to it that a command runs if this process ends before it has called release.
+func IfKilled(args ...string) (release func()) { return supervisor.StartWatchdog(args...).CallOff }
 
 // UntilParentEnds returns a context that also ends when the process that started this one does.
 func UntilParentEnds(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	parent := os.Getppid()
-	go func() {
-		defer cancel()
-		for ctx.Err() == nil && os.Getppid() == parent {
-			time.Sleep(200 * time.Millisecond)
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		if os.Getppid() != parent {
+			cancel()
 		}
-	}()
+	}, 200*time.Millisecond)
 	return ctx, cancel
 }

@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	attempts = 3
+	attempts   = 3
+	retryPause = 500 * time.Millisecond
 	// maxSilence is how long a server may send nothing. The whole has no time limit, so that a slow line gets there.
 	maxSilence = time.Minute
 	// The limits keep an endless answer from filling the memory or the disk.
@@ -75,72 +76,59 @@ type transfer struct {
 // run gives the body to store, and does so again after a failure that may pass.
 func (t transfer) run(ctx context.Context, store func(io.Reader) error) error {
 	fmt.Fprintf(t.log, "Downloading %s\n", redact.URLs(t.address))
-	for attempt := 1; ; attempt++ {
-		mayPass, err := t.try(ctx, store)
-		if failed := new(url.Error); errors.As(err, &failed) {
-			failed.URL = redact.URLs(failed.URL)
-		}
-		if err == nil || !mayPass || attempt == attempts || ctx.Err() != nil {
-			return err
-		}
-
-		fmt.Fprintf(t.log, "Trying again: %v\n", err)
-		time.Sleep(time.Duration(attempt) * 500 * time.Millisecond)
-	}
-}
-
-// try makes one attempt, and reports whether its failure may pass.
-func (t transfer) try(ctx context.Context, store func(io.Reader) error) (mayPass bool, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer func() {
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx) // HTTP/2 only says that it was cancelled.
-		}
-		cancel(nil)
-	}()
-
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.address, nil)
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, t.address, nil)
 	if err != nil {
-		return false, err
+		return withURLMasked(err)
 	}
 	if t.user != nil {
 		password, _ := t.user.Password()
 		request.SetBasicAuth(t.user.Username(), password)
 	}
+	request.SetResponseHandler(func(response *http.Response) error {
+		if response.StatusCode != http.StatusOK {
+			return nil
+		}
+		return store(http.MaxBytesReader(nil, response.Body, t.limit))
+	})
 
-	arrived := &meter{silence: time.AfterFunc(maxSilence, func() { cancel(errors.Errorf("nothing arrived for %s", maxSilence)) })}
-	defer arrived.silence.Stop()
+	arrived := &meter{}
 	defer progress.Show(ctx, t.log, "downloading "+path.Base(request.URL.Path), arrived.count)()
-
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return true, err
+	response, err := t.client(arrived).Do(request)
+	if response != nil {
+		defer response.Body.Close()
 	}
-	defer response.Body.Close()
-	if code := response.StatusCode; code != http.StatusOK {
-		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests, StatusError{response.Status}
-	}
-
-	arrived.total.Store(max(0, response.ContentLength))
-	return true, store(io.TeeReader(http.MaxBytesReader(nil, response.Body, t.limit), arrived))
+	return failureOf(response, err)
 }
 
-// meter counts the bytes that arrive, and puts off the timer that ends a silent download.
-type meter struct {
-	done, total atomic.Int64
-	silence     *time.Timer
-}
-
-func (m *meter) Write(chunk []byte) (int, error) {
-	m.silence.Reset(maxSilence)
-	m.done.Add(int64(len(chunk)))
-	return len(chunk), nil
-}
-
-func (m *meter) count() progress.Count {
-	done, total := int(m.done.Load()), int(m.total.Load())
-	if max(done, total) < 10*files.MiB {
-		return progress.Count{Done: done >> 10, Total: total >> 10, Unit: "KiB"}
+// client returns one that says why it tries again.
+func (t transfer) client(transport http.RoundTripper) *retryablehttp.Client {
+	var failure error
+	return &retryablehttp.Client{
+		HTTPClient: &http.Client{Transport: transport},
+		RetryMax:   attempts - 1, RetryWaitMin: retryPause, RetryWaitMax: retryPause, Backoff: retryablehttp.LinearJitterBackoff,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		CheckRetry: func(ctx context.Context, response *http.Response, err error) (bool, error) {
+			failure = failureOf(response, err)
+			return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+		},
+		PrepareRetry: func(*http.Request) error {
+			fmt.Fprintf(t.log, "Trying again: %v\n", failure)
+			return nil
+		},
 	}
-	return progress.Count{Done: done >> 20, Total: total >> 20, Unit: "MiB"}
+}
+
+// failureOf returns why an attempt has not brought the file, or nil.
+func failureOf(response *http.Response, err error) error {
+	if err == nil && response.StatusCode != http.StatusOK {
+		return StatusError{response.Status}
+	}
+	return withURLMasked(err)
+}
+
+func withURLMasked(err error) error {
+	if failed := new(url.Error); errors.As(err, &failed) {
+		failed.URL = redact.URLs(failed.URL)
+	}
+	return err
 }

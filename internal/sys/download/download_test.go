@@ -26,8 +26,9 @@ var kibibyte = strings.Repeat("x", 1024)
 func fetch(t *testing.T, answer func(io.Writer)) (path, log string, err error) {
 	var serving sync.WaitGroup
 	defer serving.Wait()
-	defer func() { http.DefaultClient.Transport = nil }()
-	http.DefaultClient.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+	usual := http.DefaultTransport
+	defer func() { http.DefaultTransport = usual }()
+	http.DefaultTransport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 		client, server := net.Pipe()
 		serving.Go(func() {
 			_, _ = http.ReadRequest(bufio.NewReader(server))

@@ -2,36 +2,44 @@ package files
 
 import (
 	"context"
+	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"github.com/pkg/errors"
 )
 
-// unwatchedPause is the time between two looks at a folder that is missing, or that the system refuses to watch.
-const unwatchedPause = 50 * time.Millisecond
+// resyncEvery is the longest time between two looks at a folder. No event tells that it has been made again.
+var resyncEvery = 10 * time.Second
 
-// watchedPause is that time for a folder that is watched. No event tells that a folder above it was replaced.
-var watchedPause = 10 * time.Second
+// WatchError says that the system refuses to watch files.
+type WatchError struct{ cause error }
+
+func (e WatchError) Error() string {
+	return fmt.Sprintf("files cannot be watched (%v); end other programs that watch files, or on Linux raise "+
+		"fs.inotify.max_user_instances and fs.inotify.max_user_watches with sysctl", e.cause)
+}
 
 // folderWatcher tells of a change in any of the folders that it has been given.
 type folderWatcher struct {
-	// system is nil if the system has refused one.
 	system *fsnotify.Watcher
 	// next is closed at the next change.
 	next atomic.Pointer[chan struct{}]
 }
 
 // sharedWatcher returns the one watcher of this process. Linux allows a user only 128, and Tilt needs many of them.
-var sharedWatcher = sync.OnceValue(func() *folderWatcher {
-	w := &folderWatcher{}
-	w.next.Store(new(make(chan struct{})))
-	if system, err := fsnotify.NewWatcher(); err == nil {
-		w.system = system
-		go w.listen()
+var sharedWatcher = sync.OnceValues(func() (*folderWatcher, error) {
+	system, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
 	}
-	return w
+	w := &folderWatcher{system: system}
+	w.next.Store(new(make(chan struct{})))
+	go w.listen()
+	return w, nil
 })
 
 func (w *folderWatcher) listen() {
@@ -46,22 +54,28 @@ func (w *folderWatcher) listen() {
 }
 
 // Await calls isDone at once and whenever a folder's files may have changed, until that reports true or the context
-// ends. The folder may be deleted and made again meanwhile. It should be small, since macOS opens each of its files.
-func Await(ctx context.Context, folder string, isDone func() bool) {
-	for w := sharedWatcher(); ctx.Err() == nil; {
+// ends. It fails only with a WatchError. The folder should be small, since macOS opens each of its files.
+func Await(ctx context.Context, folder string, isDone func() bool) error {
+	w, err := sharedWatcher()
+	if err != nil {
+		return WatchError{err}
+	}
+
+	for ctx.Err() == nil {
 		// A watch goes with its folder, so it is added before each look.
-		changed, pause := *w.next.Load(), unwatchedPause
-		if w.system != nil && w.system.Add(folder) == nil {
-			pause = watchedPause
+		changed := *w.next.Load()
+		if err := w.system.Add(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return WatchError{err}
 		}
 		if isDone() {
-			return
+			return nil
 		}
 
 		select {
 		case <-ctx.Done():
 		case <-changed:
-		case <-time.After(pause):
+		case <-time.After(resyncEvery):
 		}
 	}
+	return nil
 }

@@ -9,31 +9,39 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-func TestAwaitHearsOfAFileAlsoInAFolderThatWasMadeAgain(t *testing.T) {
-	pause := watchedPause
-	watchedPause = time.Hour
-	t.Cleanup(func() { watchedPause = pause })
+// awaitSteps changes a file after each look that finds the content before, until it holds "last".
+func awaitSteps(t *testing.T, resync time.Duration, steps func(path string) map[string]func() error) {
+	usual := resyncEvery
+	resyncEvery = resync
+	t.Cleanup(func() { resyncEvery = usual })
 
-	folder := filepath.Join(t.TempDir(), "folder")
+	folder := t.TempDir()
 	path := filepath.Join(folder, "file")
-	steps := []struct {
-		seen string
-		next func() error
-	}{
-		{"", func() error { return Write(path, []byte("first"), Public) }},
-		{"first", func() error { return Write(path, []byte("second"), Public) }},
-		{"second", func() error { return os.RemoveAll(folder) }},
-		{"", func() error { return Write(path, []byte("third"), Public) }},
-		{"third", func() error { return Write(path, []byte("fourth"), Public) }},
-	}
-
-	// Each change comes after a look, so only an event can bring the next look.
-	Await(t.Context(), folder, func() bool {
+	next := steps(path)
+	fixture.Check(t, Await(t.Context(), folder, func() bool {
 		content, _ := os.ReadFile(path)
-		if len(steps) > 0 && string(content) == steps[0].seen {
-			fixture.Check(t, steps[0].next())
-			steps = steps[1:]
+		if step, found := next[string(content)]; found {
+			delete(next, string(content))
+			fixture.Check(t, step())
 		}
-		return string(content) == "fourth"
+		return string(content) == "last"
+	}))
+}
+
+func TestAwaitHearsOfEachChange(t *testing.T) {
+	awaitSteps(t, time.Hour, func(path string) map[string]func() error {
+		return map[string]func() error{
+			"":      func() error { return Write(path, []byte("first"), Public) },
+			"first": func() error { return Write(path, []byte("last"), Public) },
+		}
+	})
+}
+
+func TestAwaitGoesOnInAFolderThatWasMadeAgain(t *testing.T) {
+	awaitSteps(t, 10*time.Millisecond, func(path string) map[string]func() error {
+		return map[string]func() error{"": func() error {
+			time.AfterFunc(50*time.Millisecond, func() { fixture.Check(t, Write(path, []byte("last"), Public)) })
+			return os.RemoveAll(filepath.Dir(path))
+		}}
 	})
 }

@@ -36,15 +36,15 @@ func MentionWait(ctx context.Context, what func() string) *time.Timer {
 // Lock waits until no other process holds the lock at path, and takes it. The system frees it if the holder is killed.
 // what names the holder's work, as in "another build of aws".
 func Lock(ctx context.Context, path, what string) (unlock func(), err error) {
-	return wait(ctx, path, what, (*flock.Flock).TryLockContext)
+	return waitForLock(ctx, path, what, (*flock.Flock).TryLockContext)
 }
 
 // LockShared is Lock for holders who keep out only those who call Lock, and not each other.
 func LockShared(ctx context.Context, path, what string) (unlock func(), err error) {
-	return wait(ctx, path, what, (*flock.Flock).TryRLockContext)
+	return waitForLock(ctx, path, what, (*flock.Flock).TryRLockContext)
 }
 
-func wait(
+func waitForLock(
 	ctx context.Context, path, what string, take func(*flock.Flock, context.Context, time.Duration) (bool, error),
 ) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

@@ -3,7 +3,6 @@ package files
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/google/renameio/v2"
 	"github.com/pkg/errors"
 )
 
@@ -49,17 +49,13 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 
 // Link makes path a symbolic link to target, atomically, unless it is one already.
 func Link(target, path string) error {
-	if current, _ := os.Readlink(path); current == target {
+	if current, err := os.Readlink(path); err == nil && current == target {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	temp := path + "." + rand.Text()
-	if err := os.Symlink(target, temp); err != nil {
-		return err
-	}
-	return os.Rename(temp, path)
+	return renameio.Symlink(target, path)
 }
 
 // WriteJSON is Write for a value, as indented JSON.

@@ -7,6 +7,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Count is how far a step is. Total is 0 while it is not known.
@@ -30,32 +32,39 @@ const redrawEvery = 250 * time.Millisecond
 
 // Show shows a step, such as "building core", until stop is called. count is not called for a step that ends soon.
 func Show(ctx context.Context, log io.Writer, step string, count func() Count) (stop func()) {
-	terminal, _ := ctx.Value(terminalKey{}).(*Terminal)
-	first, every, started := lineEvery, lineEvery, time.Now()
-	if terminal != nil {
-		first, every = barAfter, redrawEvery
-	}
-
 	ctx, cancel := context.WithCancel(ctx)
 	var showing sync.WaitGroup
-	showing.Go(func() {
-		defer terminal.remove(step)
-		for wait := first; ; wait = every {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(wait):
-			}
+	if terminal, isSet := ctx.Value(terminalKey{}).(*Terminal); isSet {
+		showing.Go(func() { showBar(ctx, terminal, step, count) })
+	} else {
+		showing.Go(func() { showLines(ctx, log, step, count) })
+	}
 
-			if now := count(); terminal != nil {
-				terminal.set(step, now)
-			} else if ctx.Err() == nil {
-				fmt.Fprintf(log, "Still %s after %s: %s.\n", step, time.Since(started).Round(time.Second), now)
-			}
-		}
-	})
 	return func() {
 		cancel()
 		showing.Wait()
 	}
+}
+
+func showBar(ctx context.Context, terminal *Terminal, step string, count func() Count) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(barAfter):
+	}
+
+	set, remove := terminal.add(step)
+	defer remove()
+	wait.UntilWithContext(ctx, func(context.Context) { set(count()) }, redrawEvery)
+}
+
+func showLines(ctx context.Context, log io.Writer, step string, count func() Count) {
+	started := time.Now()
+	say := func(context.Context) (isDone bool, _ error) {
+		if now := count(); ctx.Err() == nil {
+			fmt.Fprintf(log, "Still %s after %s: %s.\n", step, time.Since(started).Round(time.Second), now)
+		}
+		return false, nil
+	}
+	_ = wait.PollUntilContextCancel(ctx, lineEvery, false, say) // It ends only with the context.
 }

@@ -2,7 +2,11 @@ package progress
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,35 +30,50 @@ func TestALongStepGetsALineNowAndThen(t *testing.T) {
 	})
 }
 
+// screen holds what a terminal shows of the output that it is given.
+type screen struct {
+	mu   sync.Mutex
+	rows []string
+}
+
+// eraseRows matches the codes that move the cursor up and clear all below it.
+var eraseRows = regexp.MustCompile(`^\x1b\[(\d+)A\x1b\[J`)
+
+func (s *screen) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text := string(data)
+	if match := eraseRows.FindStringSubmatch(text); match != nil {
+		erased, _ := strconv.Atoi(match[1])
+		s.rows, text = s.rows[:len(s.rows)-erased], text[len(match[0]):]
+	}
+	s.rows = slices.AppendSeq(s.rows, strings.Lines(text))
+	return len(data), nil
+}
+
+func (s *screen) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Join(s.rows, "")
+}
+
 func TestOnATerminalEachStepHasABarBelowTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var written strings.Builder
-		terminal := &Terminal{To: &written}
+		shown := &screen{}
+		terminal := &Terminal{To: shown}
 		ctx := WithTerminal(t.Context(), terminal)
-		screen := func() string {
-			synctest.Wait()
-			terminal.mu.Lock()
-			defer terminal.mu.Unlock()
-			var rows []string
-			for i, piece := range strings.Split(strings.NewReplacer("\x1b[?7l", "", "\x1b[?7h", "").Replace(written.String()), "\x1b[A\r\x1b[K") {
-				if i > 0 {
-					rows = rows[:len(rows)-1]
-				}
-				for row := range strings.Lines(piece) {
-					rows = append(rows, row)
-				}
-			}
-			return strings.Join(rows, "")
-		}
 
 		stopA := Show(ctx, terminal, "building a", func() Count { return Count{1, 4, "packages"} })
+		time.Sleep(time.Second)
 		stopB := Show(ctx, terminal, "downloading b", func() Count { return Count{50, 50, "MiB"} })
 		time.Sleep(time.Minute)
 		fmt.Fprintln(terminal, "a line")
-		fixture.Equal(t, screen(), "a line\n[######                  ] building a: 1 of 4 packages\n[########################] downloading b: 50 of 50 MiB\n")
+		time.Sleep(time.Second)
+		fixture.Equal(t, shown.String(), "a line\n[######                  ] building a: 1 of 4 packages\n[########################] downloading b: 50 of 50 MiB\n")
 
+		fmt.Fprintln(terminal, "a last line")
 		stopA()
 		stopB()
-		fixture.Equal(t, screen(), "a line\n")
+		fixture.Equal(t, shown.String(), "a line\na last line\n")
 	})
 }

@@ -4,22 +4,23 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
 )
 
-const barWidth = 24
+const barWidth = 26
 
 // Terminal passes a log on to a terminal, and keeps the bars of the steps that run below its last line.
 type Terminal struct {
 	To io.Writer
 
-	mu    sync.Mutex
-	steps map[string]Count
-	// drawn is how many bars are on the screen.
-	drawn int
+	mu sync.Mutex
+	// screen is nil while no step has a bar, so that the log is neither delayed nor mixed with another program's output.
+	screen *mpb.Progress
+	shown  int
 }
 
 type terminalKey struct{}
@@ -33,44 +34,42 @@ func WithTerminal(ctx context.Context, terminal *Terminal) context.Context {
 func (t *Terminal) Write(lines []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(lines), t.redraw(string(lines))
+	if t.screen != nil {
+		return t.screen.Write(lines)
+	}
+	return t.To.Write(lines)
 }
 
-func (t *Terminal) set(step string, count Count) {
+// add gives a step a bar, and returns the functions that move it and remove it.
+func (t *Terminal) add(step string) (set func(Count), remove func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.steps == nil {
-		t.steps = map[string]Count{}
+	if t.shown == 0 {
+		t.screen = mpb.New(mpb.WithOutput(t.To), mpb.WithAutoRefresh(), mpb.WithRefreshRate(redrawEvery))
 	}
-	t.steps[step] = count
-	_ = t.redraw("") // The next line of the log reports a terminal that has gone.
+	t.shown++
+
+	var last atomic.Value
+	last.Store(Count{})
+	label := decor.Any(func(decor.Statistics) string { return fmt.Sprintf(" %s: %s", step, last.Load()) })
+	style := mpb.BarStyle().Filler("#").Tip("#").Padding(" ")
+	bar := t.screen.New(0, style, mpb.BarWidth(barWidth), mpb.BarFillerTrim(), mpb.AppendDecorators(label))
+
+	set = func(count Count) {
+		last.Store(count)
+		bar.SetTotal(int64(count.Total), false)
+		bar.SetCurrent(int64(min(count.Done, count.Total)))
+	}
+	return set, func() { t.remove(bar) }
 }
 
-// remove does nothing on nil.
-func (t *Terminal) remove(step string) {
-	if t == nil {
-		return
-	}
+func (t *Terminal) remove(bar *mpb.Bar) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.steps, step)
-	_ = t.redraw("")
-}
-
-// redraw erases the bars, and writes some lines and then the bars again.
-func (t *Terminal) redraw(lines string) error {
-	// A bar must not wrap, or it would take more than the one row that is erased for it.
-	const eraseRowAbove, noWrap, wrap = "\x1b[A\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
-	screen := strings.Repeat(eraseRowAbove, t.drawn) + lines
-	for _, step := range slices.Sorted(maps.Keys(t.steps)) {
-		count, filled := t.steps[step], 0
-		if count.Total > 0 {
-			filled = barWidth * min(count.Done, count.Total) / count.Total
-		}
-		screen += fmt.Sprintf("%s[%-*s] %s: %s%s\n", noWrap, barWidth, strings.Repeat("#", filled), step, count, wrap)
+	bar.Abort(true)
+	t.shown--
+	if t.shown == 0 {
+		t.screen.Wait()
+		t.screen = nil
 	}
-
-	t.drawn = len(t.steps)
-	_, err := io.WriteString(t.To, screen)
-	return err
 }

@@ -27,9 +27,6 @@ func (f *File) parseJSON(text string) (*yaml.Node, error) {
 			line, _ = strconv.Atoi(match[1])
 			cause = match[2]
 		}
-		if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) && hasNoBreakSpaceAsSyntax(lines[line-1]) {
-			return nil, noBreakSpaceError(f.line(line))
-		}
 		// The parser quotes a bad literal, which may be a secret.
 		cause, _, _ = strings.Cut(cause, ":")
 		const cure = "check the commas, brackets and double quotes here"

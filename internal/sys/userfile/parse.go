@@ -43,9 +43,6 @@ func (f *File) parseYAML(text string) (*yaml.Node, error) {
 		const cure = "remove the --- and make one document of the two"
 		return nil, f.errorAt(documents[1].Line, "a second document starts here", cure)
 	}
-	if line := misreadLine(documents[0], false, strings.Split(text, "\n")); line != 0 {
-		return nil, noBreakSpaceError(f.line(line))
-	}
 	return documents[0].Content[0], nil
 }
 

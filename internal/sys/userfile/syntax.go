@@ -15,8 +15,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
-const noBreakSpace = "\u00a0"
-
 // syntaxError turns the parser's error into a finding on the line that has the mistake.
 func syntaxError(path, text string, err error) error {
 	lines := slices.Collect(strings.Lines(text))
@@ -40,12 +38,6 @@ func syntaxError(path, text string, err error) error {
 		return finding.New(at, "this line is indented with a tab, which YAML forbids", "indent with spaces")
 	case isOpenQuote(cause):
 		return finding.New(at, "this is not valid YAML (a quote on this line is not closed)", "close it")
-	}
-	// A key that lost its colon to such a space shows only on the next line.
-	for number := at.Line; number >= max(1, at.Line-1); number-- {
-		if hasNoBreakSpaceAsSyntax(lines[number-1]) {
-			return noBreakSpaceError(finding.Position{File: path, Line: number})
-		}
 	}
 	cure := "check this line's indentation, colons and quotes"
 	if strings.Contains(cause, "expected ','") {
@@ -105,34 +97,4 @@ func eachDocument(text string, visit func(*yaml.Node)) error {
 			visit(&document)
 		}
 	}
-}
-
-// hasNoBreakSpaceAsSyntax reports whether a line has such a space in its indentation, or after its first key.
-func hasNoBreakSpaceAsSyntax(line string) bool {
-	content := strings.TrimLeft(line, " \t-{[")
-	key, rest, _ := strings.Cut(content, ":")
-	return strings.HasPrefix(content, noBreakSpace) || strings.HasPrefix(rest, noBreakSpace) && !strings.Contains(key, "#")
-}
-
-// misreadLine returns the first line on which YAML took a no-break space for text where a space was meant, or 0.
-// One in a comment, in quotes or in a block of text does no harm.
-func misreadLine(node *yaml.Node, isKey bool, lines []string) int {
-	if node.Kind == yaml.ScalarNode && node.Style == 0 && strings.Contains(node.Value, noBreakSpace) {
-		hidesComment := strings.Contains(node.Value, noBreakSpace+"#")
-		if isKey || hidesComment || strings.HasPrefix(node.Value, noBreakSpace) ||
-			node.Line <= len(lines) && hasNoBreakSpaceAsSyntax(lines[node.Line-1]) {
-			return node.Line
-		}
-	}
-	for i, child := range node.Content {
-		if line := misreadLine(child, node.Kind == yaml.MappingNode && i%2 == 0, lines); line != 0 {
-			return line
-		}
-	}
-	return 0
-}
-
-func noBreakSpaceError(at finding.Position) error {
-	const message = "this line has a no-break space, as text copied from a web page does"
-	return finding.New(at, message, "replace it with a plain space")
 }

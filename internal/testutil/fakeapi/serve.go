@@ -145,8 +145,10 @@ func (s *Server) list(of manifest.Ref, selector string) (int, any) {
 		return status(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
 	}
 	var list struct {
+		metav1.TypeMeta
 		Items []*manifest.Object `json:"items"`
 	}
+	list.APIVersion, list.Kind = of.APIVersion, of.Kind+"List"
 	for _, name := range slices.Sorted(maps.Keys(s.objects)) {
 		o := s.objects[name]
 		inNamespace := of.Namespace == "" || of.Namespace == o.GetNamespace()

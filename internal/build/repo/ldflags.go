@@ -1,4 +1,4 @@
-package render
+package repo
 
 import (
 	"cmp"
@@ -10,17 +10,15 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/subst"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // finishLDFlags fills in the linker flags' variables. Values and credentials stay out of the plan, which is safe to
 // share, and go into a private file.
-func finishLDFlags(job cache.Job, dir workdir.Dir, spec providerSpec, planned *plan.Provider) error {
-	build, path := planned.Build, dir.State(spec.Name, "ldflags")
+func (p Planner) finishLDFlags(planned *plan.Provider) error {
+	build, path := planned.Build, p.Dir.State(p.Name, "ldflags")
 	real := build.LDFlags
 	var secrets redact.Secrets
 	secrets.AddCommandLine(real)
@@ -29,9 +27,9 @@ func finishLDFlags(job cache.Job, dir workdir.Dir, spec providerSpec, planned *p
 	if subst.MayHaveVariables([]byte(real)) {
 		template, err := subst.Parse("", real)
 		if err == nil {
-			useVariables(planned, template.Names(), spec.Missing)
-			planned.UnsetVariables = template.Missing(job.Inputs.Variable)
-			real, err = substituteFlags(template, job.Inputs.Variable)
+			planned.Variables = template.Names()
+			planned.UnsetVariables = template.Missing(p.Job.Inputs.Variable)
+			real, err = substituteFlags(template, p.Job.Inputs.Variable)
 		}
 		if err != nil {
 			return errors.Wrapf(err, "in ldflags")
@@ -42,7 +40,7 @@ func finishLDFlags(job cache.Job, dir workdir.Dir, spec providerSpec, planned *p
 		return os.RemoveAll(path)
 	}
 	build.LDFlagsFile = path
-	return job.Write(path, []byte(real), files.Private)
+	return p.Job.Write(path, []byte(real), files.Private)
 }
 
 // substituteFlags fills in linker flags so that a value stays in its word, whatever spaces and quotes it holds. Only a

@@ -1,4 +1,4 @@
-package cli
+package inspect
 
 import (
 	"path/filepath"
@@ -9,7 +9,7 @@ import (
 
 func TestOnlyEarlierArtifactsAreDeleted(t *testing.T) {
 	dir := fixture.Dir(t, "-- controller-a.log --\n-- why-a_b.html --\n-- check.txt --\n-- main.go --\n-- notes.log --\n")
-	fixture.Check(t, (&artifacts{dir: dir}).clear())
+	fixture.Check(t, (&Artifacts{dir: dir}).clear())
 	left, _ := filepath.Glob(dir + "/*")
 	fixture.Equal(t, left, []string{dir + "/main.go", dir + "/notes.log"})
 }

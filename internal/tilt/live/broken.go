@@ -1,8 +1,9 @@
-package tilt
+package live
 
 import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -16,8 +17,8 @@ func keepLastGood(p *plan.Plan, current *plan.Provider, before loop.Load) {
 
 	current.Controller, current.Files = last.Controller, last.Files
 	parts := loop.PartsOf(p.Resources, current.Name)
-	parts.Build.Digest = buildResource(p, current).Digest
-	*parts.Run = processResource(p, current)
+	parts.Build.Digest = tilt.BuildResource(p, current).Digest
+	*parts.Run = tilt.ProcessResource(p, current)
 }
 
 // KeepDebuggers fails for a plan whose manifests would end a debugger in a way that keepLastGood cannot prevent. Tilt

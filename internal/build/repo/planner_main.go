@@ -1,4 +1,4 @@
-package render
+package repo
 
 import (
 	"cmp"
@@ -7,9 +7,6 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/build/repo"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 )
 
 // UnclearMainError says that a provider has main packages, and that nothing tells which is its controller.
@@ -25,28 +22,29 @@ func GoMainCure(name, example string) string {
 
 // findMain returns the main package's folder, even if go_main names a file, so that its other files are built too.
 // With no main package at all it is the provider's own folder.
-func findMain(d catalog.Definition, record *cache.Recorder, warn warnFunc) (string, error) {
-	if d.Config.GoMain != "" {
-		path := d.Path(d.Config.GoMain, record)
+func (p Planner) findMain() (string, error) {
+	record := p.Job.Inputs
+	if p.Config.GoMain != "" {
+		path := p.Resolver.Path(p.Config.GoMain, record)
 		if strings.HasSuffix(path, ".go") {
 			return filepath.Dir(path), nil
 		}
 		return path, nil
 	}
 
-	main, others := repo.FindMain(d.Context, record)
+	main, others := FindMain(p.Context, record)
 	if len(others) == 0 {
-		return cmp.Or(main, d.Context), nil
+		return cmp.Or(main, p.Context), nil
 	}
 
 	for i, folder := range others {
-		others[i], _ = filepath.Rel(d.Context, folder)
+		others[i], _ = filepath.Rel(p.Context, folder)
 	}
-	listed, cure := "`"+strings.Join(others, "`, `")+"`", GoMainCure(d.Name, others[len(others)-1])
+	listed, cure := "`"+strings.Join(others, "`, `")+"`", GoMainCure(p.Name, others[len(others)-1])
 	if main != "" {
-		warn("the main package in "+main+" is built, though the controller could also be "+listed, cure)
+		p.Warn("the main package in "+main+" is built, though the controller could also be "+listed, cure)
 		return main, nil
 	}
-	message := fmt.Sprintf("it is not clear which main package in %s is the controller: %s", d.Context, listed)
+	message := fmt.Sprintf("it is not clear which main package in %s is the controller: %s", p.Context, listed)
 	return "", UnclearMainError{&finding.Finding{Message: message, Cure: cure}}
 }

@@ -1,4 +1,4 @@
-package up
+package live
 
 import (
 	"io"

@@ -1,4 +1,4 @@
-package status
+package live
 
 import (
 	"context"
@@ -17,16 +17,16 @@ import (
 
 // The values of Tilt's two statuses that matter here.
 const (
-	tiltPending    = "pending"
-	tiltInProgress = "in_progress"
-	tiltError      = "error"
-	// tiltNone is a resource that waits for its first click.
-	tiltNone = "none"
-	tiltOK   = "ok"
+	StatusPending    = "pending"
+	StatusInProgress = "in_progress"
+	StatusError      = "error"
+	// StatusNone is a resource that waits for its first click.
+	StatusNone = "none"
+	StatusOK   = "ok"
 )
 
-// TiltResource is the part of the status of Tilt's UIResource that matters here.
-type TiltResource struct {
+// Resource is the part of the status of Tilt's UIResource that matters here.
+type Resource struct {
 	UpdateStatus, RuntimeStatus string
 	// BuildHistory has the newest update first.
 	BuildHistory  []struct{ Error string }
@@ -43,38 +43,41 @@ type TiltResource struct {
 	}
 }
 
-func (r TiltResource) isBusy() bool {
-	return r.UpdateStatus == tiltPending || r.UpdateStatus == tiltInProgress
+// IsBusy reports whether an update runs, or is about to.
+func (r Resource) IsBusy() bool {
+	return r.UpdateStatus == StatusPending || r.UpdateStatus == StatusInProgress
 }
 
-func (r TiltResource) isDisabled() bool { return r.DisableStatus.State == "Disabled" }
+// IsDisabled reports whether the user has turned the resource off.
+func (r Resource) IsDisabled() bool { return r.DisableStatus.State == "Disabled" }
 
-// failure returns what Tilt says of a resource that is red, or whose pod has a container that keeps ending, or "".
-func (r TiltResource) failure() string {
+// Failure returns what Tilt says of a resource that is red, or whose pod has a container that keeps ending, or "".
+func (r Resource) Failure() string {
 	switch pod := r.K8sResourceInfo; {
-	case r.UpdateStatus == tiltError && len(r.BuildHistory) > 0:
+	case r.UpdateStatus == StatusError && len(r.BuildHistory) > 0:
 		return r.BuildHistory[0].Error
-	case r.UpdateStatus == tiltError || r.RuntimeStatus == tiltError:
+	case r.UpdateStatus == StatusError || r.RuntimeStatus == StatusError:
 		return "it is red in Tilt"
-	case r.RuntimeStatus == tiltPending && strings.HasSuffix(pod.PodStatus, "CrashLoopBackOff") &&
+	case r.RuntimeStatus == StatusPending && strings.HasSuffix(pod.PodStatus, "CrashLoopBackOff") &&
 		pod.PodRestarts >= supervisor.CrashLoopAfter:
 		return fmt.Sprintf("a container of the pod %s keeps crashing; Tilt has its log", pod.PodName)
 	}
 	return ""
 }
 
-// tiltAPI reads from Tilt's own API, which is a Kubernetes one. That takes a hundredth of the time of `tilt get`.
-type tiltAPI struct {
+// API reads from Tilt's own API, which is a Kubernetes one. That takes a hundredth of the time of `tilt get`.
+type API struct {
 	// client is nil until Tilt has answered, since its address and token are new with each start.
 	client *kube.Client
 }
 
-// resources returns Tilt's resources by name.
-func (api *tiltAPI) resources(ctx context.Context, tilt loop.Tilt) (map[string]TiltResource, error) {
+// Resources returns Tilt's resources by name.
+func (api *API) Resources(ctx context.Context, tilt loop.Tilt) (map[string]Resource, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
 	defer cancel()
 	client := api.client
-	if api.client = nil; client == nil {
+	api.client = nil
+	if client == nil {
 		var err error
 		if client, err = kube.ConnectTo(tilt.APIConfig, tilt.APIContext(), io.Discard); err != nil {
 			return nil, errors.Errorf("its API is not in %s", tilt.APIConfig)
@@ -88,14 +91,14 @@ func (api *tiltAPI) resources(ctx context.Context, tilt loop.Tilt) (map[string]T
 	var list struct {
 		Items []struct {
 			Metadata struct{ Name string }
-			Status   TiltResource
+			Status   Resource
 		}
 	}
 	if err := json.Unmarshal(body, &list); err != nil {
 		return nil, err
 	}
 	api.client = client
-	resources := map[string]TiltResource{}
+	resources := map[string]Resource{}
 	for _, item := range list.Items {
 		for i, update := range item.Status.BuildHistory {
 			item.Status.BuildHistory[i].Error = redact.From(ctx).Hide(update.Error)

@@ -1,10 +1,11 @@
-package cli
+package inspect
 
 import (
 	"bufio"
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	stderrors "errors"
 	"fmt"
 	"io"
@@ -13,14 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pkg/errors"
-
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
-	"github.com/tilt-prepare/tilt-prepare/internal/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -32,62 +30,58 @@ const explainEvery = 3 * time.Second
 // lastRoundTimeout bounds the requests to the cluster once the command has ended.
 const lastRoundTimeout = time.Minute
 
-// artifacts collects what explains a command's run.
-type artifacts struct {
-	*app
+// Artifacts collects what explains a command's run.
+type Artifacts struct {
+	call  *session.Call
 	dir   string
 	began time.Time
 	// recording holds all that the controllers have logged, which may be more than the loop keeps.
 	recording *logs.Recording
 	// reports has the last report on each Cluster, by the names of its files.
 	reports map[string]string
+	// isWatching is set once the command has begun.
+	isWatching bool
 }
 
-// withArtifacts is withLoop for a command whose artifacts go into a folder.
-func (a *app) withArtifacts(ctx context.Context, dir string, timeout time.Duration, work func(status.Report) error) error {
+// BeginArtifacts removes the artifacts of an earlier run from a folder, and starts to record the controllers' logs.
+func BeginArtifacts(call *session.Call, dir string) (*Artifacts, error) {
 	// Only our own files go, since a test suite may keep its artifacts in the same folder.
-	c := &artifacts{app: a, dir: filepath.Join(dir, "tilt-prepare"), began: time.Now(), reports: map[string]string{}}
+	c := &Artifacts{call: call, dir: filepath.Join(dir, "tilt-prepare"), began: time.Now(), reports: map[string]string{}}
 	if err := c.clear(); err != nil {
-		return errors.Wrap(err, "--artifacts")
+		return nil, err
 	}
+	c.recording = logs.Record(call.Loop, c.dir)
+	return c, nil
+}
 
-	c.recording = logs.Record(a.loop, c.dir)
-	hasRun := false
-	err := a.withLoop(ctx, timeout, func(report status.Report) error {
-		session, err := a.session(ctx, "")
-		if err != nil {
-			return errors.Wrap(err, "--artifacts")
-		}
-		hasRun = true
-		return c.around(ctx, session, func() error { return work(report) })
-	})
-
-	// The logs tell why a loop did not get ready.
-	if !hasRun {
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRoundTimeout)
-		defer cancel()
-		var providers []string
-		if session, failure := a.session(last, ""); failure == nil {
-			c.recordPods(last, session)
-			c.learnClusterSecrets(last, session)
-			providers = session.Plan.ProviderNames()
-		}
-		c.report(c.writeLogs(providers))
+// WriteLogsUnlessDone writes the logs if Watch was never reached. They tell why the loop did not get ready.
+func (c *Artifacts) WriteLogsUnlessDone(ctx context.Context) {
+	if c.isWatching {
+		return
 	}
-	return err
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRoundTimeout)
+	defer cancel()
+
+	var providers []string
+	if s, err := c.call.Session(last, ""); err == nil {
+		c.recordPods(last, s)
+		learnClusterSecrets(last, s)
+		providers = s.Plan.ProviderNames()
+	}
+	c.report(c.writeLogs(providers))
 }
 
 // recordPods adds the logs that are in the cluster to the recording. The context limits its requests.
-func (c *artifacts) recordPods(ctx context.Context, session *session.Session) {
-	for _, provider := range session.Plan.Providers {
-		if !logsOnHost(session.Plan, &provider) {
-			c.recording.AddPods(c.openLogs(ctx, session, []string{provider.Name}))
+func (c *Artifacts) recordPods(ctx context.Context, s *session.Session) {
+	for _, provider := range s.Plan.Providers {
+		if !logsOnHost(s.Plan, &provider) {
+			c.recording.AddPods(openLogs(ctx, s, []string{provider.Name}))
 		}
 	}
 }
 
 // clear removes the files of an earlier run, and nothing else.
-func (c *artifacts) clear() error {
+func (c *Artifacts) clear() error {
 	err := os.MkdirAll(c.dir, 0o700)
 	entries, _ := os.ReadDir(c.dir)
 	for _, entry := range entries {
@@ -100,61 +94,72 @@ func (c *artifacts) clear() error {
 	return err
 }
 
-// around watches the loop during some work, and then writes the artifacts. A test deletes its Clusters before it ends,
-// and their faults with them.
-func (c *artifacts) around(ctx context.Context, session *session.Session, work func() error) error {
+// Watch looks at the loop while the command runs, since a test deletes its Clusters before it ends, and their faults with
+// them. finish writes the artifacts.
+func (c *Artifacts) Watch(ctx context.Context) (finish func(hasFailed bool), err error) {
+	s, err := c.call.Session(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	c.isWatching = true
+
 	// After Ctrl-C the artifacts are wanted as much as ever.
 	last, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	c.recordPods(last, session)
+	c.recordPods(last, s)
 
-	checker, lack := c.checker(session)
+	checker, lack := newChecker(s)
 	var findings []check.Finding
 	var watchers sync.WaitGroup
 	watching, stop := context.WithCancel(ctx)
 	watchers.Go(func() {
-		findings = checker.Follow(watching, func() []plan.Provider { return session.Plan.Providers }, io.Discard)
+		findings = checker.Follow(watching, func() []plan.Provider { return s.Plan.Providers }, io.Discard)
 	})
-	watchers.Go(func() {
-		for pause := explainEvery; ; {
-			select {
-			case <-watching.Done():
-				return
-			case <-time.After(pause):
-			}
-			began := time.Now()
-			c.learnClusterSecrets(watching, session)
-			_ = c.explainAll(watching, session) // The last round reports a failure.
-			pause = max(explainEvery, 5*time.Since(began))
+	watchers.Go(func() { c.keepExplaining(watching, s) })
+
+	return func(hasFailed bool) {
+		stop()
+		watchers.Wait()
+
+		defer cancel()
+		defer time.AfterFunc(lastRoundTimeout, cancel).Stop()
+		learnClusterSecrets(last, s)
+		now, _, err := checker.Look(last, s.Plan.Providers)
+		err = stderrors.Join(err, c.writeCheck(newCheckReport(check.Merge(findings, now...), lack)))
+		if hasFailed {
+			err = stderrors.Join(err, c.explainAll(last, s), c.writeReports())
 		}
-	})
+		c.report(stderrors.Join(err, c.writeLogs(s.Plan.ProviderNames())))
+	}, nil
+}
 
-	outcome := work()
-	stop()
-	watchers.Wait()
+// keepExplaining takes reports on the Clusters until the context ends.
+func (c *Artifacts) keepExplaining(ctx context.Context, s *session.Session) {
+	pause := explainEvery
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
 
-	defer time.AfterFunc(lastRoundTimeout, cancel).Stop()
-	c.learnClusterSecrets(last, session)
-	now, _, err := checker.Look(last, session.Plan.Providers)
-	err = stderrors.Join(err, c.writeCheck(newCheckReport(check.Merge(findings, now...), lack)))
-	if outcome != exitCode(0) { //nolint:errorlint // The command's code is never wrapped.
-		err = stderrors.Join(err, c.explainAll(last, session), c.writeReports())
+		began := time.Now()
+		learnClusterSecrets(ctx, s)
+		_ = c.explainAll(ctx, s) // The last round reports a failure.
+		pause = max(explainEvery, 5*time.Since(began))
 	}
-	c.report(stderrors.Join(err, c.writeLogs(session.Plan.ProviderNames())))
-	return outcome
 }
 
 // report says where the artifacts are. Their failure does not change the command's exit code.
-func (c *artifacts) report(err error) {
+func (c *Artifacts) report(err error) {
 	if err != nil {
-		fmt.Fprintf(c.log, "Warning: some artifacts are missing, because: %v\n", err)
+		fmt.Fprintf(c.call.Log, "Warning: some artifacts are missing, because: %v\n", err)
 	}
-	fmt.Fprintf(c.log, "The artifacts are in %s.\n", c.dir)
+	fmt.Fprintf(c.call.Log, "The artifacts are in %s.\n", c.dir)
 }
 
 // explainAll takes a report on each Cluster. One that is being deleted keeps its report from before that too.
-func (c *artifacts) explainAll(ctx context.Context, session *session.Session) error {
-	client, err := session.Connect()
+func (c *Artifacts) explainAll(ctx context.Context, s *session.Session) error {
+	client, err := s.Connect()
 	if err != nil {
 		return err
 	}
@@ -167,7 +172,7 @@ func (c *artifacts) explainAll(ctx context.Context, session *session.Session) er
 		clusters = append(clusters, manifest.Ref{Namespace: cluster.Namespace, Name: cluster.Name})
 	}
 
-	reports, err := c.explainClusters(ctx, session, client, clusters...)
+	reports, err := explainClusters(ctx, s, client, clusters...)
 	for _, report := range reports {
 		cluster := report.Objects[0]
 		name := "why-" + cluster.Namespace + "_" + cluster.Name
@@ -181,24 +186,27 @@ func (c *artifacts) explainAll(ctx context.Context, session *session.Session) er
 	return err
 }
 
-func (c *artifacts) write(name, text string) error {
+func (c *Artifacts) write(name, text string) error {
 	return files.Write(filepath.Join(c.dir, name), []byte(redact.Controls(text)), files.Private)
 }
 
-func (c *artifacts) writeReports() (err error) {
+func (c *Artifacts) writeReports() (err error) {
 	for name, text := range c.reports {
 		err = stderrors.Join(err, c.write(name, text))
 	}
 	return err
 }
 
-func (c *artifacts) writeCheck(report checkReport) error {
-	var data bytes.Buffer
-	return stderrors.Join(printJSON(&data, report), c.write("check.json", data.String()), c.write("check.txt", report.text()))
+func (c *Artifacts) writeCheck(report CheckReport) error {
+	data, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	return stderrors.Join(c.write("check.json", string(data)+"\n"), c.write("check.txt", report.Text()))
 }
 
 // writeLogs ends the recording, and writes what each controller has logged since the call began.
-func (c *artifacts) writeLogs(providers []string) error {
+func (c *Artifacts) writeLogs(providers []string) error {
 	streams, err := c.recording.Stop()
 	for _, provider := range providers {
 		stream := cmp.Or(streams[provider], &logs.Stream{})
@@ -210,13 +218,13 @@ func (c *artifacts) writeLogs(providers []string) error {
 	return err
 }
 
-func (c *artifacts) writeLog(name string, stream *logs.Stream) error {
+func (c *Artifacts) writeLog(name string, stream *logs.Stream) error {
 	file, err := os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, files.Private)
 	if err != nil {
 		return err
 	}
 
-	buffer, masker := bufio.NewWriter(file), c.secrets.Masker()
+	buffer, masker := bufio.NewWriter(file), c.call.Secrets.Masker()
 	for entry := range stream.Entries(context.Background()) {
 		if entry.At.After(c.began) {
 			entry.Mask(masker)
