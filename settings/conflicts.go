@@ -43,7 +43,8 @@ func (s *Settings) settleConflicts() {
 		config := s.Providers[name]
 		key := func(keys ...string) []string { return append([]string{"providers", name}, keys...) }
 		unsetRelease := func() {
-			if config.Release = ""; s.inDefaults(s.Position(key("version")...)) {
+			config.Release = ""
+			if s.inDefaults(s.Position(key("version")...)) {
 				config.Version = ""
 			}
 		}

@@ -61,7 +61,8 @@ func (l Loader) withDefaultsFile(source *userfile.File, dir string) (*Settings, 
 		if err != nil {
 			return nil, err
 		}
-		if s.DefaultsPath = path; source == nil {
+		s.DefaultsPath = path
+		if source == nil {
 			source = defaults
 		} else {
 			source.LayOver(defaults)
@@ -74,7 +75,8 @@ func (l Loader) withDefaultsFile(source *userfile.File, dir string) (*Settings, 
 
 // LoadDir is the function LoadDir with the loader's environment.
 func (l Loader) LoadDir(dir string) (s *Settings, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	path, warnings := userfile.Find(dir, FileBase)
@@ -112,7 +114,8 @@ func (l Loader) Complete(s *Settings) (*Settings, error) {
 // decode fills the settings from a file, or with the defaults alone for nil.
 func (s *Settings) decode(source *userfile.File) error {
 	defer s.setDefaults()
-	if s.source = source; source == nil {
+	s.source = source
+	if source == nil {
 		return nil
 	}
 	source.Decode(s)

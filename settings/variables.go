@@ -83,7 +83,8 @@ func (s *Settings) readVariables() {
 		}
 		path := userfile.ResolvePath(s.Dir, variable.File)
 		text, err := readValue(path, variable.Base64)
-		if s.reportUnread(s.Position("variables", name, "file"), path, err); err == nil {
+		s.reportUnread(s.Position("variables", name, "file"), path, err)
+		if err == nil {
 			s.set(name, text, finding.Position{File: path})
 		}
 	}
@@ -98,7 +99,8 @@ func readValue(path string, toEncode bool) (string, error) {
 	}
 	text, err := userfile.Text(path, data)
 	trimmed := strings.TrimRight(string(text), " \t\n")
-	if toEncode && (err != nil || strings.Contains(trimmed, "\n")) {
+	isNoSingleLine := err != nil || strings.Contains(trimmed, "\n")
+	if toEncode && isNoSingleLine {
 		return string(data), nil
 	}
 	return trimmed, err

@@ -31,13 +31,13 @@ func (b Builder) FindSources(ctx context.Context, isOffline bool) error {
 // mistakes for that build to report.
 func (b Builder) CompileAhead(ctx context.Context) {
 	if b.Provider.Module != nil {
-		_ = b.compileModule(ctx)
+		_ = b.compileModule(ctx) // The build reports it.
 		return
 	}
 
 	if endTurn, err := b.takeTurn(ctx, b.isCold); err == nil {
 		defer endTurn()
 		args := slices.Concat([]string{"list", "-v", "-export", NoOutput}, b.flags(), []string{"."})
-		_ = WithProgress(ctx, b.goCommand(args...), b.Provider.Name, b.Log, io.Discard)
+		_ = WithProgress(ctx, b.goCommand(args...), b.Provider.Name, b.Log, io.Discard) // The build reports it.
 	}
 }

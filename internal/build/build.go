@@ -104,7 +104,7 @@ func (b Builder) flags() []string {
 
 func (b Builder) compile(ctx context.Context) error {
 	name, main := b.Provider.Name, b.Provider.Build.Main
-	entries, _ := os.ReadDir(main)
+	entries := files.ListOrEmpty(main)
 	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".go" }) {
 		return errors.Errorf("%s has no Go files; set go_main in the config of %s to its main package", main, name)
 	}

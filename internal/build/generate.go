@@ -112,7 +112,8 @@ func (b Builder) runUntilSettled(
 		// A file that changes on every run is the generator's own output, and is not waited for again.
 		changed := without(compile.Differences(before.Inputs, now.Inputs), record.Noisy)
 		for _, path := range changed {
-			if changes[path]++; changes[path] == maxGenerateRuns {
+			changes[path]++
+			if changes[path] == maxGenerateRuns {
 				record.Noisy = append(record.Noisy, path)
 			}
 		}
@@ -120,9 +121,11 @@ func (b Builder) runUntilSettled(
 		// A file that was changed and changed back may have been read in between. That made no difference if this run
 		// has written the same as the one before.
 		touched, output := g.Touched(before, now, seen), g.Contents(compile.Written(before, now))
-		isDoubtful := len(without(touched, slices.Concat(record.Rewritten, record.Noisy))) > 0 &&
-			(run == 1 || !maps.Equal(output, lastOutput))
-		if (len(changed) > 0 || isDoubtful) && run < maxGenerateRuns {
+		hasNewlyTouched := len(without(touched, slices.Concat(record.Rewritten, record.Noisy))) > 0
+		isNewOutput := run == 1 || !maps.Equal(output, lastOutput)
+		isDoubtful := hasNewlyTouched && isNewOutput
+		needsAnotherRun := len(changed) > 0 || isDoubtful
+		if needsAnotherRun && run < maxGenerateRuns {
 			lastOutput, lastTouched = output, touched
 			continue
 		}

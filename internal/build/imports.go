@@ -40,7 +40,8 @@ func (b Builder) recordSources(ctx context.Context, env ...string) error {
 		}
 
 		// An import that cannot be resolved has no folder, or no module.
-		complete = complete && listed.Dir != "" && (listed.Standard || listed.Module != nil)
+		hasModule := listed.Standard || listed.Module != nil
+		complete = complete && listed.Dir != "" && hasModule
 		found.HasWebhookServer = found.HasWebhookServer || listed.ImportPath == compile.WebhookPackage
 
 		// Only the user's own modules can change.

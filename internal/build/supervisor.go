@@ -22,7 +22,7 @@ func main() { os.Exit(supervisor.Main(os.Args[1:])) }
 // Supervisor returns the path of the supervisor's program for a platform.
 func Supervisor(ctx context.Context, platform Platform) (string, error) {
 	source := map[string][]byte{"main.go": []byte(supervisorMain)}
-	names, _ := fs.Glob(supervisor.Source, "*.go")
+	names, _ := fs.Glob(supervisor.Source, "*.go") // Only a malformed pattern fails.
 	for _, name := range names {
 		source["supervisor/"+name], _ = supervisor.Source.ReadFile(name) // Embedded files can always be read.
 	}

@@ -109,10 +109,10 @@ func (w wrapper) files(usersGoMod string) (map[string][]byte, error) {
 
 	// None of the edits can fail, since each takes what has been parsed or downloaded.
 	file := &modfile.File{}
-	_ = file.AddModuleStmt("helper")
-	_ = file.AddGoStmt(newerGo(w.goVersion, users))
+	_ = file.AddModuleStmt("helper")                // It has no way to fail.
+	_ = file.AddGoStmt(newerGo(w.goVersion, users)) // The version comes from a parsed file.
 	if users.Toolchain != nil {
-		_ = file.AddToolchainStmt(users.Toolchain.Name)
+		_ = file.AddToolchainStmt(users.Toolchain.Name) // The version comes from a parsed file.
 	}
 
 	// Cluster API's own modules are set below.
@@ -127,14 +127,14 @@ func (w wrapper) files(usersGoMod string) (map[string][]byte, error) {
 			replaced.New.Path = userfile.RealPath(userfile.ResolvePath(usersFolder, replaced.New.Path))
 		}
 		if !isClusterAPI(replaced.Old.Path) {
-			_ = file.AddReplace(replaced.Old.Path, replaced.Old.Version, replaced.New.Path, replaced.New.Version)
+			_ = file.AddReplace(replaced.Old.Path, replaced.Old.Version, replaced.New.Path, replaced.New.Version) // It has no way to fail.
 		}
 	}
 
 	for _, path := range slices.Sorted(maps.Keys(w.sources)) {
 		source, sourceVersion, _ := strings.Cut(w.sources[path], "@")
 		file.AddNewRequire(path, sourceVersion, false)
-		_ = file.AddReplace(path, "", source, sourceVersion)
+		_ = file.AddReplace(path, "", source, sourceVersion) // It has no way to fail.
 	}
 	return map[string][]byte{"go.mod": modfile.Format(file.Syntax), "go.sum": sums}, nil
 }

@@ -59,7 +59,8 @@ func Main() int {
 	a, ctx := &app{raw: os.Stdout}, command.UntilSignal(context.Background())
 
 	// A Tilt that is killed cannot end the commands of its resources.
-	if a.takeTiltVariables(); a.Resource != "" {
+	a.takeTiltVariables()
+	if a.Resource != "" {
 		var cancel context.CancelFunc
 		ctx, cancel = command.UntilParentEnds(ctx)
 		defer cancel()

@@ -25,7 +25,8 @@ func (a *app) initCommand() *cobra.Command {
 			if options.Run != provider.RunPod && options.Run != provider.RunHost {
 				return session.UsageError{Err: errors.Errorf("--run cannot be %q; use pod or host", options.Run)}
 			}
-			if options.Dir, err = os.Getwd(); err != nil {
+			options.Dir, err = os.Getwd()
+			if err != nil {
 				return err
 			}
 			// A folder that `up` has given an embedded cluster keeps it.

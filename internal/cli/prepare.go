@@ -45,7 +45,7 @@ func (a *app) prepareCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.noCache, "no-cache", false, "render every provider again")
 	cmd.Flags().BoolVar(&flags.keepOutputs, "keep-outputs", false, "take what the variables' commands last printed")
 	cmd.Flags().BoolVar(&flags.joinsLoop, "join-loop", false, "the Tilt that calls this stays up, and is the folder's loop")
-	_ = cmd.Flags().MarkHidden("join-loop")
+	_ = cmd.Flags().MarkHidden("join-loop") // The flag exists.
 	return a.addFlags(cmd, allSharedFlags...)
 }
 
@@ -61,7 +61,7 @@ func (a *app) printLoad(ctx context.Context, flags prepareFlags) error {
 	load, err := live.Loader{
 		Loop: a.Loop, KubeContext: a.Flags.KubeContext, SettingsFile: a.SettingsPath(), JoinsLoop: flags.joinsLoop,
 		MakeTools: func(ctx context.Context) error { return build.MakeTools(ctx, flags.tools, a.Log) },
-		Prepare: func(ctx context.Context) (*prepare.Project, *plan.Plan, error) {
+		Prepare: func(ctx context.Context) (live.Project, *plan.Plan, error) {
 			return a.Prepare(ctx, a.prepareOptions(flags))
 		},
 		Table: a.providerTable,

@@ -38,7 +38,8 @@ func (a *app) statusCommand() *cobra.Command {
 			}
 
 			// After a timeout, the report says what was still being waited for.
-			if err = stderrors.Join(err, a.printStatus(report)); err == nil && report.State != loop.Ready {
+			err = stderrors.Join(err, a.printStatus(report))
+			if err == nil && report.State != loop.Ready {
 				return exitCode(exitFailed)
 			}
 			return err

@@ -25,6 +25,6 @@ func (a *app) stopCommand() *cobra.Command {
 	}
 
 	cmd.Flags().StringVar(&leftIn, up.LeftInFlag, "", "only end what a killed `up` has left in this folder")
-	_ = cmd.Flags().MarkHidden(up.LeftInFlag)
+	_ = cmd.Flags().MarkHidden(up.LeftInFlag) // The flag exists.
 	return cmd
 }

@@ -162,7 +162,8 @@ func (a *app) templateDeleteCommand() *cobra.Command {
 			selection := flags.selection("")
 			if !all {
 				var err error
-				if selection, err = flags.toDelete(s, args[0]); err != nil {
+				selection, err = flags.toDelete(s, args[0])
+				if err != nil {
 					return err
 				}
 			}

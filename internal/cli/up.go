@@ -46,7 +46,7 @@ machine, against an embedded cluster, and writes nothing that git would show.`,
 	cmd.Flags().BoolVar(&flags.debug, "debug", false, "give each of the repo's providers a debug port, from 30000 up")
 	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "run in the background, and return once all is ready or something has failed")
 	cmd.Flags().BoolVar(&flags.inBackground, "in-background", false, "this is the process that --detach or exec has started")
-	_ = cmd.Flags().MarkHidden("in-background")
+	_ = cmd.Flags().MarkHidden("in-background") // The flag exists.
 	return a.addFlags(cmd, allSharedFlags...)
 }
 

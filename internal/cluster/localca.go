@@ -47,7 +47,8 @@ func LoadCA(ctx context.Context, path string, now time.Time) (*LocalCA, error) {
 		return ca, nil
 	}
 	if ca.key == nil {
-		if ca.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+		ca.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -60,7 +61,8 @@ func LoadCA(ctx context.Context, path string, now time.Time) (*LocalCA, error) {
 		return nil, err
 	}
 	block, _ := pem.Decode(certificate)
-	if ca.certificate, err = x509.ParseCertificate(block.Bytes); err != nil {
+	ca.certificate, err = x509.ParseCertificate(block.Bytes)
+	if err != nil {
 		return nil, err
 	}
 	return ca, files.Write(path, append(certificate, key...), files.Private)
@@ -92,10 +94,12 @@ func (ca *LocalCA) Issue(now time.Time, hosts ...string) (certificate, key []byt
 }
 
 func (ca *LocalCA) sign(template *x509.Certificate, private *ecdsa.PrivateKey) (certificate, key []byte, err error) {
-	if certificate, err = x509.CreateCertificate(rand.Reader, template, ca.certificate, &private.PublicKey, ca.key); err != nil {
+	certificate, err = x509.CreateCertificate(rand.Reader, template, ca.certificate, &private.PublicKey, ca.key)
+	if err != nil {
 		return nil, nil, err
 	}
-	if key, err = x509.MarshalECPrivateKey(private); err != nil {
+	key, err = x509.MarshalECPrivateKey(private)
+	if err != nil {
 		return nil, nil, err
 	}
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), nil

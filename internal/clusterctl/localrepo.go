@@ -48,12 +48,12 @@ func Refresh(ctx context.Context, project *prepare.Project, p *plan.Plan, variab
 	for _, template := range p.Templates {
 		read = append(read, template.File)
 	}
-	program, _ := os.Executable()
-	build, _ := digest.Executable(program)
+	program, _ := os.Executable()          // Without it, the digest is empty.
+	build, _ := digest.Executable(program) // A missing file has no digest.
 	inputs := digest.Of(build, versions, variables.Plain, p.Templates, digest.Files(append(read, p.Watch...), time.Time{}))
 
 	stamp := project.Dir.Join("clusterctl", "made-from")
-	if last, _ := os.ReadFile(stamp); string(last) == inputs {
+	if last := files.ReadOrEmpty(stamp); string(last) == inputs {
 		return nil
 	}
 	if err := Write(ctx, project, p, variables, io.Discard); err != nil {

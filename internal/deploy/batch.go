@@ -143,7 +143,8 @@ func (b Batch) read(ctx context.Context, items []*item) ([]*item, error) {
 			if i.isRead || isCRD(i) != wantCRDs {
 				continue
 			}
-			if i.needs = changedCRDOf(i, items); len(i.needs) == 0 {
+			i.needs = changedCRDOf(i, items)
+			if len(i.needs) == 0 {
 				unread = append(unread, i)
 			}
 		}
@@ -218,7 +219,8 @@ func (b Batch) checkItem(ctx context.Context, i *item, earlier []*item) error {
 	if err == nil {
 		return nil
 	}
-	if i.needs = prerequisitesOf(i, err, earlier); len(i.needs) > 0 {
+	i.needs = prerequisitesOf(i, err, earlier)
+	if len(i.needs) > 0 {
 		return nil
 	}
 	// The real apply would wait for these too.

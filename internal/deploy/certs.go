@@ -46,7 +46,8 @@ type certificateSpec struct {
 func ProviderSetsWithCA(
 	ctx context.Context, client *kube.Client, p *plan.Plan, provider *plan.Provider, objects []*manifest.Object,
 ) (early, late Set, err error) {
-	if objects, err = WithLocalCA(ctx, client, p, provider.Manifests, objects); err != nil {
+	objects, err = WithLocalCA(ctx, client, p, provider.Manifests, objects)
+	if err != nil {
 		return early, late, err
 	}
 	early, late = ProviderSets(workdir.Dir(p.Dir), provider, objects)
@@ -123,7 +124,8 @@ func secretFor(ctx context.Context, client *kube.Client, ca *cluster.LocalCA, o 
 	certificate, key := live.Data[corev1.TLSCertKey], live.Data[corev1.TLSPrivateKeyKey]
 	if !bytes.Equal(live.Data[caKey], ca.PEM()) || !serves(certificate, key, hosts) {
 		var err error
-		if certificate, key, err = ca.Issue(time.Now(), hosts...); err != nil {
+		certificate, key, err = ca.Issue(time.Now(), hosts...)
+		if err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(client.Log, "The local CA issues %s, in place of cert-manager.\n", o.Ref())

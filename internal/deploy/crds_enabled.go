@@ -32,7 +32,11 @@ func CreateOtherProvidersCRDs(ctx context.Context, client *kube.Client, p *plan.
 			if !o.Ref().IsCRD() || slices.Contains(other.Shared, o.Ref().Key()) {
 				continue
 			}
-			if live, err := client.Metadata(ctx, o.Ref()); err == nil && (live != nil || client.Create(ctx, o) == nil) {
+			live, err := client.Metadata(ctx, o.Ref())
+			if err == nil && live == nil {
+				err = client.Create(ctx, o)
+			}
+			if err == nil {
 				there = append(there, o.GetName())
 			}
 		}

@@ -40,8 +40,9 @@ func (f found) meets(need NeededCRD) bool {
 	}
 	var versions []version
 	_ = f.object.Get(&versions, "spec", "versions") // Malformed ones meet no need.
-	return (need.Kind == "" || f.object.Text("spec", "names", "kind") == need.Kind) &&
-		(need.Version == "" || slices.Contains(versions, version{need.Version, true}))
+	hasKind := need.Kind == "" || f.object.Text("spec", "names", "kind") == need.Kind
+	hasVersion := need.Version == "" || slices.Contains(versions, version{need.Version, true})
+	return hasKind && hasVersion
 }
 
 // find returns the CRDs of a need's group, one of each name: from files in the modules whose packages define the group,
@@ -138,7 +139,9 @@ func packagesOf(ctx context.Context, provider *plan.Provider, group string) (pac
 		var isNamed, hasObjects bool
 		for _, path := range listed.paths() {
 			source, _ := os.ReadFile(path) // The go command has just read it.
-			isNamed = isNamed || bytes.Contains(source, []byte(group)) && namesGroup.Match(source)
+			if !isNamed {
+				isNamed = bytes.Contains(source, []byte(group)) && namesGroup.Match(source)
+			}
 			hasObjects = hasObjects || bytes.Contains(source, []byte(") DeepCopyObject()"))
 		}
 		if isNamed && hasObjects {
@@ -160,7 +163,7 @@ func inFiles(folder, place string, pick func(text []byte) []*manifest.Object) (a
 	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil: // What cannot be read has no CRD to give.
-		case entry.IsDir() && path != folder && (entry.Name()[0] == '.' || entry.Name() == "node_modules"):
+		case entry.IsDir() && path != folder && isForeignFolder(entry.Name()):
 			return filepath.SkipDir
 		case filepath.Ext(path) == ".yaml" || filepath.Ext(path) == ".yml":
 			paths = append(paths, path)
@@ -189,13 +192,17 @@ func crdsIn(stream []byte, group string) (all []*manifest.Object) {
 		if !bytes.Contains(document, []byte("CustomResourceDefinition")) || !bytes.Contains(document, []byte(group)) {
 			continue
 		}
-		objects, _ := manifest.Parse("", document)
+		objects, _ := manifest.Parse("", document) // What does not parse has no CRD to give.
 		for _, o := range objects {
 			isWhole := o.Ref() == manifest.CRDRef(o.GetName()) && o.Text("spec", "names", "kind") != "" && o.Text("spec", "scope") != ""
-			if isWhole && (group == "" || o.Text("spec", "group") == group) {
+			isInGroup := group == "" || o.Text("spec", "group") == group
+			if isWhole && isInGroup {
 				all = append(all, o)
 			}
 		}
 	}
 	return all
 }
+
+// isForeignFolder reports whether a folder's name says that it holds none of the repo's own files.
+func isForeignFolder(name string) bool { return strings.HasPrefix(name, ".") || name == "node_modules" }

@@ -32,7 +32,7 @@ func leftOut(provider *plan.Provider) []found {
 	shipped, _ := manifest.ReadFiles(provider.Files...) // Applying reports a file that cannot be read.
 	roles := inFiles(config, "", func(text []byte) (objects []*manifest.Object) {
 		if bytes.Contains(text, []byte(clusterRoles.Kind)) {
-			objects, _ = manifest.Parse("", text)
+			objects, _ = manifest.Parse("", text) // What does not parse has no CRD to give.
 		}
 		return slices.DeleteFunc(objects, func(o *manifest.Object) bool { return !isAggregated(o, shipped) })
 	})

@@ -75,7 +75,8 @@ func (s *CRDSupplier) supply(ctx context.Context, need NeededCRD) (isChanged boo
 		if isSent && !slices.Contains(places, each.place) {
 			places = append(places, each.place)
 		}
-		if sendErr != nil && (err == nil || each.meets(need)) {
+		saysMore := err == nil || each.meets(need)
+		if sendErr != nil && saysMore {
 			err = sendErr
 		}
 	}
@@ -98,7 +99,9 @@ func (s *CRDSupplier) supply(ctx context.Context, need NeededCRD) (isChanged boo
 func (s *CRDSupplier) send(ctx context.Context, need NeededCRD, from found) (bool, error) {
 	live, err := s.Client.Metadata(ctx, from.object.Ref())
 	was, isSupplied := originOf(live)
-	if err != nil || live != nil && (!isSupplied || was.Provider != s.Provider.Name) {
+	isOwn := isSupplied && was.Provider == s.Provider.Name
+	isAnothers := live != nil && !isOwn
+	if err != nil || isAnothers {
 		return false, err
 	}
 
@@ -114,7 +117,8 @@ func (s *CRDSupplier) send(ctx context.Context, need NeededCRD, from found) (boo
 			now.Inputs = append(now.Inputs, path)
 		}
 	}
-	if now.Digest = digest.Files(now.Inputs, time.Time{}); now.Spec == was.Spec && now.Digest == was.Digest {
+	now.Digest = digest.Files(now.Inputs, time.Time{})
+	if now.Spec == was.Spec && now.Digest == was.Digest {
 		return false, nil
 	}
 

@@ -53,6 +53,7 @@ func usedBy(user string) string { return user + " still uses" }
 // created is set if the caller knows that the object was created under its own record.
 func (n *neighbours) objection(ctx context.Context, ref manifest.Ref, live *metav1.ObjectMeta, created bool) (string, error) {
 	user, err := n.userOf(ctx, ref, live)
+	isProvidersData := n.own.Origin == nil && holdsData(ref)
 	switch {
 	case err != nil:
 		return "", err
@@ -60,7 +61,7 @@ func (n *neighbours) objection(ctx context.Context, ref manifest.Ref, live *meta
 		return usedBy(user), nil
 	case !created && !n.created(ref, live):
 		return notCreated, nil
-	case holdsStorage(ref) || n.own.Origin == nil && holdsData(ref):
+	case holdsStorage(ref) || isProvidersData:
 		return hasData, nil
 	}
 	return "", nil
@@ -169,7 +170,8 @@ func (s Set) prune(ctx context.Context, client *kube.Client, record *Record) err
 	n := &neighbours{client: client, dir: s.Dir, own: record}
 	return n.drop(ctx, func(entry Applied) bool {
 		// Data was named when it was dropped, and is never deleted.
-		if entry.Dropped && holdsData(entry.Ref) || slices.ContainsFunc(s.Objects, sameAs(entry.Ref)) {
+		isKeptData := entry.Dropped && holdsData(entry.Ref)
+		if isKeptData || slices.ContainsFunc(s.Objects, sameAs(entry.Ref)) {
 			return false
 		}
 		return !ships(s.Rest, s.Namespace, entry.Ref)
@@ -204,7 +206,8 @@ func (d Deletion) Start(ctx context.Context, chosen func(manifest.Ref) bool) (go
 	isChosen := func(entry Applied) bool { return chosen(entry.Ref) }
 	err = d.each(ctx, func(n *neighbours) error {
 		return n.giveUpAll(ctx, isChosen, func(entry *Applied, result outcome) {
-			if entry.Dropped = result != gone; result == gone {
+			entry.Dropped = result != gone
+			if result == gone {
 				going = append(going, *entry)
 			}
 		})

@@ -93,10 +93,11 @@ func (s *sweep) reasonToKeep(ctx context.Context, d dependent, madeForOwner bool
 		return same
 	}
 	i := slices.IndexFunc(s.records, lists)
+	holdsObjects := d.ref.IsNamespace() || d.ref.IsCRD()
 	switch {
 	case i < 0 && !madeForOwner:
 		return notCreated, nil
-	case i < 0 && (d.ref.IsNamespace() || d.ref.IsCRD()):
+	case i < 0 && holdsObjects:
 		// These would take objects with them that have no owner at all.
 		return hasData, nil
 	case i < 0:
@@ -107,7 +108,8 @@ func (s *sweep) reasonToKeep(ctx context.Context, d dependent, madeForOwner bool
 	if reason, err := s.objection(ctx, d.ref, d.live, false); reason != "" || err != nil {
 		return reason, err
 	}
-	if slices.ContainsFunc(s.leaving, lists) || lists(*s.own) && s.chosen(*s.own.entry(d.ref)) {
+	isChosenHere := lists(*s.own) && s.chosen(*s.own.entry(d.ref))
+	if slices.ContainsFunc(s.leaving, lists) || isChosenHere {
 		return "", nil
 	}
 	return usedBy(s.records[i].describe()), nil

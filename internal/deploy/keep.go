@@ -66,7 +66,7 @@ func blankPaths(o *manifest.Object, unset []manifest.Field, ours bool) [][]strin
 }
 
 func valueAt(o *manifest.Object, path []string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...) // What is missing or of another type is empty.
 	return value
 }
 

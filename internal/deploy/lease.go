@@ -36,7 +36,7 @@ type Holder struct {
 
 // NewHolder returns the Tilt with that process ID on this machine.
 func NewHolder(dir workdir.Dir, pid int) Holder {
-	host, _ := os.Hostname()
+	host, _ := os.Hostname() // Without one, the name is empty.
 	return Holder{User: os.Getenv("USER"), Host: host, Machine: loop.Machine(), Dir: dir, PID: pid}
 }
 

@@ -99,7 +99,8 @@ func hasContent(fields *fieldpath.Set) (found bool) {
 	// The library's All panics in a loop that ends early.
 	fields.Iterate(func(path fieldpath.Path) {
 		name := path[0].FieldName
-		found = found || name != nil && *name != "metadata" && *name != "status"
+		isContent := name != nil && *name != "metadata" && *name != "status"
+		found = found || isContent
 	})
 	return found
 }

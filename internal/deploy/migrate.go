@@ -16,7 +16,7 @@ func (r *Record) migrate(made time.Time) {
 		r.Objects[i].UnverifiedSince = made
 	}
 	// A template's record was named KIND/TEMPLATE/NAMESPACE/CLUSTER.
-	if parts := strings.Split(r.Name, "/"); len(parts) == 4 && (parts[0] == "cluster" || parts[0] == "class") {
+	if parts := strings.Split(r.Name, "/"); len(parts) == 4 && slices.Contains([]string{"cluster", "class"}, parts[0]) {
 		r.Origin = &Origin{
 			ClusterClass: parts[0] == "class", DisplayName: parts[1], Namespace: parts[2], Cluster: parts[3],
 		}
@@ -55,6 +55,9 @@ func isOtherCreator(entry metav1.ManagedFieldsEntry, live *metav1.ObjectMeta) bo
 	}
 	fields, err := fieldsOf(entry)
 	// The controller manager fills in the top-level fields of some kinds, such as an aggregated role's rules.
-	return err != nil || fields.Members.Size() > 0 && entry.Operation == metav1.ManagedFieldsOperationUpdate &&
-		entry.Manager != "kube-controller-manager"
+	isUpdate := entry.Operation == metav1.ManagedFieldsOperationUpdate && entry.Manager != "kube-controller-manager"
+	if err != nil {
+		return true
+	}
+	return isUpdate && fields.Members.Size() > 0
 }

@@ -24,7 +24,8 @@ func AwaitNamespace(ctx context.Context, client *kube.Client, name string) (exis
 	ref := manifest.CoreRef("Namespace", "", name)
 	err = client.Retry(ctx, func() (err error) {
 		var live corev1.Namespace
-		if exists, err = client.Get(ctx, ref, &live); live.DeletionTimestamp == nil {
+		exists, err = client.Get(ctx, ref, &live)
+		if live.DeletionTimestamp == nil {
 			return err
 		}
 

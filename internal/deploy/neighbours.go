@@ -44,7 +44,8 @@ func (n *neighbours) load(ctx context.Context) (err error) {
 	if n.enabled != nil {
 		return nil
 	}
-	if n.records, err = ReadRecords(ctx, n.client); err != nil {
+	n.records, err = ReadRecords(ctx, n.client)
+	if err != nil {
 		return err
 	}
 	current, err := plan.Read(n.dir.Plan())
@@ -76,8 +77,8 @@ func (r *Record) wants(ref manifest.Ref) bool {
 // ships reports whether an object is among some manifests, whose objects may leave their namespace to a default.
 func ships(objects []*manifest.Object, namespace string, ref manifest.Ref) bool {
 	return manifest.Any(objects, func(shipped manifest.Ref) bool {
-		return shipped.Name == ref.Name && shipped.Is(ref.Group(), ref.Kind) &&
-			(ref.Namespace == "" || ref.Namespace == cmp.Or(shipped.Namespace, namespace, "default"))
+		isInNamespace := ref.Namespace == "" || ref.Namespace == cmp.Or(shipped.Namespace, namespace, "default")
+		return shipped.Name == ref.Name && shipped.Is(ref.Group(), ref.Kind) && isInNamespace
 	})
 }
 
@@ -107,7 +108,8 @@ func (n *neighbours) userOf(ctx context.Context, ref manifest.Ref, live *metav1.
 	}
 	for _, other := range n.enabled {
 		// While all is being taken down, what is down already needs nothing.
-		if other.name == n.own.owner() || n.own.Down && n.isDown(other.name) {
+		isDown := n.own.Down && n.isDown(other.name)
+		if other.name == n.own.owner() || isDown {
 			continue
 		}
 		if shipped, err := other.ships(ref, n.records); shipped || err != nil {
@@ -132,7 +134,9 @@ func (n *neighbours) isInUse(ctx context.Context, record Record, live *metav1.Ob
 		elsewhere := record.isFromElsewhere(n.dir)
 		// For what is enabled here the files have answered, and they are newer than the record.
 		isEnabled := slices.ContainsFunc(n.enabled, func(e *enabled) bool { return e.name == record.owner() })
-		return !n.isDown(record.owner()) && (elsewhere || !isEnabled && LastAppliedBy(record.Name, live)), nil
+		wasLastApplied := !isEnabled && LastAppliedBy(record.Name, live)
+		isInUse := elsewhere || wasLastApplied
+		return !n.isDown(record.owner()) && isInUse, nil
 	}
 	i := slices.IndexFunc(record.Objects, func(entry Applied) bool { return entry.IsCluster() })
 	if i < 0 {

@@ -109,7 +109,7 @@ func projectOf(dir workdir.Dir) string { return digest.Of(loop.Machine(), dir) }
 // isFromElsewhere reports whether a set was last applied from another machine or folder. An earlier release stood for
 // the machine by its host name.
 func (r *Record) isFromElsewhere(dir workdir.Dir) bool {
-	host, _ := os.Hostname()
+	host, _ := os.Hostname() // Without one, the name is empty.
 	return !slices.Contains([]string{"", projectOf(dir), digest.Of(host, dir)}, r.Project)
 }
 

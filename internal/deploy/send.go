@@ -82,8 +82,9 @@ func withResetCommand(ctx context.Context, err error, ref manifest.Ref, client *
 	says := func(text string) bool { return strings.Contains(kube.ServerMessage(err), text) }
 	immutable := slices.ContainsFunc([]string{"immutable", "cannot change", "updates to statefulset spec"}, says)
 	var cure string
+	dropsStored := immutable || says("storedVersions")
 	switch {
-	case ref.IsCRD() && (immutable || says("storedVersions")):
+	case ref.IsCRD() && dropsStored:
 		cause := errors.Errorf("%v\nThe cluster's CRD has a stored version or a field that these manifests drop. "+
 			"Go back to manifests that have it.", err)
 		return resetNeeded(ctx, client, cause, []string{ref.Name})

@@ -156,7 +156,7 @@ const (
 
 func (e *examination) checkInMemoryPort(ctx context.Context) {
 	for _, provider := range e.plan.Providers {
-		names, _ := manifest.CRDNames(provider.Files...)
+		names, _ := manifest.CRDNames(provider.Files...) // Applying reports manifests that cannot be read.
 		if provider.OnHost() && slices.Contains(names, inMemoryCRD) && loop.IsPortTaken("tcp", "127.0.0.1", inMemoryPort) &&
 			!loop.Of(workdir.Dir(e.plan.Dir)).RunsController(provider.Name) {
 			holder := loop.FindPortHolder(ctx, "", inMemoryPort)

@@ -20,7 +20,8 @@ type target struct {
 
 // resolve settles the provider's target.
 func (r *Runner) resolve(ctx context.Context, client *kube.Client, occasion endpoint.Occasion) (t target, err error) {
-	if t.endpoint, err = endpoint.Read(r.Plan, r.Provider, r.Log); err != nil {
+	t.endpoint, err = endpoint.Read(r.Plan, r.Provider, r.Log)
+	if err != nil {
 		return t, err
 	}
 	if err := t.endpoint.Resolve(ctx, client, occasion); err != nil {
@@ -80,7 +81,8 @@ func (r *Runner) sets(
 
 	// Whoever registers the controller from elsewhere may take the CA from its Certificate's Secret.
 	if !r.Provider.NeedsCertManager && manifest.Any(objects, manifest.Ref.IsCertManagerKind) {
-		if objects, err = deploy.IssueCertificates(ctx, client, t.ca, r.Provider.Namespace, objects); err != nil {
+		objects, err = deploy.IssueCertificates(ctx, client, t.ca, r.Provider.Namespace, objects)
+		if err != nil {
 			return early, late, err
 		}
 	}

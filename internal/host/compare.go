@@ -62,7 +62,7 @@ func compare(p *plan.Plan, provider *plan.Provider) []difference {
 	if e == nil || err != nil || provider.Module != nil {
 		return nil // Applying reports the error.
 	}
-	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...)
+	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...) // Applying reports manifests that cannot be read.
 
 	c := &comparison{provider: provider, container: e.Container, code: e.Code(), podCure: workload.PodCure(p.Cluster)}
 	c.compareContainers()

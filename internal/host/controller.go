@@ -92,7 +92,8 @@ func (c *controller) run(ctx context.Context) error {
 	if err := c.process.WaitReady(startCtx); err != nil {
 		return ownFailure{err}
 	}
-	if c.wasReady = true; e.WebhookPort() != expected {
+	c.wasReady = true
+	if e.WebhookPort() != expected {
 		if err := e.RememberWebhookPort(startCtx); err != nil {
 			return err
 		}

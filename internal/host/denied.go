@@ -50,7 +50,8 @@ func (l *controllerLog) reviewDenials(holds func(denial) (bool, error)) (certain
 
 		// One that cannot be reviewed is dropped too. The log will tell of it again.
 		if err != nil || !isDenied {
-			isLifted = isLifted || err == nil && l.reviews[each] >= certainAfter
+			wasCertain := err == nil && l.reviews[each] >= certainAfter
+			isLifted = isLifted || wasCertain
 			l.denials = slices.DeleteFunc(l.denials, func(other denial) bool { return other == each })
 			delete(l.reviews, each)
 		} else if l.reviews[each]++; l.reviews[each] == certainAfter {

@@ -61,8 +61,10 @@ func (l *controllerLog) readLacks(line string) {
 			need.Kind = match[i]
 		}
 		noted := l.note(need)
-		if noted.isCertain = true; !strings.Contains(line, "reconcileID") && !strings.Contains(line, "Reconciler error") {
-			if noted.last = time.Now(); noted.first.IsZero() {
+		noted.isCertain = true
+		if !strings.Contains(line, "reconcileID") && !strings.Contains(line, "Reconciler error") {
+			noted.last = time.Now()
+			if noted.first.IsZero() {
 				noted.first = noted.last
 			}
 		}
@@ -98,7 +100,8 @@ func (l *controllerLog) answerLacks(supply func(deploy.NeededCRD) error) (unmet 
 			l.mu.Unlock()
 			obstacle := supply(each.NeededCRD)
 			l.mu.Lock()
-			if each.isAnswered, each.obstacle = true, obstacle; obstacle != nil && each.isCertain {
+			each.isAnswered, each.obstacle = true, obstacle
+			if obstacle != nil && each.isCertain {
 				unmet = append(unmet, each.finding())
 			}
 		}

@@ -51,11 +51,13 @@ func (r *Runner) prepareLaunch(
 		CertificateSecrets: workload.CertificateSecrets(objects),
 	}
 	config := supervisor.Config{Binary: r.dir().HostBinary(name), Dir: r.root(), Check: e.Check(certificate)}
-	if config.Args, config.Env, err = pod.Prepare(ctx, e.Help()); err != nil {
+	config.Args, config.Env, err = pod.Prepare(ctx, e.Help())
+	if err != nil {
 		return nil, err
 	}
 
-	if config.Args, err = e.WithFlags(config.Args, r.certDir()); err != nil {
+	config.Args, err = e.WithFlags(config.Args, r.certDir())
+	if err != nil {
 		return nil, err
 	}
 	if debug := r.Provider.Debug; debug.Port != 0 {

@@ -85,7 +85,7 @@ func (l *controllerLog) read(line string) {
 
 	if strings.Contains(line, "address already in use") {
 		if match := portInUse.FindStringSubmatch(line); match != nil {
-			l.takenPort, _ = strconv.Atoi(match[1])
+			l.takenPort, _ = strconv.Atoi(match[1]) // The pattern matches only digits.
 		}
 	}
 	l.readLacks(line)

@@ -65,7 +65,8 @@ func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 // look reports the controller's state, if that has changed.
 func (m *monitor) look(ctx context.Context) {
 	state, message := m.find(ctx)
-	if state == m.state && message == m.message || ctx.Err() != nil {
+	isSame := state == m.state && message == m.message
+	if isSame || ctx.Err() != nil {
 		return
 	}
 	m.step.Set(state, message)

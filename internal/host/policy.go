@@ -70,7 +70,7 @@ func (to redirection) policy(ctx context.Context, client *kube.Client) ([]*manif
 
 	// JSON is a literal in both YAML and CEL.
 	literal := func(value any) string {
-		data, _ := json.Marshal(value)
+		data, _ := json.Marshal(value) // This value can always be encoded.
 		return string(data)
 	}
 	probed := to.probeService()

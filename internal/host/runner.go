@@ -96,7 +96,8 @@ func (r *Runner) linkDelve(ctx context.Context, builder build.Builder) error {
 	}
 	delve, _, problem := build.InstalledDelve(ctx, goMinor)
 	if problem != nil {
-		if delve, err = builder.Delve(ctx); err != nil {
+		delve, err = builder.Delve(ctx)
+		if err != nil {
 			return err
 		}
 	}

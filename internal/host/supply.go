@@ -39,9 +39,14 @@ func (c *controller) runBinary(ctx context.Context) error {
 				c.refreshSupplied(ctx)
 				isSupplied = c.reviewDenials(ctx)
 			}
-			isSupplied = ctx.Err() == nil && (isSupplied || c.supplyAsked(ctx))
+			if ctx.Err() != nil {
+				isSupplied = false
+			} else if !isSupplied {
+				isSupplied = c.supplyAsked(ctx)
+			}
 		}
-		if cancel(); !hasEnded {
+		cancel()
+		if !hasEnded {
 			<-ended
 		}
 

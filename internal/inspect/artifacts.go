@@ -83,8 +83,7 @@ func (c *Artifacts) recordPods(ctx context.Context, s *session.Session) {
 // clear removes the files of an earlier run, and nothing else.
 func (c *Artifacts) clear() error {
 	err := os.MkdirAll(c.dir, 0o700)
-	entries, _ := os.ReadDir(c.dir)
-	for _, entry := range entries {
+	for _, entry := range files.ListOrEmpty(c.dir) {
 		for _, pattern := range []string{"controller-*.log", "why-*.txt", "why-*.html", "check.txt", "check.json"} {
 			if isOurs, _ := filepath.Match(pattern, entry.Name()); isOurs {
 				err = stderrors.Join(err, os.Remove(filepath.Join(c.dir, entry.Name())))

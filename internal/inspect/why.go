@@ -47,7 +47,8 @@ func explainClusters(ctx context.Context, s *session.Session, client *kube.Clien
 	sources.Logs = openLogs(ctx, s, s.Plan.ProviderNames())
 	defer sources.Logs.Close()
 	audit, lack := auditLog(s)
-	if sources.Audit = audit; lack == nil {
+	sources.Audit = audit
+	if lack == nil {
 		defer audit.Close()
 	}
 

@@ -48,7 +48,8 @@ func (c *Client) CensusOf(ctx context.Context, namespace string, isWanted func(*
 
 	census := &Census{Objects: map[manifest.Ref]*metav1.ObjectMeta{}, isWanted: isWanted}
 	var err error
-	if census.Kinds, err = c.collectedKinds(ctx, census); err != nil {
+	census.Kinds, err = c.collectedKinds(ctx, census)
+	if err != nil {
 		return nil, errors.Wrap(err, "listing the cluster's kinds")
 	}
 
@@ -106,7 +107,9 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 		for _, kind := range list {
 			kind.Group, kind.Version = versions[i].Group, versions[i].Version
 			key := schema.GroupKind{Group: kind.Group, Kind: kind.Kind}
-			if _, seen := kinds[key]; isCollected(kind) && (!seen || isStorageVersion(kind)) {
+			_, seen := kinds[key]
+			isBetter := !seen || isStorageVersion(kind)
+			if isCollected(kind) && isBetter {
 				kinds[key] = kind
 			}
 		}
@@ -116,7 +119,7 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 
 // isCollected reports whether the garbage collector deals with a kind. It ignores Events.
 func isCollected(kind metav1.APIResource) bool {
-	isEvent := kind.Name == "events" && (kind.Group == "" || kind.Group == "events.k8s.io")
+	isEvent := kind.Name == "events" && slices.Contains([]string{"", "events.k8s.io"}, kind.Group)
 	return !isEvent && slices.Contains(kind.Verbs, "list") && slices.Contains(kind.Verbs, "delete")
 }
 
@@ -169,8 +172,8 @@ func (c *Client) readIfAble(ctx context.Context, census *Census, name string, re
 		}
 
 		// An extension server that is down shows when its GROUP/VERSION is read. Any other outage passes.
-		isDown := apierrors.IsServiceUnavailable(err) && strings.Contains(name, "/") ||
-			strings.Contains(err.Error(), "conversion webhook")
+		isExtensionDown := apierrors.IsServiceUnavailable(err) && strings.Contains(name, "/")
+		isDown := isExtensionDown || strings.Contains(err.Error(), "conversion webhook")
 		if !isDown && !apierrors.IsForbidden(err) {
 			return err
 		}

@@ -135,7 +135,7 @@ func decode(result rest.Result, into any) error {
 func (c *Client) request(method, uri string) *rest.Request {
 	address, rawQuery, _ := strings.Cut(uri, "?")
 	request := c.rest.Verb(method).AbsPath(address)
-	query, _ := url.ParseQuery(rawQuery)
+	query, _ := url.ParseQuery(rawQuery) // A malformed parameter is left out.
 	for name := range query {
 		request.Param(name, query.Get(name))
 	}

@@ -74,7 +74,7 @@ func (c *Client) Serves(ctx context.Context, ref manifest.Ref) (isServed bool, _
 // ServesGroup reports whether the server has an API group. A version or a kind that is not "" must be in it too. It asks
 // once, and takes a server that does not answer to have none.
 func (c *Client) ServesGroup(ctx context.Context, name, version, kind string) bool {
-	groups, _ := c.groups(ctx)
+	groups, _ := c.groups(ctx) // That counts as none.
 	i := slices.IndexFunc(groups, func(group metav1.APIGroup) bool { return group.Name == name })
 	if i < 0 {
 		return false
@@ -87,7 +87,7 @@ func (c *Client) ServesGroup(ctx context.Context, name, version, kind string) bo
 		if kind == "" {
 			return true
 		}
-		resources, _ := c.resources(ctx, served.GroupVersion)
+		resources, _ := c.resources(ctx, served.GroupVersion) // That counts as none.
 		return slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Kind == kind })
 	})
 }

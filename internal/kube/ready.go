@@ -21,7 +21,8 @@ func AskReady(ctx context.Context, kubeconfig string) error {
 	ctx, cancel := context.WithTimeout(ctx, QuickTimeout)
 	defer cancel()
 	// A server that has no such path, or keeps it from this user, has still answered.
-	if _, err = client.Raw(ctx, "/readyz"); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+	_, err = client.Raw(ctx, "/readyz")
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil
 	}
 	return err

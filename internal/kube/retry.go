@@ -94,12 +94,13 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 	nextReport := time.Now().Add(2 * time.Second)
 	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, time.Second) {
 		err := withSecretsMasked(ctx, try())
+		isOwnFailure := ctx.Err() == nil || errors.As(err, new(timedOut))
 		switch {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil && last != nil:
 			// The context's end cut this attempt short, so the one before it says what was waited for.
-		case !isRetryable(err) && (ctx.Err() == nil || errors.As(err, new(timedOut))):
+		case !isRetryable(err) && isOwnFailure:
 			return err
 		default:
 			last = err

@@ -1,8 +1,9 @@
 package loop
 
 import (
-	"os"
 	"path/filepath"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // PathsInUse returns the files that the running loops of all folders have read, and their links to programs. A loop
@@ -18,8 +19,7 @@ func PathsInUse() (paths []string) {
 		paths = append(paths, load.Files...)
 		for _, provider := range load.Providers {
 			state := each.Dir.State(provider.Name)
-			entries, _ := os.ReadDir(state)
-			for _, entry := range entries {
+			for _, entry := range files.ListOrEmpty(state) {
 				paths = append(paths, filepath.Join(state, entry.Name()))
 			}
 		}

@@ -29,7 +29,7 @@ func Of(dir workdir.Dir) Loop { return Loop{dir} }
 func state(parts ...string) string {
 	root := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(root) {
-		home, _ := os.UserHomeDir()
+		home, _ := os.UserHomeDir() // Without one, it is "".
 		root = filepath.Join(cmp.Or(home, workdir.Name), ".local", "state")
 	}
 	return filepath.Join(root, "tilt-prepare", filepath.Join(parts...))

@@ -107,7 +107,8 @@ func (l Loop) wasLastToUseCluster(was mark) bool {
 
 	// The inode outlasts .tiltbuild. But a move to another file system frees it, and the next folder may be given it.
 	hasKeptInode := was.Inode == inode(l.Dir)
-	return user == was || hasKeptInode && user.Inode == was.Inode
+	isSameFolder := hasKeptInode && user.Inode == was.Inode
+	return user == was || isSameFolder
 }
 
 // choicesOfMovedFolder returns what a folder that has left this loop's path keeps of the last `up` there. If another

@@ -17,7 +17,7 @@ func IsPortTaken(network, host string, port int) bool {
 	if network == "udp" {
 		socket, err := net.ListenPacket(network, address)
 		if err == nil {
-			_ = socket.Close()
+			_ = socket.Close() // Nothing is lost if that fails.
 		}
 		return errors.Is(err, syscall.EADDRINUSE)
 	}
@@ -26,7 +26,7 @@ func IsPortTaken(network, host string, port int) bool {
 		return true
 	}
 	if err == nil {
-		_ = listener.Close()
+		_ = listener.Close() // Nothing is lost if that fails.
 	}
 	// Only root may listen on a low port, and macOS lets a listener on all addresses join one on loopback.
 	if host == "0.0.0.0" || host == "" {
@@ -34,7 +34,7 @@ func IsPortTaken(network, host string, port int) bool {
 	}
 	connection, err := net.DialTimeout(network, address, time.Second)
 	if err == nil {
-		_ = connection.Close()
+		_ = connection.Close() // Nothing is lost if that fails.
 	}
 	return err == nil
 }

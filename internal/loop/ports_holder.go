@@ -37,10 +37,10 @@ func FindPortHolder(ctx context.Context, containers command.Engine, port int) Po
 			return PortHolder{Container: name}
 		}
 	}
-	sockets, _ := psnet.ConnectionsWithContext(ctx, "inet")
+	sockets, _ := psnet.ConnectionsWithContext(ctx, "inet") // The system may keep that from this user.
 	for _, socket := range sockets {
 		if int(socket.Laddr.Port) == port && socket.Raddr.Port == 0 && socket.Pid != 0 {
-			name, _ := (&process.Process{Pid: socket.Pid}).NameWithContext(ctx)
+			name, _ := (&process.Process{Pid: socket.Pid}).NameWithContext(ctx) // The system may keep that from this user.
 			return PortHolder{Program: name, PID: int(socket.Pid)}
 		}
 	}
@@ -49,7 +49,7 @@ func FindPortHolder(ctx context.Context, containers command.Engine, port int) Po
 
 // ListeningPorts returns the TCP addresses on which a process listens, in the order of their ports.
 func ListeningPorts(ctx context.Context, pid int) []netip.AddrPort {
-	sockets, _ := psnet.ConnectionsPidWithContext(ctx, "tcp", int32(pid))
+	sockets, _ := psnet.ConnectionsPidWithContext(ctx, "tcp", int32(pid)) // The system may keep that from this user.
 	var addresses []netip.AddrPort
 	for _, socket := range sockets {
 		if socket.Status == "LISTEN" {

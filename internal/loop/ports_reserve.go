@@ -28,12 +28,14 @@ func (l Loop) Reserve(ctx context.Context, request PortRequest) (port int, err e
 		delete(own.Ports, request.For)
 		reserved := slices.AppendSeq(slices.Clone(request.Avoid), maps.Values(own.Ports))
 		for _, other := range allRecords() {
-			if other.Dir != l.Dir && (other.Up.Alive() || other.Tilt.Alive()) {
+			isRunning := other.Up.Alive() || other.Tilt.Alive()
+			if other.Dir != l.Dir && isRunning {
 				reserved = slices.AppendSeq(append(reserved, other.Tilt.Port), maps.Values(other.Ports))
 			}
 		}
 
-		if port = FreePort(request.First, request.Count, request.Seed, reserved); port == 0 {
+		port = FreePort(request.First, request.Count, request.Seed, reserved)
+		if port == 0 {
 			return errors.Errorf("no port from %d to %d is free", request.First, request.First+request.Count-1)
 		}
 		own.reserve(request.For, port)

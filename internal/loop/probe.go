@@ -36,8 +36,8 @@ func (l Loop) Probe(resource string) []string {
 // tellProbe tells Tilt's probe whether the command is ready.
 func (r *Reporter) tellProbe(isReady bool) {
 	if !isReady {
-		_ = os.Remove(r.loop.ReadyFile(r.resource))
-		_ = r.pipe.Close() // It may be nil.
+		_ = os.Remove(r.loop.ReadyFile(r.resource)) // There may be none.
+		_ = r.pipe.Close()                          // It may be nil.
 		r.pipe = nil
 		return
 	}
@@ -46,7 +46,8 @@ func (r *Reporter) tellProbe(isReady bool) {
 	if path := r.loop.readyPipe(r.resource); r.pipe == nil {
 		_ = os.MkdirAll(filepath.Dir(path), 0o700)
 		_ = syscall.Mkfifo(path, uint32(files.Private))
-		if r.pipe, _ = os.OpenFile(path, os.O_RDWR, 0); r.pipe != nil {
+		r.pipe, _ = os.OpenFile(path, os.O_RDWR, 0)
+		if r.pipe != nil {
 			fmt.Fprintln(r.pipe)
 		}
 	}

@@ -51,8 +51,7 @@ func readRecord(path string) (record Record, isWhole bool) {
 
 // allRecords returns the records of all folders.
 func allRecords() (records []Record) {
-	entries, _ := os.ReadDir(state("loops"))
-	for _, entry := range entries {
+	for _, entry := range files.ListOrEmpty(state("loops")) {
 		if record, isWhole := readRecord(state("loops", entry.Name(), recordFile)); isWhole {
 			records = append(records, record)
 		}
@@ -66,7 +65,8 @@ func (r Record) Owner() Process { return cmp.Or(r.Up, r.Tilt.Process) }
 // Running returns the loop's record, and whether it runs.
 func (l Loop) Running() (Record, bool) {
 	record := l.Record()
-	return record, record.Up.PID != 0 && files.IsLocked(l.lockFile()) || record.Tilt.Alive()
+	hasUp := record.Up.PID != 0 && files.IsLocked(l.lockFile())
+	return record, hasUp || record.Tilt.Alive()
 }
 
 // Update changes the record. One lock covers the records of all folders, so that two never reserve the same port.

@@ -77,7 +77,8 @@ func (r *Reporter) Update(change func(*Step)) {
 
 func (r *Reporter) store() {
 	_ = files.WriteJSON(r.loop.stepFile(r.resource, ".json"), r.step, files.Private)
-	r.tellProbe(!r.step.Ended && (r.step.State == Ready || r.step.State == Paused))
+	isGreen := r.step.State == Ready || r.step.State == Paused
+	r.tellProbe(!r.step.Ended && isGreen)
 }
 
 // Set gives the step a state and a message.

@@ -3,7 +3,6 @@ package loop
 import (
 	"context"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -103,8 +102,7 @@ func (l Loop) Step(resource string) Step {
 
 // AwaitSteps waits until the commands of all resources have ended, which Tilt does not do.
 func (l Loop) AwaitSteps(ctx context.Context) error {
-	entries, _ := os.ReadDir(l.current(stepsFolder))
-	for _, entry := range entries {
+	for _, entry := range files.ListOrEmpty(l.current(stepsFolder)) {
 		if name, isLock := strings.CutSuffix(entry.Name(), ".lock"); isLock {
 			unlock, err := files.Lock(ctx, l.current(stepsFolder, entry.Name()), name+" to end")
 			if err != nil {

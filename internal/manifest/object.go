@@ -40,7 +40,7 @@ func (o *Object) Ref() Ref {
 
 // Text returns the string at a path, or "".
 func (o *Object) Text(path ...string) string {
-	text, _, _ := unstructured.NestedString(o.Object, path...)
+	text, _, _ := unstructured.NestedString(o.Object, path...) // What is missing or of another type is empty.
 	return text
 }
 
@@ -57,8 +57,8 @@ func (o *Object) GetAll(into any, path ...string) error {
 }
 
 func (o *Object) part(path []string) []byte {
-	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
-	data, _ := json.Marshal(value)
+	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...) // What is missing or of another type is empty.
+	data, _ := json.Marshal(value)                                   // This value can always be encoded.
 	return data
 }
 

@@ -62,7 +62,8 @@ func Documents(path string, stream []byte, edit func(*yamlv3.Node)) ([]Document,
 		}
 		simplify(root)
 		documents[i].Position = finding.Position{File: path, Line: root.Line}
-		if documents[i].YAML, err = yamlv3.Marshal(root); err != nil {
+		documents[i].YAML, err = yamlv3.Marshal(root)
+		if err != nil {
 			return nil, finding.New(documents[i].Position, "this document cannot be read: "+err.Error(), "")
 		}
 	}
@@ -104,7 +105,8 @@ func ForKustomize(path string, stream []byte) ([]byte, error) {
 func IsPlainStream(stream []byte) bool {
 	for line := range bytes.Lines(stream) {
 		rest, isStart := bytes.CutPrefix(line, []byte("---"))
-		if isStart && len(bytes.TrimSpace(rest)) > 0 || bytes.HasPrefix(line, []byte("...")) || line[0] == '%' || line[0] == '{' {
+		hasTextAfterStart := isStart && len(bytes.TrimSpace(rest)) > 0
+		if hasTextAfterStart || bytes.HasPrefix(line, []byte("...")) || line[0] == '%' || line[0] == '{' {
 			return false
 		}
 	}

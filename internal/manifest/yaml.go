@@ -129,7 +129,8 @@ func Encode(objects []*Object) ([]byte, error) {
 	documents := make([][]byte, len(objects))
 	for i, o := range objects {
 		var err error
-		if documents[i], err = yaml.Marshal(o.Object); err != nil {
+		documents[i], err = yaml.Marshal(o.Object)
+		if err != nil {
 			return nil, errors.Wrap(err, o.Ref().String())
 		}
 	}

@@ -37,7 +37,8 @@ func Ask(
 	if err != nil || pod == nil {
 		return status, false, cmp.Or(err, errors.Errorf("%s has no pod", controller.Object.Ref()))
 	}
-	if status, err = r.status(ctx, pod); err != nil {
+	status, err = r.status(ctx, pod)
+	if err != nil {
 		return status, false, errors.Wrapf(err, "the pod %s does not answer", pod.Name)
 	}
 

@@ -116,6 +116,6 @@ func (r *Runner) applyChangedCRDs(ctx context.Context) error {
 func crdsChanged(ctx context.Context, client *kube.Client, provider *plan.Provider) bool {
 	ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
 	defer cancel()
-	record, _ := deploy.ReadRecord(ctx, client, deploy.ProviderRecord(provider.Name))
+	record, _ := deploy.ReadRecord(ctx, client, deploy.ProviderRecord(provider.Name)) // A cluster that does not answer gives none.
 	return len(record.Objects) > 0 && record.CRDDigest != provider.CRDDigest
 }

@@ -31,8 +31,9 @@ func (r *reporter) showNews(ctx context.Context, pod *corev1.Pod) {
 	for _, event := range events {
 		about := event.InvolvedObject
 		// While there is no pod, the workload or its ReplicaSet tells why.
-		relevant := pod == nil && about.Kind != "Pod" && strings.HasPrefix(about.Name, owner.GetName()) ||
-			pod != nil && about.UID == pod.UID
+		isAboutOwner := pod == nil && about.Kind != "Pod" && strings.HasPrefix(about.Name, owner.GetName())
+		isAboutPod := pod != nil && about.UID == pod.UID
+		relevant := isAboutOwner || isAboutPod
 		line := strings.TrimSpace(fmt.Sprintf("Event of %s: %s: %s", about.Name, event.Reason, masker.Hide(event.Message)))
 		if relevant && event.Type == corev1.EventTypeWarning && !slices.Contains(r.events, line) {
 			r.events = append(r.events, line)

@@ -49,7 +49,8 @@ func (r *rollout) wait(ctx context.Context) error {
 			return err
 		}
 		crashing, err := r.check(ctx, pod)
-		if crashing || err != nil && time.Since(began) > quietPeriod {
+		isLate := err != nil && time.Since(began) > quietPeriod
+		if crashing || isLate {
 			shown.showNews(ctx, pod)
 		}
 		return err
@@ -126,7 +127,8 @@ func podState(pod *corev1.Pod, container string) (running bool, problem string) 
 		if waiting := status.State.Waiting; waiting != nil {
 			problem = fmt.Sprintf("%s: %s %s", status.Name, waiting.Reason, waiting.Message)
 		}
-		running = running || status.Name == container && status.State.Running != nil
+		isOwnRunning := status.Name == container && status.State.Running != nil
+		running = running || isOwnRunning
 	}
 	return running, problem
 }

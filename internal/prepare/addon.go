@@ -4,7 +4,6 @@ import (
 	stderrors "errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -72,8 +72,7 @@ func findTool(checkout, name string, at finding.Position, record *cache.Recorder
 
 func subfolders(dir string) []string {
 	var names []string
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	for _, entry := range files.ListOrEmpty(dir) {
 		if entry.IsDir() {
 			names = append(names, entry.Name())
 		}

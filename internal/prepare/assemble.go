@@ -130,7 +130,9 @@ func listTemplatesOnce(result *plan.Plan, s *settings.Settings) {
 	isAtHome := func(t plan.Template) bool { return files.IsWithin(t.File, result.Provider(t.Provider).Context) }
 	owners := map[string]plan.Template{}
 	for _, template := range result.Templates {
-		if owner, isTaken := owners[template.File]; !isTaken || isAtHome(template) && !isAtHome(owner) {
+		owner, isTaken := owners[template.File]
+		hasBetterClaim := isTaken && isAtHome(template) && !isAtHome(owner)
+		if !isTaken || hasBetterClaim {
 			owners[template.File] = template
 		}
 	}

@@ -60,8 +60,10 @@ func assignSharedObjects(p *plan.Plan, objects [][]render.Summary) {
 
 			current.Shared = append(slices.Clip(current.Shared), object.Ref.Key())
 			// Two CRDs whose summaries differ may still be the same, with their schemas laid out differently.
-			if owner.digest == object.Digest ||
-				object.Ref.IsCRD() && render.CRDDigest(owner.by, object.Ref) == render.CRDDigest(current, object.Ref) {
+			if owner.digest == object.Digest {
+				continue
+			}
+			if object.Ref.IsCRD() && render.CRDDigest(owner.by, object.Ref) == render.CRDDigest(current, object.Ref) {
 				continue
 			}
 			p.Findings = append(p.Findings, &finding.Finding{

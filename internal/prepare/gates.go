@@ -17,10 +17,13 @@ import (
 func (p *Project) variable(name string) (string, bool) {
 	value, found := p.Settings.Variable(name)
 	fromModule := func(d catalog.Definition) bool { return d.Module != nil }
+	wantsTopology := func() bool {
+		return p.hasExtension || p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, fromModule)
+	}
 	switch {
 	case found:
 	case name == "EXP_RUNTIME_SDK" && p.hasExtension,
-		name == "CLUSTER_TOPOLOGY" && (p.hasExtension || p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, fromModule)):
+		name == "CLUSTER_TOPOLOGY" && wantsTopology():
 		return "true", true
 	}
 	return value, found
@@ -43,7 +46,8 @@ func (p *Project) renderWithGates(ctx context.Context, store cache.Store, addons
 
 		// A mistake in an extension's manifests should not restart the core.
 		result := p.assemble(done, addons)
-		has := slices.ContainsFunc(result.Providers, isExtension) || p.hasExtension && slices.ContainsFunc(result.Providers, isIncomplete)
+		mayStillHave := p.hasExtension && slices.ContainsFunc(result.Providers, isIncomplete)
+		has := slices.ContainsFunc(result.Providers, isExtension) || mayStillHave
 		if has == p.hasExtension || !isFirst {
 			return done, result, nil
 		}

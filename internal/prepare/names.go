@@ -60,7 +60,8 @@ func makeNamesUnique(p *plan.Plan) {
 		// Equal flavors are all qualified, so that a name never moves to another file when a provider is enabled.
 		candidates := []string{templateName(template), templateName(template, template.Provider),
 			templateName(template, template.Provider, filepath.Base(filepath.Dir(template.File)))}
-		for len(candidates) > 1 && (uses[candidates[0]] > 1 || tilt.IsReserved(candidates[0])) {
+		isTaken := func(name string) bool { return uses[name] > 1 || tilt.IsReserved(name) }
+		for len(candidates) > 1 && isTaken(candidates[0]) {
 			candidates = candidates[1:]
 		}
 		p.Templates[i].Name = resources.claim(candidates...)

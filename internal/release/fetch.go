@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -27,7 +26,7 @@ func Cached(file plan.Download) bool {
 	}
 
 	workdir.MarkUsed(filepath.Dir(file.Path))
-	stored, _ := os.ReadFile(file.Path + ".sum")
+	stored := files.ReadOrEmpty(file.Path + ".sum")
 	return string(stored) == sum
 }
 

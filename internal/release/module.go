@@ -24,7 +24,7 @@ func Module(query string) plan.Download {
 
 // ModuleDir returns the folder of a module that was downloaded and is still there, or "". That counts as a use of its note.
 func ModuleDir(query string) string {
-	dir, _ := os.ReadFile(Module(query).Path)
+	dir := files.ReadOrEmpty(Module(query).Path)
 	if _, err := os.Stat(filepath.Join(string(dir), "go.mod")); err != nil || len(dir) == 0 {
 		return ""
 	}

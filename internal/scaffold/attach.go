@@ -21,7 +21,8 @@ import (
 
 // WriteDebugConfigs writes the configurations of the chosen editors in dir, and returns their paths.
 func WriteDebugConfigs(p *plan.Plan, dir string, forVSCode, forGoLand bool) (paths []string, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	var targets []debugTarget
@@ -84,7 +85,8 @@ func writeVSCode(dir string, targets []debugTarget) (string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	if data = bytes.TrimPrefix(data, []byte("\ufeff")); len(bytes.TrimSpace(data)) == 0 {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{\n    \"version\": \"0.2.0\",\n    \"configurations\": [\n    ]\n}\n")
 	}
 	root, err := hujson.Parse(data)

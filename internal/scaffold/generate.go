@@ -39,7 +39,7 @@ func makeCommand(folder, repoDir string) []string {
 	if targets := generatingTargets(folder); len(targets) > 0 {
 		return append([]string{"make"}, targets...)
 	}
-	root, _ := filepath.Rel(folder, repoDir)
+	root, _ := filepath.Rel(folder, repoDir) // Both paths are absolute.
 	if targets := generatingTargets(repoDir); len(targets) > 0 {
 		return append([]string{"make", "-C", root}, targets...)
 	}
@@ -55,10 +55,10 @@ func generatingTargets(folder string) []string {
 // apiFolders returns the folders of a provider's API types, from its own. Markers count wherever they are, so a
 // provider that has only those gets the folder in which its types would be.
 func apiFolders(folder string) []string {
-	found, _ := fs.Glob(os.DirFS(folder), "api*")
+	found, _ := fs.Glob(os.DirFS(folder), "api*") // Only a malformed pattern fails.
 	hasMarkers, isKind := false, regexp.MustCompile(`(?m)^\s*//\s*\+kubebuilder:object:root`)
 	compile.WalkRepo(folder, func(path string) {
-		inside, _ := filepath.Rel(folder, path)
+		inside, _ := filepath.Rel(folder, path) // Both paths are absolute.
 		top, _, _ := strings.Cut(inside, "/")
 		if filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") || top == "test" || top == "hack" {
 			return

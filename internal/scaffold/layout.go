@@ -66,7 +66,7 @@ func (e noManifestsError) Is(target error) bool { return target == ErrNoManifest
 // providersBelow returns the providers that are one or two folders below a repo's root.
 func providersBelow(dir string) (configs []provider.Config) {
 	for _, pattern := range []string{"*/config", "*/*/config"} {
-		found, _ := fs.Glob(os.DirFS(dir), pattern)
+		found, _ := fs.Glob(os.DirFS(dir), pattern) // Only a malformed pattern fails.
 		for _, folder := range found {
 			context := path.Dir(folder)
 			switch {
@@ -99,7 +99,7 @@ func exists(parts ...string) bool {
 func findChart(dir string) string {
 	var charts []string
 	for _, pattern := range []string{"*", "*/*", "*/*/*"} {
-		found, _ := fs.Glob(os.DirFS(dir), path.Join(pattern, "Chart.yaml"))
+		found, _ := fs.Glob(os.DirFS(dir), path.Join(pattern, "Chart.yaml")) // Only a malformed pattern fails.
 		for _, file := range found {
 			if path.Base(path.Dir(file)) == filepath.Base(dir) {
 				return path.Dir(file)

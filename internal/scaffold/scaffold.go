@@ -43,7 +43,8 @@ func Init(ctx context.Context, options Options, log io.Writer) error {
 	dir, settingsFile := options.Dir, FindSettings(options.Dir)
 	entries, err := writeProviderFile(ctx, dir, log)
 	// A folder with settings and no manifests only gathers providers from other repos.
-	if err != nil && (settingsFile == "" || !errors.Is(err, ErrNoManifests)) {
+	onlyGathers := settingsFile != "" && errors.Is(err, ErrNoManifests)
+	if err != nil && !onlyGathers {
 		return err
 	}
 
@@ -73,7 +74,8 @@ func writeProviderFile(ctx context.Context, dir string, log io.Writer) ([]provid
 
 	// A file with a placeholder for the name and the image would outlast the failure.
 	found, err := findProviders(ctx, dir)
-	if err = cmp.Or(err, found.unread); err != nil {
+	err = cmp.Or(err, found.unread)
+	if err != nil {
 		return nil, err
 	}
 

@@ -29,7 +29,8 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 			return err
 		}
 		if addon.Deferred {
-			if addon.Manifests, err = render.Deferred(ctx, s.dir(), addon); err != nil {
+			addon.Manifests, err = render.Deferred(ctx, s.dir(), addon)
+			if err != nil {
 				return err
 			}
 		}
@@ -40,7 +41,8 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		if err != nil {
 			return err
 		}
-		if objects, err = deploy.WithLocalCA(ctx, client, s.Plan, addon.Manifests, objects); err != nil {
+		objects, err = deploy.WithLocalCA(ctx, client, s.Plan, addon.Manifests, objects)
+		if err != nil {
 			return err
 		}
 		set := deploy.NewSet(s.dir(), deploy.AddonRecord(name), addon.Manifests, objects)

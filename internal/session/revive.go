@@ -36,7 +36,8 @@ func (r *reviver) crashed() error {
 // state is what a crash that was just found means for the loop. It has failed once starting again has not helped.
 func (r *reviver) state() loop.State {
 	next := r.crashes
-	if next.Record(time.Since(r.revived), false); next.KeepsCrashing() {
+	next.Record(time.Since(r.revived), false)
+	if next.KeepsCrashing() {
 		return loop.Failed
 	}
 	return loop.Starting

@@ -80,7 +80,8 @@ func (s *Session) Run(ctx context.Context, name string) error {
 
 	onHost.Prepare = func(ctx context.Context) (_ *plan.Plan, err error) {
 		fresh := *s
-		if fresh.Plan, err = s.Prepare(ctx); err != nil {
+		fresh.Plan, err = s.Prepare(ctx)
+		if err != nil {
 			return nil, err
 		}
 		_, err = fresh.hostRunner(name)

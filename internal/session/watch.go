@@ -105,7 +105,8 @@ func (s *Session) healthReporter(client *kube.Client) func(state loop.State, pro
 	return func(state loop.State, problem string) {
 		// The words of a connection's error change from look to look, so only its start is compared.
 		topic, _, _ := strings.Cut(problem, "(")
-		if topic = string(state) + topic; topic == said {
+		topic = string(state) + topic
+		if topic == said {
 			return
 		}
 		said = topic
@@ -134,7 +135,8 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 		err = json.Unmarshal(body, &namespace)
 		w.cluster = cmp.Or(w.cluster, namespace.UID)
 	}
-	if kube.IsAnotherCluster(err) || err == nil && namespace.UID != w.cluster {
+	hasOtherUID := err == nil && namespace.UID != w.cluster
+	if kube.IsAnotherCluster(err) || hasOtherUID {
 		const cure = "restart Tilt, which then applies everything to the new one"
 		stop.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, cure)
 		return stop, ""
@@ -158,7 +160,8 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 			w.held[set] = true
 			continue
 		}
-		if stop.Held[set] = sets[set].Error(); w.held[set] {
+		stop.Held[set] = sets[set].Error()
+		if w.held[set] {
 			lost = append(lost, stop.Held[set])
 		}
 	}

@@ -40,8 +40,11 @@ func (j *Judge) ShowCrashes(ctx context.Context) {
 		}
 
 		status, isCurrent, err := j.AskPod(ctx, &load.Providers[i])
-		if err == nil && isCurrent && (isPending && status.CrashLoop || isRed && status.Problem == "") {
-			_ = os.Chtimes(apply.Image.SyncFrom, time.Time{}, time.Now())
+		shouldBeRed := isPending && status.CrashLoop
+		shouldBeGreen := isRed && status.Problem == ""
+		hasWrongColour := shouldBeRed || shouldBeGreen
+		if err == nil && isCurrent && hasWrongColour {
+			_ = os.Chtimes(apply.Image.SyncFrom, time.Time{}, time.Now()) // The next round tries again.
 		}
 	}
 }

@@ -167,8 +167,9 @@ func (v *view) changeOfGenerator(provider *plan.Provider) string {
 // judgePod asks the supervisor in a provider's pod, since a live update is no step of ours.
 func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown live.Resource) verdict {
 	status, isCurrent, err := v.askPod(ctx, provider)
+	hasCrashed := status.CrashLoop || shown.Failure() != ""
 	switch {
-	case err == nil && isCurrent && status.Problem != "" && (status.CrashLoop || shown.Failure() != ""):
+	case err == nil && isCurrent && status.Problem != "" && hasCrashed:
 		v.crashed = append(v.crashed, provider.Name)
 		return failed(fmt.Sprintf("%s; `tilt logs %s` has its log", status.Problem, shellquote.Join(resource.Name)))
 	case shown.Failure() != "":

@@ -51,7 +51,8 @@ var severity = []loop.State{loop.Ready, loop.Paused, loop.Starting, loop.Buildin
 // include makes a verdict count for the whole loop, and reports whether it is the worst so far.
 func (r *Report) include(v verdict) (isWorst bool) {
 	r.isOnItsWay, r.isDoubtful = r.isOnItsWay || v.isOnItsWay(), r.isDoubtful || v.isDoubtful
-	if isWorst = slices.Index(severity, v.state) > slices.Index(severity, r.State); isWorst {
+	isWorst = slices.Index(severity, v.state) > slices.Index(severity, r.State)
+	if isWorst {
 		r.State = v.state
 	}
 	return isWorst

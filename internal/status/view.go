@@ -86,7 +86,8 @@ func (v *view) fill(ctx context.Context, report *Report) {
 	for i, found := range own {
 		provider := &v.load.Providers[i]
 		found = overruled(found, tiltfile)
-		if found.state == loop.Ready || found.state == loop.Paused && tiltfile.state != loop.Ready {
+		isPausedBehind := found.state == loop.Paused && tiltfile.state != loop.Ready
+		if found.state == loop.Ready || isPausedBehind {
 			found = tiltfile
 		}
 		if found.state == loop.Failed && v.serves(provider) {
@@ -112,7 +113,9 @@ func overruled(found, tiltfile verdict) verdict {
 func (v *view) judgeTiltfile() verdict {
 	const name = loop.TiltfileResource
 	shown := v.tilt[name]
-	if shown.IsBusy() && !v.isAddingTemplates() || v.load.At.IsZero() && shown.Failure() == "" {
+	isLoading := shown.IsBusy() && !v.isAddingTemplates()
+	awaitsFirstLoad := v.load.At.IsZero() && shown.Failure() == ""
+	if isLoading || awaitsFirstLoad {
 		return onItsWay("Tilt is loading the settings and the manifests")
 	}
 
@@ -153,7 +156,8 @@ func (v *view) serves(provider *plan.Provider) bool {
 	parts := loop.PartsOf(v.load.Resources, provider.Name)
 	if parts.Run != nil {
 		step := v.loop.Step(parts.Run.Name)
-		return !step.Ended && (step.State == loop.Ready || step.State == loop.Paused || step.State == loop.Stale)
+		isServing := step.State == loop.Ready || step.State == loop.Paused || step.State == loop.Stale
+		return !step.Ended && isServing
 	}
 	return parts.Apply != nil && v.tilt[parts.Apply.Name].RuntimeStatus == live.StatusOK && !slices.Contains(v.crashed, provider.Name)
 }

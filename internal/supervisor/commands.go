@@ -107,7 +107,8 @@ func (c container) load(id string) error {
 	}
 	defer os.Remove(file.Name())
 	received, err := BinaryID(io.TeeReader(c.stdin, file))
-	if err = errors.Join(err, file.Chmod(0o755), file.Close()); err != nil {
+	err = errors.Join(err, file.Chmod(0o755), file.Close())
+	if err != nil {
 		return err
 	}
 	if received != id {

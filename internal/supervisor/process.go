@@ -91,7 +91,8 @@ func Start(config Config) (*Process, error) {
 			return nil, err
 		}
 		p.relay = &relay{listener: listener, restart: p.restartForClient, restarted: p.adoptNewTarget, news: make(chan struct{}, 1)}
-		if delveLog, delvesEnd, err = os.Pipe(); err != nil {
+		delveLog, delvesEnd, err = os.Pipe()
+		if err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}
 		defer delvesEnd.Close()
@@ -143,7 +144,7 @@ func (p *Process) Tail() string { return p.tail.String() }
 // Signal sends a signal to the controller, not to Delve.
 func (p *Process) Signal(signal syscall.Signal) {
 	if pid := p.pid(); pid != 0 {
-		_ = syscall.Kill(pid, signal)
+		_ = syscall.Kill(pid, signal) // It may have ended.
 	}
 }
 
@@ -172,7 +173,7 @@ func (p *Process) Stop(signal syscall.Signal) {
 		killGroup(target)
 	}
 	if p.config.Delve != nil {
-		_ = p.cmd.Process.Signal(os.Interrupt)
+		_ = p.cmd.Process.Signal(os.Interrupt) // It may have ended.
 		waitFor(p.reaped, time.Second)
 	}
 	killGroup(p.cmd.Process.Pid)
@@ -183,7 +184,7 @@ func (p *Process) Stop(signal syscall.Signal) {
 // release closes the debug port, and has the watchdog kill what is left.
 func (p *Process) release() {
 	if p.relay != nil {
-		_ = p.relay.listener.Close()
+		_ = p.relay.listener.Close() // Nothing is lost if that fails.
 	}
 	p.watchdog.Fire()
 }
@@ -196,7 +197,7 @@ func (p *Process) startedAt() time.Time {
 }
 
 func killGroup(leader int) {
-	_ = syscall.Kill(-leader, syscall.SIGKILL)
+	_ = syscall.Kill(-leader, syscall.SIGKILL) // It may have ended.
 }
 
 // nudge gives a channel a value, unless it has one.

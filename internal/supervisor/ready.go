@@ -26,7 +26,8 @@ func (p *Process) WaitReady(ctx context.Context) error {
 		if p.pid() == 0 {
 			continue
 		}
-		if notReady = p.check(ctx); notReady == nil || p.Paused() != "" {
+		notReady = p.check(ctx)
+		if notReady == nil || p.Paused() != "" {
 			return nil
 		}
 	}
@@ -39,7 +40,8 @@ func (p *Process) Health(ctx context.Context) (paused string, err error) {
 	}
 
 	// A breakpoint may have hit during the check.
-	if paused = p.Paused(); paused != "" {
+	paused = p.Paused()
+	if paused != "" {
 		return paused, nil
 	}
 	return "", err

@@ -67,7 +67,7 @@ func (r *relay) serve(delve string, anyUser bool, log io.Writer) {
 		}
 		if !anyUser && !isSameUser(outer) {
 			fmt.Fprintln(log, "Refused a debugger of another user of this machine.")
-			_ = outer.Close()
+			_ = outer.Close() // Nothing is lost if that fails.
 			continue
 		}
 		go r.relay(outer, delve)
@@ -101,8 +101,8 @@ func (r *relay) relay(outer net.Conn, delve string) {
 		defer close(closed)
 		for replies := bufio.NewReader(inner); c.fromDelve(replies) == nil; {
 		}
-		_ = outer.Close()
-		_, _ = io.Copy(io.Discard, inner)
+		_ = outer.Close()                 // Nothing is lost if that fails.
+		_, _ = io.Copy(io.Discard, inner) // The other end may have gone.
 	}()
 	for c.fromClient(requests) == nil {
 	}
@@ -122,7 +122,8 @@ func (r *relay) announce() { nudge(r.news) }
 // takeOver reports whether no client is attached and, if so, whether one has left since it last said that.
 func (r *relay) takeOver() (isAlone, hasBeenLeft bool) {
 	r.update(func() {
-		if isAlone = len(r.clients) == 0; isAlone {
+		isAlone = len(r.clients) == 0
+		if isAlone {
 			hasBeenLeft, r.isLeft = r.isLeft, false
 		}
 	})

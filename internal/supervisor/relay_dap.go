@@ -71,7 +71,8 @@ func readDAP(input *bufio.Reader) (raw []byte, message dapMessage, err error) {
 		return nil, message, err
 	}
 	length, _ := strconv.ParseInt(header.Get("Content-Length"), 10, 64) // An empty body is no JSON.
-	if raw, err = io.ReadAll(io.LimitReader(input, length)); err != nil {
+	raw, err = io.ReadAll(io.LimitReader(input, length))
+	if err != nil {
 		return nil, message, err
 	}
 	return raw, message, json.Unmarshal(raw, &message)
@@ -84,8 +85,8 @@ func writeDAP(to io.Writer, raw []byte) error {
 
 // writeOwn sends a message that the relay has made. The readers notice a broken connection.
 func writeOwn(to io.Writer, message dapMessage) {
-	raw, _ := json.Marshal(message)
-	_ = writeDAP(to, raw)
+	raw, _ := json.Marshal(message) // This value can always be encoded.
+	_ = writeDAP(to, raw)           // The other end may have gone.
 }
 
 func (c *dapClient) fromClient(input *bufio.Reader) error {
@@ -143,7 +144,8 @@ func (c *dapClient) fromDelve(input *bufio.Reader) (err error) {
 	defer c.mu.Unlock()
 	isStop := message.Event == "stopped"
 	c.stopped = c.stopped || isStop
-	if isHidden := message.RequestSeq >= firstOwnSeq || isStop && c.muted; !isHidden {
+	isOwnAnswer, isMutedStop := message.RequestSeq >= firstOwnSeq, isStop && c.muted
+	if !isOwnAnswer && !isMutedStop {
 		return writeDAP(c.outer, raw)
 	}
 	select {
@@ -230,7 +232,8 @@ func (c *dapClient) interest() interest {
 func (c *dapClient) unmute(resume bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.muted = false; resume {
+	c.muted = false
+	if resume {
 		c.stopped = false
 		c.send("continue", anyThread)
 		body := json.RawMessage(`{"threadId": 1, "allThreadsContinued": true}`)

@@ -100,7 +100,8 @@ func (c *rpcClient) fromClient(input *bufio.Reader) error {
 		c.running = request.ID
 	case c.unasked && !params.NonBlocking && request.Method != "RPCServer.GetEvents":
 		// Delve would not answer until the target stops.
-		if c.unasked, c.stop = false, nil; c.running != nil {
+		c.unasked, c.stop = false, nil
+		if c.running != nil {
 			c.send(rpcCommand{Name: "halt"})
 		}
 	}
@@ -133,7 +134,8 @@ func (c *rpcClient) fromDelve(input *bufio.Reader) error {
 		c.hidden = slices.Delete(c.hidden, i, i+1)
 		return nil
 	case c.running != nil && bytes.Equal(reply.ID, c.running):
-		if c.running = nil; c.awaited == nil && !c.unasked {
+		c.running = nil
+		if c.awaited == nil && !c.unasked {
 			return nil
 		}
 		c.stop = &reply

@@ -81,7 +81,7 @@ func (c container) serve(args []string) error {
 	s.status.Binary, _ = FileID(s.config.Binary) // Starting reports a missing binary.
 	s.notReady("the controller has not been started")
 
-	_ = os.Remove(c.root + socketPath)
+	_ = os.Remove(c.root + socketPath) // There may be none.
 	listener, err := net.Listen("unix", c.root+socketPath)
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (s *server) listen(listener net.Listener) {
 			} else {
 				replies <- reply{Status: s.currentStatus()}
 			}
-			_ = json.NewEncoder(connection).Encode(<-replies)
+			_ = json.NewEncoder(connection).Encode(<-replies) // The other end may have gone.
 		}()
 	}
 }
@@ -137,7 +137,8 @@ func (s *server) currentStatus() Status {
 	}
 
 	paused, err := process.Health(context.Background())
-	if status.Paused = paused; err != nil {
+	status.Paused = paused
+	if err != nil {
 		status.Problem = err.Error()
 	}
 	return status
@@ -222,13 +223,14 @@ func (s *server) currentConfig() (Config, error) {
 		return config, nil
 	}
 	config.Binary = s.root + debuggedPath
-	_ = os.Remove(config.Binary)
+	_ = os.Remove(config.Binary) // There may be none.
 	return config, os.Symlink(s.config.Binary, config.Binary)
 }
 
 // start returns the process that runs the newest binary.
 func (s *server) start() (process *Process, err error) {
-	if process, s.reloaded = s.reloaded, nil; process != nil {
+	process, s.reloaded = s.reloaded, nil
+	if process != nil {
 		return process, nil
 	}
 	config, err := s.currentConfig()
@@ -284,7 +286,8 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 	id := s.status.Binary
 	if r.Path != "" {
 		var err error
-		if id, err = FileID(r.Path); err == nil && id != s.status.Binary {
+		id, err = FileID(r.Path)
+		if err == nil && id != s.status.Binary {
 			err = os.Rename(r.Path, s.root+currentPath)
 		}
 		// The file is missing if Tilt has removed it with its source, which leaves the binary as it is.
@@ -294,7 +297,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 			r.replies <- reply{Message: err.Error(), Failed: true}
 			return false
 		}
-		_ = os.Remove(r.Path)
+		_ = os.Remove(r.Path) // There may be none.
 	}
 	if id == s.status.Binary && runsWell {
 		r.replies <- reply{Message: "That binary is running already."}

@@ -46,7 +46,8 @@ func (p *Process) debugged() bool {
 func (p *Process) followTarget(delveLog io.ReadCloser) {
 	d := &debugger{address: readAddress(delveLog, p.config.Log)}
 	var err error
-	if d.states, err = jsonrpc.Dial("tcp", d.address); err != nil {
+	d.states, err = jsonrpc.Dial("tcp", d.address)
+	if err != nil {
 		return
 	}
 	defer d.states.Close()
@@ -79,7 +80,10 @@ func (p *Process) followTarget(delveLog io.ReadCloser) {
 // untilNextLook returns how long the target may be left alone. With no client, it either waits for the first or runs in
 // the supervisor's name, and both a new client and the end of that run are announced.
 func (p *Process) untilNextLook() time.Duration {
-	if !p.debugged() && (p.Paused() != "" || p.ownRuns.Load() > 0) {
+	if p.debugged() {
+		return lookEvery
+	}
+	if p.Paused() != "" || p.ownRuns.Load() > 0 {
 		return lookAloneEvery
 	}
 	return lookEvery
@@ -141,7 +145,8 @@ func (p *Process) runAlone(isRunning bool) {
 	p.relay.exclusive.Lock()
 	defer p.relay.exclusive.Unlock()
 	isAlone, hasBeenLeft := p.relay.takeOver()
-	if !isAlone || isRunning && !hasBeenLeft {
+	runsUndisturbed := isRunning && !hasBeenLeft
+	if !isAlone || runsUndisturbed {
 		return
 	}
 

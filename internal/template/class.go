@@ -62,7 +62,8 @@ func (r *Rendered) ApplyMissingClass(
 func (r *Rendered) renderClass(p *plan.Plan, ref manifest.Ref, secrets *redact.Secrets) (*Rendered, error) {
 	var found *plan.Template
 	for i, t := range p.Templates {
-		if t.ClusterClass && t.Flavor == ref.Name && (found == nil || t.Provider == r.Provider) {
+		isPreferred := found == nil || t.Provider == r.Provider
+		if t.ClusterClass && t.Flavor == ref.Name && isPreferred {
 			found = &p.Templates[i]
 		}
 	}

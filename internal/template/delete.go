@@ -47,9 +47,13 @@ func Delete(ctx context.Context, client *kube.Client, p *plan.Plan, selection Se
 
 		// One may have been spared, or made anew during the wait.
 		stays := func(entry deploy.Applied, live *metav1.ObjectMeta) bool {
-			return isKind(entry.Ref) && (live.UID == entry.UID || isForeign(entry, live))
+			if !isKind(entry.Ref) {
+				return false
+			}
+			return live.UID == entry.UID || isForeign(entry, live)
 		}
-		if deletion.Records, err = withoutSurvivors(ctx, client, deletion.Records, stays); err != nil {
+		deletion.Records, err = withoutSurvivors(ctx, client, deletion.Records, stays)
+		if err != nil {
 			return err
 		}
 	}
@@ -67,7 +71,8 @@ func withoutSurvivors(
 	for _, record := range records {
 		survives := false
 		for _, entry := range record.Objects {
-			if !entry.IsCluster() && (!record.Origin.ClusterClass || !isClass(entry.Ref)) {
+			isOwnClass := record.Origin.ClusterClass && isClass(entry.Ref)
+			if !entry.IsCluster() && !isOwnClass {
 				continue
 			}
 			live, err := client.Metadata(ctx, entry.Ref)

@@ -41,7 +41,8 @@ func (r *Rendered) runAfter(ctx context.Context, client *kube.Client, p *plan.Pl
 	var kubeconfig string
 	if !r.ClusterClass {
 		var err error
-		if kubeconfig, err = awaitAPIServer(ctx, client, p, r.cluster()); err != nil {
+		kubeconfig, err = awaitAPIServer(ctx, client, p, r.cluster())
+		if err != nil {
 			return err
 		}
 	}
@@ -71,7 +72,8 @@ func (r *Rendered) run(ctx context.Context, client *kube.Client, p *plan.Plan, a
 
 	variables := r.hookVariables()
 	for name, path := range map[string]string{"KUBECONFIG": cmp.Or(kubeconfig, management), "MANAGEMENT_KUBECONFIG": management} {
-		if variables[name], err = loop.Of(workdir.Dir(p.Dir)).WithoutColon(path); err != nil {
+		variables[name], err = loop.Of(workdir.Dir(p.Dir)).WithoutColon(path)
+		if err != nil {
 			return err
 		}
 	}

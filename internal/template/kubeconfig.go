@@ -34,8 +34,9 @@ func FindCluster(ctx context.Context, client *kube.Client, p *plan.Plan, selecti
 	}
 	records = selection.filter(p, records)
 	clusters = slices.DeleteFunc(clusters, func(c metav1.PartialObjectMetadata) bool {
-		return selection.ClusterName != "" && c.Name != selection.ClusterName ||
-			selection.Template != "" && !deploy.CreatedByAny(records, clusterRef(c), &c.ObjectMeta)
+		hasOtherName := selection.ClusterName != "" && c.Name != selection.ClusterName
+		hasOtherTemplate := selection.Template != "" && !deploy.CreatedByAny(records, clusterRef(c), &c.ObjectMeta)
+		return hasOtherName || hasOtherTemplate
 	})
 	if len(clusters) == 0 {
 		const cure = "create one, or see `kubectl get clusters --all-namespaces`"
@@ -75,7 +76,8 @@ func FetchKubeconfig(ctx context.Context, client *kube.Client, p *plan.Plan, clu
 // written long before the first machine is up, and is fetched again each time, since it may yet change.
 func awaitAPIServer(ctx context.Context, client *kube.Client, p *plan.Plan, cluster manifest.Ref) (path string, _ error) {
 	err := client.Retry(ctx, func() (err error) {
-		if path, err = FetchKubeconfig(ctx, client, p, cluster); err != nil {
+		path, err = FetchKubeconfig(ctx, client, p, cluster)
+		if err != nil {
 			return err
 		}
 		if err := kube.AskReady(ctx, path); err != nil {

@@ -76,8 +76,9 @@ type Selection struct {
 
 // isAt reports whether a record has the selection's namespace and cluster name.
 func (s Selection) isAt(record deploy.Record) bool {
-	return (s.Namespace == "" || s.Namespace == record.Origin.Namespace) &&
-		(s.ClusterName == "" || s.ClusterName == record.Origin.Cluster)
+	hasNamespace := s.Namespace == "" || s.Namespace == record.Origin.Namespace
+	hasName := s.ClusterName == "" || s.ClusterName == record.Origin.Cluster
+	return hasNamespace && hasName
 }
 
 // filter returns the selected ones among the records of templates.

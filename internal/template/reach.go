@@ -23,7 +23,8 @@ import (
 func (r *Rendered) warnIfOutOfReach(ctx context.Context, client *kube.Client, p *plan.Plan, goos string) {
 	var callers []string
 	for _, each := range p.Providers {
-		if each.OnHost() && (each.Type == providerfile.Core || each.Type == providerfile.ControlPlane) {
+		callsWorkloadCluster := each.Type == providerfile.Core || each.Type == providerfile.ControlPlane
+		if each.OnHost() && callsWorkloadCluster {
 			callers = append(callers, each.Name)
 		}
 	}
@@ -71,8 +72,8 @@ func (r *Rendered) infrastructureOfClass(ctx context.Context, client *kube.Clien
 
 // drivesEngine reports whether a provider's pod mounts the socket of its node's container engine.
 func drivesEngine(p plan.Provider) bool {
-	objects, _ := manifest.ReadFilesWithoutCRDs(p.Files...)
-	containers, _ := workload.All(objects)
+	objects, _ := manifest.ReadFilesWithoutCRDs(p.Files...) // Applying reports manifests that cannot be read.
+	containers, _ := workload.All(objects)                  // Applying reports manifests that cannot be read.
 	isSocket := func(volume corev1.Volume) bool {
 		return volume.HostPath != nil && slices.Contains([]string{"docker.sock", "podman.sock"}, path.Base(volume.HostPath.Path))
 	}
@@ -82,11 +83,11 @@ func drivesEngine(p plan.Provider) bool {
 // definesOneOf reports whether a provider has the CRD of one of the objects. One that asks to be kept in memory makes
 // no container, and does not count.
 func definesOneOf(p plan.Provider, objects []*manifest.Object) bool {
-	own, _ := manifest.ReadFiles(p.Files...)
+	own, _ := manifest.ReadFiles(p.Files...) // Applying reports manifests that cannot be read.
 	return slices.ContainsFunc(objects, func(o *manifest.Object) bool {
 		var direct, templated *struct{}
-		_ = o.Get(&direct, "spec", "backend", "inMemory")
-		_ = o.Get(&templated, "spec", "template", "spec", "backend", "inMemory")
+		_ = o.Get(&direct, "spec", "backend", "inMemory")                        // What is malformed counts as missing.
+		_ = o.Get(&templated, "spec", "template", "spec", "backend", "inMemory") // What is malformed counts as missing.
 		return direct == nil && templated == nil && slices.ContainsFunc(own, func(crd *manifest.Object) bool {
 			return crd.Ref().IsCRD() && o.Ref().Is(crd.Text("spec", "group"), crd.Text("spec", "names", "kind"))
 		})

@@ -65,7 +65,8 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	if err != nil {
 		return nil, errors.Wrap(err, t.File)
 	}
-	if rendered.Objects, err = manifest.Parse(t.File, []byte(text)); err != nil {
+	rendered.Objects, err = manifest.Parse(t.File, []byte(text))
+	if err != nil {
 		// The parser quotes what it stumbles on, which may be part of a secret.
 		cause := regexp.MustCompile("'[^' ]{2,}'|`.*`|map\\[.*").ReplaceAllString(err.Error(), redact.Mask)
 		return nil, errors.Errorf("%s, with its variables filled in, is not valid:\n%s\nValues go in as plain text, "+

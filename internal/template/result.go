@@ -62,8 +62,9 @@ func AwaitAvailable(ctx context.Context, client *kube.Client, ref manifest.Ref, 
 		// Version v1beta1 has the condition in a place of its own. Before Cluster API 1.9 it has only Ready.
 		conditions := slices.Concat(cluster.Status.V1Beta2.Conditions, cluster.Status.Conditions)
 		condition := cmp.Or(meta.FindStatusCondition(conditions, "Available"), meta.FindStatusCondition(conditions, "Ready"))
+		isOutdated := condition != nil && condition.ObservedGeneration != 0 && condition.ObservedGeneration < cluster.Metadata.Generation
 		switch {
-		case condition == nil || condition.ObservedGeneration != 0 && condition.ObservedGeneration < cluster.Metadata.Generation:
+		case condition == nil || isOutdated:
 			return kube.Waiting("%s is not available: the core has not looked at it yet", ref)
 		case condition.Status != metav1.ConditionTrue:
 			// The core's message is a list over several lines, and this is printed again and again.

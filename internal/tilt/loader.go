@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // Loader describes a Tiltfile that asks the binary for its Starlark, and calls that.
@@ -45,11 +47,11 @@ func (l Loader) Tiltfile() string {
 // UserDeploys reports whether the user's own Starlark in a working directory deploys objects, which no plan lists.
 func UserDeploys(dir string) bool {
 	deploys := regexp.MustCompile(`(?m)^[^#\n]*\b(k8s_yaml|k8s_custom_deploy|helm_resource|helm_remote)\(`).Match
-	if tiltfile, _ := os.ReadFile(filepath.Join(dir, "Tiltfile")); LoadsOurs(tiltfile) && deploys(tiltfile) {
+	if tiltfile := files.ReadOrEmpty(filepath.Join(dir, "Tiltfile")); LoadsOurs(tiltfile) && deploys(tiltfile) {
 		return true
 	}
 
-	included, _ := fs.Glob(os.DirFS(dir), "tilt.d/[^.]*[^~]")
+	included, _ := fs.Glob(os.DirFS(dir), "tilt.d/[^.]*[^~]") // Only a malformed pattern fails.
 	return slices.ContainsFunc(included, func(name string) bool {
 		code, _ := os.ReadFile(filepath.Join(dir, name)) // Tilt reports a file that cannot be read.
 		return deploys(code)

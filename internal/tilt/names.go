@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -37,7 +39,8 @@ func SafeName(text string) string { return cmp.Or(Readable(text), "x"+digest.Of(
 // Readable is SafeName, but it returns "" for a text of which nothing can be kept.
 func Readable(text string) string {
 	text = strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '.' || r == '_' {
+		isAlphanumeric := r < utf8.RuneSelf && unicode.In(r, unicode.Letter, unicode.Digit)
+		if isAlphanumeric || r == '.' || r == '_' {
 			return r
 		}
 		return '-'
@@ -61,5 +64,6 @@ func applyResource(p *plan.Provider) string {
 // runsOnHost reports whether a provider has a process on the host. One that failed, or is not downloaded yet, is
 // taken to have one, so that its resources stay as they are.
 func runsOnHost(p *plan.Provider) bool {
-	return p.OnHost() && (p.Controller != nil || p.Error != "" || len(p.Downloads) > 0)
+	mayHaveController := p.Controller != nil || p.Error != "" || len(p.Downloads) > 0
+	return p.OnHost() && mayHaveController
 }

@@ -108,7 +108,8 @@ func addProvider(p *plan.Plan, current *plan.Provider, after []string) {
 
 	apply := manifestsResource(applyResource(current), current.Manifests)
 	apply.Labels, apply.After = []string{current.Label}, after
-	if current.Error == "" && (current.Controller != nil || current.Module != nil) {
+	needsBinary := current.Controller != nil || current.Module != nil
+	if current.Error == "" && needsBinary {
 		apply.After = append(apply.After, binaryResource(current))
 	}
 

@@ -104,7 +104,8 @@ func templateResource(group string, t plan.Template, s *settings.Settings) plan.
 		more = append(more, kubeconfigButton(t.Name, "--template="+t.Name))
 	}
 	for _, variable := range t.Variables {
-		if variable.Name != templatevars.Namespace && (variable.Name != templatevars.ClusterName || t.ClusterClass) {
+		hasInput := variable.Name == templatevars.ClusterName && !t.ClusterClass
+		if variable.Name != templatevars.Namespace && !hasInput {
 			apply.Inputs = append(apply.Inputs, input(variable.Name, values.Describe(variable)))
 		}
 	}

@@ -87,7 +87,8 @@ func (u *Up) reserveDebugPorts(ctx context.Context) error {
 			continue
 		}
 		request := loop.PortRequest{For: name + " debug", First: firstDebugPort, Count: 1000, Avoid: inSettings}
-		if chosen[name], err = u.Loop.Reserve(ctx, request); err != nil {
+		chosen[name], err = u.Loop.Reserve(ctx, request)
+		if err != nil {
 			return err
 		}
 	}

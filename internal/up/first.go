@@ -55,7 +55,8 @@ func (u *Up) ensureClusterWhileBuilding(ctx context.Context, s *settings.Setting
 	defer cancel()
 	defer build.StartFirstBuilds(buildCtx, result, u.Log)()
 
-	if kubeconfig, err = u.ensureCluster(ctx, s); err != nil {
+	kubeconfig, err = u.ensureCluster(ctx, s)
+	if err != nil {
 		cancel()
 	}
 	return kubeconfig, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -44,14 +45,13 @@ func sourceFiles(build *plan.Build, known Sources) []string {
 		}
 	}
 	for _, folder := range known.Packages {
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
+		for _, entry := range files.ListOrEmpty(folder) {
 			addCode(filepath.Join(folder, entry.Name()))
 		}
 	}
 
 	for _, pattern := range known.Embedded {
-		matches, _ := filepath.Glob(pattern)
+		matches, _ := filepath.Glob(pattern) // A malformed pattern matches nothing.
 		for _, match := range matches {
 			WalkThroughLinks(match, nil, func(path string) { paths = append(paths, path) })
 		}
@@ -76,7 +76,8 @@ func WalkThroughLinks(root string, visitLink, visitFile func(path string)) {
 			if err != nil {
 				return
 			}
-			if mode = target.Mode(); visitLink != nil {
+			mode = target.Mode()
+			if visitLink != nil {
 				visitLink(path)
 			}
 		}
@@ -87,8 +88,7 @@ func WalkThroughLinks(root string, visitLink, visitFile func(path string)) {
 			return
 		}
 		seen[userfile.RealPath(path)] = true
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
+		for _, entry := range files.ListOrEmpty(path) {
 			if !strings.HasPrefix(entry.Name(), ".") {
 				walk(filepath.Join(path, entry.Name()), entry.Type())
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -19,7 +20,7 @@ func SettingsDigest(p *plan.Provider) string {
 
 // BuiltWith returns the SettingsDigest of a provider's installed binary, or "" if there is none.
 func BuiltWith(dir workdir.Dir, name string) string {
-	data, _ := os.ReadFile(dir.BuiltWithFile(name))
+	data := files.ReadOrEmpty(dir.BuiltWithFile(name))
 	return string(data)
 }
 
@@ -29,7 +30,7 @@ func Installed(dir workdir.Dir, p *plan.Provider) string {
 	case p == nil || p.Build == nil:
 		return ""
 	case p.OnHost():
-		binary, _ := digest.Executable(dir.HostBinary(p.Name))
+		binary, _ := digest.Executable(dir.HostBinary(p.Name)) // A missing file has no digest.
 		if binary != "" && p.Debug.Port != 0 {
 			// Under Delve, a controller takes up other arguments and files as it does another binary.
 			return digest.Of(binary, p.Controller)

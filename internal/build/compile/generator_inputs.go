@@ -6,7 +6,6 @@ import (
 	"go/parser"
 	"go/token"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,8 +39,7 @@ func (g Generator) inputsAmong(candidates []string) map[string]string {
 
 	for _, folder := range ReadSources(g.Dir, g.Owner).Packages {
 		if g.owns(folder) {
-			entries, _ := os.ReadDir(folder)
-			for _, entry := range entries {
+			for _, entry := range files.ListOrEmpty(folder) {
 				candidates = append(candidates, filepath.Join(folder, entry.Name()))
 			}
 		}
@@ -87,8 +85,9 @@ func (g Generator) owns(path string) bool {
 		isBeside := !files.IsWithin(g.Owner.Context, other.Context)
 		return isBeside && other.Build != nil && other.Build.Generate != nil && files.IsWithin(path, other.Context)
 	}
-	return isWithinAny(path, g.roots()) && !strings.Contains(strings.TrimPrefix(path, g.Owner.Context)+"/", "/vendor/") &&
-		(files.IsWithin(path, g.Owner.Context) || !slices.ContainsFunc(g.Others, hasOwnGenerator))
+	isVendored := strings.Contains(strings.TrimPrefix(path, g.Owner.Context)+"/", "/vendor/")
+	isOwn := files.IsWithin(path, g.Owner.Context) || !slices.ContainsFunc(g.Others, hasOwnGenerator)
+	return isWithinAny(path, g.roots()) && !isVendored && isOwn
 }
 
 func isWithinAny(path string, folders []string) bool {
@@ -110,7 +109,8 @@ func markers(source []byte) (found []string) {
 	}
 	for line := range bytes.Lines(source) {
 		comment, isComment := bytes.CutPrefix(bytes.TrimSpace(line), []byte("//"))
-		if comment = bytes.TrimSpace(comment); isComment && bytes.HasPrefix(comment, []byte(markerPrefix)) {
+		comment = bytes.TrimSpace(comment)
+		if isComment && bytes.HasPrefix(comment, []byte(markerPrefix)) {
 			found = append(found, string(comment))
 		}
 	}

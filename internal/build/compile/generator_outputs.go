@@ -50,7 +50,7 @@ func (g Generator) Contents(paths []string) map[string]string {
 	contents := map[string]string{}
 	for _, path := range paths {
 		if extension := filepath.Ext(path); isCode(path) || extension == ".yaml" || extension == ".yml" || matches(embedded, path) {
-			contents[path], _ = digest.File(path)
+			contents[path], _ = digest.File(path) // A missing file has no digest.
 		}
 	}
 	return contents

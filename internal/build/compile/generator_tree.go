@@ -44,7 +44,8 @@ func WalkRepo(root string, visit func(path string)) {
 		}
 
 		isHidden := strings.HasPrefix(entry.Name(), ".")
-		if entry.IsDir() && (isHidden || entry.Name() == "vendor" || entry.Name() == "node_modules") {
+		isSkipped := isHidden || entry.Name() == "vendor" || entry.Name() == "node_modules"
+		if entry.IsDir() && isSkipped {
 			return fs.SkipDir
 		}
 		if !entry.IsDir() && !isHidden {
@@ -73,7 +74,9 @@ func (g Generator) Touched(before, after Tree, seen []string) []string {
 
 	// An output looks like an input while it is half written, and so does a temporary file.
 	for _, path := range seen {
-		if after.Inputs[path] != "" || isCode(path) && (after.stamps[path] == nil || !g.lists(path)) {
+		isGoneOrUnlisted := after.stamps[path] == nil || !g.lists(path)
+		mayBeInput := isCode(path) && isGoneOrUnlisted
+		if after.Inputs[path] != "" || mayBeInput {
 			touched = append(touched, path)
 		}
 	}

@@ -68,7 +68,7 @@ func ModulesOf(dir string, record *cache.Recorder) Modules {
 			found.addReplacements(workRoot, work.Replace)
 			for _, use := range work.Use {
 				folder := userfile.RealPath(userfile.ResolvePath(workRoot, use.Path))
-				data, _ := record.ReadFile(filepath.Join(folder, "go.mod"), userfile.MaxSettings)
+				data, _ := record.ReadFile(filepath.Join(folder, "go.mod"), userfile.MaxSettings) // It is only a hint, and may be missing.
 				found.add(folder, modfile.ModulePath(data))
 			}
 		}
@@ -90,7 +90,7 @@ func findWorkspace(root string, record *cache.Recorder) string {
 	} else if filepath.IsAbs(chosen) {
 		return chosen
 	}
-	home, _ := os.UserHomeDir()
+	home, _ := os.UserHomeDir() // Without one, it is "".
 	exists := record.Exists
 	for dir := root; ; dir = filepath.Dir(dir) {
 		isTop := dir == filepath.Dir(dir)
@@ -107,7 +107,8 @@ func findWorkspace(root string, record *cache.Recorder) string {
 }
 
 func (m *Modules) add(folder, path string) {
-	if m.Folders = append(m.Folders, folder); path != "" {
+	m.Folders = append(m.Folders, folder)
+	if path != "" {
 		m.Paths = append(m.Paths, path)
 	}
 }

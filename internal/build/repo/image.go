@@ -39,7 +39,7 @@ func dockerfile(config provider.Config, imageFiles []plan.ImageFile, baseImage, 
 		baseImage = cmp.Or(baseImage, goImage)
 		lines = append(lines, "FROM "+goImage+" AS tilt-helper", helper)
 	}
-	entrypoint, _ := json.Marshal(supervisor.Entrypoint)
+	entrypoint, _ := json.Marshal(supervisor.Entrypoint) // This value can always be encoded.
 	lines = append(lines,
 		"FROM "+cmp.Or(baseImage, officialImages+"alpine:3")+" AS tilt",
 		"USER 0:0",
@@ -50,7 +50,7 @@ func dockerfile(config provider.Config, imageFiles []plan.ImageFile, baseImage, 
 		fmt.Sprintf("COPY --chown=%s . /", nonRootUser),
 	)
 	for _, file := range imageFiles {
-		paths, _ := json.Marshal([]string{file.Staged, file.To})
+		paths, _ := json.Marshal([]string{file.Staged, file.To}) // This value can always be encoded.
 		lines = append(lines, "COPY "+string(paths))
 	}
 	lines = append(lines, build, "USER "+nonRootUser, "ENTRYPOINT "+string(entrypoint))
@@ -98,7 +98,9 @@ func (p Planner) planImageFiles(build *plan.Build) error {
 				"correct the path, which starts at the provider's folder"))
 		}
 
-		if info, err := os.Stat(file.From); strings.HasSuffix(file.To, "/") && (err != nil || !info.IsDir()) {
+		info, err := os.Stat(file.From)
+		isFile := err != nil || !info.IsDir()
+		if strings.HasSuffix(file.To, "/") && isFile {
 			file.To += filepath.Base(file.From)
 		}
 		build.ImageFiles = append(build.ImageFiles, file)

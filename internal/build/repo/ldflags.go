@@ -56,7 +56,8 @@ func substituteFlags(template *subst.Template, lookup subst.Lookup) (_ string, e
 	restore := strings.NewReplacer(pairs...).Replace
 
 	flags := compile.ReplaceWords(shielded, func(typed, word string) string {
-		if !strings.Contains(typed, "\x00") || typed[0] == 0 && strings.HasPrefix(restore(typed), "-") {
+		isFlags := typed[0] == 0 && strings.HasPrefix(restore(typed), "-")
+		if !strings.Contains(typed, "\x00") || isFlags {
 			return restore(typed)
 		}
 		quoted, quoteErr := compile.QuoteWord(restore(word))

@@ -2,7 +2,6 @@ package repo
 
 import (
 	"go/build"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -24,7 +23,8 @@ const CommandsFolder = "cmd"
 func IsAside(inside string) bool {
 	aside := []string{"test", "tests", "testdata", "e2e", "hack", "tools", "vendor", "third_party", "example", "examples", "docs"}
 	return slices.ContainsFunc(strings.Split(inside, "/"), func(name string) bool {
-		return slices.Contains(aside, name) || name != "." && strings.HasPrefix(name, ".")
+		isHidden := name != "." && strings.HasPrefix(name, ".")
+		return slices.Contains(aside, name) || isHidden
 	})
 }
 
@@ -84,7 +84,8 @@ func IsMain(folder string, record *cache.Recorder) bool {
 	hasMainFile := record.Exists(filepath.Join(folder, "main.go"))
 	found, _ := build.ImportDir(folder, 0) // The compiler reports what is wrong with it.
 	if found.Name != "main" || len(found.GoFiles) == 0 {
-		return hasMainFile && (found.Name == "" || found.Name == "main")
+		mayBeMain := found.Name == "" || found.Name == "main"
+		return hasMainFile && mayBeMain
 	}
 	return hasMainFile || record.Exists(filepath.Join(folder, found.GoFiles[0]))
 }
@@ -123,8 +124,8 @@ func builtByDockerfile(dir, root string, record *cache.Recorder) (mains []string
 			if home == "" || len(mains) > 0 {
 				break
 			}
-			text, _ := record.ReadFile(filepath.Join(home, name), userfile.MaxSettings)
-			stages, _ := ParseDockerfile(text) // It is only a hint, so one that is missing or broken says nothing.
+			text, _ := record.ReadFile(filepath.Join(home, name), userfile.MaxSettings) // It is only a hint, and may be missing.
+			stages, _ := ParseDockerfile(text)                                          // It is only a hint, so one that is missing or broken says nothing.
 			for _, call := range GoBuilds(stages) {
 				if folder := sourceOf(call, home); files.IsWithin(folder, dir) && IsMain(folder, record) {
 					mains = append(mains, folder)
@@ -153,14 +154,14 @@ func sourceOf(call GoBuild, home string) string {
 
 // startsManager reports whether a package makes a manager of controller-runtime.
 func startsManager(folder string) bool {
-	found, _ := build.ImportDir(folder, 0)
+	found, _ := build.ImportDir(folder, 0) // The compiler reports what is wrong with it.
 	if !slices.ContainsFunc(found.Imports, func(imported string) bool { return strings.Contains(imported, "/controller-runtime") }) {
 		return false
 	}
 
 	call := regexp.MustCompile(`(?m)^[^/\n]*(\.NewManager|[mM]anager\.New)\(`)
 	return slices.ContainsFunc(found.GoFiles, func(name string) bool {
-		source, _ := os.ReadFile(filepath.Join(folder, name))
+		source := files.ReadOrEmpty(filepath.Join(folder, name))
 		return call.Match(source)
 	})
 }
@@ -175,7 +176,7 @@ func (m localModule) reachesManager(folder string) bool {
 			return true
 		}
 
-		found, _ := build.ImportDir(queue[i], 0)
+		found, _ := build.ImportDir(queue[i], 0) // The compiler reports what is wrong with it.
 		for _, imported := range found.Imports {
 			inside, isOwn := strings.CutPrefix(imported, m.path+"/")
 			if next := filepath.Join(m.root, inside); isOwn && !slices.Contains(queue, next) {

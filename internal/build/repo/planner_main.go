@@ -38,7 +38,7 @@ func (p Planner) findMain() (string, error) {
 	}
 
 	for i, folder := range others {
-		others[i], _ = filepath.Rel(p.Context, folder)
+		others[i], _ = filepath.Rel(p.Context, folder) // Both paths are absolute.
 	}
 	listed, cure := "`"+strings.Join(others, "`, `")+"`", GoMainCure(p.Name, others[len(others)-1])
 	if main != "" {

@@ -128,7 +128,7 @@ func (c *Cluster) Stop(ctx context.Context) error {
 }
 
 func (c *Cluster) stop() error {
-	_ = os.Remove(c.keepFile())
+	_ = os.Remove(c.keepFile()) // There may be none.
 	return c.stopPrograms(programNames)
 }
 
@@ -183,7 +183,7 @@ func (c *Cluster) start(ctx context.Context) error {
 
 	// The wish to keep it running ends with the last of its programs, as at a reboot.
 	if len(c.Missing()) == 0 {
-		_ = os.Remove(c.keepFile())
+		_ = os.Remove(c.keepFile()) // There may be none.
 	}
 
 	wasServing := c.isServing()

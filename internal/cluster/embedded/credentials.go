@@ -46,11 +46,12 @@ func (c *Cluster) writeFiles(ctx context.Context, current state) error {
 	// The key and the token are made at the first start. The key is taken from a certificate that nobody uses.
 	signingKey, _ := os.ReadFile(c.path(signingKeyFile))
 	if len(signingKey) == 0 {
-		if _, signingKey, err = ca.Issue(time.Now(), "service-accounts"); err != nil {
+		_, signingKey, err = ca.Issue(time.Now(), "service-accounts")
+		if err != nil {
 			return err
 		}
 	}
-	tokens, _ := os.ReadFile(c.path(tokensFile))
+	tokens := files.ReadOrEmpty(c.path(tokensFile))
 	token, _, _ := strings.Cut(string(tokens), ",")
 	token = cmp.Or(token, rand.Text())
 

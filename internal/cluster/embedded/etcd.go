@@ -38,7 +38,8 @@ func (v etcdVersion) atLeast(other string) bool { return semver.Compare(string(v
 // Only the cache sends the bookmarks that keep an idle watch's version fresh. Without them etcd's compaction overtakes
 // that version, and the informer lists again.
 func (v etcdVersion) allowsWatchCache() bool {
-	return v.atLeast("v3.5.13") || v.atLeast("v3.4.31") && !v.atLeast("v3.5.0-0")
+	hasBackport := v.atLeast("v3.4.31") && !v.atLeast("v3.5.0-0")
+	return v.atLeast("v3.5.13") || hasBackport
 }
 
 func etcdFlags(version etcdVersion) []string {

@@ -45,7 +45,7 @@ func (p process) hasCrashed() bool {
 
 // endError says that the program has ended, with its last words.
 func (p process) endError() error {
-	data, _ := os.ReadFile(p.logFile())
+	data := files.ReadOrEmpty(p.logFile())
 	tail := strings.TrimSpace(string(data[max(0, len(data)-1500):]))
 	return errors.Errorf("%s has ended. Its log, %s, ends with:\n%s", p.name, p.logFile(), tail)
 }
@@ -89,7 +89,7 @@ func startDetached(cmd *exec.Cmd) error {
 // signal sends a signal to the program, unless its ID is now another process's. That can be so while the lock is held:
 // by a wrapper's child, or by the program in another container.
 func (p process) signal(signal syscall.Signal) {
-	text, _ := os.ReadFile(p.pidFile())
+	text := files.ReadOrEmpty(p.pidFile())
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil || pid <= 1 {
 		return // The shell has not written it yet.

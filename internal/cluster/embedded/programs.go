@@ -51,7 +51,7 @@ func installedPrograms(current state) map[string]string {
 		found := map[string]string{}
 		for _, name := range programNames {
 			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-				found[name], _ = filepath.Abs(path)
+				found[name], _ = filepath.Abs(path) // It fails only with no working directory.
 			}
 		}
 		return found
@@ -146,7 +146,8 @@ func (c *Cluster) findPrograms(ctx context.Context, current *state) (programs ma
 	if current.Data == (minors{}) {
 		current.Data = c.loggedMinors()
 	}
-	if current.Data, err = checkVersions(ctx, installed, current.Data); err != nil {
+	current.Data, err = checkVersions(ctx, installed, current.Data)
+	if err != nil {
 		return nil, err
 	}
 

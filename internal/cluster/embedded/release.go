@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -96,8 +97,8 @@ func mirror() (*url.URL, error) {
 
 	// The message leaves out the value, since a password that is not escaped can end up in any part of a URL.
 	address, err := url.Parse(value)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" ||
-		strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") {
+	isWeb := err == nil && slices.Contains([]string{"http", "https"}, address.Scheme) && address.Host != ""
+	if !isWeb || strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") {
 		return nil, errors.New(mirrorVariable + " must be off, or an http or https URL with any password percent-encoded")
 	}
 	return address, nil

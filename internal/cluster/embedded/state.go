@@ -55,7 +55,7 @@ func readState(dir string) (stored state, isWhole bool) {
 // NeededTools returns the names of the folders among the user cache's tools on which this user's clusters run.
 func NeededTools() []string {
 	root := filepath.Dir(loop.Of("/").ClusterDir())
-	clusters, _ := os.ReadDir(root)
+	clusters := files.ListOrEmpty(root)
 
 	var needed []string
 	for _, each := range clusters {
@@ -85,8 +85,7 @@ func (c *Cluster) loadState() (state, error) {
 
 // mentionOrphans names the clusters whose working directory has gone. One may be this folder's, from before a move.
 func (c *Cluster) mentionOrphans() {
-	siblings, _ := os.ReadDir(filepath.Dir(c.Dir))
-	for _, sibling := range siblings {
+	for _, sibling := range files.ListOrEmpty(filepath.Dir(c.Dir)) {
 		dir := filepath.Join(filepath.Dir(c.Dir), sibling.Name())
 		other, _ := readState(dir)
 		if other.Project == "" {
@@ -105,7 +104,8 @@ func (c *Cluster) choosePort(ctx context.Context, current *state) error {
 	if old != 0 && !loop.IsPortTaken("tcp", "127.0.0.1", old) {
 		return nil
 	}
-	if current.Port = loop.FreePort(firstPort, portCount, c.Dir, nil); current.Port == 0 {
+	current.Port = loop.FreePort(firstPort, portCount, c.Dir, nil)
+	if current.Port == 0 {
 		return errors.Errorf("no port from %d to %d is free", firstPort, firstPort+portCount-1)
 	}
 	if old != 0 {

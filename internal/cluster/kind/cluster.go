@@ -61,7 +61,8 @@ func (c *Cluster) Up(ctx context.Context) error {
 	}
 	exists, err := c.exists()
 	if !exists {
-		if err = stderrors.Join(c.checkPorts(ctx, config), c.checkSocket(config), err); err != nil {
+		err = stderrors.Join(c.checkPorts(ctx, config), c.checkSocket(config), err)
+		if err != nil {
 			return err
 		}
 		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithWaitForReady(5*time.Minute))

@@ -32,7 +32,7 @@ func Preload(ctx context.Context, containers command.Engine, cluster, image stri
 		return err
 	}
 	image = fullName(image)
-	has, _ := containers.Run(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image)
+	has, _ := containers.Run(ctx, "image", "inspect", "--format", "{{.Os}}/{{.Architecture}}", image) // An engine that fails tells nothing.
 	if has != platform {
 		if _, err := containers.Run(ctx, "pull", "--platform="+platform, image); err != nil {
 			return err
@@ -64,7 +64,8 @@ func LoadImage(ctx context.Context, containers command.Engine, cluster, image st
 
 // findNodes returns a cluster's nodes and their platform.
 func findNodes(containers command.Engine, cluster string) (found []nodes.Node, platform string, err error) {
-	if found, err = NodeProvider(containers, kindlog.NoopLogger{}).ListInternalNodes(cluster); err != nil {
+	found, err = NodeProvider(containers, kindlog.NoopLogger{}).ListInternalNodes(cluster)
+	if err != nil {
 		return nil, "", err
 	}
 	if len(found) == 0 {
@@ -87,7 +88,7 @@ func loadInto(ctx context.Context, containers command.Engine, targets []nodes.No
 	// Docker's containerd store would save the index of all platforms with the layers of one, which a node refuses.
 	// The flag that prevents it came with API 1.48.
 	if containers != "podman" {
-		api, _ := containers.Run(ctx, "version", "--format", "{{.Client.APIVersion}}")
+		api, _ := containers.Run(ctx, "version", "--format", "{{.Client.APIVersion}}") // An engine that fails tells nothing.
 		if semver.Compare("v"+api, "v1.48") >= 0 {
 			save = append(save, "--platform="+platform)
 		}

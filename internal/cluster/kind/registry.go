@@ -19,7 +19,7 @@ func (c *Cluster) registryName() string { return c.name() + "-registry" }
 // registryState tells whether the registry runs, and its port on this machine. That is "" if there is no registry.
 func (c *Cluster) registryState(ctx context.Context) (running bool, port string) {
 	const format = `{{.State.Running}} {{range index .HostConfig.PortBindings "5000/tcp"}}{{.HostPort}}{{end}}`
-	output, _ := c.engine.Run(ctx, "container", "inspect", "--format", format, c.registryName())
+	output, _ := c.engine.Run(ctx, "container", "inspect", "--format", format, c.registryName()) // An engine that fails tells nothing.
 	state, port, _ := strings.Cut(output, " ")
 	return state == "true", port
 }

@@ -52,6 +52,7 @@ func (e *Endpoint) canMove(p purpose) bool {
 		return true
 	}
 	source := readSource(e.provider.Build, compile.ReadSources(e.dir, e.provider))
-	return source.namesFlag(p) || p == webhooks && source.hasWebhookServer ||
-		source.mayFixPort(p, e.inPod(p)) && len(source.servers()) > 0
+	servesWebhooks := p == webhooks && source.hasWebhookServer
+	mayFixIt := source.mayFixPort(p, e.inPod(p)) && len(source.servers()) > 0
+	return source.namesFlag(p) || servesWebhooks || mayFixIt
 }

@@ -31,7 +31,8 @@ func (c Code) PathsIn(folder string) (hasFlag bool, fixedAt finding.Position) {
 	fixed := c.source.literals(strings.TrimSuffix(folder, "/"), func(found literal, parents []ast.Node) bool {
 		_, isDefault := flagOf(parents)
 		isIn := files.IsWithin(strings.Trim(found.text, "\"`"), folder)
-		hasFlag = hasFlag || isIn && isDefault
+		isFlagsDefault := isIn && isDefault
+		hasFlag = hasFlag || isFlagsDefault
 		return isIn && !isDefault
 	})
 	if len(fixed) > 0 {

@@ -58,7 +58,8 @@ const (
 
 // Resolve settles the address and the ports.
 func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, occasion Occasion) (err error) {
-	if e.help, err = ReadHelp(ctx, e.dir, e.provider); err != nil {
+	e.help, err = ReadHelp(ctx, e.dir, e.provider)
+	if err != nil {
 		return err
 	}
 
@@ -66,7 +67,8 @@ func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, occasion Oc
 		// Asking the engine is slow, so a restart trusts the answer that the last apply got.
 		cluster := digest.Of(client.Name, client.Cluster.Server, e.plan.Cluster)
 		if occasion == Applying || e.ports.AddressFor != cluster {
-			if e.ports.Address, err = Address(ctx, client, e.plan.Cluster); err != nil {
+			e.ports.Address, err = Address(ctx, client, e.plan.Cluster)
+			if err != nil {
 				return err
 			}
 			e.ports.AddressFor = cluster

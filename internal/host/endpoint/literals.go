@@ -7,7 +7,6 @@ import (
 	"go/token"
 	"go/types"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -50,12 +50,12 @@ func readSource(build *plan.Build, recorded compile.Sources) source {
 	// The compiler reports whatever cannot be read here.
 	modules := map[string]string{}
 	for _, folder := range build.Modules {
-		goMod, _ := os.ReadFile(filepath.Join(folder, "go.mod"))
+		goMod := files.ReadOrEmpty(filepath.Join(folder, "go.mod"))
 		modules[modfile.ModulePath(goMod)] = folder
 	}
 	for folders := []string{build.Main}; len(folders) > 0; folders = folders[1:] {
 		for _, path := range s.readPackage(folders[0]) {
-			file, _ := parser.ParseFile(token.NewFileSet(), path, s.files[path], parser.ImportsOnly)
+			file, _ := parser.ParseFile(token.NewFileSet(), path, s.files[path], parser.ImportsOnly) // The compiler reports a mistake.
 			for _, imported := range importsOf(file) {
 				for module, folder := range modules {
 					if rest, isInModule := strings.CutPrefix(imported+"/", module+"/"); isInModule {
@@ -71,11 +71,10 @@ func readSource(build *plan.Build, recorded compile.Sources) source {
 
 // readPackage reads the Go files in a folder that have not been read yet, and returns their paths.
 func (s source) readPackage(folder string) (paths []string) {
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
+	for _, entry := range files.ListOrEmpty(folder) {
 		path := filepath.Join(folder, entry.Name())
 		if _, isRead := s.files[path]; !isRead && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-			s.files[path], _ = os.ReadFile(path)
+			s.files[path] = files.ReadOrEmpty(path)
 			paths = append(paths, path)
 		}
 	}
@@ -159,7 +158,8 @@ func (s source) mayFixPort(p purpose, port int) bool {
 func (s source) certDirLiterals() []literal {
 	return s.literals(workload.DefaultCertDir[1:], func(found literal, parents []ast.Node) bool {
 		_, isDefault := flagOf(parents)
-		isOwn := filepath.Dir(found.Filename) == s.main && !isDefault || isWebhookOption(parents, "CertDir")
+		isInMain := filepath.Dir(found.Filename) == s.main && !isDefault
+		isOwn := isInMain || isWebhookOption(parents, "CertDir")
 		return isOwn && strings.Trim(found.text, "\"`/") == workload.DefaultCertDir[1:]
 	})
 }

@@ -60,7 +60,9 @@ func (e *Endpoint) Overlay(
 	m := mover{ports: ports, toLoopback: e.inPod(webhooks) != 0 && e.plan.Cluster.Embedded && e.plan.Cluster.HostAddress == ""}
 	servers = slices.DeleteFunc(servers, func(each server) bool {
 		isLikely := each.form != asAddress || filepath.Dir(each.start.Filename) == source.main
-		return len(fixed) == 0 && (!isLikely || !movesDefault && !m.toLoopback)
+		staysAsItIs := !movesDefault && !m.toLoopback
+		needsNoChange := !isLikely || staysAsItIs
+		return len(fixed) == 0 && needsNoChange
 	})
 	edits := m.edits(source, servers)
 	e.logMoves(m, fixed, servers)
@@ -99,7 +101,8 @@ func (e *Endpoint) mustMoveMetrics(source source, servers []server) bool {
 		return false
 	}
 	takesOptions := func(each server) bool { return each.form == asOptions }
-	return slices.ContainsFunc(servers, takesOptions) || len(servers) > 0 && source.mayFixPort(metrics, defaultMetricsPort)
+	mayFixIt := len(servers) > 0 && source.mayFixPort(metrics, defaultMetricsPort)
+	return slices.ContainsFunc(servers, takesOptions) || mayFixIt
 }
 
 // compilePorts settles and stores the ports that go into the binary, and returns them by the pod's.

@@ -109,15 +109,17 @@ func (e *Endpoint) userFlag(names []string) string {
 func (e *Endpoint) userPort(p purpose) (port int, isSet bool) {
 	name := e.userFlag(p.flags())
 	value := workload.FlagValue(e.Container.Args, name)
-	port, _ = strconv.Atoi(value[strings.LastIndex(value, ":")+1:])
+	port, _ = strconv.Atoi(value[strings.LastIndex(value, ":")+1:]) // Text that is no number gives 0.
 	return max(port, 0), name != ""
 }
 
 // assign makes sure that the provider has a port of its own for a purpose. With mustBeFree, a taken one is replaced.
 func (e *Endpoint) assign(ctx context.Context, p purpose, mustBeFree bool) (err error) {
 	used := e.portsOfOthers()
-	if port := e.ports.Assigned[p]; port != 0 && used[port] == "" && (!mustBeFree || !loop.IsPortTaken("tcp", "", port)) {
-		return nil
+	if port := e.ports.Assigned[p]; port != 0 && used[port] == "" {
+		if !mustBeFree || !loop.IsPortTaken("tcp", "", port) {
+			return nil
+		}
 	}
 
 	e.ports.Assigned[p], err = loop.Of(e.dir).Reserve(ctx, loop.PortRequest{

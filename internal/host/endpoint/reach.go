@@ -30,7 +30,7 @@ func CheckReach(ctx context.Context, client *kube.Client, address string) error 
 	go func() {
 		if connection, err := listener.Accept(); err == nil {
 			close(called)
-			_ = connection.Close()
+			_ = connection.Close() // Nothing is lost if that fails.
 		}
 	}()
 

@@ -99,7 +99,7 @@ type imports map[string]string
 func importsOf(file *ast.File) imports {
 	paths := imports{}
 	for _, imported := range file.Imports {
-		full, _ := strconv.Unquote(imported.Path.Value)
+		full, _ := strconv.Unquote(imported.Path.Value) // It has been parsed as a quoted string.
 		given := ""
 		if imported.Name != nil {
 			given = imported.Name.Name

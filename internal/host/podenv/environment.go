@@ -118,7 +118,7 @@ func (p *Pod) field(path string) string {
 	case "spec.serviceAccountName":
 		return p.Container.ServiceAccount()
 	case "spec.nodeName":
-		name, _ := os.Hostname()
+		name, _ := os.Hostname() // Without one, the name is empty.
 		return name
 	}
 	// The remaining fields are the pod's and the node's addresses.

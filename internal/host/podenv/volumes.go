@@ -82,9 +82,10 @@ func Mounts(c workload.Container) iter.Seq2[corev1.VolumeMount, corev1.Volume] {
 
 // contentOf returns the files that a mount has now.
 func (p *Pod) contentOf(ctx context.Context, mount corev1.VolumeMount, volume corev1.Volume) (content Volume, err error) {
-	isCertificate := filepath.Clean(mount.MountPath) == workload.DefaultCertDir ||
-		volume.Secret != nil && slices.Contains(p.CertificateSecrets, volume.Secret.SecretName)
-	if content = p.Certificate; !isCertificate {
+	isCertificateSecret := volume.Secret != nil && slices.Contains(p.CertificateSecrets, volume.Secret.SecretName)
+	isCertificate := filepath.Clean(mount.MountPath) == workload.DefaultCertDir || isCertificateSecret
+	content = p.Certificate
+	if !isCertificate {
 		content, err = p.volumeFiles(ctx, volume)
 	}
 

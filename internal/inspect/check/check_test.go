@@ -92,6 +92,7 @@ func TestWhichWritesAreALoop(t *testing.T) {
 			}
 
 			s.api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+				w.Header().Set("Content-Type", "application/json")
 				fmt.Fprintln(w, `{"type": "ADDED", "object": {"kind": "Thing", "status": `+stateOf(c.state, 0)+`}}`)
 				for i := 1; i <= c.writes; i++ {
 					if write(i, 0); c.state != nil {

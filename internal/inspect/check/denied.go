@@ -86,7 +86,8 @@ func (c *Checker) findDenials(ctx context.Context) (findings []Finding, doubt st
 		isDenied := d.Last.After(c.Launched(provider))
 		if isDenied {
 			var err error
-			if isDenied, err = c.Client.Denies(ctx, d.Example); err != nil {
+			isDenied, err = c.Client.Denies(ctx, d.Example)
+			if err != nil {
 				return nil, "", err
 			}
 		}

@@ -89,7 +89,8 @@ func (s *sample) see(object map[string]any) {
 
 // count notes how a state differs from the one before.
 func (s *sample) count(fields map[string]string, state string) {
-	if s.changes++; state == s.state {
+	s.changes++
+	if state == s.state {
 		s.touches++
 	} else if s.states[state] {
 		s.returns++

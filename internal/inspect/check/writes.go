@@ -76,7 +76,8 @@ func (w *writes) note(r logs.AuditedRequest, now time.Time) {
 		w.streaks[key] = s
 	}
 	s.version, s.last = r.Version, r.At
-	if s.byUser[r.User]++; !s.isSuspect() {
+	s.byUser[r.User]++
+	if !s.isSuspect() {
 		w.others++
 	}
 }

@@ -64,7 +64,7 @@ func parseAuditLine(line string) (r AuditedRequest, isRequest bool) {
 		case "uri":
 			uri = value
 		case "response":
-			r.Code, _ = strconv.Atoi(value)
+			r.Code, _ = strconv.Atoi(value) // Text that is no number gives 0.
 		}
 	}
 

@@ -168,7 +168,7 @@ func (e *Entry) readKlog(text string) {
 // klogValue splits off a value: a quoted one, several lines between < and >, JSON, or a word.
 func klogValue(text string) (value, rest string) {
 	if quoted, err := strconv.QuotedPrefix(text); err == nil {
-		value, _ = strconv.Unquote(quoted)
+		value, _ = strconv.Unquote(quoted) // It has been parsed as a quoted string.
 		return value, text[len(quoted):]
 	}
 	if lines, isBlock := strings.CutPrefix(text, "<\n\t"); isBlock {
@@ -191,7 +191,8 @@ func (e *Entry) readZap(columns []string) {
 	if last > 0 && e.readJSON(columns[last]) {
 		last--
 	}
-	if e.Message = columns[last]; last > 0 {
+	e.Message = columns[last]
+	if last > 0 {
 		e.add("logger", strings.Join(columns[:last], " "))
 	}
 }
@@ -229,7 +230,8 @@ func plain(raw json.RawMessage) string {
 	}
 	var object struct{ Name, Namespace string }
 	decoder := json.NewDecoder(strings.NewReader(string(raw)))
-	if decoder.DisallowUnknownFields(); decoder.Decode(&object) == nil && object.Name != "" {
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&object) == nil && object.Name != "" {
 		return strings.TrimPrefix(object.Namespace+"/"+object.Name, "/")
 	}
 	return string(raw)

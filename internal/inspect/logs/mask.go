@@ -52,7 +52,8 @@ func (e *Entry) isName(field Field) bool {
 		return e.Field("controller") != ""
 	case kindKey.MatchString(field.Key):
 		isReconciled := field.Key == e.Field("controllerKind")
-		return objectName.MatchString(field.Value) && (isReconciled || strings.Contains(field.Value, "/"))
+		namesObject := isReconciled || strings.Contains(field.Value, "/")
+		return objectName.MatchString(field.Value) && namesObject
 	}
 	return false
 }
@@ -84,7 +85,7 @@ func maskLine(masker *redact.Masker, line string) string {
 	for _, field := range fields {
 		// A string always fits into JSON.
 		key, _ := json.Marshal(field.Key)
-		value, _ := json.Marshal(field.Value)
+		value, _ := json.Marshal(field.Value) // This value can always be encoded.
 		pairs = append(pairs, string(key)+":"+string(value))
 	}
 	return "{" + strings.Join(pairs, ",") + "}"

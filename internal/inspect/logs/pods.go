@@ -39,7 +39,9 @@ type podLines struct {
 // AddPods adds what the cluster has kept of a provider's pods: the controller's container if it is known, and else all.
 func (s *Stream) AddPods(ctx context.Context, client *kube.Client, provider *plan.Provider) {
 	for _, container := range workload.OfProvider(provider) {
-		if c := provider.Controller; c == nil || c.Name == container.Object.GetName() && c.Container == container.Name {
+		c := provider.Controller
+		isController := c != nil && c.Name == container.Object.GetName() && c.Container == container.Name
+		if c == nil || isController {
 			s.sources = append(s.sources, &source{provider: provider.Name, lines: &podLines{ctx: ctx, client: client, container: container}})
 		}
 	}
@@ -104,7 +106,8 @@ func (p *podLines) ask() error {
 // warnOf tells of a failure, unless it is the same as the last.
 func (p *podLines) warnOf(err error) {
 	if trouble := fmt.Sprint(err); trouble != p.trouble {
-		if p.trouble = trouble; err != nil && p.ctx.Err() == nil {
+		p.trouble = trouble
+		if err != nil && p.ctx.Err() == nil {
 			fmt.Fprintf(p.client.Log, "Warning: the log of %s cannot be read: %v\n", p.container.Object.Ref(), err)
 		}
 	}
@@ -112,7 +115,7 @@ func (p *podLines) warnOf(err error) {
 
 func (p *podLines) Close() {
 	if p.body != nil {
-		_ = p.body.Close()
+		_ = p.body.Close() // Nothing is lost if that fails.
 		p.body = nil
 	}
 }

@@ -21,7 +21,8 @@ func encoded(text string) string { return base64.StdEncoding.EncodeToString([]by
 func TestTheClustersSecretsAreMaskedInEachProcessThatFollowsThem(t *testing.T) {
 	api := fakeapi.Start(t)
 	api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		fmt.Fprintf(w, `{"type": "DELETED", "object": {"data": {"value": %q, "region": %q}}}`, encoded("hunter2-cloud"), encoded("north-east-1"))
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"type": "DELETED", "object": {"kind": "Secret", "data": {"value": %q, "region": %q}}}`, encoded("hunter2-cloud"), encoded("north-east-1"))
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 		return true

@@ -93,7 +93,10 @@ func (s *Stream) Entries(ctx context.Context) iter.Seq[*Entry] {
 		for ctx.Err() == nil {
 			var oldest *source
 			for _, each := range s.sources {
-				if each.next != nil && (oldest == nil || each.next.At.Before(oldest.next.At)) {
+				if each.next == nil {
+					continue
+				}
+				if oldest == nil || each.next.At.Before(oldest.next.At) {
 					oldest = each
 				}
 			}
@@ -103,7 +106,8 @@ func (s *Stream) Entries(ctx context.Context) iter.Seq[*Entry] {
 
 			entry := oldest.next
 			oldest.next = nil
-			if oldest.fill(); !yield(entry) {
+			oldest.fill()
+			if !yield(entry) {
 				return
 			}
 		}

@@ -130,7 +130,7 @@ func outage(provider *plan.Provider, report status.Report, kind string) (message
 
 func (c *causes) addPaused(o *Object) {
 	var spec struct{ Paused bool }
-	_ = json.Unmarshal(o.body.Spec, &spec)
+	_ = json.Unmarshal(o.body.Spec, &spec) // What is malformed counts as missing.
 	if _, isPaused := o.meta.Annotations[pausedAnnotation]; isPaused {
 		c.add("paused", o.Kind, o, fmt.Sprintf("%s is paused by an annotation", o), fmt.Sprintf("run `kubectl annotate %s %s-`", o.kubectlName(), pausedAnnotation))
 	} else if spec.Paused {
@@ -160,7 +160,9 @@ func (c *causes) addHeld(o *Object) {
 // addMissing adds an object that does not exist, if something waits for it. A Cluster that is being deleted loses its
 // objects one by one, and an old MachineSet outlives its template.
 func (c *causes) addMissing(o *Object) {
-	if root := c.objects[0]; o.State != Missing || root.State == Deleting || root.State == Ready && !root.hasBelow(NotReady) {
+	root := c.objects[0]
+	isAllReady := root.State == Ready && !root.hasBelow(NotReady)
+	if o.State != Missing || root.State == Deleting || isAllReady {
 		return
 	}
 	cure := "create it, or correct the reference"

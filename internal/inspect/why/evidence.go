@@ -36,7 +36,8 @@ type Line struct {
 // fold adds a line to the distinct ones, which are in the order of their last times. An error is the last to be dropped.
 func fold(lines []Line, line Line) []Line {
 	if i := slices.IndexFunc(lines, func(l Line) bool { return l.From == line.From && l.Text == line.Text }); i >= 0 {
-		if line.Count += lines[i].Count; lines[i].Last.After(line.Last) {
+		line.Count += lines[i].Count
+		if lines[i].Last.After(line.Last) {
 			line.Last = lines[i].Last
 		}
 		lines = slices.Delete(lines, i, i+1)

@@ -84,7 +84,7 @@ func addClass(into map[string]reference, spec json.RawMessage) {
 			ClassRef              reference
 		}
 	}
-	_ = json.Unmarshal(spec, &cluster)
+	_ = json.Unmarshal(spec, &cluster) // What is malformed counts as missing.
 	if topology := cluster.Topology; topology.Class+topology.ClassRef.Name != "" {
 		into["spec.topology"] = reference{
 			APIGroup: manifest.ClusterGroup, Kind: "ClusterClass",

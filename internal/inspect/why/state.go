@@ -69,7 +69,7 @@ func isAmiss(c storedCondition) bool {
 func (o *Object) judge(secrets *redact.Secrets) {
 	// A field that has another type than the contract's is left out, and the rest is read.
 	var status objectStatus
-	_ = json.Unmarshal(o.body.Status, &status)
+	_ = json.Unmarshal(o.body.Status, &status) // What is malformed counts as missing.
 	for _, c := range slices.Concat(status.V1beta2.Conditions, status.Conditions) {
 		if !slices.ContainsFunc(o.Conditions, func(newer Condition) bool { return newer.Type == c.Type }) {
 			o.Conditions = append(o.Conditions, Condition{
@@ -123,7 +123,8 @@ func (o *Object) readiness(status objectStatus) (state, reason string) {
 // account returns a condition that is amiss, among some types or among all for nil. One with a message comes first.
 func (o *Object) account(types []string) (account string) {
 	for _, c := range o.Conditions {
-		if c.IsAmiss && (types == nil || slices.Contains(types, c.Type)) {
+		isWanted := types == nil || slices.Contains(types, c.Type)
+		if c.IsAmiss && isWanted {
 			// Cluster API sums other conditions up as a list, which says it all.
 			if list, isList := strings.CutPrefix(c.Message, "* "); isList {
 				return strings.NewReplacer(": * ", ": ", " * ", "; ").Replace(list)
@@ -138,6 +139,7 @@ func (o *Object) account(types []string) (account string) {
 
 // needsController reports whether the Cluster waits for a controller's word on the object.
 func (o *Object) needsController() bool {
-	return o.meta.UID != "" &&
-		(o.rank() < lastRank || o.ref.Is(manifest.ClusterGroup, "Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"))
+	isMachinery := o.ref.Is(manifest.ClusterGroup, "Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool")
+	isReconciled := o.rank() < lastRank || isMachinery
+	return o.meta.UID != "" && isReconciled
 }

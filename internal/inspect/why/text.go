@@ -40,7 +40,8 @@ func (r *Report) Text() string {
 			label = "\nCause:"
 		}
 		fmt.Fprintf(&text, "%s %s%s\n", label, cut(cause.Message, causeWidth), andMore(cause.More))
-		if cause.Cure != "" && (i == 0 || cause.Type != r.Causes[i-1].Type) {
+		isFirstOfType := i == 0 || cause.Type != r.Causes[i-1].Type
+		if cause.Cure != "" && isFirstOfType {
 			fmt.Fprintf(&text, "       %s\n", cause.Cure)
 		}
 	}
@@ -132,7 +133,8 @@ func (o *Object) writeTree(to *tabwriter.Writer, branch, indent string, more int
 	alike := map[string]int{}
 	for _, child := range o.children {
 		if shape := child.shape(); shape != "" {
-			if alike[shape]++; alike[shape] == 1 {
+			alike[shape]++
+			if alike[shape] == 1 {
 				shown = append(shown, child)
 			}
 		}

@@ -111,7 +111,8 @@ func (t *Tree) addOwn(census *kube.Census, cluster string) (root *Object) {
 		for _, owner := range meta.OwnerReferences {
 			owned[owner.UID] = append(owned[owner.UID], ref)
 		}
-		if ref.IsCluster() && ref.Name == cluster || meta.Labels[clusterLabel] == cluster {
+		isRoot := ref.IsCluster() && ref.Name == cluster
+		if isRoot || meta.Labels[clusterLabel] == cluster {
 			queue = append(queue, ref)
 		}
 	}
@@ -172,12 +173,14 @@ func (t *Tree) read(ctx context.Context, o *Object) error {
 		if err != nil {
 			return err
 		}
-		if o.isMissing = !found; found {
+		o.isMissing = !found
+		if found {
 			o.meta, o.body = read.Metadata, read.body
 		}
 	case !o.isOwn:
 		meta, err := t.client.Metadata(ctx, o.ref)
-		if o.isMissing = meta == nil && err == nil; meta == nil {
+		o.isMissing = meta == nil && err == nil
+		if meta == nil {
 			return err
 		}
 		o.meta = *meta
@@ -209,7 +212,8 @@ func (t *Tree) arrange(root *Object) {
 		if isPlaced[o] {
 			return
 		}
-		if isPlaced[o], t.objects = true, append(t.objects, o); parent != nil {
+		isPlaced[o], t.objects = true, append(t.objects, o)
+		if parent != nil {
 			o.Depth, parent.children = parent.Depth+1, append(parent.children, o)
 		}
 		for _, child := range below[o] {
@@ -231,7 +235,8 @@ func (o *Object) parentIn(byUID map[types.UID]*Object) (parent *Object) {
 	}
 	for _, owner := range o.meta.OwnerReferences {
 		if found := byUID[owner.UID]; found != nil {
-			if parent = found; owner.Controller != nil && *owner.Controller {
+			parent = found
+			if owner.Controller != nil && *owner.Controller {
 				break
 			}
 		}

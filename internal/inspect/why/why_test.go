@@ -51,7 +51,8 @@ func newScene(t *testing.T, contract string) *scene {
 			t.Errorf("%s asks for a Secret's data", r.URL)
 		}
 		if strings.HasSuffix(r.URL.Path, "/events") {
-			fmt.Fprintf(w, `{"items": %s}`, s.events)
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "EventList", "items": %s}`, s.events)
 		}
 		return strings.HasSuffix(r.URL.Path, "/events")
 	})

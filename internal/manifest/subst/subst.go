@@ -166,7 +166,8 @@ func evaluateUse(use *parse.FuncNode, lookup Lookup, shield func(string) string)
 	args := make([]string, len(use.Args))
 	for i := range args {
 		var err error
-		if args[i], err = (&Template{nodes: use.Args[i : i+1]}).Text(lookup); err != nil {
+		args[i], err = (&Template{nodes: use.Args[i : i+1]}).Text(lookup)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -175,7 +176,8 @@ func evaluateUse(use *parse.FuncNode, lookup Lookup, shield func(string) string)
 	replacement := ""
 	if strings.HasPrefix(use.Name, "/") && len(args) == 2 && !strings.Contains(value, replacementMark) {
 		var err error
-		if replacement, err = evaluate(use.Args[1:], lookup, shield); err != nil {
+		replacement, err = evaluate(use.Args[1:], lookup, shield)
+		if err != nil {
 			return "", err
 		}
 		args[1] = replacementMark

@@ -103,7 +103,8 @@ func (s *substitution) restore(node *yaml.Node, key string, wantText bool) {
 			s.restore(name, "", true)
 			// Below properties, a schema names fields as it likes.
 			holdsText := key != "properties" && wantsText(node, name.Value, value.Kind)
-			s.restore(value, name.Value, holdsText || wantText && value.Kind == yaml.ScalarNode)
+			inheritsText := wantText && value.Kind == yaml.ScalarNode
+			s.restore(value, name.Value, holdsText || inheritsText)
 		}
 	}
 }
@@ -130,9 +131,11 @@ func (s *substitution) restoreScalar(node *yaml.Node, wantText bool) {
 	hasValue := strings.Contains(node.Value, s.prefix)
 	node.Value = s.restorer.Replace(node.Value)
 	isNullWord := node.Tag == "!!null" && node.Value != ""
+	isUntouched := !hasValue && !s.touched[node.Line]
+	isText := hasValue && !isNumberOrBoolean(node.Value)
 	switch {
-	case node.Style != 0 || isNullWord || node.Tag == "!!merge" || !hasValue && !s.touched[node.Line]:
-	case wantText || hasValue && !isNumberOrBoolean(node.Value):
+	case node.Style != 0 || isNullWord || node.Tag == "!!merge" || isUntouched:
+	case wantText || isText:
 		node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle
 	case hasValue:
 		node.Tag = ""
@@ -141,5 +144,6 @@ func (s *substitution) restoreScalar(node *yaml.Node, wantText bool) {
 
 func isNumberOrBoolean(text string) bool {
 	_, err := strconv.ParseFloat(text, 64)
-	return text == "true" || text == "false" || err == nil && json.Valid([]byte(text))
+	isNumber := err == nil && json.Valid([]byte(text))
+	return text == "true" || text == "false" || isNumber
 }

@@ -35,8 +35,8 @@ func (c Container) ServiceAccount() string {
 // OfProvider returns the containers in a provider's manifests, with their namespaces filled in. One that could not be
 // prepared has none.
 func OfProvider(provider *plan.Provider) []Container {
-	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...)
-	containers, _ := All(objects)
+	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...) // Applying reports manifests that cannot be read.
+	containers, _ := All(objects)                                  // Applying reports manifests that cannot be read.
 	for _, c := range containers {
 		c.Object.SetNamespace(cmp.Or(c.Object.GetNamespace(), provider.Namespace, "default"))
 	}
@@ -130,7 +130,8 @@ func (c Container) isNamedAfter(main string) bool {
 	if slices.Contains([]string{"manager", "controller", "controller-manager"}, main) {
 		return false
 	}
-	return len(c.Command) > 0 && path.Base(c.Command[0]) == main || strings.HasSuffix("-"+c.Object.GetName(), "-"+main)
+	runsMain := len(c.Command) > 0 && path.Base(c.Command[0]) == main
+	return runsMain || strings.HasSuffix("-"+c.Object.GetName(), "-"+main)
 }
 
 func filter(candidates []Container, test func(Container) bool) []Container {

@@ -27,7 +27,8 @@ func FlagValue(args []string, names ...string) (value string) {
 			continue
 		}
 		var inline bool
-		if _, value, inline = strings.Cut(arg, "="); !inline && i+1 < len(args) && FlagName(args[i+1]) == "" {
+		_, value, inline = strings.Cut(arg, "=")
+		if !inline && i+1 < len(args) && FlagName(args[i+1]) == "" {
 			value = args[i+1]
 		}
 	}

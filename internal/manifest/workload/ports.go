@@ -42,11 +42,12 @@ func (c Container) ReadyURL() string {
 // Metrics returns where the container serves its metrics.
 func (c Container) Metrics() (port int, scheme string) {
 	_, text, _ := net.SplitHostPort(FlagValue(c.Args, MetricsFlags...))
-	port, _ = strconv.Atoi(text)
+	port, _ = strconv.Atoi(text) // Text that is no number gives 0.
 	port = cmp.Or(port, c.PortNumber(intstr.FromString("metrics")), 8080)
 	insecure := FlagValue(c.Args, "insecure-diagnostics") == "true" || slices.Contains(c.Args, "--insecure-diagnostics") ||
 		FlagValue(c.Args, "metrics-secure") == "false"
-	if !insecure && (port == 8443 || FlagValue(c.Args, "diagnostics-address") != "") {
+	isSecureByDefault := port == 8443 || FlagValue(c.Args, "diagnostics-address") != ""
+	if !insecure && isSecureByDefault {
 		return port, "https"
 	}
 	return port, "http"

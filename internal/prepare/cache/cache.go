@@ -112,7 +112,8 @@ func lastSuccess[T any](s Store, id ID, keyDigest string) (last entry[T], reason
 	if s.NoCache {
 		return last, "the cache was turned off"
 	}
-	if last, reason = load[T](id.entryPath(s.Dir)); reason != "" {
+	last, reason = load[T](id.entryPath(s.Dir))
+	if reason != "" {
 		return last, reason
 	}
 

@@ -73,7 +73,7 @@ func (e entry[T]) write(path string) error {
 
 // ownIdentity identifies the running code. A version number is not enough, since all builds from a working tree share one.
 var ownIdentity = sync.OnceValue(func() string {
-	path, _ := os.Executable()
+	path, _ := os.Executable() // Without it, the digest is empty.
 	identity, err := digest.Executable(path)
 	if err != nil {
 		return rand.Text()

@@ -52,10 +52,10 @@ func Prune(dir workdir.Dir, wanted []ID) {
 	}
 
 	for _, folder := range []string{"cache", "yaml"} {
-		found, _ := os.ReadDir(dir.Join(folder))
-		for _, file := range found {
+		for _, file := range files.ListOrEmpty(dir.Join(folder)) {
 			path := dir.Join(folder, file.Name())
-			if !keep[path] && isEntryOrOutput(file.Name()) || files.IsAbandoned(file.Name()) {
+			isUnwanted := !keep[path] && isEntryOrOutput(file.Name())
+			if isUnwanted || files.IsAbandoned(file.Name()) {
 				_ = os.Remove(path) // The next run tries again.
 			}
 		}

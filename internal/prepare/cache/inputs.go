@@ -181,7 +181,7 @@ func (i Input) now(lookup Lookup, folders realFolders) string {
 			return digest.Bytes([]byte(value))
 		}
 	case program:
-		path, _ := exec.LookPath(i.Name)
+		path, _ := exec.LookPath(i.Name) // A missing program has no path.
 		if info, err := os.Stat(path); err == nil {
 			return digest.Of(path, info.Size(), info.ModTime())
 		}
@@ -201,12 +201,12 @@ func (r realFolders) stat(path string) (answer string, isDir bool) {
 	var real string
 	if folder, name := filepath.Split(path); err == nil && info.Mode()&fs.ModeSymlink == 0 && path == filepath.Clean(path) {
 		if _, known := r[folder]; !known {
-			r[folder], _ = filepath.EvalSymlinks(folder)
+			r[folder], _ = filepath.EvalSymlinks(folder) // A path that is missing resolves to "".
 		}
 		real = filepath.Join(r[folder], name)
 	} else if err == nil {
 		info, err = os.Stat(path)
-		real, _ = filepath.EvalSymlinks(path)
+		real, _ = filepath.EvalSymlinks(path) // A path that is missing resolves to "".
 	}
 	if err != nil {
 		return absent, false

@@ -42,7 +42,8 @@ func Paths(record []Input) []string {
 		case input.Kind == presence:
 			// An edit through a link is reported at its target, and a changed link at its own name.
 			_, real, _ := strings.Cut(input.Answer, " ")
-			if real != input.Name && (read[real] || read[input.Name]) {
+			wasRead := read[real] || read[input.Name]
+			if real != input.Name && wasRead {
 				paths = append(paths, input.Name, real)
 			}
 		}

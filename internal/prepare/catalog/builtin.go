@@ -46,7 +46,7 @@ var builtIns = []builtIn{
 
 // IsCheckout reports whether a folder is a checkout of cluster-api.
 func IsCheckout(dir string, record *cache.Recorder) bool {
-	data, _ := record.ReadFile(filepath.Join(dir, "go.mod"), userfile.MaxSettings)
+	data, _ := record.ReadFile(filepath.Join(dir, "go.mod"), userfile.MaxSettings) // It is only a hint, and may be missing.
 	return modfile.ModulePath(data) == release.ClusterAPIModule
 }
 
@@ -55,7 +55,8 @@ func (c *Catalog) addBuiltIns() {
 	for _, builtIn := range builtIns {
 		for _, folder := range builtIn.folders {
 			_, taken := c.known[builtIn.name]
-			if taken || c.Checkout == "" || c.settings.CAPIVersion != "" && builtIn.released != "" {
+			isFromRelease := c.settings.CAPIVersion != "" && builtIn.released != ""
+			if taken || c.Checkout == "" || isFromRelease {
 				break
 			}
 			context := filepath.Join(c.Checkout, folder)

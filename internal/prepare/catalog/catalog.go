@@ -236,7 +236,10 @@ func (d Definition) Paths(paths []string, record *cache.Recorder) []string {
 // PatchPath is Path for a patch's file. A patch that the settings name may also be in the settings' folder, since a
 // release has no folder, and users do not keep their own files in someone else's checkout.
 func (d Definition) PatchPath(path string, record *cache.Recorder) string {
-	if d.SettingsDir == "" || d.Context != "" && record.Exists(d.Path(path, record)) {
+	if d.SettingsDir == "" {
+		return d.Path(path, record)
+	}
+	if d.Context != "" && record.Exists(d.Path(path, record)) {
 		return d.Path(path, record)
 	}
 	return userfile.ResolvePath(d.SettingsDir, path)

@@ -25,7 +25,8 @@ func (c *Catalog) enable() {
 		c.enableOne(CoreName, s.Position("enable_core_provider"))
 	}
 	for i, name := range names {
-		if name = strings.TrimSpace(name); name != CoreName {
+		name = strings.TrimSpace(name)
+		if name != CoreName {
 			c.enableOne(name, s.Position("enable_providers", strconv.Itoa(i)))
 		}
 	}

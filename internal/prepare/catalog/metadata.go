@@ -39,7 +39,8 @@ var metadataFolders = []string{"config/metadata", "config/clusterctl", "config/r
 func ReadMetadata(dir, repo string, record *cache.Recorder) (Metadata, error) {
 	var folders []string
 	for above := dir; above != ""; above = filepath.Dir(above) {
-		if folders = append(folders, above); len(above) <= len(repo) || above == filepath.Dir(above) {
+		folders = append(folders, above)
+		if len(above) <= len(repo) || above == filepath.Dir(above) {
 			break
 		}
 	}

@@ -64,13 +64,14 @@ func Build(ctx context.Context, request Request) (Result, error) {
 	for {
 		files := newFileSystem(request, cut, ownSchema)
 		documents, err := files.runUntil(ctx, options)
+		hasNoKnownMistake := err == nil || len(files.mistakes) == 0
 		switch {
 		case ctx.Err() != nil:
 			const cure = "check that its remotes can be reached"
 			return Result{}, errors.Wrapf(ctx.Err(), "kustomize did not finish in %s; %s", request.Dir, cure)
 		case files.wantsOwnSchema:
 			cut, ownSchema = false, true
-		case (err == nil || len(files.mistakes) == 0) && files.cutter.mayHaveChanged(documents, err):
+		case hasNoKnownMistake && files.cutter.mayHaveChanged(documents, err):
 			cut = false
 		case err != nil:
 			return Result{}, files.explain(err)

@@ -73,7 +73,8 @@ func (f *fileSystem) recorder(path string) *cache.Recorder {
 	}
 	real := filepath.Join(userfile.RealPath(filepath.Dir(path)), filepath.Base(path))
 	inClone := strings.HasPrefix(real, f.clonePrefix)
-	if inClone && !strings.HasPrefix(f.Dir, f.clonePrefix) || strings.Contains(path, ":/") {
+	isCloned := inClone && !strings.HasPrefix(f.Dir, f.clonePrefix)
+	if isCloned || strings.Contains(path, ":/") {
 		return cache.NewRecorder(nil)
 	}
 	return f.record

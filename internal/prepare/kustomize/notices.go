@@ -34,7 +34,8 @@ type noticeFilter struct{ held bool }
 
 // holdFor starts the filter if a kustomization will draw a notice, and the program allows that.
 func (n *noticeFilter) holdFor(k types.Kustomization) {
-	if n.held || len(*k.CheckDeprecatedFields()) == 0 && k.SortOptions == nil {
+	drawsNoNotice := len(*k.CheckDeprecatedFields()) == 0 && k.SortOptions == nil
+	if n.held || drawsNoNotice {
 		return
 	}
 
@@ -44,7 +45,8 @@ func (n *noticeFilter) holdFor(k types.Kustomization) {
 		return
 	}
 	n.held = true
-	if filter.users++; filter.users == 1 {
+	filter.users++
+	if filter.users == 1 {
 		filter.restore = startFilter()
 	}
 }
@@ -55,7 +57,8 @@ func (n *noticeFilter) release() {
 	}
 	filter.Lock()
 	defer filter.Unlock()
-	if filter.users--; filter.users == 0 {
+	filter.users--
+	if filter.users == 0 {
 		filter.restore()
 	}
 }

@@ -37,7 +37,8 @@ func parseOptions(args []string) (*krusty.Options, error) {
 	options.Reorder = krusty.ReorderOption(*reorder)
 	options.AddManagedbyLabel = *managedBy
 	var err error
-	if options.LoadRestrictions, err = parseRestrictor(*restrictor); err != nil {
+	options.LoadRestrictions, err = parseRestrictor(*restrictor)
+	if err != nil {
 		return nil, err
 	}
 

@@ -20,8 +20,8 @@ type remote struct {
 
 func looksRemote(entry string) bool {
 	user, _, hasUser := strings.Cut(entry, "@")
-	return strings.Contains(entry, "://") || strings.HasPrefix(entry, "github.com") ||
-		hasUser && !strings.Contains(user, "/") && strings.Contains(entry, ":")
+	isSSH := hasUser && !strings.Contains(user, "/") && strings.Contains(entry, ":")
+	return strings.Contains(entry, "://") || strings.HasPrefix(entry, "github.com") || isSSH
 }
 
 func (f *fileSystem) addRemote(entry string, at finding.Position) {
@@ -35,7 +35,7 @@ func (f *fileSystem) addRemote(entry string, at finding.Position) {
 func isPinned(remote string) bool {
 	pin := regexp.MustCompile(`^([0-9a-f]{40}|(.*/)?v?\d+\.\d+\.\d+(-(alpha|beta|rc)[.\d]*)?)$`)
 	address, rawQuery, _ := strings.Cut(remote, "?")
-	query, _ := url.ParseQuery(rawQuery)
+	query, _ := url.ParseQuery(rawQuery) // A malformed parameter is left out.
 	if ref := cmp.Or(query.Get("ref"), query.Get("version")); ref != "" {
 		return pin.MatchString(ref)
 	}

@@ -42,7 +42,8 @@ func findController(
 	if build.Main != spec.Context {
 		wanted.Main = build.Main
 	}
-	if controller, err = workload.Find(containers, wanted); err != nil {
+	controller, err = workload.Find(containers, wanted)
+	if err != nil {
 		return controller, false, err
 	}
 

@@ -20,7 +20,8 @@ import (
 func (s source) patched(d catalog.Definition, record *cache.Recorder) (_ source, err error) {
 	patches := slices.Clone(d.Config.Patches)
 	for i := range patches {
-		if patches[i].Patch, err = patchText(d, patches[i], record); err != nil {
+		patches[i].Patch, err = patchText(d, patches[i], record)
+		if err != nil {
 			return s, err
 		}
 	}

@@ -143,7 +143,8 @@ func (r *renderer) loadOwn(ctx context.Context, checkedSchemas []string) ([]*man
 	var loaded source
 	if spec.deployed() {
 		var err error
-		if loaded, err = loadSource(ctx, spec.Definition, r.job.Inputs, checkedSchemas); err != nil {
+		loaded, err = loadSource(ctx, spec.Definition, r.job.Inputs, checkedSchemas)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -212,7 +213,8 @@ func (r *renderer) patchController(controller workload.Container, objects []*man
 func (r *renderer) write(own, additional []*manifest.Object, schemas kustomize.Schemas) (err error) {
 	spec, planned, set := r.spec, &r.result.Provider, &r.result.Set
 	if spec.deployed() {
-		if planned.Version, err = versionOf(spec.Definition, planned.Type, r.job.Inputs, r.warn); err != nil {
+		planned.Version, err = versionOf(spec.Definition, planned.Type, r.job.Inputs, r.warn)
+		if err != nil {
 			return err
 		}
 		own = manifest.AddToInventory(own, planned.Classification, set.Manifests.Namespace, planned.Version)

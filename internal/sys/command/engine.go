@@ -36,14 +36,14 @@ func hasDocker() bool {
 	var head [2]byte
 	if file, err := os.Open(path); err == nil {
 		_, _ = file.Read(head[:])
-		_ = file.Close()
+		_ = file.Close() // Nothing is lost if that fails.
 	}
 	if string(head[:]) != "#!" {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	version, _ := Engine("docker").Run(ctx, "-v")
+	version, _ := Engine("docker").Run(ctx, "-v") // An engine that fails tells nothing.
 	return strings.HasPrefix(version, "Docker version")
 }
 
@@ -62,12 +62,14 @@ func (e Engine) HidesContainers(ctx context.Context, goos string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	system, err := e.Run(ctx, "info", "--format", "{{.OperatingSystem}}")
-	return err == nil && (strings.Contains(system, "Docker Desktop") || goos != "linux" && !strings.Contains(system, "OrbStack"))
+	isOtherMachine := goos != "linux" && !strings.Contains(system, "OrbStack")
+	isInMachine := strings.Contains(system, "Docker Desktop") || isOtherMachine
+	return err == nil && isInMachine
 }
 
 // Publisher returns the running container that publishes a port of this machine, or "".
 func (e Engine) Publisher(ctx context.Context, port int) string {
-	output, _ := e.Run(ctx, "ps", "--format", "{{.Names}} {{.Ports}}")
+	output, _ := e.Run(ctx, "ps", "--format", "{{.Names}} {{.Ports}}") // An engine that fails tells nothing.
 	for line := range strings.Lines(output) {
 		if name, ports, _ := strings.Cut(line, " "); strings.Contains(ports, ":"+strconv.Itoa(port)+"->") {
 			return name
@@ -78,7 +80,7 @@ func (e Engine) Publisher(ctx context.Context, port int) string {
 
 // PublishedPort returns the port of this machine that leads to a container's TCP port, or "".
 func (e Engine) PublishedPort(ctx context.Context, container, port string) string {
-	output, _ := e.Run(ctx, "port", container, port+"/tcp")
+	output, _ := e.Run(ctx, "port", container, port+"/tcp") // An engine that fails tells nothing.
 	first, _, _ := strings.Cut(output, "\n")
 	return first[strings.LastIndex(first, ":")+1:]
 }

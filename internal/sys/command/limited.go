@@ -16,7 +16,8 @@ type Limited struct {
 }
 
 func (l *Limited) Write(data []byte) (int, error) {
-	if l.Exceeded = l.Exceeded || l.Printed.Len()+len(data) > l.Limit; l.Exceeded {
+	l.Exceeded = l.Exceeded || l.Printed.Len()+len(data) > l.Limit
+	if l.Exceeded {
 		l.Stop()
 		return 0, errors.New("the output is over the limit")
 	}

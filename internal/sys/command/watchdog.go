@@ -24,7 +24,7 @@ func runInGroup(ctx context.Context, cmd *exec.Cmd) error {
 	defer EndWithThisProcess(-cmd.Process.Pid)()
 	err := cmd.Wait()
 	if ctx.Err() != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It may have ended.
 	}
 	return err
 }

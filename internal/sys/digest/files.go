@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // maxHashed is the size above which a file is known by its size and time. No source file is that large.
@@ -39,8 +41,7 @@ func content(path string, info fs.FileInfo) string {
 	case info.IsDir():
 		// Editors put hidden files and backups beside the ones that they have open.
 		var names []string
-		entries, _ := os.ReadDir(path)
-		for _, entry := range entries {
+		for _, entry := range files.ListOrEmpty(path) {
 			if name := entry.Name(); !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, "~") {
 				names = append(names, name)
 			}

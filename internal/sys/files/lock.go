@@ -51,7 +51,7 @@ func waitForLock(
 		return nil, err
 	}
 	holder := func() string {
-		pid, _ := os.ReadFile(path)
+		pid := ReadOrEmpty(path)
 		return fmt.Sprintf("%s (process %s)", what, cmp.Or(strings.TrimSpace(string(pid)), "unknown"))
 	}
 	defer MentionWait(ctx, holder).Stop()

@@ -42,7 +42,8 @@ func (r *LogReader) Line() (string, bool) {
 	for {
 		if len(r.files) > 0 {
 			text, err := r.buffer.ReadString('\n')
-			if text, r.unfinished = r.unfinished+text, ""; err == nil {
+			text, r.unfinished = r.unfinished+text, ""
+			if err == nil {
 				return text[:len(text)-1], true
 			}
 			r.unfinished = text
@@ -50,7 +51,7 @@ func (r *LogReader) Line() (string, bool) {
 
 		switch {
 		case len(r.files) > 1:
-			_ = r.files[0].Close()
+			_ = r.files[0].Close() // Nothing is lost if that fails.
 			r.files, r.unfinished = r.files[1:], ""
 			r.buffer.Reset(r.files[0])
 		case !r.addNewFiles():
@@ -120,7 +121,7 @@ func isFile(open *os.File, described os.FileInfo) bool {
 // Close closes the files.
 func (r *LogReader) Close() {
 	for _, file := range r.files {
-		_ = file.Close()
+		_ = file.Close() // Nothing is lost if that fails.
 	}
 	r.files = nil
 }

@@ -3,6 +3,7 @@ package files
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"syscall"
 
@@ -45,4 +46,17 @@ func Read(path string, limit int64) ([]byte, error) {
 func TooLarge(path string, limit int64) *finding.Finding {
 	message := fmt.Sprintf("the file is over the limit of %d MiB", limit/MiB)
 	return finding.New(finding.Position{File: path}, message, "check that it is the right file, or split it")
+}
+
+// ReadOrEmpty returns a file's content, or nothing if it cannot be read. It is for a file that need not be there, and
+// for a hint in one that another program reads too and reports on.
+func ReadOrEmpty(path string) []byte {
+	data, _ := os.ReadFile(path)
+	return data
+}
+
+// ListOrEmpty is ReadOrEmpty for a folder's entries.
+func ListOrEmpty(dir string) []fs.DirEntry {
+	entries, _ := os.ReadDir(dir)
+	return entries
 }

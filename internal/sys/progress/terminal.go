@@ -45,7 +45,7 @@ func (t *Terminal) add(step string) (set func(Count), remove func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.shown == 0 {
-		t.screen = mpb.New(mpb.WithOutput(t.To), mpb.WithAutoRefresh(), mpb.WithRefreshRate(redrawEvery))
+		t.screen = mpb.New(mpb.WithOutput(t.To), mpb.WithAutoRefresh(), mpb.ForceTTY(), mpb.WithRefreshRate(redrawEvery))
 	}
 	t.shown++
 

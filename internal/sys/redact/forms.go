@@ -73,7 +73,8 @@ func partsOf(text string) []string {
 	if strings.Contains(text, `"`) {
 		for _, match := range quotedAssignment().FindAllStringSubmatch(text, -1) {
 			var value string
-			if json.Unmarshal([]byte(match[2]), &value) == nil && (LooksSecret(match[1]) || match[1] == "auth") {
+			isSecret := LooksSecret(match[1]) || match[1] == "auth"
+			if json.Unmarshal([]byte(match[2]), &value) == nil && isSecret {
 				parts = append(parts, value)
 				parts = append(parts, partsOf(value)...)
 			}

@@ -40,8 +40,8 @@ func LooksSecret(name string) bool {
 	if slices.ContainsFunc(harmlessEndings, func(ending string) bool { return strings.HasSuffix(joined, ending) }) {
 		return false
 	}
-	return slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) ||
-		len(words) > 1 && slices.Contains(secretWords, words[len(words)-1])
+	endsInSecretWord := len(words) > 1 && slices.Contains(secretWords, words[len(words)-1])
+	return slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) || endsInSecretWord
 }
 
 // credentialsInHeaders returns the values of those HTTP headers in a command that carry credentials.
@@ -51,7 +51,9 @@ func credentialsInHeaders(text string) (found []string) {
 	}
 	header := regexp.MustCompile(`(?i)(authorization|\w+-[\w-]+): +(?:(?:bearer|basic|token) +)?([^\s"']+)`)
 	for _, match := range header.FindAllStringSubmatch(text, -1) {
-		if name := strings.ToLower(match[1]); (strings.HasSuffix(name, "authorization") || LooksSecret(name)) && !isReference(match[2]) {
+		name := strings.ToLower(match[1])
+		isSecret := strings.HasSuffix(name, "authorization") || LooksSecret(name)
+		if isSecret && !isReference(match[2]) {
 			found = append(found, match[2])
 		}
 	}

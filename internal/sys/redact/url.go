@@ -22,7 +22,8 @@ var urlWithQuery = sync.OnceValue(func() *regexp.Regexp {
 
 // URLs removes user names and passwords from the URLs in a text, and masks the values in their queries.
 func URLs(text string) string {
-	if text = WithoutUsers(text); !strings.Contains(text, "?") {
+	text = WithoutUsers(text)
+	if !strings.Contains(text, "?") {
 		return text
 	}
 
@@ -64,7 +65,8 @@ func credentialsInURLs(text string) (found []string) {
 		for parameter := range strings.SplitSeq(match[2], "&") {
 			name, value, _ := strings.Cut(parameter, "=")
 			isNamed := LooksSecret(name) || slices.Contains([]string{"key", "sig", "auth"}, strings.ToLower(name))
-			if isNamed || len(value) >= shortestToken && !slices.Contains(publicParameters, name) {
+			looksLikeToken := len(value) >= shortestToken && !slices.Contains(publicParameters, name)
+			if isNamed || looksLikeToken {
 				decoded, _ := url.QueryUnescape(value)
 				found = append(found, value, decoded)
 			}
@@ -77,7 +79,9 @@ func credentialsInURLs(text string) (found []string) {
 // its path long enough to be a token.
 func isPlainURL(text string) bool {
 	parsed, err := url.Parse(text)
-	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "" &&
-		parsed.User == nil && !strings.ContainsAny(text, "?# ") &&
-		!slices.ContainsFunc(strings.Split(parsed.Path, "/"), func(part string) bool { return len(part) >= shortestToken })
+	if err != nil || !slices.Contains([]string{"http", "https"}, parsed.Scheme) {
+		return false
+	}
+	hasToken := slices.ContainsFunc(strings.Split(parsed.Path, "/"), func(part string) bool { return len(part) >= shortestToken })
+	return parsed.Host != "" && parsed.User == nil && !strings.ContainsAny(text, "?# ") && !hasToken
 }

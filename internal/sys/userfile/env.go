@@ -88,7 +88,8 @@ func assignsOf(statement *syntax.Stmt) (assigns []*syntax.Assign, moreWords []*s
 // checkForm refuses a statement that is a command, or whose value a shell would cut short. rest are those after it.
 func (r *envReader) checkForm(statement *syntax.Stmt, rest []*syntax.Stmt) error {
 	assigns, moreWords := assignsOf(statement)
-	if len(assigns) == 0 || assigns[0].Naked && assigns[0].Name == nil {
+	startsWithOption := len(assigns) > 0 && assigns[0].Naked && assigns[0].Name == nil
+	if len(assigns) == 0 || startsWithOption {
 		return r.notVariables(statement)
 	}
 
@@ -144,7 +145,8 @@ func semicolonMayCut(statement *syntax.Stmt, rest []*syntax.Stmt) bool {
 func (r *envReader) add(statement *syntax.Stmt) error {
 	assigns, moreWords := assignsOf(statement)
 	for i, assign := range assigns {
-		if assign.Naked && assign.Name != nil && (i == 0 || assigns[i-1].Naked) {
+		followsNoValue := i == 0 || assigns[i-1].Naked
+		if assign.Naked && assign.Name != nil && followsNoValue {
 			continue // It only exports a name.
 		}
 		if assign.Naked || assign.Append || assign.Array != nil || assign.Index != nil {
@@ -155,7 +157,8 @@ func (r *envReader) add(statement *syntax.Stmt) error {
 		if err != nil {
 			return err
 		}
-		if r.size += len(value); r.size > 4*MaxSettings {
+		r.size += len(value)
+		if r.size > 4*MaxSettings {
 			return finding.New(r.at(assign.Pos()), "the values are over the limit of 4 MiB", "use fewer variables in them")
 		}
 
@@ -196,7 +199,8 @@ func (r *envReader) value(assign *syntax.Assign, moreWords []*syntax.Word) (stri
 func (r *envReader) Get(name string) expand.Variable {
 	value, found := r.values[name]
 	if !found {
-		if value, found = r.lookup(name); !found {
+		value, found = r.lookup(name)
+		if !found {
 			return expand.Variable{}
 		}
 	}

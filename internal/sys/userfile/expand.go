@@ -22,10 +22,12 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	if depth > MaxDepth && node.Kind != yaml.ScalarNode {
 		return nil, e.file.tooDeep(node.Line)
 	}
-	if e.values++; e.values > maxValues {
+	e.values++
+	if e.values > maxValues {
 		return nil, e.file.tooManyValues(node.Line)
 	}
-	if e.bytes += len(node.Value); e.bytes > 4*MaxSettings {
+	e.bytes += len(node.Value)
+	if e.bytes > 4*MaxSettings {
 		const message = "the file is over the limit of 4 MiB of text, with aliases expanded"
 		return nil, e.file.errorAt(node.Line, message, "use fewer aliases")
 	}

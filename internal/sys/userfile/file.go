@@ -111,7 +111,10 @@ func (f *File) Has(path ...string) bool {
 	for _, key := range path {
 		node = childOf(node, key)
 	}
-	return node != nil && !isNull(node) && (node.Value != "" || len(node.Content) > 0)
+	if node == nil || isNull(node) {
+		return false
+	}
+	return node.Value != "" || len(node.Content) > 0
 }
 
 // Report records a problem, to be returned by Err with all the others.

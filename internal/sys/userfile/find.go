@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
 // Candidates lists the names that Find tries, in order.
@@ -37,8 +38,7 @@ func Find(dir, base string) (path string, warnings []*finding.Finding) {
 
 // misnamedFiles warns of files that were probably meant, such as tilt_settings.yaml or Tilt-Settings.YAML.txt.
 func misnamedFiles(dir, base string) (warnings []*finding.Finding) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	for _, entry := range files.ListOrEmpty(dir) {
 		name := strings.TrimSuffix(strings.ReplaceAll(strings.ToLower(entry.Name()), "_", "-"), ".txt")
 		if name != entry.Name() && slices.Contains(Candidates("", base), name) {
 			at := finding.Position{File: filepath.Join(dir, entry.Name())}

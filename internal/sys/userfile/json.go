@@ -24,7 +24,7 @@ func (f *File) parseJSON(text string) (*yaml.Node, error) {
 		}
 		line, cause := 0, err.Error()
 		if match := regexp.MustCompile(`line (\d+), column \d+: (.*)`).FindStringSubmatch(cause); match != nil {
-			line, _ = strconv.Atoi(match[1])
+			line, _ = strconv.Atoi(match[1]) // The pattern matches only digits.
 			cause = match[2]
 		}
 		// The parser quotes a bad literal, which may be a secret.
@@ -90,7 +90,8 @@ func lineOverDepth(text string) int {
 		case text[i] == ']' || text[i] == '}':
 			depth--
 		case text[i] == '[' || text[i] == '{':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return strings.Count(text[:i], "\n") + 1
 			}
 		}

@@ -28,7 +28,8 @@ func (f *File) parse(text string) (*yaml.Node, error) {
 func (f *File) isJSON(text string) bool {
 	startsLikeJSON := strings.IndexAny(strings.TrimSpace(text), "{[/") == 0
 	hasComment := strings.Contains(text, "/*") || strings.Contains(strings.ReplaceAll(text, "://", ""), "//")
-	return startsLikeJSON && (hasComment || strings.HasSuffix(f.Path, ".json"))
+	isMeantAsJSON := hasComment || strings.HasSuffix(f.Path, ".json")
+	return startsLikeJSON && isMeantAsJSON
 }
 
 func (f *File) parseYAML(text string) (*yaml.Node, error) {

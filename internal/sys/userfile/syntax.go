@@ -50,7 +50,7 @@ func syntaxError(path, text string, err error) error {
 func SplitError(err error) (line int, cause string) {
 	cause = strings.TrimPrefix(err.Error(), "yaml: ")
 	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(cause); match != nil {
-		line, _ = strconv.Atoi(match[1])
+		line, _ = strconv.Atoi(match[1]) // The pattern matches only digits.
 		return line, match[2]
 	}
 	return 0, cause

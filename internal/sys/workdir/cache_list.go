@@ -42,13 +42,13 @@ var kinds = []struct {
 }
 
 func isNote(cache fs.FS, name string) bool {
-	dir, _ := fs.ReadFile(cache, name)
+	dir, _ := fs.ReadFile(cache, name) // What cannot be read is not ours.
 	return filepath.IsAbs(string(dir)) && strings.Contains(string(dir), "@v") && !strings.Contains(string(dir), "\n")
 }
 
 // isRelease reports whether a folder holds only downloads, each with its checksum.
 func isRelease(cache fs.FS, name string) bool {
-	children, _ := fs.ReadDir(cache, name)
+	children, _ := fs.ReadDir(cache, name) // What cannot be read is not ours.
 	return len(children) > 0 && !slices.ContainsFunc(children, func(child fs.DirEntry) bool {
 		_, err := fs.Stat(cache, path.Join(name, strings.TrimSuffix(child.Name(), ".sum")+".sum"))
 		return err != nil && !files.IsAbandoned(child.Name())
@@ -59,14 +59,14 @@ func isRelease(cache fs.FS, name string) bool {
 var platformFile = regexp.MustCompile(`^(linux|darwin)-\w+(\.(lock|module|bin|part))?$`)
 
 func isTool(cache fs.FS, name string) bool {
-	children, _ := fs.ReadDir(cache, name)
+	children, _ := fs.ReadDir(cache, name) // What cannot be read is not ours.
 	isForeign := func(child fs.DirEntry) bool { return !platformFile.MatchString(child.Name()) }
 	return len(children) > 0 && !slices.ContainsFunc(children, isForeign) && len(locksOf(cache, name)) > 0
 }
 
 // locksOf returns an entry's locks. A build has one in its folder, and a downloaded program has one beside it.
 func locksOf(cache fs.FS, name string) []string {
-	inside, _ := fs.Glob(cache, name+"/*.lock")
+	inside, _ := fs.Glob(cache, name+"/*.lock") // Only a malformed pattern fails.
 	return slices.DeleteFunc(append(inside, name+".lock"), func(lock string) bool {
 		info, err := fs.Lstat(cache, lock)
 		return err != nil || !info.Mode().IsRegular()
@@ -93,7 +93,11 @@ func ListCache(needed []string) ([]CacheEntry, error) {
 		names, _ := fs.Glob(root.FS(), kind.pattern) // Only a wrong pattern is an error.
 		for _, name := range names {
 			info, err := root.Lstat(name)
-			if err != nil || !info.IsDir() && !info.Mode().IsRegular() || !kind.isOurs(root.FS(), name) {
+			if err != nil {
+				continue
+			}
+			isPlain := info.IsDir() || info.Mode().IsRegular()
+			if !isPlain || !kind.isOurs(root.FS(), name) {
 				continue
 			}
 
@@ -108,7 +112,7 @@ func ListCache(needed []string) ([]CacheEntry, error) {
 
 // realPath returns a path without links, or "" if nothing is there.
 func realPath(path string) string {
-	path, _ = filepath.EvalSymlinks(path)
+	path, _ = filepath.EvalSymlinks(path) // A path that is missing resolves to "".
 	return path
 }
 

@@ -36,7 +36,8 @@ func PruneCache(needed []string) ([]CacheEntry, error) {
 			continue
 		}
 		isGone, err := moveToTrash(root, entry)
-		if failures = append(failures, err); isGone {
+		failures = append(failures, err)
+		if isGone {
 			removed = append(removed, entry)
 		}
 	}

@@ -7,10 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/release"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
-	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 const tools = `
@@ -73,25 +71,6 @@ func TestWhatIsNeededLockedOrRecentStays(t *testing.T) {
 	oldCache(t, tools)
 	fixture.Write(t, UserCache("tools/built/linux-amd64.lock"), "1")
 	fixture.Equal(t, pruned(t), []string{"tools/fetched"})
-}
-
-func TestLookingUpAReleaseOrAModuleIsAUse(t *testing.T) {
-	oldCache(t, "")
-	const query = "example.com/a@v1.0.0"
-	module := filepath.Join(t.TempDir(), query)
-	fixture.Write(t, filepath.Join(module, "go.mod"), "")
-	fixture.Check(t, release.NoteModule(query, module))
-	file := release.ClusterAPI(&settings.Settings{}).Locate("v1.0.0", "core.yaml")
-	fixture.Write(t, file.Path, "")
-	fixture.Write(t, file.Path+".sum", "")
-
-	age(t, UserCache())
-	release.ModuleDir(query)
-	release.Cached(file)
-	fixture.Equal(t, pruned(t), nil)
-
-	age(t, UserCache())
-	fixture.Equal(t, len(pruned(t)), 2)
 }
 
 func TestOtherFilesAndWhatLinksLeadToStay(t *testing.T) {

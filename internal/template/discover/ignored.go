@@ -42,7 +42,9 @@ func ignoredOldKeys(s *settings.Settings, found []plan.Template) (warnings []*fi
 
 			values := templatevars.New(template, s, nil)
 			_, isGiven := values.Given[name]
-			if _, fromUser := values.FromUser(name); isGiven || fromUser && name == oldTemplateKeys[key] {
+			_, fromUser := values.FromUser(name)
+			isUnderOldKey := fromUser && name == oldTemplateKeys[key]
+			if isGiven || isUnderOldKey {
 				continue
 			}
 			if slices.ContainsFunc(template.Variables, func(v plan.Variable) bool { return v.Name == name }) {
@@ -65,7 +67,9 @@ func unknownNames(s *settings.Settings, found []plan.Template, othersMayExist bo
 	known = slices.Compact(known)
 
 	for _, key := range slices.Sorted(maps.Keys(s.Templates)) {
-		if key != templatevars.AllTemplates && !slices.Contains(known, key) && (!othersMayExist || userfile.Nearest(key, known) != "") {
+		isUnknown := key != templatevars.AllTemplates && !slices.Contains(known, key)
+		isMistake := !othersMayExist || userfile.Nearest(key, known) != ""
+		if isUnknown && isMistake {
 			at := s.Position("templates", key)
 			message := fmt.Sprintf("templates.%s is ignored, since no template has that name", key)
 			warnings = append(warnings, finding.New(at, message, userfile.Suggest(key, known)))

@@ -29,7 +29,8 @@ func Find(ctx context.Context, store cache.Store, s *settings.Settings, d catalo
 	typed, configured := s.TemplateDirs[d.Name]
 	var dirs []string
 	for _, dir := range typed {
-		if dir = userfile.ResolvePath(s.Dir, dir); !slices.Contains(dirs, dir) {
+		dir = userfile.ResolvePath(s.Dir, dir)
+		if !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -68,10 +69,12 @@ func byName(name string) (template plan.Template, isTemplate bool) {
 		stem += "-default"
 	}
 	var isCluster bool
-	if template.Flavor, isCluster = strings.CutPrefix(stem, "cluster-template-"); !isCluster {
+	template.Flavor, isCluster = strings.CutPrefix(stem, "cluster-template-")
+	if !isCluster {
 		template.Flavor, template.ClusterClass = strings.CutPrefix(stem, "clusterclass-")
 	}
-	return template, isYAML && (isCluster || template.ClusterClass)
+	isNamedAsOne := isCluster || template.ClusterClass
+	return template, isYAML && isNamedAsOne
 }
 
 // add takes a file if it is a template. It fails on one that is over the limit.
@@ -90,7 +93,8 @@ func (f *Found) add(record *cache.Recorder, providerName, path string) error {
 	}
 
 	// A mistake in the text is only a warning, so that the provider still runs.
-	if data, err = userfile.Text(path, data); err == nil {
+	data, err = userfile.Text(path, data)
+	if err == nil {
 		err = readVariables(&template, data)
 	}
 	f.Templates, f.Warnings = append(f.Templates, template), append(f.Warnings, finding.All(err)...)

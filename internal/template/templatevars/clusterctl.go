@@ -81,7 +81,8 @@ func findClusterctl(s *settings.Settings) string {
 	// Unlike os.UserConfigDir, clusterctl heeds XDG_CONFIG_HOME on macOS too.
 	home, _ := s.Variable("HOME")
 	config, _ := s.Variable("XDG_CONFIG_HOME")
-	if config = userfile.ResolvePath("", config); !filepath.IsAbs(config) {
+	config = userfile.ResolvePath("", config)
+	if !filepath.IsAbs(config) {
 		config = filepath.Join(home, ".config")
 		if runtime.GOOS == "darwin" {
 			config = filepath.Join(home, "Library", "Application Support")

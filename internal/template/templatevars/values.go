@@ -158,7 +158,10 @@ func (v Values) Missing(t plan.Template) []string {
 	missing := slices.DeleteFunc(hookWords, func(word string) bool { return !v.lacksRequired(word) })
 	for _, variable := range t.Variables {
 		generated := isGenerated(t, variable.Name)
-		if _, found := v.Lookup(variable.Name); !generated && (!found && variable.Default == "" || v.lacksRequired(variable.Name)) {
+		_, found := v.Lookup(variable.Name)
+		hasNoValue := !found && variable.Default == ""
+		isMissing := hasNoValue || v.lacksRequired(variable.Name)
+		if !generated && isMissing {
 			missing = append(missing, variable.Name)
 		}
 	}

@@ -79,7 +79,8 @@ func (api *API) Resources(ctx context.Context, tilt loop.Tilt) (map[string]Resou
 	api.client = nil
 	if client == nil {
 		var err error
-		if client, err = kube.ConnectTo(tilt.APIConfig, tilt.APIContext(), io.Discard); err != nil {
+		client, err = kube.ConnectTo(tilt.APIConfig, tilt.APIContext(), io.Discard)
+		if err != nil {
 			return nil, errors.Errorf("its API is not in %s", tilt.APIConfig)
 		}
 	}

@@ -62,7 +62,8 @@ func (l Launch) Run(ctx context.Context) error {
 		}
 		_ = cmd.Process.Signal(syscall.SIGTERM) // It may have ended by now.
 	})()
-	if err = cmd.Wait(); err == nil || ctx.Err() != nil {
+	err = cmd.Wait()
+	if err == nil || ctx.Err() != nil {
 		return nil
 	}
 	if l.Log != nil {

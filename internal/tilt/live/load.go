@@ -14,7 +14,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -38,6 +37,13 @@ type Load struct {
 	Postponed []string `json:"postponed,omitempty"`
 }
 
+// Project is what is known of the settings and provider files even if preparing fails.
+type Project interface {
+	// Watch returns those that were read or looked for.
+	Watch() []string
+	Warnings() []*finding.Finding
+}
+
 // Loader answers one load of the Tiltfile.
 type Loader struct {
 	Loop loop.Loop
@@ -48,7 +54,7 @@ type Loader struct {
 	// MakeTools builds what the Tiltfile asks for before preparing.
 	MakeTools func(context.Context) error
 	// Prepare returns the project even with an error.
-	Prepare func(context.Context) (*prepare.Project, *plan.Plan, error)
+	Prepare func(context.Context) (Project, *plan.Plan, error)
 	// Table returns what Tilt prints of a plan.
 	Table func(*plan.Plan) string
 }

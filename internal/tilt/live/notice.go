@@ -23,7 +23,9 @@ type noticeFilter struct {
 func (f *noticeFilter) Write(output []byte) (int, error) {
 	var kept []byte
 	for line := range bytes.Lines(output) {
-		if f.inNotice = bytes.HasPrefix(line, []byte(dockerNotice)) || f.inNotice && line[0] == '\t'; !f.inNotice {
+		continuesNotice := f.inNotice && line[0] == '\t'
+		f.inNotice = continuesNotice || bytes.HasPrefix(line, []byte(dockerNotice))
+		if !f.inNotice {
 			kept = append(kept, line...)
 		}
 	}
