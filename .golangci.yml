@@ -8,74 +8,179 @@ linters:
     # The import rules of docs/architecture.md. Tests may import what they like.
     depguard:
       rules:
-        prepare:
-          files: ["**/internal/prepare/**", "!$test"]
-          deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: preparing never acts}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: preparing needs no cluster}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
-        run:
-          files: ["**/internal/run/**", "!$test"]
-          deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: acting takes a plan and decides nothing}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: acting takes a cluster as it is}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
-        cluster:
-          files: ["**/internal/cluster/**", "!$test"]
-          deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: a cluster knows no plan}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: a cluster knows no plan}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
-        inspect:
-          files: ["**/internal/inspect/**", "!$test"]
-          deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: inspecting takes a plan and decides nothing}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: inspecting never acts}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: inspecting takes a cluster as it is}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: nothing imports the command line}
-        shared:
+        below-cli:
           files:
+          - "**/internal/**"
+          - "!**/internal/cli/**"
+          - "!**/internal/testutil/**"
+          - "!$test"
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: no import goes up a floor}
+        below-up:
+          files:
+          - "**/internal/inspect/**"
+          - "**/internal/session/**"
+          - "**/internal/status/**"
+          - "**/internal/host/**"
+          - "**/internal/pod/**"
+          - "**/internal/template/**"
+          - "**/internal/prepare/**"
+          - "**/internal/tilt/**"
+          - "**/internal/build/**"
+          - "**/internal/deploy/**"
+          - "**/internal/cluster/**"
           - "**/internal/loop/**"
           - "**/internal/kube/**"
-          - "**/internal/gotool/**"
-          - "**/internal/model/**"
+          - "**/internal/manifest/**"
+          - "**/internal/credentials/**"
+          - "**/internal/release/**"
+          - "**/internal/supervisor/**"
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: what is shared knows no stage}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/run, desc: what is shared knows no stage}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: what is shared knows no stage}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect, desc: what is shared knows no stage}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: what is shared knows no stage}
-        below-the-loop:
-          files: ["**/internal/kube/**", "**/internal/gotool/**", "**/internal/model/**", "**/internal/sys/**", "!$test"]
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/up, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/doctor, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/scaffold, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/clusterctl, desc: no import goes up a floor}
+        below-inspect:
+          files:
+          - "**/internal/session/**"
+          - "**/internal/status/**"
+          - "**/internal/host/**"
+          - "**/internal/pod/**"
+          - "**/internal/template/**"
+          - "**/internal/prepare/**"
+          - "**/internal/tilt/**"
+          - "**/internal/build/**"
+          - "**/internal/deploy/**"
+          - "**/internal/cluster/**"
+          - "**/internal/loop/**"
+          - "**/internal/kube/**"
+          - "**/internal/manifest/**"
+          - "**/internal/credentials/**"
+          - "**/internal/release/**"
+          - "**/internal/supervisor/**"
+          - "**/internal/sys/**"
+          - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/loop, desc: only what takes part in a loop knows of it}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect$, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/check, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/why, desc: no import goes up a floor}
+        below-session:
+          files:
+          - "**/internal/status/**"
+          - "**/internal/host/**"
+          - "**/internal/pod/**"
+          - "**/internal/template/**"
+          - "**/internal/prepare/**"
+          - "**/internal/tilt/**"
+          - "**/internal/build/**"
+          - "**/internal/deploy/**"
+          - "**/internal/cluster/**"
+          - "**/internal/loop/**"
+          - "**/internal/kube/**"
+          - "**/internal/manifest/**"
+          - "**/internal/credentials/**"
+          - "**/internal/release/**"
+          - "**/internal/supervisor/**"
+          - "**/internal/sys/**"
+          - "!$test"
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/session, desc: no import goes up a floor}
+        below-status:
+          files:
+          - "**/internal/host/**"
+          - "**/internal/pod/**"
+          - "**/internal/template/**"
+          - "**/internal/prepare/**"
+          - "**/internal/tilt/**"
+          - "**/internal/build/**"
+          - "**/internal/deploy/**"
+          - "**/internal/cluster/**"
+          - "**/internal/loop/**"
+          - "**/internal/kube/**"
+          - "**/internal/manifest/**"
+          - "**/internal/credentials/**"
+          - "**/internal/release/**"
+          - "**/internal/supervisor/**"
+          - "**/internal/sys/**"
+          - "!$test"
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/status, desc: no import goes up a floor}
+        below-the-runners:
+          files:
+          - "**/internal/prepare/**"
+          - "**/internal/tilt/**"
+          - "**/internal/build/**"
+          - "**/internal/deploy/**"
+          - "**/internal/cluster/**"
+          - "**/internal/loop/**"
+          - "**/internal/kube/**"
+          - "**/internal/manifest/**"
+          - "**/internal/credentials/**"
+          - "**/internal/release/**"
+          - "**/internal/supervisor/**"
+          - "**/internal/sys/**"
+          - "!$test"
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/host, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/pod, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/template$, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect, desc: no import goes up a floor}
+        below-prepare:
+          files:
+          - "**/internal/loop/**"
+          - "**/internal/kube/**"
+          - "**/internal/manifest/**"
+          - "**/internal/credentials/**"
+          - "**/internal/release/**"
+          - "**/internal/supervisor/**"
+          - "**/internal/sys/**"
+          - "!$test"
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/tilt, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/build$, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/deploy, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: no import goes up a floor}
         sys:
-          files: ["**/internal/sys/**", "!$test"]
+          files:
+          - "**/internal/sys/**"
+          - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/model, desc: sys knows nothing of providers}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/loop, desc: sys knows nothing of providers}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/kube, desc: sys knows nothing of providers}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/manifest, desc: sys knows nothing of providers}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/build, desc: sys knows nothing of providers}
           - {pkg: github.com/tilt-prepare/tilt-prepare/plan, desc: sys knows nothing of providers}
           - {pkg: github.com/tilt-prepare/tilt-prepare/provider, desc: sys knows nothing of providers}
           - {pkg: github.com/tilt-prepare/tilt-prepare/settings, desc: sys knows nothing of providers}
+        library:
+          files:
+          - "**/internal/prepare/**"
+          - "**/internal/tilt/*.go"
+          - "**/internal/build/repo/**"
+          - "**/internal/build/compile/**"
+          - "**/internal/template/discover/**"
+          - "**/internal/template/templatevars/**"
+          - "**/internal/manifest/**"
+          - "**/internal/release/**"
+          - "**/internal/sys/**"
+          - "${config-path}/*.go"
+          - "${config-path}/plan/**"
+          - "${config-path}/settings/**"
+          - "${config-path}/provider/**"
+          - "${config-path}/finding/**"
+          - "!$test"
+          deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/loop, desc: preparing knows no running loop}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/kube, desc: preparing needs no cluster}
+          - {pkg: k8s.io/client-go, desc: a program that only prepares must not link it}
+          - {pkg: sigs.k8s.io/kind, desc: a program that only prepares must not link it}
         supervisor:
           files: ["**/internal/supervisor/**", "!$test"]
           list-mode: strict
           allow: [$gostd]
-        library:
-          files:
-          - $all
-          - "!$test"
-          - "!**/internal/run/**"
-          - "!**/internal/cluster/**"
-          - "!**/internal/kube/**"
-          - "!**/internal/sys/kindnode/**"
-          - "!**/internal/cli/**"
-          - "!**/internal/testutil/**"
-          - "!${config-path}/test/**"
-          deny:
-          - {pkg: k8s.io/client-go, desc: a program that only prepares must not link it}
-          - {pkg: sigs.k8s.io/kind, desc: a program that only prepares must not link it}
     errorlint:
       # github.com/pkg/errors has no %w, and some causes are flattened on purpose.
       errorf: false

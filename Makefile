@@ -33,12 +33,12 @@ example: build ## Prepare the example providers, and print the table
 
 test: ## Run the tests that need no cluster, and fail unless they cover MIN_COVERAGE percent of the statements
 	@mkdir -p bin
-	CGO_ENABLED=0 go test -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... \
+	CGO_ENABLED=0 go test -p=4 -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... \
 		>bin/test.log; status=$$?; sed 's/coverage: .*//' bin/test.log; exit $$status
 	@go tool cover -func=bin/cover.out | awk 'END {print "Coverage:", $$3; exit $$3 + 0 < $(MIN_COVERAGE)}'
 
 race: ## Run the same tests with the race detector (needs a C compiler)
-	GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -race ./...
+	GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -p=4 -vet=off -race ./...
 
 lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }

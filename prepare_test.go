@@ -117,9 +117,9 @@ func TestTheCallersGlobalsAreLeftAlone(t *testing.T) {
 	fixture.Equal(t, <-untouched, true)
 }
 
-func TestPreparingLinksNoClusterClient(t *testing.T) {
+func TestPreparingLinksNoClusterClientAndNoLoop(t *testing.T) {
 	packages, err := command.New("go", "list", "-deps", ".").Output(t.Context())
 	fixture.Check(t, err)
 	fixture.Contains(t, packages, "sigs.k8s.io/kustomize/api/krusty")
-	fixture.Lacks(t, packages, "k8s.io/client-go", "sigs.k8s.io/kind")
+	fixture.Lacks(t, packages, "k8s.io/client-go", "sigs.k8s.io/kind", "/internal/loop")
 }

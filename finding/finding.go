@@ -28,8 +28,8 @@ type Finding struct {
 }
 
 // New returns a finding.
-func New(at Position, message, cure string) *Finding {
-	return &Finding{Position: at, Message: message, Cure: cure}
+func New(at Position, message, fix string) *Finding {
+	return &Finding{Position: at, Message: message, Cure: fix}
 }
 
 // Error returns "FILE:LINE: MESSAGE; CURE", without the parts that are empty.

@@ -1,4 +1,4 @@
-// Package plan holds the types of .tiltbuild/plan.json: all that was decided, for the Tiltfile and the verbs to act on.
+// Package plan holds the types of .tiltbuild/plan.json: all that was decided, for the Tiltfile and the commands to act on.
 // A plan holds no value of a variable and no argument of a controller, so it is safe to share.
 package plan
 

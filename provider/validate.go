@@ -21,9 +21,9 @@ func (c Config) Mistakes() iter.Seq2[string, *finding.Finding] {
 		}
 		_, validVersion := userfile.CanonicalVersion(c.Version)
 		for _, check := range []struct {
-			key           string
-			wrong         bool
-			message, cure string
+			key          string
+			wrong        bool
+			message, fix string
 		}{
 			{"version", c.Version != "" && !validVersion,
 				fmt.Sprintf("version %q is not a semantic version", c.Version), "write it like v1.2.0"},
@@ -41,7 +41,7 @@ func (c Config) Mistakes() iter.Seq2[string, *finding.Finding] {
 				"a path in the image must start with /, and hold no $, quote, backslash or line break",
 				"write it like {data/tool.tgz: /tool.tgz}"},
 		} {
-			if check.wrong && !yield(check.key, &finding.Finding{Message: check.message, Cure: check.cure}) {
+			if check.wrong && !yield(check.key, &finding.Finding{Message: check.message, Cure: check.fix}) {
 				return
 			}
 		}

@@ -40,8 +40,8 @@ func (l Loader) Load(path string) (*Settings, error) {
 	}
 	source, err := userfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		const cure = "correct the path, or write one with `tilt-prepare init`"
-		return nil, finding.New(finding.Position{File: path}, "there is no such settings file", cure)
+		const fix = "correct the path, or write one with `tilt-prepare init`"
+		return nil, finding.New(finding.Position{File: path}, "there is no such settings file", fix)
 	}
 	if err != nil {
 		return nil, err

@@ -95,7 +95,7 @@ func TestAnEmptyFileGivesTheDefaults(t *testing.T) {
 	}
 }
 
-func TestMistakesNameLineCauseAndCure(t *testing.T) {
+func TestMistakesNameLineCauseAndFix(t *testing.T) {
 	const secret = "hunter2"
 	for _, test := range []struct {
 		ending, text string

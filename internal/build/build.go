@@ -1,4 +1,3 @@
-// Package gobuild compiles a provider, and the supervisor and Delve that go with it.
 package build
 
 import (
@@ -109,9 +108,9 @@ func (b Builder) compile(ctx context.Context) error {
 		return errors.Errorf("%s has no Go files; set go_main in the config of %s to its main package", main, name)
 	}
 	if b.Provider.Debug.RaceDetector && b.Platform != HostPlatform {
-		const cure = "set `run: host` for %s, or turn race_detector off"
+		const fix = "set `run: host` for %s, or turn race_detector off"
 		const cause = "the race detector needs cgo, which cannot build for %s on %s; "
-		return errors.Errorf(cause+cure, b.Platform, HostPlatform, name)
+		return errors.Errorf(cause+fix, b.Platform, HostPlatform, name)
 	}
 
 	// Later builds go by the imports that the one before recorded, which spares each save the wait.

@@ -50,8 +50,8 @@ func (b Builder) Delve(ctx context.Context) (string, error) {
 		{goProgram, "build", "-v", "-ldflags=-s -w", "-o", "program", delveMain},
 	}
 	path, err := tool.Build(ctx)
-	const cure = "check the network, or remove the debug port"
-	return path, errors.Wrap(err, "Delve is built once and needs the Go module proxy for that; "+cure)
+	const fix = "check the network, or remove the debug port"
+	return path, errors.Wrap(err, "Delve is built once and needs the Go module proxy for that; "+fix)
 }
 
 const delveMain = "github.com/go-delve/delve/cmd/dlv"

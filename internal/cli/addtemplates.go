@@ -14,7 +14,7 @@ func (a *app) addTemplatesCommand() *cobra.Command {
 		Use: "add-templates", Short: "Wait for the providers, and then have Tilt add the templates' resources",
 		Example: "  tilt-prepare add-templates", Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error {
-			if err := status.NewJudge(a.Loop).AwaitProviders(ctx); err != nil {
+			if err := status.NewObserver(a.Loop).AwaitProviders(ctx); err != nil {
 				return err
 			}
 			return a.Loop.AskForLateResources()

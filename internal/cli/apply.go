@@ -30,20 +30,20 @@ func (a *app) applyCommand() *cobra.Command {
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
 			switch {
 			case inventoryCRD:
-				a.warnOfIdle("with --inventory-crd", "image", "wait")
+				a.warnOfIgnored("with --inventory-crd", "image", "wait")
 				return s.ApplyInventoryCRD(ctx)
 			case certManager:
-				a.warnOfIdle("with --cert-manager", "image")
+				a.warnOfIgnored("with --cert-manager", "image")
 				return s.ApplyCertManager(ctx, options.Wait)
 			case addon:
-				a.warnOfIdle("with --addon", "image", "wait")
+				a.warnOfIgnored("with --addon", "image", "wait")
 				return s.ApplyAddon(ctx, args[0], options)
 			}
 
 			if provider := s.Plan.Provider(args[0]); provider != nil && provider.Controller == nil {
-				a.warnOfIdle("on a provider with no controller of yours", "image")
+				a.warnOfIgnored("on a provider with no controller of yours", "image")
 			} else if provider != nil && provider.OnHost() {
-				a.warnOfIdle("on a provider on the host", "image", "wait")
+				a.warnOfIgnored("on a provider on the host", "image", "wait")
 			}
 			return s.Apply(ctx, args[0], options)
 		}),

@@ -15,7 +15,7 @@ import (
 func (a *app) cacheCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "cache", Short: "List the downloads and tools that all projects share",
-		Example: "  tilt-prepare cache\n  tilt-prepare cache --output json\n  tilt-prepare cache prune", Args: rejectUnknownVerb,
+		Example: "  tilt-prepare cache\n  tilt-prepare cache --output json\n  tilt-prepare cache prune", Args: rejectUnknownCommand,
 		RunE: a.onCache(workdir.ListCache, "The cache has %s in %s.\n"),
 	}
 	prune := &cobra.Command{
@@ -27,7 +27,7 @@ func (a *app) cacheCommand() *cobra.Command {
 	return a.addFlags(cmd, outputFlag)
 }
 
-// onCache returns a verb's work on the user's cache, which needs no working directory. It prints the entries that act
+// onCache returns a command's work on the user's cache, which needs no working directory. It prints the entries that act
 // returns, and then summary with their size and the cache's path.
 func (a *app) onCache(act func(needed []string) ([]workdir.CacheEntry, error), summary string) func(*cobra.Command, []string) error {
 	return func(*cobra.Command, []string) error {

@@ -1,4 +1,3 @@
-// Package cli is the command line. It reads the flags, decides which cluster they mean, and prints the results.
 package cli
 
 import (
@@ -32,10 +31,10 @@ const (
 	exitInterrupted = 130
 )
 
-// app holds what all verbs share.
+// app holds what all commands share.
 type app struct {
 	session.Call
-	// called is the verb that runs, and output is the format that it prints.
+	// called is the command that runs, and output is the format that it prints.
 	called *cobra.Command
 	output string
 
@@ -49,7 +48,7 @@ type app struct {
 // failure is an error at run time, which exits with 1. Any other error is one of usage, and exits with 2.
 type failure struct{ error }
 
-// exitCode ends a verb that has already said all there is to say.
+// exitCode ends a command that has already said all there is to say.
 type exitCode int
 
 func (e exitCode) Error() string { return fmt.Sprint("exit status ", int(e)) }
@@ -97,7 +96,7 @@ func Main() int {
 	return exitUsage
 }
 
-// takeTiltVariables reads what Tilt tells a verb, and keeps it from the verb's own commands. A hook that calls this
+// takeTiltVariables reads what Tilt tells a command, and keeps it from the command's own commands. A hook that calls this
 // program would otherwise be taken for a second Tilt.
 func (a *app) takeTiltVariables() {
 	const resource, digest = "TILT_PREPARE_RESOURCE", "TILT_PREPARE_DIGEST"
@@ -112,13 +111,13 @@ func (a *app) takeTiltVariables() {
 func outliveReader() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 func (a *app) rootCommand() *cobra.Command {
-	// With no verb, the program prepares.
+	// With no command, the program prepares.
 	root := a.prepareCommand()
 	root.Use, root.Version = "tilt-prepare", ownVersion()
 	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\n" +
-		"With no verb it prepares."
+		"With no command it prepares."
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.Args = rejectUnknownVerb
+	root.Args = rejectUnknownCommand
 	root.PersistentPreRunE = a.checkFlags
 
 	// The groups are the headings of the help.
@@ -140,38 +139,38 @@ func (a *app) rootCommand() *cobra.Command {
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, verb := range group.commands {
-			verb.GroupID = group.title
-			root.AddCommand(verb)
+		for _, subcommand := range group.commands {
+			subcommand.GroupID = group.title
+			root.AddCommand(subcommand)
 		}
 	}
 	return root
 }
 
-// rejectUnknownVerb refuses an argument that is not one of the command's verbs.
-func rejectUnknownVerb(cmd *cobra.Command, args []string) error {
+// rejectUnknownCommand refuses an argument that is not one of the command's subcommands.
+func rejectUnknownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	var verbs []string
-	for _, verb := range cmd.Commands() {
-		verbs = append(verbs, verb.Name())
+	var subcommands []string
+	for _, subcommand := range cmd.Commands() {
+		subcommands = append(subcommands, subcommand.Name())
 	}
-	return errors.Errorf("%q is not a verb; %s", args[0], userfile.Suggest(args[0], verbs))
+	return errors.Errorf("%q is not a command; %s", args[0], userfile.Suggest(args[0], subcommands))
 }
 
-// parent returns a command that only holds verbs.
-func parent(use, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: rejectUnknownVerb}
-	cmd.RunE = func(*cobra.Command, []string) error { return errors.New("a verb is missing") }
-	for _, verb := range verbs {
-		cmd.AddCommand(verb)
-		cmd.Example += verb.Example + "\n"
+// parent returns a command that only holds commands.
+func parent(use, short string, subcommands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: rejectUnknownCommand}
+	cmd.RunE = func(*cobra.Command, []string) error { return errors.New("a command is missing") }
+	for _, subcommand := range subcommands {
+		cmd.AddCommand(subcommand)
+		cmd.Example += subcommand.Example + "\n"
 	}
 	return cmd
 }
 
-// work is a verb's work in the working directory. Its errors exit with 1 rather than 2.
+// work is a command's work in the working directory. Its errors exit with 1 rather than 2.
 func (a *app) work(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		a.Loop, err = loop.Current()

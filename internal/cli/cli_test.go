@@ -55,12 +55,12 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-func TestEveryVerbHasAnExample(t *testing.T) {
+func TestEveryCommandHasAnExample(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		fixture.Contains(t, cmd.Example, "tilt-prepare")
-		for _, verb := range cmd.Commands() {
-			check(verb)
+		for _, subcommand := range cmd.Commands() {
+			check(subcommand)
 		}
 	}
 	check((&app{}).rootCommand())

@@ -32,10 +32,10 @@ func (a *app) clusterCommand() *cobra.Command {
 	return parent("cluster", "Create, stop or delete the management cluster", start, stop, down, config)
 }
 
-func (a *app) clusterSubcommand(name, short string, verb func(context.Context) error) *cobra.Command {
+func (a *app) clusterSubcommand(name, short string, work func(context.Context) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short, Example: "  tilt-prepare cluster " + name, Args: cobra.NoArgs,
-		RunE: a.work(func(ctx context.Context, _ []string) error { return verb(ctx) }),
+		RunE: a.work(func(ctx context.Context, _ []string) error { return work(ctx) }),
 	}
 }
 
@@ -45,7 +45,7 @@ func (a *app) clusterUp(ctx context.Context) error {
 		return err
 	}
 	if kubeconfig == "" {
-		a.warnOfIdle("on kind, whose context goes into your own kubeconfig", outputFlag)
+		a.warnOfIgnored("on kind, whose context goes into your own kubeconfig", outputFlag)
 		return nil
 	}
 	fmt.Fprintln(a.Log, "The embedded cluster runs until `tilt-prepare cluster stop`. Its kubeconfig is:")

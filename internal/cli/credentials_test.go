@@ -31,8 +31,8 @@ var planted string
 // credential matches a line with one of them, plain or in base64.
 var credential = regexp.MustCompile(`.*(hunter2|aHVudGVyM).*`)
 
-// everyVerb is a call of each verb but `template render`, whose job it is to print Secrets.
-var everyVerb = []string{
+// everyCommand is a call of each command but `template render`, whose job it is to print Secrets.
+var everyCommand = []string{
 	"prepare", "prepare --output json", "--output tilt", "tiltfile", "download", "version", "init",
 	"apply --inventory-crd", "build a", "image a", "apply a", "run a", "explain a", "explain a --output json",
 	"template list", "template list --output json", "template apply default --set GIVEN_TOKEN=hunter2-set",
@@ -42,17 +42,17 @@ var everyVerb = []string{
 	"logs", "logs --output json", "why", "check",
 }
 
-func TestEveryVerbIsTriedWithCredentials(t *testing.T) {
+func TestEveryCommandIsTriedWithCredentials(t *testing.T) {
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		name := strings.TrimPrefix(cmd.CommandPath(), "tilt-prepare ")
-		isTried := slices.ContainsFunc(everyVerb, func(call string) bool { return strings.HasPrefix(call+" ", name+" ") })
+		isTried := slices.ContainsFunc(everyCommand, func(call string) bool { return strings.HasPrefix(call+" ", name+" ") })
 		if !cmd.HasSubCommands() && !isTried {
 			fixture.Equal(t, name, "template render")
 			fixture.Contains(t, cmd.Short, "Secrets are not masked")
 		}
-		for _, verb := range cmd.Commands() {
-			check(verb)
+		for _, subcommand := range cmd.Commands() {
+			check(subcommand)
 		}
 	}
 	check((&app{}).rootCommand())
@@ -98,9 +98,9 @@ func TestNoCredentialReachesAnOutputOrAPublicFile(t *testing.T) {
 		return output.String()
 	}
 	outputs := map[string]string{}
-	for _, call := range everyVerb {
-		if verb, isButtons := strings.CutPrefix(call, "template "); isButtons {
-			outputs[verb] = run(call, "TILT_PREPARE_VAR_TYPED=hunter2-input")
+	for _, call := range everyCommand {
+		if subcommand, isButtons := strings.CutPrefix(call, "template "); isButtons {
+			outputs[subcommand] = run(call, "TILT_PREPARE_VAR_TYPED=hunter2-input")
 		} else {
 			outputs[call] = run(call)
 		}

@@ -74,10 +74,10 @@ func (a *app) checkFlags(cmd *cobra.Command, _ []string) error {
 	return nil
 }
 
-// warnOfIdle warns of each of some flags that the call has set. where ends the sentence "--flag has no effect".
-func (a *app) warnOfIdle(where string, names ...string) {
+// warnOfIgnored warns of each of some flags that the call has set. where ends the sentence "--flag has no effect".
+func (a *app) warnOfIgnored(where string, names ...string) {
 	for _, name := range names {
-		// Text is what a verb prints anyway.
+		// Text is what a command prints anyway.
 		isDefaultOutput := name == outputFlag && a.output == "text"
 		if a.called.Flags().Changed(name) && !isDefaultOutput {
 			fmt.Fprintf(a.Log, "Warning: --%s has no effect %s.\n", name, where)

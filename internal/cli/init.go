@@ -33,7 +33,7 @@ func (a *app) initCommand() *cobra.Command {
 			target, _ := a.Target(session.ToUse)
 			options.Cluster = target.Choices.Cluster
 			if scaffold.FindSettings(options.Dir) != "" {
-				a.warnOfIdle("on the settings that are there", "run", "allow-context", clusterFlag)
+				a.warnOfIgnored("on the settings that are there", "run", "allow-context", clusterFlag)
 			}
 			return scaffold.Init(ctx, options, a.Log)
 		}),

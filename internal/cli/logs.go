@@ -36,7 +36,7 @@ func (a *app) logsCommand() *cobra.Command {
 				names = s.Plan.ProviderNames()
 			}
 			if flags.clusterName == "" {
-				a.warnOfIdle("without --cluster-name", "namespace")
+				a.warnOfIgnored("without --cluster-name", "namespace")
 			}
 			return a.printLogs(ctx, s, slices.Compact(slices.Sorted(slices.Values(names))), flags)
 		}),

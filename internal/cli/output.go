@@ -35,7 +35,7 @@ func printJSON(to io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// printPaths prints the files that a verb wrote.
+// printPaths prints the files that a command wrote.
 func (a *app) printPaths(paths ...string) error {
 	if a.output == "json" {
 		return printJSON(a.raw, paths)

@@ -12,13 +12,13 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// sessionVerb is the work of a verb that needs the plan.
-type sessionVerb func(ctx context.Context, s *session.Session, args []string) error
+// sessionWork is the work of a command that needs the plan.
+type sessionWork func(ctx context.Context, s *session.Session, args []string) error
 
-// withSession is work for such a verb.
-func (a *app) withSession(verb sessionVerb) func(*cobra.Command, []string) error {
+// withSession is work for such a command.
+func (a *app) withSession(work sessionWork) func(*cobra.Command, []string) error {
 	return a.work(func(ctx context.Context, args []string) error {
-		return a.WithSession(ctx, strings.Join(args, " "), func(s *session.Session) error { return verb(ctx, s, args) })
+		return a.WithSession(ctx, strings.Join(args, " "), func(s *session.Session) error { return work(ctx, s, args) })
 	})
 }
 
@@ -38,12 +38,12 @@ var (
 	completeTemplate = completeFromPlan(template.Names)
 )
 
-// providerCommand returns a verb that takes one provider's name.
+// providerCommand returns a command that takes one provider's name.
 func (a *app) providerCommand(
-	verb, short string, step func(*session.Session, context.Context, string) error,
+	name, short string, step func(*session.Session, context.Context, string) error,
 ) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: verb + " PROVIDER", Short: short, Example: "  tilt-prepare " + verb + " ipam-example",
+		Use: name + " PROVIDER", Short: short, Example: "  tilt-prepare " + name + " ipam-example",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeProvider,
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
 			return step(s, ctx, args[0])

@@ -28,10 +28,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if wait {
 				limited, cancel := status.WithTimeout(ctx, timeout)
 				defer cancel()
-				report, err = status.NewJudge(a.Loop).Wait(limited, a.Log, status.Report.IsSettled)
+				report, err = status.NewObserver(a.Loop).Wait(limited, a.Log, status.Report.IsSettled)
 			} else {
-				a.warnOfIdle("without --wait", "timeout")
-				report = status.NewJudge(a.Loop).Look(ctx)
+				a.warnOfIgnored("without --wait", "timeout")
+				report = status.NewObserver(a.Loop).Look(ctx)
 			}
 			if ctx.Err() != nil {
 				return ctx.Err()

@@ -120,18 +120,18 @@ func (c *clusters) startLoop(commandLine string) {
 	fixture.Lacks(c.t, fixture.Read(c.t, c.dir+"/loaded.json"), `"error"`)
 }
 
-// writingVerbs has a call of each verb that writes to a cluster, or deletes from one, and that a person runs.
-var writingVerbs = []string{
+// writingCommands has a call of each command that writes to a cluster, or deletes from one, and that a person runs.
+var writingCommands = []string{
 	"apply --inventory-crd", "apply a", "run a", "delete a", "image a --ref a",
 	"template apply small --cluster-name one", "template delete small", "template delete --all", "doctor",
 }
 
-func TestWhichClusterAVerbReaches(t *testing.T) {
+func TestWhichClusterACommandReaches(t *testing.T) {
 	const embedded, inSettings = plan.EmbeddedContext, "management_cluster: embedded\n"
 	for name, test := range map[string]struct {
 		settings, flags string
 		before          func(*clusters)
-		// want is the one cluster that is reached. If it is "", each verb must refuse, in the words of refusal.
+		// want is the one cluster that is reached. If it is "", each command must refuse, in the words of refusal.
 		want, refusal string
 	}{
 		"the current context":              {settings: listedSettings, want: "current"},
@@ -183,10 +183,10 @@ func TestWhichClusterAVerbReaches(t *testing.T) {
 			// The doctor asks Tilt for its version.
 			fixture.Program(t, "tilt", "echo v0.36.0")
 
-			for _, verb := range writingVerbs {
-				output, reached := c.run(verb + " " + test.flags)
+			for _, call := range writingCommands {
+				output, reached := c.run(call + " " + test.flags)
 				if !slices.Equal(reached, strings.Fields(test.want)) || !strings.Contains(output, test.refusal) {
-					t.Errorf("%s reached %q, and printed:\n%s", verb, reached, output)
+					t.Errorf("%s reached %q, and printed:\n%s", call, reached, output)
 				}
 			}
 		})

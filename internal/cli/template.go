@@ -61,7 +61,7 @@ func (a *app) templateRenderCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.warnOfIdleInputs(&flags, s.Plan, rendered)
+			a.warnOfIgnoredInputs(&flags, s.Plan, rendered)
 
 			if a.output == "json" {
 				return printJSON(a.raw, rendered.Objects)
@@ -93,7 +93,7 @@ func (a *app) templateApplyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.warnOfIdleInputs(&flags, s.Plan, rendered)
+			a.warnOfIgnoredInputs(&flags, s.Plan, rendered)
 			a.warnIfNoControllerRuns(s.Plan)
 
 			return flags.withCluster(ctx, s, func(ctx context.Context, client *kube.Client) error {
@@ -126,7 +126,7 @@ func (a *app) applyTemplate(
 	}
 
 	if result.Cluster == nil {
-		a.warnOfIdle("on a template with no Cluster", "wait")
+		a.warnOfIgnored("on a template with no Cluster", "wait")
 	} else if wait {
 		return template.AwaitAvailable(ctx, client, *result.Cluster, s.Secrets)
 	}

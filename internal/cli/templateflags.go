@@ -37,10 +37,10 @@ func (f *templateFlags) addVariables(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.set, "set", nil, "a variable, as NAME=VALUE")
 }
 
-// takeClusterArgument lets a verb's one argument name the Cluster, in place of the flag.
+// takeClusterArgument lets a command's one argument name the Cluster, in place of the flag.
 func (a *app) takeClusterArgument(f *templateFlags, args []string) {
 	if len(args) > 0 {
-		a.warnOfIdle("beside the cluster's name", "cluster-name")
+		a.warnOfIgnored("beside the cluster's name", "cluster-name")
 		f.clusterName = args[0]
 	}
 }
@@ -64,7 +64,7 @@ func (f *templateFlags) inputs() (map[string]string, error) {
 }
 
 func (f *templateFlags) selection(templateName string) template.Selection {
-	inputs, _ := f.inputs() // These verbs have no --set.
+	inputs, _ := f.inputs() // These commands have no --set.
 	return template.Selection{
 		Template:  templateName,
 		Namespace: inputs[templatevars.Namespace], ClusterName: inputs[templatevars.ClusterName],
@@ -114,10 +114,10 @@ func (f *templateFlags) render(s *session.Session, name string) (*template.Rende
 	return template.Render(found, templatevars.New(found, s.Settings, inputs), s.Secrets)
 }
 
-// warnOfIdleInputs warns of the flags whose values a template has no place for.
-func (a *app) warnOfIdleInputs(f *templateFlags, p *plan.Plan, rendered *template.Rendered) {
+// warnOfIgnoredInputs warns of the flags whose values a template has no place for.
+func (a *app) warnOfIgnoredInputs(f *templateFlags, p *plan.Plan, rendered *template.Rendered) {
 	if !rendered.Uses(p, templatevars.ClusterName) {
-		a.warnOfIdle("on "+rendered.Name+", which has no ${"+templatevars.ClusterName+"}", "cluster-name")
+		a.warnOfIgnored("on "+rendered.Name+", which has no ${"+templatevars.ClusterName+"}", "cluster-name")
 	}
 	for _, assignment := range f.set {
 		if name, _, _ := strings.Cut(assignment, "="); name != templatevars.Namespace && !rendered.Uses(p, name) {

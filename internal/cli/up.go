@@ -38,7 +38,7 @@ machine, against an embedded cluster, and writes nothing that git would show.`,
 			if flags.detach {
 				return a.upDetached(ctx, flags.debug, tiltArgs)
 			}
-			a.warnOfIdle("without --detach", outputFlag)
+			a.warnOfIgnored("without --detach", outputFlag)
 			return a.up(ctx, flags, tiltArgs)
 		}),
 	}

@@ -27,7 +27,7 @@ func (a *app) whyCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case link:
-				a.warnOfIdle("beside --link", outputFlag)
+				a.warnOfIgnored("beside --link", outputFlag)
 				return a.linkPage(report)
 			case a.output == "html":
 				return report.WritePage(a.out)

@@ -1,5 +1,3 @@
-// Package deploy applies sets of objects server-side and in order, and keeps a record of what it created. Whatever
-// prunes, takes down or deletes goes by that record, through the one rule in delete.go.
 package deploy
 
 import (

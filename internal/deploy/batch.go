@@ -212,7 +212,7 @@ func (b Batch) findMissingNamespaces(ctx context.Context, items []*item) error {
 	return nil
 }
 
-// checkItem makes one item's dry run. A refusal is no error if one of the earlier items may mend it.
+// checkItem makes one item's dry run. A refusal is no error if one of the earlier items may fix it.
 func (b Batch) checkItem(ctx context.Context, i *item, earlier []*item) error {
 	err := b.dryRun(ctx, i)
 	i.passed, i.needs = err == nil, nil

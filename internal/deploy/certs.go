@@ -111,8 +111,8 @@ func secretFor(ctx context.Context, client *kube.Client, ca *cluster.LocalCA, o 
 		return nil, errors.New("it has no secretName; give it one")
 	}
 	if spec.IsCA || slices.Contains(spec.Usages, "client auth") {
-		const cure = "if that matters, set deploy_cert_manager: true"
-		fmt.Fprintf(client.Log, "Warning: %s is not for a server, as all of the local CA's are; %s\n", o.Ref(), cure)
+		const fix = "if that matters, set deploy_cert_manager: true"
+		fmt.Fprintf(client.Log, "Warning: %s is not for a server, as all of the local CA's are; %s\n", o.Ref(), fix)
 	}
 
 	// A certificate that still serves is kept, so that no pod restarts.

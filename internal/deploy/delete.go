@@ -48,10 +48,10 @@ const (
 // usedBy is the reason to leave an object that something else ships.
 func usedBy(user string) string { return user + " still uses" }
 
-// objection is the rule for all pruning, taking down and deleting. It returns the reason to leave an object, which is ""
+// reasonToSpare is the rule for all pruning, taking down and deleting. It returns the reason to leave an object, which is ""
 // only if this tool created that very object, for this kind of owner, nothing else still ships it, and it holds no data.
 // created is set if the caller knows that the object was created under its own record.
-func (n *neighbours) objection(ctx context.Context, ref manifest.Ref, live *metav1.ObjectMeta, created bool) (string, error) {
+func (n *neighbours) reasonToSpare(ctx context.Context, ref manifest.Ref, live *metav1.ObjectMeta, created bool) (string, error) {
 	user, err := n.userOf(ctx, ref, live)
 	isProvidersData := n.own.Origin == nil && holdsData(ref)
 	switch {
@@ -81,7 +81,7 @@ func (s *sweep) giveUp(ctx context.Context, entry *Applied) (outcome, error) {
 		*entry = Applied{Ref: entry.Ref, UID: live.UID, Created: created, Dropped: entry.Dropped}
 	}
 
-	reason, err := s.objection(ctx, entry.Ref, live, created)
+	reason, err := s.reasonToSpare(ctx, entry.Ref, live, created)
 	if err != nil {
 		return spared, err
 	}
@@ -142,7 +142,7 @@ func (n *neighbours) leaveUnexamined(ctx context.Context, entry *Applied, live *
 
 // giveUpAll gives up the chosen objects of a record, the last applied first, and tells what became of each.
 func (n *neighbours) giveUpAll(ctx context.Context, chosen func(Applied) bool, then func(*Applied, outcome)) error {
-	s := &sweep{neighbours: n, chosen: chosen, lineages: map[string]lineage{}, judged: map[types.UID]bool{}}
+	s := &sweep{neighbours: n, chosen: chosen, lineages: map[string]lineage{}, decided: map[types.UID]bool{}}
 	for i := range slices.Backward(n.own.Objects) {
 		if entry := &n.own.Objects[i]; chosen(*entry) {
 			result, err := s.giveUp(ctx, entry)

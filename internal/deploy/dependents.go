@@ -23,8 +23,8 @@ type sweep struct {
 	chosen func(Applied) bool
 	// lineages are by namespace, with "" for the whole cluster. Each is read at the first deletion that needs it.
 	lineages map[string]lineage
-	// judged holds the dependents that have been kept or followed.
-	judged map[types.UID]bool
+	// decided holds the dependents that have been kept or followed.
+	decided map[types.UID]bool
 }
 
 // lineageOf returns the owners and dependents in a namespace, or everywhere for "".
@@ -33,11 +33,11 @@ func (s *sweep) lineageOf(ctx context.Context, namespace string) (lineage, error
 		return known, nil
 	}
 
-	census, err := s.client.Census(ctx, namespace)
+	listing, err := s.client.ListAll(ctx, namespace)
 	if err != nil {
 		return lineage{}, err
 	}
-	s.lineages[namespace] = newLineage(census)
+	s.lineages[namespace] = newLineage(listing)
 	return s.lineages[namespace], nil
 }
 
@@ -51,13 +51,13 @@ func (s *sweep) keepDependents(ctx context.Context, lineage lineage, root manife
 		uid   types.UID
 		since metav1.Time
 	}
-	s.judged[live.UID] = true
+	s.decided[live.UID] = true
 	for owners := []owner{{live.UID, live.CreationTimestamp}}; len(owners) > 0; owners = owners[1:] {
 		for _, d := range lineage.dependents[owners[0].uid] {
-			if s.judged[d.live.UID] {
+			if s.decided[d.live.UID] {
 				continue
 			}
-			s.judged[d.live.UID] = true
+			s.decided[d.live.UID] = true
 
 			since := owners[0].since
 			reason, err := s.reasonToKeep(ctx, d, d.wasMadeFor(owners[0].uid, since, controllers))
@@ -105,7 +105,7 @@ func (s *sweep) reasonToKeep(ctx context.Context, d dependent, madeForOwner bool
 	}
 
 	// What tilt-prepare has applied goes only if it is being given up anyway.
-	if reason, err := s.objection(ctx, d.ref, d.live, false); reason != "" || err != nil {
+	if reason, err := s.reasonToSpare(ctx, d.ref, d.live, false); reason != "" || err != nil {
 		return reason, err
 	}
 	isChosenHere := lists(*s.own) && s.chosen(*s.own.entry(d.ref))

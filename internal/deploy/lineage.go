@@ -28,8 +28,8 @@ type lineage struct {
 	unread []string
 }
 
-func newLineage(census *kube.Census) lineage {
-	l, objects := lineage{dependents: map[types.UID][]dependent{}, unread: census.Unread}, census.Objects
+func newLineage(listing *kube.Listing) lineage {
+	l, objects := lineage{dependents: map[types.UID][]dependent{}, unread: listing.Unread}, listing.Objects
 	byKey := func(a, b manifest.Ref) int { return cmp.Compare(a.Key(), b.Key()) }
 	for _, ref := range slices.SortedFunc(maps.Keys(objects), byKey) {
 		for _, owner := range objects[ref].OwnerReferences {

@@ -23,7 +23,7 @@ func (r *Record) migrate(made time.Time) {
 	}
 }
 
-// recognizeWithoutUID judges an object that a record of format 1 lists, by the API server's own notes on it. It is the
+// recognizeWithoutUID looks at an object that a record of format 1 lists, by the API server's own notes on it. It is the
 // one that was applied if this tool has applied fields to it. It was created by this tool if, besides, nobody else
 // shows as its creator and it is no older than the record, which was always written first.
 func recognizeWithoutUID(live *metav1.ObjectMeta, recordMade time.Time) (same, created bool) {

@@ -40,7 +40,7 @@ func inStage(objects []*manifest.Object, wanted stage) []*manifest.Object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o *manifest.Object) bool { return stageOf(o.Ref()) != wanted })
 }
 
-// splitLate separates the objects that must wait for the controller, because its webhooks may judge them or, for an
+// splitLate separates the objects that must wait for the controller, because its webhooks may check them or, for an
 // ExtensionConfig, because the core calls it at once.
 func splitLate(objects []*manifest.Object) (early, late []*manifest.Object) {
 	hasWebhooks := manifest.Any(objects, manifest.Ref.IsAdmissionWebhook)

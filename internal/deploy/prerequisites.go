@@ -30,7 +30,7 @@ func changedCRDOf(i *item, items []*item) []*item {
 	})
 }
 
-// prerequisitesOf returns those of the earlier items that may mend the refusal of an item's dry run. The API server has
+// prerequisitesOf returns those of the earlier items that may fix the refusal of an item's dry run. The API server has
 // no dry run of several objects together, and admission may look at any object, so this goes by the refusal's words.
 func prerequisitesOf(refused *item, refusal error, earlier []*item) []*item {
 	message := kube.ServerMessage(refusal)

@@ -81,7 +81,7 @@ func withResetCommand(ctx context.Context, err error, ref manifest.Ref, client *
 	}
 	says := func(text string) bool { return strings.Contains(kube.ServerMessage(err), text) }
 	immutable := slices.ContainsFunc([]string{"immutable", "cannot change", "updates to statefulset spec"}, says)
-	var cure string
+	var fix string
 	dropsStored := immutable || says("storedVersions")
 	switch {
 	case ref.IsCRD() && dropsStored:
@@ -89,12 +89,12 @@ func withResetCommand(ctx context.Context, err error, ref manifest.Ref, client *
 			"Go back to manifests that have it.", err)
 		return resetNeeded(ctx, client, cause, []string{ref.Name})
 	case immutable && holdsData(ref):
-		cure = "That field cannot change in place. " +
+		fix = "That field cannot change in place. " +
 			"To reset the object, which DELETES its data, run this and apply again"
 	case immutable:
-		cure = "That field cannot change in place. To reset the object, run this and apply again"
+		fix = "That field cannot change in place. To reset the object, run this and apply again"
 	default:
 		return err
 	}
-	return errors.Errorf("%v\n%s:\n  %s", err, cure, DeleteCommand(client, ref))
+	return errors.Errorf("%v\n%s:\n  %s", err, fix, DeleteCommand(client, ref))
 }

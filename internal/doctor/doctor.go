@@ -1,4 +1,3 @@
-// Package doctor checks the tools, the settings and the cluster, and gives the cure for each finding.
 package doctor
 
 import (
@@ -62,23 +61,23 @@ func (e *examination) ok(check, format string, args ...any) {
 	e.found(OK, check, fmt.Sprintf(format, args...), "")
 }
 
-func (e *examination) found(status Status, check, message, cure string) {
-	e.results = append(e.results, Result{check, status, finding.Finding{Message: message, Cure: cure}})
+func (e *examination) found(status Status, check, message, fix string) {
+	e.results = append(e.results, Result{check, status, finding.Finding{Message: message, Cure: fix}})
 }
 
-// foundError reports each finding in an error as a problem. cure is for those that have none of their own.
-func (e *examination) foundError(check string, err error, cure string) {
+// foundError reports each finding in an error as a problem. fix is for those that have none of their own.
+func (e *examination) foundError(check string, err error, fix string) {
 	var joined interface{ Unwrap() []error }
 	var known *finding.Finding
 	switch {
 	case errors.As(err, &joined):
 		for _, each := range joined.Unwrap() {
-			e.foundError(check, each, cure)
+			e.foundError(check, each, fix)
 		}
 	case errors.As(err, &known):
-		e.results = append(e.results, Result{check, Problem, *finding.New(known.Position, known.Message, cmp.Or(known.Cure, cure))})
+		e.results = append(e.results, Result{check, Problem, *finding.New(known.Position, known.Message, cmp.Or(known.Cure, fix))})
 	default:
-		e.found(Problem, check, err.Error(), cure)
+		e.found(Problem, check, err.Error(), fix)
 	}
 }
 
@@ -133,7 +132,7 @@ func Examine(ctx context.Context, subject Subject, connect func() (*kube.Client,
 func Run(ctx context.Context, c *session.Call) []Result {
 	target, options := c.PlanTarget(session.ToExamine)
 	// A failure is tried again, as `up` would, unless that could change the files of a running loop.
-	_, options.ForVerb = c.Loop.Running()
+	_, options.ForCommand = c.Loop.Running()
 	options.KeepOutputs = true
 
 	subject := Subject{IsEmbedded: target.Choices.Cluster == settings.ClusterEmbedded}

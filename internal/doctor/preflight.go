@@ -27,8 +27,8 @@ type PreflightReport struct {
 	Warnings []*finding.Finding
 	// OnHost is what controllers on the host would have in their pods, and may miss.
 	OnHost []*finding.Finding
-	// IsHopeless is set if the folder has providers of its own to build, and none of them has a program.
-	IsHopeless bool
+	// HasNothingToRun is set if the folder has providers of its own to build, and none of them has a program.
+	HasNothingToRun bool
 }
 
 // Preflight examines a plan. It compiles nothing, and needs no cluster.
@@ -61,7 +61,7 @@ func Preflight(p *plan.Plan) PreflightReport {
 	}
 
 	report.Failures = append(report.Failures, p.Failures()...)
-	report.IsHopeless = ownWithout > 0 && ownWithProgram == 0
+	report.HasNothingToRun = ownWithout > 0 && ownWithProgram == 0
 	return report
 }
 
@@ -81,19 +81,19 @@ func CheckProgram(provider *plan.Provider) error {
 		}
 	}
 	return &finding.Finding{
-		Message: build.Main + " is not a main package", Cure: repo.GoMainCure(provider.Name, filepath.Join("cmd", "NAME")),
+		Message: build.Main + " is not a main package", Cure: repo.GoMainFix(provider.Name, filepath.Join("cmd", "NAME")),
 	}
 }
 
 func unsetVariables(provider *plan.Provider) *finding.Finding {
 	names := provider.UnsetVariables
-	const cure = "export them before `tilt-prepare up`, or write `kustomize_substitutions: {%s: VALUE}` in tilt-settings.yaml"
+	const fix = "export them before `tilt-prepare up`, or write `kustomize_substitutions: {%s: VALUE}` in tilt-settings.yaml"
 	message := "${" + names[0] + "} has no value and no default, so it is empty"
 	if len(names) > 1 {
 		message = "these variables have no value and no default, so they are empty: " + strings.Join(names, ", ")
 	}
 	return &finding.Finding{
 		Message: provider.Name + ": " + message,
-		Cure:    fmt.Sprintf(cure, strings.Join(names, ": VALUE, ")),
+		Cure:    fmt.Sprintf(fix, strings.Join(names, ": VALUE, ")),
 	}
 }

@@ -18,10 +18,10 @@ const minTilt = "v0.33.10"
 
 // checkGo returns the version of the Go that builds the providers, or "".
 func (e *examination) checkGo(ctx context.Context) (goVersion string) {
-	const cure = "install the Go version that go.mod names, from https://go.dev/dl"
+	const fix = "install the Go version that go.mod names, from https://go.dev/dl"
 	version, err := command.New("go", "env", "GOVERSION").Output(ctx)
 	if err != nil {
-		e.found(Problem, "go", err.Error(), cure)
+		e.found(Problem, "go", err.Error(), fix)
 		return ""
 	}
 	e.ok("go", "%s", version)
@@ -31,21 +31,21 @@ func (e *examination) checkGo(ctx context.Context) (goVersion string) {
 		}
 		// This fails if the module needs a newer Go that cannot be had.
 		if _, err := (command.Command{Args: []string{"go", "list", "-m"}, Dir: provider.Build.Main}).Output(ctx); err != nil {
-			e.found(Problem, "go", fmt.Sprintf("%s cannot be built: %v", provider.Name, err), "check go_main, and "+cure)
+			e.found(Problem, "go", fmt.Sprintf("%s cannot be built: %v", provider.Name, err), "check go_main, and "+fix)
 		}
 	}
 	return version
 }
 
 func (e *examination) checkTilt(ctx context.Context) {
-	const cure = "install Tilt " + minTilt + " or newer, from https://docs.tilt.dev/install"
+	const fix = "install Tilt " + minTilt + " or newer, from https://docs.tilt.dev/install"
 	output, err := command.New("tilt", "version").Output(ctx)
 	version, _, _ := strings.Cut(output, ",")
 	switch {
 	case err != nil:
-		e.found(Problem, "tilt", err.Error(), cure)
+		e.found(Problem, "tilt", err.Error(), fix)
 	case semver.Compare(version, minTilt) < 0:
-		e.found(Problem, "tilt", fmt.Sprintf("the tilt on the PATH says %q", version), cure)
+		e.found(Problem, "tilt", fmt.Sprintf("the tilt on the PATH says %q", version), fix)
 	default:
 		e.ok("tilt", "%s", version)
 	}

@@ -47,13 +47,13 @@ type comparison struct {
 	provider  *plan.Provider
 	container workload.Container
 	code      endpoint.Code
-	// podCure is the way out of any of them.
-	podCure     string
+	// podFix is the way out of any of them.
+	podFix      string
 	differences []difference
 }
 
-func (c *comparison) add(isLikely bool, at finding.Position, message, cure string, signs ...string) {
-	c.differences = append(c.differences, difference{*finding.New(at, message, cure), signs, isLikely})
+func (c *comparison) add(isLikely bool, at finding.Position, message, fix string, signs ...string) {
+	c.differences = append(c.differences, difference{*finding.New(at, message, fix), signs, isLikely})
 }
 
 // compare returns all differences. Cluster API's own controllers are known to do without theirs.
@@ -64,7 +64,7 @@ func compare(p *plan.Plan, provider *plan.Provider) []difference {
 	}
 	objects, _ := manifest.ReadFilesWithoutCRDs(provider.Files...) // Applying reports manifests that cannot be read.
 
-	c := &comparison{provider: provider, container: e.Container, code: e.Code(), podCure: workload.PodCure(p.Cluster)}
+	c := &comparison{provider: provider, container: e.Container, code: e.Code(), podFix: workload.PodFix(p.Cluster)}
 	c.compareContainers()
 	c.compareVolumes()
 	c.compareImage()
@@ -79,13 +79,13 @@ func (c *comparison) compareContainers() {
 		for _, mount := range other.VolumeMounts {
 			signs = append(signs, c.ownPathsOf(mount.Name)...)
 		}
-		c.add(true, finding.Position{}, "the init container "+other.Name+" does not run on the host", "if the controller needs it, "+c.podCure, signs...)
+		c.add(true, finding.Position{}, "the init container "+other.Name+" does not run on the host", "if the controller needs it, "+c.podFix, signs...)
 	}
 
 	// A proxy that guards the metrics does nothing for the controller.
 	for _, other := range pod.Containers {
 		if other.Name != c.container.Name && !strings.Contains(other.Name+other.Image, "rbac-proxy") {
-			c.add(true, finding.Position{}, "the sidecar "+other.Name+" does not run on the host", "if the controller needs it, "+c.podCure,
+			c.add(true, finding.Position{}, "the sidecar "+other.Name+" does not run on the host", "if the controller needs it, "+c.podFix,
 				"connection refused")
 		}
 	}
@@ -122,7 +122,7 @@ func (c *comparison) compareVolumes() {
 		message := fmt.Sprintf("%s is the pod's volume %s, and on the host only an argument, a variable or a flag's default leads to its copy",
 			folder, volume.Name)
 		isScratch := fixedAt.File == "" && volume.EmptyDir != nil
-		c.add(!isReached && !isScratch, fixedAt, message, "have the code take that path from one of those, or "+c.podCure, " "+folder, `"`+folder)
+		c.add(!isReached && !isScratch, fixedAt, message, "have the code take that path from one of those, or "+c.podFix, " "+folder, `"`+folder)
 	}
 }
 
@@ -130,19 +130,19 @@ func (c *comparison) compareVolumes() {
 func (c *comparison) compareIdentity(objects []*manifest.Object) {
 	inCluster := c.code.Uses("k8s.io/client-go/rest.InClusterConfig")
 	c.add(inCluster.File != "", inCluster, "rest.InClusterConfig works only in a pod",
-		"use controller-runtime's GetConfig, which also reads $KUBECONFIG, or "+c.podCure, "unable to load in-cluster configuration")
+		"use controller-runtime's GetConfig, which also reads $KUBECONFIG, or "+c.podFix, "unable to load in-cluster configuration")
 
 	_, fixedAt := c.code.PathsIn(accountFolder)
 	c.add(fixedAt.File != "", fixedAt, "only a pod has the service account's folder, "+accountFolder,
-		"have the code fall back on $KUBECONFIG, whose context has the account and the namespace, or "+c.podCure, accountFolder)
+		"have the code fall back on $KUBECONFIG, whose context has the account and the namespace, or "+c.podFix, accountFolder)
 
 	flags := "--" + strings.Join(workload.LeaderElectionFlags, ", --")
 	c.add(false, finding.Position{}, "leader election is on, and no flag that is known turns it off: "+flags,
-		"turn it off with extra_args or a variable in pass_env, or set the manager's LeaderElectionNamespace, or "+c.podCure,
+		"turn it off with extra_args or a variable in pass_env, or set the manager's LeaderElectionNamespace, or "+c.podFix,
 		"unable to find leader election namespace")
 
 	c.add(false, finding.Position{}, "the names of Services do not resolve on the host",
-		"give it another address with extra_args, or "+c.podCure, ".svc: no such host", ".svc on ", ".svc.cluster.local")
+		"give it another address with extra_args, or "+c.podFix, ".svc: no such host", ".svc on ", ".svc.cluster.local")
 
 	// Nearly every controller is told its pod's name, but few may read that pod.
 	isToldName := slices.ContainsFunc(c.container.Env, func(variable corev1.EnvVar) bool {
@@ -151,7 +151,7 @@ func (c *comparison) compareIdentity(objects []*manifest.Object) {
 	})
 	name := podenv.PodName(c.provider.Controller)
 	c.add(isToldName && slices.ContainsFunc(objects, grantsPods), finding.Position{}, "there is no Pod of the name that it is given, "+name,
-		"if the controller reads its own Pod, "+c.podCure, name+`" not found`, name+`\" not found`)
+		"if the controller reads its own Pod, "+c.podFix, name+`" not found`, name+`\" not found`)
 }
 
 // grantsPods reports whether an object is a role that lets pods be read.

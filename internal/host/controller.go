@@ -35,8 +35,8 @@ type controller struct {
 	// started is the time of the last start, and wasReady is set once that has answered.
 	started  time.Time
 	wasReady bool
-	// isVetted is set once a start has had the time to ask for the CRDs that it lacks.
-	isVetted bool
+	// hasStartedWatches is set once a start has had the time to ask for the CRDs that it lacks.
+	hasStartedWatches bool
 	// isOld is set from when the process should be replaced until it is. If that fails, stale says why.
 	isOld bool
 	stale string
@@ -206,7 +206,7 @@ func (c *controller) supervise(ctx context.Context, l *launch, m *monitor) error
 			return ownFailure{c.process.Cause()}
 		case <-time.After(m.untilNextLook()):
 		case <-c.process.PauseChanged():
-		case <-c.log.troubled:
+		case <-c.log.hasProblem:
 		case received := <-forwarded:
 			c.process.Signal(received.(syscall.Signal))
 		case <-token:

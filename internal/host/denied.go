@@ -54,7 +54,11 @@ func (l *controllerLog) reviewDenials(holds func(denial) (bool, error)) (certain
 			isLifted = isLifted || wasCertain
 			l.denials = slices.DeleteFunc(l.denials, func(other denial) bool { return other == each })
 			delete(l.reviews, each)
-		} else if l.reviews[each]++; l.reviews[each] == certainAfter {
+			continue
+		}
+
+		l.reviews[each]++
+		if l.reviews[each] == certainAfter {
 			certain = append(certain, deniedWatch(each))
 		}
 	}

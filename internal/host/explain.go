@@ -26,7 +26,7 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 		return cause
 	}
 	r, causes := c.runner, []error{cause}
-	add := func(message, cure string) { causes = append(causes, &finding.Finding{Message: message, Cure: cure}) }
+	add := func(message, fix string) { causes = append(causes, &finding.Finding{Message: message, Cure: fix}) }
 
 	// A secret is masked before its line is cut, or a part of it would not be known.
 	lines, takenPort := c.log.lastWords()
@@ -70,7 +70,7 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 		add("It ended as a command-line tool would", "if "+r.Provider.Build.Main+" is not the controller, set go_main")
 	}
 	if !c.wasReady && slices.ContainsFunc(differences, func(d difference) bool { return d.isLikely }) {
-		add("The host also differs from its pod in ways that `tilt-prepare doctor` lists", "if one of them is the cause, "+workload.PodCure(r.Plan.Cluster))
+		add("The host also differs from its pod in ways that `tilt-prepare doctor` lists", "if one of them is the cause, "+workload.PodFix(r.Plan.Cluster))
 	}
 	return stderrors.Join(causes...)
 }

@@ -90,7 +90,7 @@ func (c *comparison) compareFiles(at finding.Position, words, programs []string)
 	}
 	if target != "/" {
 		c.add(true, at, "the image's "+target+" is not there on the host",
-			"if the controller needs it, point it at the repo's files by a flag or a variable, or "+c.podCure+", and list it under image_files",
+			"if the controller needs it, point it at the repo's files by a flag or a variable, or "+c.podFix+", and list it under image_files",
 			" "+target, `"`+target, `"`+path.Base(target)+`": executable file not found`, `"`+path.Base(target)+`\": executable file not found`)
 	}
 }

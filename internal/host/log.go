@@ -18,8 +18,8 @@ type controllerLog struct {
 	to io.Writer
 	// asked gets a value when the controller asks for a CRD for the first time.
 	asked chan struct{}
-	// troubled gets a value for each line, from the first that tells of a missing CRD or of a denied watch.
-	troubled chan struct{}
+	// hasProblem gets a value for each line, from the first that tells of a missing CRD or of a denied watch.
+	hasProblem chan struct{}
 
 	mu    sync.Mutex
 	lines command.LineWriter
@@ -38,7 +38,7 @@ type controllerLog struct {
 
 func newControllerLog(to io.Writer) *controllerLog {
 	l := &controllerLog{
-		to: to, asked: make(chan struct{}, 1), troubled: make(chan struct{}, 1),
+		to: to, asked: make(chan struct{}, 1), hasProblem: make(chan struct{}, 1),
 		dispensable: map[deploy.NeededCRD]bool{}, reviews: map[denial]int{},
 	}
 	l.lines.Take = l.read
@@ -91,7 +91,7 @@ func (l *controllerLog) read(line string) {
 	l.readLacks(line)
 	l.readDenials(line)
 	if len(l.lacks)+len(l.denials) > 0 {
-		nudge(l.troubled)
+		nudge(l.hasProblem)
 	}
 }
 

@@ -40,7 +40,7 @@ func TestWhichLinesAskForACRD(t *testing.T) {
 		})
 		fixture.Equal(t, asked, want)
 		fixture.Equal(t, len(log.asked), len(want))
-		fixture.Equal(t, len(log.troubled), len(want))
+		fixture.Equal(t, len(log.hasProblem), len(want))
 	}
 }
 

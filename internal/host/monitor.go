@@ -27,8 +27,8 @@ type monitor struct {
 	log     io.Writer
 	// said is the controller's own log.
 	said *controllerLog
-	// vetted is when it has had the time to ask for the CRDs that it lacks.
-	vetted time.Time
+	// watchesStarted is when it has had the time to ask for the CRDs that it lacks.
+	watchesStarted time.Time
 
 	// answered is when the controller last did. It is zero for one that a debugger has held since its start.
 	answered time.Time
@@ -47,10 +47,10 @@ type monitor struct {
 func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 	r := c.runner
 	m := &monitor{name: r.Provider.Name, process: c.process, step: r.Step, log: r.Log, said: c.log}
-	if mayLackCRDs && !c.isVetted {
-		m.vetted = time.Now().Add(watchesStart)
+	if mayLackCRDs && !c.hasStartedWatches {
+		m.watchesStarted = time.Now().Add(watchesStart)
 	}
-	c.isVetted = true
+	c.hasStartedWatches = true
 
 	r.Step.Update(func(step *loop.Step) {
 		step.Probe = l.target.endpoint.HealthURL()
@@ -112,7 +112,7 @@ func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
 	if time.Now().Before(m.trial.Until) {
 		return loop.Failed, m.trial.Reason + "\n" + m.lastCrash
 	}
-	if time.Now().Before(m.vetted) {
+	if time.Now().Before(m.watchesStarted) {
 		return loop.Starting, "it is starting its watches"
 	}
 	return loop.Ready, ""

@@ -27,6 +27,7 @@ var (
 
 // untilReplaced returns a context that ends when another file takes the place of the one that is at a path now. Tilt
 // would notice a new binary only after 200 ms, and would end the debugger with the process.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/controllers/core/filewatch/fsevent/coalesce.go#L17
 func untilReplaced(ctx context.Context, path string) (context.Context, context.CancelCauseFunc) {
 	was, _ := os.Stat(path) // Starting reports one that is missing.
 	ctx, cancel := context.WithCancelCause(ctx)

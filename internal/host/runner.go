@@ -1,4 +1,3 @@
-// Package host runs a provider's controller on this machine as its pod would, and points the cluster at it.
 package host
 
 import (

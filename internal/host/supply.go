@@ -55,7 +55,7 @@ func (c *controller) runBinary(ctx context.Context) error {
 		}
 		fmt.Fprintf(c.runner.Log, "Restarting %s, now that it has what it lacked.\n", c.runner.Provider.Name)
 		c.runner.Step.Set(loop.Starting, "")
-		c.isVetted = false
+		c.hasStartedWatches = false
 	}
 }
 

@@ -37,7 +37,7 @@ func Why(ctx context.Context, s *session.Session, selection template.Selection) 
 
 // explainClusters returns the reports on some Clusters, and an error for each that has none.
 func explainClusters(ctx context.Context, s *session.Session, client *kube.Client, clusters ...manifest.Ref) ([]*why.Report, error) {
-	sources := why.Sources{Client: client, Plan: s.Plan, Loop: status.NewJudge(s.Loop()).Look(ctx), Secrets: s.Secrets}
+	sources := why.Sources{Client: client, Plan: s.Plan, Loop: status.NewObserver(s.Loop()).Look(ctx), Secrets: s.Secrets}
 	for i, provider := range sources.Loop.Providers {
 		// A provider is starting also while Tilt only loads again, and its controller then goes on.
 		if step := s.Loop().ControllerStep(provider.Name); provider.State == loop.Starting && step.State == loop.Ready && !step.Ended {

@@ -48,7 +48,7 @@ func (a Access) Marker() string {
 }
 
 // Denies asks the API server whether a service account lacks an access now. A role may have been a moment late, or
-// been mended since.
+// been fixed since.
 func (c *Client) Denies(ctx context.Context, access Access) (bool, error) {
 	var review struct {
 		Spec struct {

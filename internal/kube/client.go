@@ -1,5 +1,3 @@
-// Package kube talks to the one cluster that the guard has permitted. It leaves out client-go's typed clients, whose
-// start-up cost every load of the Tiltfile would pay.
 package kube
 
 import (

@@ -38,11 +38,11 @@ func Waiting(format string, args ...any) error {
 type notServed struct{ ref manifest.Ref }
 
 func (n notServed) Error() string {
-	cure := "enable the provider that has its CRD"
+	fix := "enable the provider that has its CRD"
 	if n.ref.Group() == manifest.CertManagerGroup {
-		cure = "install cert-manager, or let deploy_cert_manager do so"
+		fix = "install cert-manager, or let deploy_cert_manager do so"
 	}
-	return fmt.Sprintf("the cluster does not serve %s in %s (%s)", n.ref.Kind, n.ref.APIVersion, cure)
+	return fmt.Sprintf("the cluster does not serve %s in %s (%s)", n.ref.Kind, n.ref.APIVersion, fix)
 }
 
 // timedOut is the error of a Retry whose context has ended. An outer Retry does not try it again.
@@ -76,7 +76,7 @@ func isRetryable(err error) bool {
 // server that is trusted and refuses the credentials is still the same one: they may only have expired.
 func IsAnotherCluster(err error) bool { return errors.As(err, new(*tls.CertificateVerificationError)) }
 
-// RestartAdvice is the cure for a cluster that was made anew. Tilt gives its commands a copy of the kubeconfig from
+// RestartAdvice is the fix for a cluster that was made anew. Tilt gives its commands a copy of the kubeconfig from
 // its own start.
 const RestartAdvice = "if the cluster was recreated while Tilt ran, restart Tilt"
 
@@ -122,7 +122,7 @@ func WithApplyTimeout(ctx context.Context, limit time.Duration) (context.Context
 	return WithTimeout(ctx, limit, "apply_timeout")
 }
 
-// WithTimeout bounds a verb's waits, so that the error names the setting to change.
+// WithTimeout bounds a command's waits, so that the error names the setting to change.
 func WithTimeout(ctx context.Context, limit time.Duration, setting string) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, errors.Errorf("gave up after %s (%s)", limit, setting))
 }

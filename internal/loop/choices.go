@@ -8,7 +8,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-// Choices are what `tilt-prepare up` adds to the settings. They are stored, so that each verb comes to the same plan.
+// Choices are what `tilt-prepare up` adds to the settings. They are stored, so that each command comes to the same plan.
 type Choices struct {
 	// SettingsFile is the one that `up` was given, or "".
 	SettingsFile string `json:"settings_file,omitempty"`

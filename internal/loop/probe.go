@@ -29,6 +29,7 @@ read -r line <&4`
 // Tilt starts a probe each second, but only once the last has ended. A command that becomes ready puts one line into its
 // pipe, so one probe succeeds. The next waits, and fails when the pipe is closed or the command is killed. So a resource
 // that stays ready costs no process.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/vendor/github.com/tilt-dev/probe/pkg/probe/worker.go#L130
 func (l Loop) Probe(resource string) []string {
 	return []string{"sh", "-c", probeScript, l.ReadyFile(resource), l.readyPipe(resource)}
 }

@@ -114,6 +114,7 @@ func NewTilt(args []string) Tilt {
 	_ = flags.Parse(args) // Tilt reports a wrong one.
 
 	// Tilt looks for its folder in this order.
+	// See https://github.com/tilt-dev/tilt/blob/v0.36.3/vendor/github.com/tilt-dev/wmclient/pkg/dirs/dirs.go#L13
 	home, _ := os.UserHomeDir()
 	folder := filepath.Join(home, ".windmill")
 	if _, err := os.Stat(folder); err != nil {

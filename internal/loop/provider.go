@@ -20,7 +20,7 @@ func (p Parts) All() []*plan.Resource {
 	return slices.DeleteFunc([]*plan.Resource{p.Build, p.Apply, p.Run}, func(r *plan.Resource) bool { return r == nil })
 }
 
-// PartsOf finds a provider's resources by the verbs that they run.
+// PartsOf finds a provider's resources by the commands that they run.
 func PartsOf(resources []plan.Resource, provider string) (parts Parts) {
 	for i := range resources {
 		switch r := &resources[i]; {

@@ -17,8 +17,9 @@ const wakeFolder = "wake"
 func (l Loop) WakeFile(resource string) string { return l.path(wakeFolder, url.PathEscape(resource)) }
 
 // IsDue reports whether a resource's command should run again, though nothing that Tilt watches has changed. Tilt starts
-// no command again that has ended, and after a failed apply it holds a new binary for a live update that never comes:
-// LINK_WAKE
+// no command again that has ended, and after a failed apply it holds a new binary for a live update that never comes.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/local/servercontroller.go#L272
+// and https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/buildcontrol/build_control.go#L500
 func (l Loop) IsDue(load Load, resource *plan.Resource, step Step) bool {
 	// Tilt runs a resource by itself that has another digest now.
 	if step.State == "" || step.Digest != resource.Digest {

@@ -54,6 +54,7 @@ func (r *Runner) BuildImage(ctx context.Context) error {
 
 // loadsIntoKind reports whether the image goes straight into the nodes. With Docker it does whenever Tilt's own would:
 // on a kind cluster that announces no registry, whatever default_registry says.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/build/kind.go#L31
 func (r *Runner) loadsIntoKind(ctx context.Context, client *kube.Client) (bool, error) {
 	if strings.HasPrefix(r.Image, workload.LocalImagePrefix) {
 		return true, nil

@@ -56,13 +56,13 @@ func (r *Runner) nodePlatform(ctx context.Context) (build.Platform, error) {
 		return r.guessPlatform("No node tells its architecture"), nil
 	}
 
-	// The cure changes no file that Tilt watches.
-	cure := "start the cluster, and build again"
+	// The fix changes no file that Tilt watches.
+	fix := "start the cluster, and build again"
 	if r.Step.RetryAfter(nodePatience) {
-		cure = fmt.Sprintf("it is asked again in %s", nodePatience)
+		fix = fmt.Sprintf("it is asked again in %s", nodePatience)
 	}
 	const format = "the cluster %s does not list its nodes, so their architecture is unknown (%v); %s"
-	return build.Platform{}, errors.Errorf(format, client.Name, err, cure)
+	return build.Platform{}, errors.Errorf(format, client.Name, err, fix)
 }
 
 // guessPlatform returns Linux on this machine's architecture, and says why.

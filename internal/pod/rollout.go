@@ -153,7 +153,7 @@ func (r *rollout) start(ctx context.Context, pod *corev1.Pod) (supervisor.Status
 		if r.started == pod.UID {
 			return status, nil
 		}
-		// This also gives a controller that was crashing a new try, since this apply may be its cure.
+		// This also gives a controller that was crashing a new try, since this apply may be its fix.
 		_, err = r.run(ctx, pod, supervisor.StartCommand, nil)
 	}
 	if err == nil {

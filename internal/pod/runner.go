@@ -1,5 +1,3 @@
-// Package pod runs a provider's controller in a pod: it fills the image's context, applies the manifests with that
-// image, and waits for the pod.
 package pod
 
 import (
@@ -30,7 +28,7 @@ type Runner struct {
 	Prepare func(context.Context) (*plan.Plan, error)
 	// Step is told how far a build is.
 	Step *loop.Reporter
-	// UnderTilt is set if Tilt runs the verb, and not a person.
+	// UnderTilt is set if Tilt runs the command, and not a person.
 	UnderTilt bool
 	// Image holds the built binary. BuildImage makes it, and Apply needs it.
 	Image string
@@ -44,8 +42,8 @@ func (r *Runner) dir() workdir.Dir { return workdir.Dir(r.Plan.Dir) }
 func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Object, error) {
 	name := r.Provider.Name
 	if r.Image == "" {
-		const cure = "let Tilt apply it, or pass --image"
-		return nil, errors.Errorf("%s runs in a pod and needs the image with your build; %s", name, cure)
+		const fix = "let Tilt apply it, or pass --image"
+		return nil, errors.Errorf("%s runs in a pod and needs the image with your build; %s", name, fix)
 	}
 	if r.UnderTilt && compile.BuiltWith(r.dir(), name) != compile.SettingsDigest(r.Provider) {
 		return nil, errors.Errorf("the image lacks a binary of %s with these settings; it is applied once that is built", name)

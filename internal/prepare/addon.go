@@ -60,8 +60,8 @@ func findTool(checkout, name string, at finding.Position, record *cache.Recorder
 		if checkout != "" {
 			tools = subfolders(root)
 		}
-		cure := "list those that you want, from " + strings.Join(tools, ", ")
-		return "", finding.New(at, "deploy_observability must be a list of tools, or false", cure)
+		fix := "list those that you want, from " + strings.Join(tools, ", ")
+		return "", finding.New(at, "deploy_observability must be a list of tools, or false", fix)
 	case checkout == "":
 		return "", finding.New(at, name+" comes from a cluster-api checkout", "add one to provider_repos")
 	case !isDir:

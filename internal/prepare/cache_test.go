@@ -131,7 +131,7 @@ func TestPreparingRemovesOnlyItsOwnLeftovers(t *testing.T) {
 	notes := dir + "/.tiltbuild/yaml/notes.yaml"
 	fixture.Write(t, notes, "kept by the user")
 
-	// The verb that applies an observability tool writes its manifests like this, without the lock.
+	// The command that applies an observability tool writes its manifests like this, without the lock.
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	failure := make(chan error, 1)
@@ -197,7 +197,7 @@ func TestCachedOutputEqualsUncached(t *testing.T) {
 				hits += len(cachedNames(withCache))
 				got := output(t, withCache)
 
-				// The run without the cache must not mend the cache for the next round.
+				// The run without the cache must not fix the cache for the next round.
 				fixture.Check(t, os.Rename(dir+"/.tiltbuild", dir+"/kept"))
 				want := output(t, attempt(t, dir))
 				fixture.Check(t, os.RemoveAll(dir+"/.tiltbuild"))

@@ -15,10 +15,10 @@ func rejectDuplicateProviders(p *plan.Plan) {
 	owners := map[string]string{}
 	for i := range p.Providers {
 		current := &p.Providers[i]
-		claim := func(what, cure string) {
+		claim := func(what, fix string) {
 			if owner, taken := owners[what]; current.Error == "" && taken {
 				message := fmt.Sprintf("%s and %s are both %s", owner, current.Name, what)
-				current.Manifests = failedManifests(current.Name, &finding.Finding{Message: message, Cure: cure})
+				current.Manifests = failedManifests(current.Name, &finding.Finding{Message: message, Cure: fix})
 				current.Controller = nil
 			} else if current.Error == "" {
 				owners[what] = current.Name

@@ -14,7 +14,7 @@ func (p *Project) ignoredOnEmbedded() (warnings []*finding.Finding) {
 	s := p.Settings
 	warn := func(at finding.Position, what string) {
 		message := what + ", since the embedded cluster has no nodes"
-		warnings = append(warnings, finding.New(at, message, render.KindCure))
+		warnings = append(warnings, finding.New(at, message, render.KindFix))
 	}
 
 	// `run: pod` may also be the default, which draws no warning.

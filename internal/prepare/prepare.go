@@ -1,4 +1,3 @@
-// Package prepare is the one way from settings to a plan. It needs no cluster, and writes only under .tiltbuild.
 package prepare
 
 import (
@@ -41,10 +40,10 @@ type Options struct {
 	Choices interface{ ApplyTo(*settings.Settings) }
 	// NoCache does all the work again.
 	NoCache bool
-	// ForVerb keeps a save from waiting for the network. Unpinned remotes are not fetched again, and work that failed
+	// ForCommand keeps a save from waiting for the network. Unpinned remotes are not fetched again, and work that failed
 	// is not tried again until its inputs change. Only the failures of the provider or addon named Subject are.
-	ForVerb bool
-	Subject string
+	ForCommand bool
+	Subject    string
 	// KeepOutputs takes what the variables' commands last printed, as ForVerb does, instead of running them again.
 	KeepOutputs bool
 }
@@ -74,7 +73,7 @@ func Open(options Options) (*Project, error) {
 	return project, stderrors.Join(err, catalogErr)
 }
 
-// OpenSettings is Open for verbs that need no provider: it reads the settings alone.
+// OpenSettings is Open for commands that need no provider: it reads the settings alone.
 func OpenSettings(options Options) (*Project, error) {
 	dir, err := filepath.Abs(options.Dir)
 	options.Dir = userfile.RealPath(dir)
@@ -168,14 +167,14 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 	}
 
 	// The variables' commands run first, since what they print is an input of the manifests.
-	commands := render.VariableCommands{Dir: p.Dir, Settings: p.Settings, Reuse: p.options.ForVerb || p.options.KeepOutputs}
+	commands := render.VariableCommands{Dir: p.Dir, Settings: p.Settings, Reuse: p.options.ForCommand || p.options.KeepOutputs}
 	if err := commands.Run(ctx); err != nil {
 		return nil, err
 	}
 
-	// A verb that needs no rendering does not wait for the lock, since its holder may be waiting for a remote.
+	// A command that needs no rendering does not wait for the lock, since its holder may be waiting for a remote.
 	lock := p.Dir.LockFile("prepare")
-	if p.options.ForVerb && files.IsLocked(lock) {
+	if p.options.ForCommand && files.IsLocked(lock) {
 		if result := p.fromCache(ctx, addons); result != nil {
 			return result, nil
 		}
@@ -200,11 +199,11 @@ func (p *Project) Prepare(ctx context.Context) (*plan.Plan, error) {
 
 func (p *Project) store() cache.Store {
 	return cache.Store{
-		Dir: p.Dir, Lookup: p.variable, NoCache: p.options.NoCache, ForVerb: p.options.ForVerb, Subject: p.options.Subject,
+		Dir: p.Dir, Lookup: p.variable, NoCache: p.options.NoCache, ForCommand: p.options.ForCommand, Subject: p.options.Subject,
 	}
 }
 
-// writePlan writes the plan, and before it the files that its verbs need.
+// writePlan writes the plan, and before it the files that its commands need.
 func (p *Project) writePlan(result *plan.Plan) error {
 	if p.environment != nil {
 		result.SettingsFile = p.Dir.Snapshot()

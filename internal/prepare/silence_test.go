@@ -105,7 +105,7 @@ func TestAWorkspaceAboveTheRepoRebuilds(t *testing.T) {
 	fixture.Lacks(t, binary.Digest, resource(t, before, "a_binary").Digest)
 }
 
-func TestOneProvidersFailingRemoteHoldsUpNoOthersVerb(t *testing.T) {
+func TestOneProvidersFailingRemoteHoldsUpNoOthersCommand(t *testing.T) {
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
@@ -117,7 +117,7 @@ func TestOneProvidersFailingRemoteHoldsUpNoOthersVerb(t *testing.T) {
 	failure := attempt(t, dir).Provider("b").Error
 	verbFor := func(name string) (requested bool) {
 		before := requests.Load()
-		result, err := Run(t.Context(), Options{Dir: dir, ForVerb: true, Subject: name})
+		result, err := Run(t.Context(), Options{Dir: dir, ForCommand: true, Subject: name})
 		fixture.Check(t, err)
 		fixture.Equal(t, result.Provider("a").Error, "")
 		cause, _, _ := strings.Cut(failure, ": ")

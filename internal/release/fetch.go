@@ -48,8 +48,8 @@ func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) er
 		err = checkObjects(data)
 	}
 	if err != nil {
-		const cure = "Check the version and the network (HTTPS_PROXY is honoured), or set %s to a mirror or a local copy"
-		return errors.Errorf("downloading %s: %v\n"+cure, file.URL, err, s.key)
+		const fix = "Check the version and the network (HTTPS_PROXY is honoured), or set %s to a mirror or a local copy"
+		return errors.Errorf("downloading %s: %v\n"+fix, file.URL, err, s.key)
 	}
 
 	if err := files.Write(file.Path+".sum", []byte(digest.Bytes(data)), files.Public); err != nil {

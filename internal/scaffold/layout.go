@@ -57,7 +57,7 @@ func findLayout(dir string) ([]provider.Config, error) {
 	return nil, noManifestsError{&problem}
 }
 
-// noManifestsError is ErrNoManifests as a finding, so that `doctor` prints its cure apart.
+// noManifestsError is ErrNoManifests as a finding, so that `doctor` prints its fix apart.
 type noManifestsError struct{ *finding.Finding }
 
 func (e noManifestsError) Unwrap() error        { return e.Finding }

@@ -1,4 +1,3 @@
-// Package scaffold sets a provider's repo up for Tilt. It overwrites nothing.
 package scaffold
 
 import (

@@ -72,7 +72,7 @@ func (c *Call) PlanTarget(purpose Purpose) (Target, prepare.Options) {
 	}
 
 	target, options := c.resolve(facts, file)
-	options.ForVerb = true
+	options.ForCommand = true
 	return target, options
 }
 
@@ -160,7 +160,7 @@ func (c *Call) Session(ctx context.Context, subject string) (*Session, error) {
 }
 
 // currentPlan returns a fresh plan and its settings. Tilt keeps its last resources while the settings are broken, and
-// shows the mistake itself, so its verbs then get the last good plan and no settings.
+// shows the mistake itself, so its commands then get the last good plan and no settings.
 func (c *Call) currentPlan(ctx context.Context, options prepare.Options) (*plan.Plan, *settings.Settings, error) {
 	project, result, err := c.Prepare(ctx, options)
 	if err == nil {

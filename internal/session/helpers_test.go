@@ -41,7 +41,7 @@ func more(name, objects string) string {
 
 func (p project) write(archive string) { fixture.Extract(p.t, p.dir, archive) }
 
-// session prepares, as each verb does.
+// session prepares, as each command does.
 func (p project) session() *Session {
 	p.t.Helper()
 	options := prepare.Options{Dir: p.dir}

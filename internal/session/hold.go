@@ -12,7 +12,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 )
 
-// tilt returns the Tilt that runs the verb.
+// tilt returns the Tilt that runs the command.
 func (s *Session) tilt() deploy.Holder { return deploy.NewHolder(s.dir(), s.TiltPID) }
 
 // hold fails if another Tilt holds a set. Under Tilt, it also takes the set.

@@ -1,4 +1,3 @@
-// Package run acts on a plan. It holds the steps that Tilt runs as resources: build, apply, run and delete.
 package session
 
 import (
@@ -16,7 +15,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
-// Session is what a verb works with.
+// Session is what a command works with.
 type Session struct {
 	Plan *plan.Plan
 	// Settings is nil if the settings are broken and the plan is the last good one.
@@ -25,10 +24,10 @@ type Session struct {
 	Prepare func(context.Context) (*plan.Plan, error)
 	// Connect returns a client for the management cluster, if the settings permit it.
 	Connect func() (*kube.Client, error)
-	// Resource is the Tilt resource that runs the verb, and TiltPID is that Tilt. They are empty if a person does.
+	// Resource is the Tilt resource that runs the command, and TiltPID is that Tilt. They are empty if a person does.
 	Resource string
 	TiltPID  int
-	// Step tells the loop how far the verb is. It is nil unless the verb is the resource's own update.
+	// Step tells the loop how far the command is. It is nil unless the command is the resource's own update.
 	Step *loop.Reporter
 	Log  io.Writer
 	// Secrets are those of the context, which are masked in what other programs print.

@@ -137,8 +137,8 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 	}
 	hasOtherUID := err == nil && namespace.UID != w.cluster
 	if kube.IsAnotherCluster(err) || hasOtherUID {
-		const cure = "restart Tilt, which then applies everything to the new one"
-		stop.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, cure)
+		const fix = "restart Tilt, which then applies everything to the new one"
+		stop.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, fix)
 		return stop, ""
 	}
 

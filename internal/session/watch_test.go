@@ -58,7 +58,7 @@ func (p project) watch() (wait func() error, stop func()) {
 
 func (p project) lease() string { return p.Names("Lease")[0] }
 
-// inBackground starts a verb, and returns a function that waits for its end, and one that asks for it.
+// inBackground starts a command, and returns a function that waits for its end, and one that asks for it.
 func (p project) inBackground(verb func(context.Context) error) (wait func() error, stop func()) {
 	ctx, stop := context.WithCancel(fakeapi.Patience(p.t))
 	var err error

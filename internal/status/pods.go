@@ -18,12 +18,13 @@ import (
 // To Tilt a pod that is not ready is merely pending, and only a failing command is red. So this has Tilt repeat the
 // live update, which the supervisor fails for as long as that binary keeps crashing. Unlike an apply, that leaves Tilt
 // its pod, with the log and the ports.
-func (j *Judge) ShowCrashes(ctx context.Context) {
-	load := j.Loop.Load()
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/store/runtime_state.go#L124
+func (o *Observer) ShowCrashes(ctx context.Context) {
+	load := o.Loop.Load()
 	if !slices.ContainsFunc(load.Resources, func(r plan.Resource) bool { return r.Image != nil }) {
 		return
 	}
-	resources, _ := j.tilt.Resources(ctx, j.Loop.Record().Tilt) // The next call tries again.
+	resources, _ := o.tilt.Resources(ctx, o.Loop.Record().Tilt) // The next call tries again.
 
 	for i, provider := range load.Providers {
 		apply := loop.PartsOf(load.Resources, provider.Name).Apply
@@ -39,7 +40,7 @@ func (j *Judge) ShowCrashes(ctx context.Context) {
 			continue
 		}
 
-		status, isCurrent, err := j.AskPod(ctx, &load.Providers[i])
+		status, isCurrent, err := o.AskPod(ctx, &load.Providers[i])
 		shouldBeRed := isPending && status.CrashLoop
 		shouldBeGreen := isRed && status.Problem == ""
 		hasWrongColour := shouldBeRed || shouldBeGreen

@@ -42,7 +42,7 @@ func TestTheLiveUpdateIsRepeatedOnlyToChangeAWrongColour(t *testing.T) {
 			w, synced := inAPod(t)
 			fixture.Check(t, os.Chtimes(synced, time.Time{}, time.Unix(1, 0)))
 			w.show(manifests, test.update, test.runtime, test.more)
-			(&Judge{Loop: w.loop, AskPod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
+			(&Observer{Loop: w.loop, AskPod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
 				return test.status, true, nil
 			}}).ShowCrashes(t.Context())
 

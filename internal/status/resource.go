@@ -17,19 +17,19 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// judgeResource returns the verdict of a resource: one of the plan's, or one of the user's that those depend on.
-func (v *view) judgeResource(ctx context.Context, name string) verdict {
-	if found, isJudged := v.judged[name]; isJudged {
+// resourceState returns the verdict of a resource: one of the plan's, or one of the user's that those depend on.
+func (v *view) resourceState(ctx context.Context, name string) verdict {
+	if found, isKnown := v.verdicts[name]; isKnown {
 		return found
 	}
 
 	// Tilt refuses a cycle of dependencies, but this view is put together from several moments.
-	v.judged[name] = onItsWay("waiting for Tilt")
-	v.judged[name] = v.judgeAnew(ctx, name)
-	return v.judged[name]
+	v.verdicts[name] = inProgress("waiting for Tilt")
+	v.verdicts[name] = v.findResourceState(ctx, name)
+	return v.verdicts[name]
 }
 
-func (v *view) judgeAnew(ctx context.Context, name string) verdict {
+func (v *view) findResourceState(ctx context.Context, name string) verdict {
 	shown, isShown := v.tilt[name]
 	switch {
 	case !isShown:
@@ -37,7 +37,7 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 	case shown.IsDisabled():
 		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %s`", name, shellquote.Join(name)))
 	case shown.UpdateStatus == live.StatusPending && shown.Waiting.Reason == "waiting-for-dep":
-		return v.judgeDependencies(ctx, shown)
+		return v.dependencyState(ctx, shown)
 	}
 
 	i := slices.IndexFunc(v.load.Resources, func(r plan.Resource) bool { return r.Name == name })
@@ -46,18 +46,18 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 	}
 	resource, provider := &v.load.Resources[i], v.load.ProviderOf(name)
 	step := v.loop.Step(name)
-	if found := v.judgeStep(resource, provider, step, shown); found.state != loop.Ready {
+	if found := v.stepState(resource, provider, step, shown); found.state != loop.Ready {
 		return found
 	}
 
 	// The step has done all that it should. What it has started must answer too.
 	if step.Probe != "" {
 		if err := supervisor.Probe(ctx, step.Probe); err != nil {
-			return onItsWay("its health check does not pass: " + err.Error())
+			return inProgress("its health check does not pass: " + err.Error())
 		}
 	}
 	if resource.Image != nil && resource.Delete != nil && v.askPod != nil {
-		if found := v.judgePod(ctx, resource, provider, shown); found.state != loop.Ready {
+		if found := v.podState(ctx, resource, provider, shown); found.state != loop.Ready {
 			return found
 		}
 	}
@@ -67,27 +67,27 @@ func (v *view) judgeAnew(ctx context.Context, name string) verdict {
 // awaitsLoad is the verdict of a resource that Tilt lacks, or has in another form than our last load gave it.
 func (v *view) awaitsLoad() verdict {
 	if tiltfile := v.tilt[loop.TiltfileResource]; tiltfile.Failure() != "" {
-		return verdict{state: loop.Failed, message: tiltfile.Failure(), isDoubtful: true}.about(loop.TiltfileResource)
+		return verdict{state: loop.Failed, message: tiltfile.Failure(), isUnconfirmed: true}.about(loop.TiltfileResource)
 	}
-	return onItsWay("waiting for Tilt to start it")
+	return inProgress("waiting for Tilt to start it")
 }
 
-// judgeDependencies says why a resource has not had its first update.
-func (v *view) judgeDependencies(ctx context.Context, shown live.Resource) verdict {
+// dependencyState says why a resource has not had its first update.
+func (v *view) dependencyState(ctx context.Context, shown live.Resource) verdict {
 	var names []string
 	for _, dependency := range shown.Waiting.On {
-		if found := v.judgeResource(ctx, dependency.Name); found.state == loop.Failed {
+		if found := v.resourceState(ctx, dependency.Name); found.state == loop.Failed {
 			// Tilt goes on as soon as the dependency has been ready once.
 			cause, _, _ := strings.Cut(found.message, "\n")
-			return verdict{state: loop.Failed, message: cause, isDoubtful: true}.about("it waits for " + dependency.Name)
+			return verdict{state: loop.Failed, message: cause, isUnconfirmed: true}.about("it waits for " + dependency.Name)
 		}
 		names = append(names, dependency.Name)
 	}
-	return onItsWay("waiting for " + strings.Join(names, ", "))
+	return inProgress("waiting for " + strings.Join(names, ", "))
 }
 
-// judgeStep compares what a resource's command has done with what there is to do.
-func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown live.Resource) verdict {
+// stepState compares what a resource's command has done with what there is to do.
+func (v *view) stepState(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown live.Resource) verdict {
 	hasDigest := step.State != "" && step.Digest == resource.Digest
 	if hasDigest && step.Crashes.KeepsCrashing() && step.Binary == compile.Installed(v.loop.Dir, provider) &&
 		!step.HasOtherController(provider) && step.State != loop.Ready && step.State != loop.Paused {
@@ -97,7 +97,7 @@ func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step 
 		if step.Ended {
 			step.Message = ""
 		}
-		return onItsWay(cmp.Or(step.Message, resource.Name+" is in progress"))
+		return inProgress(cmp.Or(step.Message, resource.Name+" is in progress"))
 	}
 
 	change := v.changeSince(resource, provider, step)
@@ -119,13 +119,13 @@ func (v *view) judgeStep(resource *plan.Resource, provider *plan.Provider, step 
 		if step.Ended && change != changeIsDue {
 			v.missed = append(v.missed, missed{resource.Name, step.At.String() + change})
 		}
-		return onItsWay(resource.Name + " has yet to take up a change")
+		return inProgress(resource.Name + " has yet to take up a change")
 	case step.State == loop.Ready && step.Ended && resource.Serve != nil:
 		// Tilt has ended it to start it anew, unless somebody else has.
 		if shown.Failure() != "" {
 			return byTilt(resource.Name, shown)
 		}
-		return onItsWay(resource.Name + " is starting again")
+		return inProgress(resource.Name + " is starting again")
 	}
 	return verdict{state: step.State, message: step.Message}
 }
@@ -164,8 +164,8 @@ func (v *view) changeOfGenerator(provider *plan.Provider) string {
 	return ""
 }
 
-// judgePod asks the supervisor in a provider's pod, since a live update is no step of ours.
-func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown live.Resource) verdict {
+// podState asks the supervisor in a provider's pod, since a live update is no step of ours.
+func (v *view) podState(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown live.Resource) verdict {
 	status, isCurrent, err := v.askPod(ctx, provider)
 	hasCrashed := status.CrashLoop || shown.Failure() != ""
 	switch {
@@ -175,13 +175,13 @@ func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *
 	case shown.Failure() != "":
 		return byTilt(resource.Name, shown)
 	case err != nil:
-		return onItsWay(err.Error())
+		return inProgress(err.Error())
 	case !isCurrent && resource.Manual:
 		return awaitsClick(resource.Name)
 	case !isCurrent:
-		return onItsWay("the new binary is on its way into the pod")
+		return inProgress("the new binary is on its way into the pod")
 	case status.Problem != "":
-		return onItsWay(status.Problem)
+		return inProgress(status.Problem)
 	case status.Paused != "":
 		return verdict{state: loop.Paused, message: status.Paused}
 	}
@@ -191,20 +191,20 @@ func (v *view) judgePod(ctx context.Context, resource *plan.Resource, provider *
 // awaitsClick is the verdict of a resource with `trigger_mode: manual` that has a change to take up.
 func awaitsClick(name string) verdict {
 	message := fmt.Sprintf("it waits for a click on %s, or for `tilt trigger %s`", name, shellquote.Join(name))
-	return verdict{state: loop.Failed, message: message, isDoubtful: true}
+	return verdict{state: loop.Failed, message: message, isUnconfirmed: true}
 }
 
 // byTilt returns the verdict that a resource's colour stands for.
 func byTilt(name string, shown live.Resource) verdict {
 	switch {
 	case shown.IsBusy():
-		return onItsWay(name + " is in progress")
+		return inProgress(name + " is in progress")
 	case shown.Failure() != "":
-		return verdict{state: loop.Failed, message: shown.Failure(), isDoubtful: true}
+		return verdict{state: loop.Failed, message: shown.Failure(), isUnconfirmed: true}
 	case shown.UpdateStatus == live.StatusNone:
 		return awaitsClick(name)
 	case shown.RuntimeStatus == live.StatusPending:
-		return onItsWay(name + " is not ready in Tilt yet")
+		return inProgress(name + " is not ready in Tilt yet")
 	}
 	return ready
 }

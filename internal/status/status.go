@@ -1,7 +1,3 @@
-// Package status judges how a loop stands. It compares what each step has done with what is on disk now, and asks
-// Tilt only what Tilt alone knows: that a step is running or disabled, or that something which is not ours has failed.
-//
-// It never prepares, so the answer does not depend on the environment of whoever asks.
 package status
 
 import (
@@ -29,10 +25,10 @@ type Report struct {
 	TiltURL    string     `json:"tilt_url"`
 	Providers  []Provider `json:"providers"`
 
-	// isOnItsWay is set if anything is building or starting.
-	isOnItsWay bool
-	// isDoubtful is set if the state may only show that Tilt has not noticed a change yet.
-	isDoubtful bool
+	// isInProgress is set if anything is building or starting.
+	isInProgress bool
+	// isUnconfirmed is set if the state may only show that Tilt has not noticed a change yet.
+	isUnconfirmed bool
 	// lacksOnlyTemplates is set if nothing is on its way but the templates' resources.
 	lacksOnlyTemplates bool
 }
@@ -50,7 +46,7 @@ var severity = []loop.State{loop.Ready, loop.Paused, loop.Starting, loop.Buildin
 
 // include makes a verdict count for the whole loop, and reports whether it is the worst so far.
 func (r *Report) include(v verdict) (isWorst bool) {
-	r.isOnItsWay, r.isDoubtful = r.isOnItsWay || v.isOnItsWay(), r.isDoubtful || v.isDoubtful
+	r.isInProgress, r.isUnconfirmed = r.isInProgress || v.isInProgress(), r.isUnconfirmed || v.isUnconfirmed
 	isWorst = slices.Index(severity, v.state) > slices.Index(severity, r.State)
 	if isWorst {
 		r.State = v.state
@@ -59,7 +55,7 @@ func (r *Report) include(v verdict) (isWorst bool) {
 }
 
 // IsSettled reports whether nothing is on its way.
-func (r Report) IsSettled() bool { return !r.isOnItsWay }
+func (r Report) IsSettled() bool { return !r.isInProgress }
 
 // IsDecided reports whether nothing is on its way, or something has failed.
 func (r Report) IsDecided() bool {
@@ -69,8 +65,8 @@ func (r Report) IsDecided() bool {
 // IsGreen reports whether all is ready, or held by a debugger.
 func (r Report) IsGreen() bool { return r.State == loop.Ready || r.State == loop.Paused }
 
-// Judge looks at one loop.
-type Judge struct {
+// Observer looks at one loop.
+type Observer struct {
 	Loop loop.Loop
 	// AskPod returns the status of the supervisor in a provider's pod, and whether that has the installed binary. If it
 	// is nil, Tilt is believed.
@@ -79,8 +75,8 @@ type Judge struct {
 	tilt live.API
 }
 
-// NewJudge returns one that reaches pods through the loop's own kubeconfig.
-func NewJudge(l loop.Loop) *Judge {
+// NewObserver returns an observer that reaches pods through the loop's own kubeconfig.
+func NewObserver(l loop.Loop) *Observer {
 	var client *kube.Client
 	askPod := func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
 		if client == nil {
@@ -93,24 +89,24 @@ func NewJudge(l loop.Loop) *Judge {
 		}
 		return pod.Ask(ctx, client, l.Dir, provider)
 	}
-	return &Judge{Loop: l, AskPod: askPod}
+	return &Observer{Loop: l, AskPod: askPod}
 }
 
 // Look returns how the loop stands now.
-func (j *Judge) Look(ctx context.Context) Report {
-	report, _ := j.look(ctx)
+func (o *Observer) Look(ctx context.Context) Report {
+	report, _ := o.look(ctx)
 	return report
 }
 
-func (j *Judge) look(ctx context.Context) (Report, []missed) {
-	record, isRunning := j.Loop.Running()
+func (o *Observer) look(ctx context.Context) (Report, []missed) {
+	record, isRunning := o.Loop.Running()
 	if !isRunning {
 		// A Tilt that was started a moment ago has not loaded the Tiltfile yet.
-		return Report{State: loop.Stopped, Providers: []Provider{}, isDoubtful: true}, nil
+		return Report{State: loop.Stopped, Providers: []Provider{}, isUnconfirmed: true}, nil
 	}
 
 	report := Report{State: loop.Ready, Kubeconfig: record.Kubeconfig, TiltURL: record.Tilt.URL(), Providers: []Provider{}}
-	v := &view{loop: j.Loop, load: j.Loop.Load(), askPod: j.AskPod}
+	v := &view{loop: o.Loop, load: o.Loop.Load(), askPod: o.AskPod}
 	var err error
 	switch {
 	case record.Phase != "":
@@ -118,11 +114,11 @@ func (j *Judge) look(ctx context.Context) (Report, []missed) {
 	case record.Up.PID != 0 && !record.Up.Alive():
 		err = errors.New("stopping")
 	default:
-		v.tilt, err = j.tilt.Resources(ctx, record.Tilt)
+		v.tilt, err = o.tilt.Resources(ctx, record.Tilt)
 		err = errors.Wrap(err, "Tilt does not answer yet")
 	}
 	if err != nil {
-		report.include(onItsWay(err.Error()))
+		report.include(inProgress(err.Error()))
 		report.Message = err.Error()
 		return report, nil
 	}

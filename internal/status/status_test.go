@@ -132,7 +132,7 @@ func (w *world) build(program, failure string) {
 	step.End(failure)
 }
 
-func (w *world) look() Report { return (&Judge{Loop: w.loop}).Look(w.t.Context()) }
+func (w *world) look() Report { return (&Observer{Loop: w.loop}).Look(w.t.Context()) }
 
 func TestEachState(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -235,10 +235,10 @@ func TestAPodIsReadyOnlyWithTheInstalledBinary(t *testing.T) {
 		{supervisor.Status{Problem: "it has ended", CrashLoop: true}, true, loop.Failed},
 		{supervisor.Status{Problem: "it has ended", CrashLoop: true}, false, loop.Starting},
 	} {
-		judge := &Judge{Loop: w.loop, AskPod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
+		observer := &Observer{Loop: w.loop, AskPod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
 			return test.status, test.isCurrent, nil
 		}}
-		fixture.Equal(t, judge.Look(t.Context()).State, test.want)
+		fixture.Equal(t, observer.Look(t.Context()).State, test.want)
 	}
 }
 
@@ -252,7 +252,7 @@ func TestAWaitHasTiltCatchUpAndSaysWhatItWaitsFor(t *testing.T) {
 	var log strings.Builder
 	ctx, cancel := context.WithTimeoutCause(t.Context(), sayEvery+time.Second, errors.New("too long"))
 	defer cancel()
-	report, err := (&Judge{Loop: w.loop}).Wait(ctx, &log, Report.IsSettled)
+	report, err := (&Observer{Loop: w.loop}).Wait(ctx, &log, Report.IsSettled)
 	fixture.Fails(t, err, "too long")
 	fixture.Equal(t, report.State, loop.Building)
 	fixture.Equal(t, log.String(), "a is building: a_binary has yet to take up a change\n")
@@ -263,7 +263,7 @@ func TestAWaitHasTiltCatchUpAndSaysWhatItWaitsFor(t *testing.T) {
 func TestAWaitOutlastsARedThatTiltIsAboutToMend(t *testing.T) {
 	w := newWorld(t)
 	w.show(loop.TiltfileResource, live.StatusError, "")
-	report, err := (&Judge{Loop: w.loop}).Wait(t.Context(), io.Discard, func(report Report) bool {
+	report, err := (&Observer{Loop: w.loop}).Wait(t.Context(), io.Discard, func(report Report) bool {
 		w.show(loop.TiltfileResource, live.StatusOK, "")
 		return report.IsSettled()
 	})

@@ -29,23 +29,23 @@ func (v *view) isAddingTemplates() bool { return v.loop.LateResourcesAreDue() &&
 // includeTemplates keeps the loop on its way until Tilt has all resources, so that a script which has waited finds
 // them. A Tiltfile that fails adds none.
 func (v *view) includeTemplates(report *Report) {
-	if !v.lacksTemplates() || v.judgeTiltfile().state == loop.Failed {
+	if !v.lacksTemplates() || v.tiltfileState().state == loop.Failed {
 		return
 	}
 
 	report.lacksOnlyTemplates = report.IsSettled()
-	if found := onItsWay("Tilt is adding the templates' resources"); report.include(found) {
+	if found := inProgress("Tilt is adding the templates' resources"); report.include(found) {
 		report.Message = found.message
 	}
 }
 
 // AwaitProviders returns once the templates' resources can no longer hold up a provider: when each is ready, has
 // failed, or is built and takes long to start.
-func (j *Judge) AwaitProviders(ctx context.Context) error {
+func (o *Observer) AwaitProviders(ctx context.Context) error {
 	isBuilding := func(each Provider) bool { return each.State == loop.Building }
 	return wait.PollUntilContextCancel(ctx, lateEvery, false, func(ctx context.Context) (bool, error) {
-		report := j.Look(ctx)
-		isStuck := !slices.ContainsFunc(report.Providers, isBuilding) && time.Since(j.Loop.Load().At) > latePatience
+		report := o.Look(ctx)
+		isStuck := !slices.ContainsFunc(report.Providers, isBuilding) && time.Since(o.Loop.Load().At) > latePatience
 		return report.IsSettled() || report.lacksOnlyTemplates || isStuck, nil
 	})
 }

@@ -15,17 +15,17 @@ import (
 type verdict struct {
 	state   loop.State
 	message string
-	// isDoubtful is set for a failure that only Tilt knows of. Its cause may have been mended a moment ago.
-	isDoubtful bool
+	// isUnconfirmed is set for a failure that only Tilt knows of. Its cause may have been fixed a moment ago.
+	isUnconfirmed bool
 }
 
 var ready = verdict{state: loop.Ready}
 
-func onItsWay(message string) verdict { return verdict{state: loop.Starting, message: message} }
+func inProgress(message string) verdict { return verdict{state: loop.Starting, message: message} }
 
 func failed(message string) verdict { return verdict{state: loop.Failed, message: message} }
 
-func (v verdict) isOnItsWay() bool { return v.state == loop.Starting || v.state == loop.Building }
+func (v verdict) isInProgress() bool { return v.state == loop.Starting || v.state == loop.Building }
 
 // about returns the verdict with a resource's name before its message.
 func (v verdict) about(name string) verdict {
@@ -43,23 +43,23 @@ type view struct {
 	tilt   map[string]live.Resource
 	askPod func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
 
-	// judged holds the verdicts so far, by resource.
-	judged map[string]verdict
-	missed []missed
+	// verdicts holds the verdicts so far, by resource.
+	verdicts map[string]verdict
+	missed   []missed
 	// crashed names the providers whose pod has no controller running, which Tilt takes some seconds to learn.
 	crashed []string
 }
 
-// fill judges the providers, and all else that the loop runs.
+// fill finds the state of the providers, and all else that the loop runs.
 func (v *view) fill(ctx context.Context, report *Report) {
-	v.judged = map[string]verdict{}
+	v.verdicts = map[string]verdict{}
 	own := make([]verdict, len(v.load.Providers))
 	for i := range own {
-		own[i] = v.judgeProvider(ctx, &v.load.Providers[i])
+		own[i] = v.providerState(ctx, &v.load.Providers[i])
 	}
 
 	// The Tiltfile comes after the builds, since a generator that has just ended may have rewritten manifests.
-	tiltfile, cluster := v.judgeTiltfile(), ready
+	tiltfile, cluster := v.tiltfileState(), ready
 	others := []verdict{tiltfile}
 	if tiltfile.state == loop.Failed && len(v.load.Resources) > 0 {
 		others[0].state = loop.Stale // Tilt keeps the resources of the last load that worked.
@@ -70,7 +70,7 @@ func (v *view) fill(ctx context.Context, report *Report) {
 		if v.load.ProviderOf(resource.Name) != nil || isDisabledWatch {
 			continue
 		}
-		found := v.judgeResource(ctx, resource.Name).about(resource.Name)
+		found := v.resourceState(ctx, resource.Name).about(resource.Name)
 		if isWatch {
 			cluster = found
 		}
@@ -101,22 +101,22 @@ func (v *view) fill(ctx context.Context, report *Report) {
 	}
 }
 
-// overruled returns a verdict, unless it is a failure that the next load of the Tiltfile may mend.
+// overruled returns a verdict, unless it is a failure that the next load of the Tiltfile may fix.
 func overruled(found, tiltfile verdict) verdict {
-	if found.state == loop.Failed && tiltfile.isOnItsWay() {
+	if found.state == loop.Failed && tiltfile.isInProgress() {
 		return tiltfile
 	}
 	return found
 }
 
-// judgeTiltfile tells whether Tilt has loaded the settings and the manifests that are on disk.
-func (v *view) judgeTiltfile() verdict {
+// tiltfileState tells whether Tilt has loaded the settings and the manifests that are on disk.
+func (v *view) tiltfileState() verdict {
 	const name = loop.TiltfileResource
 	shown := v.tilt[name]
 	isLoading := shown.IsBusy() && !v.isAddingTemplates()
 	awaitsFirstLoad := v.load.At.IsZero() && shown.Failure() == ""
 	if isLoading || awaitsFirstLoad {
-		return onItsWay("Tilt is loading the settings and the manifests")
+		return inProgress("Tilt is loading the settings and the manifests")
 	}
 
 	// The user's own Starlark may fail before ours is reached, and then no load will ever be recorded.
@@ -131,17 +131,17 @@ func (v *view) judgeTiltfile() verdict {
 	case shown.Failure() != "":
 		return verdict{loop.Failed, shown.Failure(), true}.about(name)
 	case isOutdated:
-		return onItsWay("the settings or the manifests have changed")
+		return inProgress("the settings or the manifests have changed")
 	}
 	return ready
 }
 
-// judgeProvider returns the verdict of the first of a provider's steps that is not ready.
-func (v *view) judgeProvider(ctx context.Context, provider *plan.Provider) verdict {
+// providerState returns the verdict of the first of a provider's steps that is not ready.
+func (v *view) providerState(ctx context.Context, provider *plan.Provider) verdict {
 	parts := loop.PartsOf(v.load.Resources, provider.Name)
 	for _, part := range parts.All() {
-		found := v.judgeResource(ctx, part.Name)
-		if part == parts.Build && found.isOnItsWay() {
+		found := v.resourceState(ctx, part.Name)
+		if part == parts.Build && found.isInProgress() {
 			found.state = loop.Building
 		}
 		if found.state != loop.Ready {

@@ -24,10 +24,10 @@ var noticeTime = 3 * time.Second
 // Wait looks at the loop until done accepts a report, and returns that. Meanwhile it says what it waits for. When the
 // context ends, it returns the last report and the context's cause. It also does the Waker's work, so that a script waits
 // neither for the watcher's next round nor for a watcher that is disabled.
-func (j *Judge) Wait(ctx context.Context, log io.Writer, done func(Report) bool) (Report, error) {
-	waker := &Waker{Judge: j}
+func (o *Observer) Wait(ctx context.Context, log io.Writer, done func(Report) bool) (Report, error) {
+	waker := &Waker{Observer: o}
 	var last Report
-	var doubtedSince time.Time
+	var unconfirmedSince time.Time
 	said, saidAt := map[string]string{}, time.Now()
 	for {
 		looked := time.Now()
@@ -37,14 +37,14 @@ func (j *Judge) Wait(ctx context.Context, log io.Writer, done func(Report) bool)
 		}
 		last = report
 
-		// A doubtful state counts once Tilt has had the time to correct it.
+		// An unconfirmed state counts once Tilt has had the time to correct it.
 		switch {
 		case !done(report):
-			doubtedSince = time.Time{}
-		case !report.isDoubtful, looked.Sub(cmp.Or(doubtedSince, looked)) > noticeTime:
+			unconfirmedSince = time.Time{}
+		case !report.isUnconfirmed, looked.Sub(cmp.Or(unconfirmedSince, looked)) > noticeTime:
 			return report, nil
 		default:
-			doubtedSince = cmp.Or(doubtedSince, looked)
+			unconfirmedSince = cmp.Or(unconfirmedSince, looked)
 		}
 
 		if time.Since(saidAt) > sayEvery {

@@ -18,7 +18,7 @@ const catchUpEvery = 10 * time.Second
 // Waker compares what should be with what is, and has Tilt update the resources that are behind. Nothing else writes a
 // wake file: a command only says in its own step what it has done.
 type Waker struct {
-	Judge *Judge
+	Observer *Observer
 
 	// missedSince holds, for each change that Tilt has not acted on, when that was first seen.
 	missedSince map[missed]time.Time
@@ -27,7 +27,7 @@ type Waker struct {
 // RunWaker wakes a loop's resources until the context ends. It is part of `watch`.
 func RunWaker(ctx context.Context, l loop.Loop) error {
 	// Asking a pod starts a process in it, so the comparison of the files takes Tilt's word for pods.
-	ofFiles, ofPods := &Waker{Judge: &Judge{Loop: l}}, NewJudge(l)
+	ofFiles, ofPods := &Waker{Observer: &Observer{Loop: l}}, NewObserver(l)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return followSteps(ctx, l) })
@@ -86,10 +86,11 @@ func WakeDue(l loop.Loop) (nextRetry time.Time) {
 }
 
 // catchUp is WakeDue, and also wakes the resources whose files have changed some time ago without Tilt acting on it. It
-// returns how the loop stands. Tilt's watcher loses a folder that is replaced: LINK_WATCH
+// returns how the loop stands. Tilt's watcher loses a folder that is replaced.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/watch/watcher_naive.go#L144
 func (w *Waker) catchUp(ctx context.Context) Report {
-	l := w.Judge.Loop
-	report, changes := w.Judge.look(ctx)
+	l := w.Observer.Loop
+	report, changes := w.Observer.look(ctx)
 	if report.State != loop.Stopped {
 		WakeDue(l)
 	}

@@ -188,7 +188,7 @@ func (d *debugger) clearBreakpoints() error {
 }
 
 // restart has Delve kill the target and start it anew, halted. It returns the breakpoints that have no code there.
-func (d *debugger) restart(args []string) (idle []place, err error) {
+func (d *debugger) restart(args []string) (withoutCode []place, err error) {
 	request := struct {
 		ResetArgs bool
 		NewArgs   []string
@@ -200,17 +200,17 @@ func (d *debugger) restart(args []string) (idle []place, err error) {
 		return nil, err
 	}
 	for _, discarded := range reply.DiscardedBreakpoints {
-		idle = append(idle, discarded.Breakpoint.place)
+		withoutCode = append(withoutCode, discarded.Breakpoint.place)
 	}
 
 	// Delve does not discard one that was set by an expression, as `dlv connect` does, but leaves it with no address.
 	kept, err := d.breakpoints()
 	for _, each := range kept {
 		if len(each.Addrs) == 0 && !each.Disabled {
-			idle = append(idle, each.place)
+			withoutCode = append(withoutCode, each.place)
 		}
 	}
-	return idle, err
+	return withoutCode, err
 }
 
 // awaitRun waits until a command to continue has reached the target, which either runs or has stopped again since.

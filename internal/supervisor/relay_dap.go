@@ -197,7 +197,7 @@ func (c *dapClient) mute() {
 	}
 }
 
-func (c *dapClient) setBreakpointsAgain() (idle []place) {
+func (c *dapClient) setBreakpointsAgain() (withoutCode []place) {
 	// The client can send nothing now, so its breakpoints do not change.
 	for path, arguments := range c.breakpoints {
 		c.mu.Lock()
@@ -210,11 +210,11 @@ func (c *dapClient) setBreakpointsAgain() (idle []place) {
 		_, _ = json.Unmarshal(arguments, &asked), json.Unmarshal(response.Body, &got)
 		for i, set := range got.Breakpoints[:min(len(got.Breakpoints), len(asked.Breakpoints))] {
 			if !set.Verified && !strings.HasPrefix(set.Message, "could not find file") {
-				idle = append(idle, place{path, asked.Breakpoints[i].Line})
+				withoutCode = append(withoutCode, place{path, asked.Breakpoints[i].Line})
 			}
 		}
 	}
-	return idle
+	return withoutCode
 }
 
 func (c *dapClient) interest() interest {

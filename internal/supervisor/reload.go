@@ -73,7 +73,7 @@ func (p *Process) restartTarget(between func()) error {
 	}
 
 	var pid int
-	idle, err := p.debugger.restart(p.config.Args)
+	withoutCode, err := p.debugger.restart(p.config.Args)
 	if err == nil {
 		pid, err = p.debugger.targetID()
 	}
@@ -85,10 +85,10 @@ func (p *Process) restartTarget(between func()) error {
 	between()
 
 	for _, c := range clients {
-		idle = append(idle, c.setBreakpointsAgain()...)
+		withoutCode = append(withoutCode, c.setBreakpointsAgain()...)
 	}
-	for i, where := range idle {
-		if !slices.Contains(idle[:i], where) {
+	for i, where := range withoutCode {
+		if !slices.Contains(withoutCode[:i], where) {
 			fmt.Fprintf(p.config.Log, "The breakpoint at %s has no code on its line any more; set it on another.\n", where)
 		}
 	}

@@ -304,7 +304,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 		return false
 	}
 
-	// A live update that brings nothing new is no cure, and its failure is what turns the resource red.
+	// A live update that brings nothing new is no fix, and its failure is what turns the resource red.
 	if id == s.status.Binary && r.Wait && s.crashes.isLoop() {
 		const format = "%s\n%s\nThe controller keeps crashing, %d times in a row; correct it and save."
 		r.replies <- reply{Message: fmt.Sprintf(format, s.lastLog, s.lastCause, s.crashes.Count), Failed: true}

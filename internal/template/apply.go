@@ -1,4 +1,3 @@
-// Package template applies and deletes cluster templates and ClusterClasses.
 package template
 
 import (
@@ -80,14 +79,14 @@ func (r *Rendered) checkNames(ctx context.Context, client *kube.Client, p *plan.
 		if err != nil {
 			return err
 		}
-		mayHaveCreated, cure := Selection{Template: r.Name}.filter(p, all), "choose another name or namespace"
+		mayHaveCreated, fix := Selection{Template: r.Name}.filter(p, all), "choose another name or namespace"
 		if isOwnClass {
 			// A cluster's template may bring the same class along.
-			mayHaveCreated, cure = append(mayHaveCreated, Selection{}.filter(p, all)...), "choose another namespace"
+			mayHaveCreated, fix = append(mayHaveCreated, Selection{}.filter(p, all)...), "choose another namespace"
 		}
 		if !deploy.CreatedByAny(mayHaveCreated, ref, live) {
 			message := fmt.Sprintf("%s exists and was not made from this template, so nothing was applied", ref)
-			return finding.New(finding.Position{File: r.File}, message, cure+", or delete that one first")
+			return finding.New(finding.Position{File: r.File}, message, fix+", or delete that one first")
 		}
 	}
 	return nil

@@ -47,9 +47,9 @@ func (r *Rendered) checkDeletions(ctx context.Context, client *kube.Client) erro
 func (r *Rendered) beingDeleted(ref manifest.Ref, live *metav1.ObjectMeta) error {
 	ref.Namespace = live.Namespace
 	message := fmt.Sprintf("%s is being deleted, so nothing was applied", ref)
-	cure := "apply again once it has gone"
+	fix := "apply again once it has gone"
 	if len(live.Finalizers) > 0 {
-		cure += " (it is held by " + strings.Join(live.Finalizers, ", ") + ")"
+		fix += " (it is held by " + strings.Join(live.Finalizers, ", ") + ")"
 	}
-	return finding.New(finding.Position{File: r.File}, message, cure)
+	return finding.New(finding.Position{File: r.File}, message, fix)
 }

@@ -39,8 +39,8 @@ func FindCluster(ctx context.Context, client *kube.Client, p *plan.Plan, selecti
 		return hasOtherName || hasOtherTemplate
 	})
 	if len(clusters) == 0 {
-		const cure = "create one, or see `kubectl get clusters --all-namespaces`"
-		return manifest.Ref{}, &finding.Finding{Message: "there is no such Cluster", Cure: cure}
+		const fix = "create one, or see `kubectl get clusters --all-namespaces`"
+		return manifest.Ref{}, &finding.Finding{Message: "there is no such Cluster", Cure: fix}
 	}
 	newest := slices.MaxFunc(clusters, func(a, b metav1.PartialObjectMetadata) int {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)

@@ -6,7 +6,8 @@ def tilt_prepare(binary = "tilt-prepare", settings_file = "", tools = [], dir = 
     dir = dir or config.main_dir
     version_settings(constraint = ">=0.33.10")
 
-    # Tilt refuses local() until the context is allowed. The binary then judges it, before any resource or include.
+    # Tilt refuses local() until the context is allowed. The binary then checks it, before any resource or include.
+    # See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/tiltfile/k8scontext/k8scontext.go#L119
     allow_k8s_contexts(k8s_context())
     flags = ["--kube-context=" + k8s_context()] + (["--tilt-settings-file=" + settings_file] if settings_file else [])
     prepare = [binary, "--keep-going", "--output=tilt"] + flags
@@ -115,6 +116,7 @@ def _declare(program, dir, resource, epoch):
         if "serve" in resource:
             # The probe waits for as long as the command stays ready, so it has the longest timeout that Tilt takes.
             # Its first two failures come at once, so five let a restart of two seconds pass without a change of colour.
+            # See https://github.com/tilt-dev/tilt/blob/v0.36.3/vendor/github.com/tilt-dev/probe/pkg/probe/worker.go#L130
             ready = exec_action(resource["probe"])
             common.update(
                 serve_cmd = program + resource["serve"],
@@ -133,6 +135,7 @@ def _declare_image(program, dir, image, epoch):
     live_update = [sync(image["sync_from"], image["sync_to"]), run(image["reload"])]
 
     # This ignores nothing. It makes Tilt watch the context anew after .tiltbuild was deleted, which loses the watch.
+    # See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/watch/watcher_naive.go#L144
     ignore = [epoch]
     build = image.get("build") or k8s_context().startswith("kind-") and image.get("build_for_kind")
     if build:

@@ -1,4 +1,3 @@
-// Package tilt turns a plan's providers into Tilt resources, and holds the Starlark that declares them.
 package tilt
 
 import (

@@ -31,6 +31,7 @@ const fewTemplates = 10
 
 // LateResources returns the templates' resources that should wait until the providers have started. Tilt starts no
 // build until it has created all objects of a load, and a template has twelve.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/buildcontrol/build_control.go#L33
 func LateResources(p *plan.Plan) (names []string) {
 	if len(p.Templates) <= fewTemplates {
 		return nil

@@ -12,6 +12,7 @@ import (
 
 // BuildWatches returns the folders that Tilt watches for a provider's build, and the patterns that narrow them to what
 // goes into the binary. Tilt watches a folder with all below it, and a main package is often at a repo's root.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/watch/watcher_naive.go#L92
 func BuildWatches(build *plan.Build, known compile.Sources, more ...string) (watch, ignore []string) {
 	extra := slices.Concat(compile.ListedPaths(build), known.Linked, more)
 	if build.Workspace != "" {
@@ -26,6 +27,7 @@ func BuildWatches(build *plan.Build, known compile.Sources, more ...string) (wat
 
 	const tests, output = "/**/*_test.go", "/**/" + workdir.Name
 	// Tilt's matcher cannot take these in a path. Then every save builds, and an unchanged binary still restarts nothing.
+	// See https://github.com/tilt-dev/tilt/blob/v0.36.3/vendor/github.com/tilt-dev/dockerignore/pattern_matcher.go#L142
 	if strings.ContainsAny(strings.Join(slices.Concat(watch, extra, known.Packages), ""), `\[]*?()+|^{}`) {
 		return watch, []string{tests, output, "/**/.git"}
 	}

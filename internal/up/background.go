@@ -63,12 +63,12 @@ func (b *Background) Wait(ctx context.Context, log io.Writer) (status.Report, er
 		cancel(errEnded)
 	}()
 
-	// Until it has begun, what there is to judge is another's loop, or none.
+	// Until it has begun, what there is to look at is another's loop, or none.
 	hasBegun := func(context.Context) (bool, error) { return b.loop.Record().Up.Is(b.process), nil }
 	if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasBegun) != nil {
 		return status.Report{}, context.Cause(ctx)
 	}
-	report, err := status.NewJudge(b.loop).Wait(ctx, log, status.Report.IsDecided)
+	report, err := status.NewObserver(b.loop).Wait(ctx, log, status.Report.IsDecided)
 	if err != nil {
 		return status.Report{}, err
 	}

@@ -47,7 +47,7 @@ func (u *Up) begin(ctx context.Context) error {
 	return u.Loop.Begin(ctx, u.target.Choices, u.target.Context)
 }
 
-// remember stores the choices for the verbs that come after the loop, now that its cluster is known to be there.
+// remember stores the choices for the commands that come after the loop, now that its cluster is known to be there.
 func (u *Up) remember() error {
 	keepsEmbedded := u.target.IsDefault || u.Loop.LastUp().KeepsEmbedded
 	return u.Loop.Remember(loop.LastUp{Choices: u.target.Choices, Context: u.target.Context, KeepsEmbedded: keepsEmbedded})

@@ -131,7 +131,7 @@ func (e Exec) withLoop(ctx context.Context, work func(status.Report) error) erro
 		if err := e.checkFlagsAgainstLoop(); err != nil {
 			return err
 		}
-		report, err = status.NewJudge(e.Loop).Wait(limited, e.Log, status.Report.IsDecided)
+		report, err = status.NewObserver(e.Loop).Wait(limited, e.Log, status.Report.IsDecided)
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,3 @@
-// Package up runs Tilt on a management cluster that it first makes sure of. It is `tilt-prepare up`.
 package up
 
 import (
@@ -173,7 +172,7 @@ func (u *Up) prepareAndDownload(ctx context.Context) (*prepare.Project, *plan.Pl
 // if the loop would have nothing of the repo's own to run.
 func (u *Up) tellWhatIsKnown(result *plan.Plan) error {
 	report := doctor.Preflight(result)
-	if report.IsHopeless {
+	if report.HasNothingToRun {
 		var failures []error
 		for _, failure := range report.Failures {
 			failures = append(failures, failure)

@@ -81,7 +81,7 @@ print("tilt.d has loaded")
 	tilt.AwaitGreen()
 	tilt.Stop()
 	fixture.Lacks(t, tilt.String(), "hunter2")
-	// A verb that starts between an edit of the env file and the load that follows it runs the command too.
+	// A command that starts between an edit of the env file and the load that follows it runs the command too.
 	loads, runs := strings.Count(tilt.String(), "tilt.d has loaded"), strings.Count(fixture.Read(t, p.Path("runs")), "ran")
 	if runs < loads || runs > loads+2 {
 		t.Errorf("the command ran %d times in %d loads", runs, loads)

@@ -23,7 +23,7 @@ generated
 -- internal/controllers/controller.go --
 package controllers
 
-// +kubebuilder:rbac:verbs=get
+// +kubebuilder:rbac:commands=get
 -- more.go --
 package main
 

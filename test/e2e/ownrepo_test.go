@@ -89,9 +89,9 @@ kind: ConfigMap
 metadata: {name: on-uninstall, annotations: {helm.sh/hook: pre-delete}}
 `)
 	p.Env = append(p.Env, "HELM_REPOSITORY_CONFIG="+filepath.Join(t.TempDir(), "none.yaml"))
-	cure := "helm dependency update " + p.Path("charted/chart")
-	p.Fails("tilt-prepare", "dependencies have not been fetched", cure)
-	p.Run(strings.Fields(cure)...)
+	fix := "helm dependency update " + p.Path("charted/chart")
+	p.Fails("tilt-prepare", "dependencies have not been fetched", fix)
+	p.Run(strings.Fields(fix)...)
 
 	p.StartCluster()
 	tilt := p.Up()

@@ -239,7 +239,7 @@ func (g *game) isShipped(ref manifest.Ref, except *repo) bool {
 	return slices.ContainsFunc(g.repos, func(r *repo) bool { return r != except && r.enabled && slices.Contains(r.ships, ref) })
 }
 
-// verb runs the tool, and fails the test if it deletes what nothing may, or what this verb may not.
+// command runs the tool, and fails the test if it deletes what nothing may, or what this command may not.
 func (g *game) verb(maker string, mayDelete func(ref manifest.Ref, madeBy string) bool, args ...string) (string, error) {
 	before := g.settled()
 	output, err := g.Try(append([]string{"tilt-prepare"}, args...)...)

@@ -1,4 +1,3 @@
-// Package compile describes what goes into a provider's binary: the flags of `go build`, and the source files.
 package compile
 
 import (

@@ -16,7 +16,7 @@ const WebhookPackage = "sigs.k8s.io/controller-runtime/pkg/webhook"
 type Sources struct {
 	// Main is the package that this was found for.
 	Main string `json:"main"`
-	// Packages are folders. They are empty while an import cannot be resolved, since any new file might mend it.
+	// Packages are folders. They are empty while an import cannot be resolved, since any new file might fix it.
 	Packages []string `json:"packages,omitempty"`
 	// Embedded holds the patterns of go:embed, made absolute.
 	Embedded []string `json:"embedded,omitempty"`

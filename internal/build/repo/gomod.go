@@ -1,4 +1,3 @@
-// Package gomod answers questions about a provider's Go module without running the go command.
 package repo
 
 import (

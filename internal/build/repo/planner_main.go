@@ -15,8 +15,8 @@ type UnclearMainError struct{ *finding.Finding }
 // Unwrap returns the finding.
 func (e UnclearMainError) Unwrap() error { return e.Finding }
 
-// GoMainCure says how to name a provider's main package, in a way that works with and without a provider file.
-func GoMainCure(name, example string) string {
+// GoMainFix says how to name a provider's main package, in a way that works with and without a provider file.
+func GoMainFix(name, example string) string {
 	return fmt.Sprintf("name the controller's with go_main, such as `providers: {%s: {go_main: %s}}` in tilt-settings.yaml", name, example)
 }
 
@@ -40,11 +40,11 @@ func (p Planner) findMain() (string, error) {
 	for i, folder := range others {
 		others[i], _ = filepath.Rel(p.Context, folder) // Both paths are absolute.
 	}
-	listed, cure := "`"+strings.Join(others, "`, `")+"`", GoMainCure(p.Name, others[len(others)-1])
+	listed, fix := "`"+strings.Join(others, "`, `")+"`", GoMainFix(p.Name, others[len(others)-1])
 	if main != "" {
-		p.Warn("the main package in "+main+" is built, though the controller could also be "+listed, cure)
+		p.Warn("the main package in "+main+" is built, though the controller could also be "+listed, fix)
 		return main, nil
 	}
 	message := fmt.Sprintf("it is not clear which main package in %s is the controller: %s", p.Context, listed)
-	return "", UnclearMainError{&finding.Finding{Message: message, Cure: cure}}
+	return "", UnclearMainError{&finding.Finding{Message: message, Cure: fix}}
 }

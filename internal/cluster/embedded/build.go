@@ -80,8 +80,8 @@ func (b sourceBuild) isCached() bool     { return b.tool().IsBuilt() }
 func (b sourceBuild) install(ctx context.Context, log io.Writer) (map[string]string, error) {
 	if !b.isCached() {
 		if err := b.compile(ctx, log); err != nil {
-			const cure = "check the network, or put etcd, kube-apiserver and kube-controller-manager on the PATH"
-			return nil, errors.Wrapf(err, "Kubernetes could not be built from its Go module (%s)", cure)
+			const fix = "check the network, or put etcd, kube-apiserver and kube-controller-manager on the PATH"
+			return nil, errors.Wrapf(err, "Kubernetes could not be built from its Go module (%s)", fix)
 		}
 	}
 

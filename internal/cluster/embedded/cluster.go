@@ -1,5 +1,3 @@
-// Package embedded runs a management cluster with no container engine: the real etcd, kube-apiserver and
-// kube-controller-manager, as processes of this machine. It has no nodes.
 package embedded
 
 import (

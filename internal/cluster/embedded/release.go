@@ -147,9 +147,9 @@ func (r release) install(ctx context.Context, log io.Writer) (map[string]string,
 		if err := r.fetch(ctx, log); ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		} else if err != nil {
-			cure := fmt.Sprintf("check the network (HTTPS_PROXY is honoured), or set %s to a mirror that has it; "+
+			fix := fmt.Sprintf("check the network (HTTPS_PROXY is honoured), or set %s to a mirror that has it; "+
 				"a file that you have built yourself also needs its checksum in %s", mirrorVariable, r.sumVariable)
-			return nil, downloadError{errors.Errorf("%s: %v; %s", r.describe(), err, cure)}
+			return nil, downloadError{errors.Errorf("%s: %v; %s", r.describe(), err, fix)}
 		}
 	}
 

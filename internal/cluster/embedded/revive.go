@@ -8,7 +8,7 @@ import (
 )
 
 // Crashed returns an error that names the first program which was started and has ended without being stopped, or nil.
-// While another command starts or stops the cluster, that is for it to judge.
+// While another command starts or stops the cluster, that is for it to decide.
 func (c *Cluster) Crashed() error {
 	if files.IsLocked(c.lockFile()) {
 		return nil

@@ -25,8 +25,8 @@ func readConfigFile(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, err
 	path := userfile.ResolvePath(s.Dir, s.Kind.Config)
 	text, err := userfile.ReadText(path, userfile.MaxSettings)
 	if errors.As(err, new(*fs.PathError)) {
-		const cure = "correct the path, which starts at this file's folder"
-		return nil, finding.New(s.Position("kind", "config"), path+" cannot be read", cure)
+		const fix = "correct the path, which starts at this file's folder"
+		return nil, finding.New(s.Position("kind", "config"), path+" cannot be read", fix)
 	}
 	if err == nil {
 		_, err = userfile.Parse(path, text) // It checks the syntax and the limits.
@@ -40,8 +40,8 @@ func readConfigFile(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, err
 		return nil, configMistakes(path, err)
 	}
 	if config.Kind != "Cluster" || config.APIVersion != apiVersion {
-		cure := "start it with `kind: Cluster` and `apiVersion: " + apiVersion + "`"
-		return nil, finding.New(finding.Position{File: path, Line: 1}, "this is not a configuration of kind's", cure)
+		fix := "start it with `kind: Cluster` and `apiVersion: " + apiVersion + "`"
+		return nil, finding.New(finding.Position{File: path, Line: 1}, "this is not a configuration of kind's", fix)
 	}
 	if config.Name != "" && config.Name != s.KindClusterName {
 		fmt.Fprintf(log, "Warning: %s: the name %s is ignored, and the cluster is %s; set kind_cluster_name.\n",
@@ -52,13 +52,13 @@ func readConfigFile(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, err
 
 // configMistakes turns the decoder's error into findings.
 func configMistakes(path string, err error) error {
-	const cure = "see https://kind.sigs.k8s.io/docs/user/configuration"
+	const fix = "see https://kind.sigs.k8s.io/docs/user/configuration"
 	causes := &yaml.TypeError{Errors: []string{err.Error()}}
 	errors.As(err, &causes)
 	var mistakes []error
 	for _, cause := range causes.Errors {
 		line, cause := userfile.SplitError(errors.New(cause))
-		mistakes = append(mistakes, finding.New(finding.Position{File: path, Line: line}, cause, cure))
+		mistakes = append(mistakes, finding.New(finding.Position{File: path, Line: line}, cause, fix))
 	}
 	return stderrors.Join(mistakes...)
 }

@@ -69,8 +69,8 @@ func findNodes(containers command.Engine, cluster string) (found []nodes.Node, p
 		return nil, "", err
 	}
 	if len(found) == 0 {
-		const cure = "set default_registry for any other cluster"
-		return nil, "", errors.Errorf("%s has no kind cluster %s; "+cure, containers, cluster)
+		const fix = "set default_registry for any other cluster"
+		return nil, "", errors.Errorf("%s has no kind cluster %s; "+fix, containers, cluster)
 	}
 	output, err := kindexec.Output(found[0].Command("uname", "-m"))
 	architecture := strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64").Replace(strings.TrimSpace(string(output)))

@@ -1,4 +1,3 @@
-// Package endpoint decides where a controller on the host listens, and how the cluster reaches it there.
 package endpoint
 
 import (

@@ -134,7 +134,7 @@ func (e *Endpoint) assign(ctx context.Context, p purpose, mustBeFree bool) (err 
 func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 	for _, p := range purposes {
 		port, isUserSet := e.userPort(p)
-		cure := "stop that, or change the port"
+		fix := "stop that, or change the port"
 		switch {
 		case isUserSet:
 		case e.help.Flags.First(p.flags()) != "":
@@ -143,7 +143,7 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 			}
 			port = e.ports.Assigned[p]
 		case slices.Contains(e.ports.Compiled, p):
-			port, cure = e.ports.Assigned[p], "stop that, or build it again, which picks another port"
+			port, fix = e.ports.Assigned[p], "stop that, or build it again, which picks another port"
 		default:
 			port = e.inPod(p)
 		}
@@ -151,7 +151,7 @@ func (e *Endpoint) choosePorts(ctx context.Context, starting bool) error {
 		if owner := e.portsOfOthers()[port]; owner != "" {
 			return clash(owner, e.provider.Name, port, p, isUserSet)
 		}
-		if err := e.checkFree(ctx, starting, port, cure); err != nil {
+		if err := e.checkFree(ctx, starting, port, fix); err != nil {
 			return err
 		}
 		e.ports.InUse[p] = port
@@ -172,10 +172,10 @@ func (e *Endpoint) HasTakenPort() bool {
 	return slices.ContainsFunc(all, func(port int) bool { return port != 0 && loop.IsPortTaken("tcp", "", port) })
 }
 
-func (e *Endpoint) checkFree(ctx context.Context, starting bool, port int, cure string) error {
+func (e *Endpoint) checkFree(ctx context.Context, starting bool, port int, fix string) error {
 	if !starting || port == 0 || !loop.IsPortTaken("tcp", "", port) {
 		return nil
 	}
 	holder := loop.FindPortHolder(ctx, "", port)
-	return &finding.Finding{Message: fmt.Sprintf("%s needs port %d, which is taken by %s", e.provider.Name, port, holder), Cure: cure}
+	return &finding.Finding{Message: fmt.Sprintf("%s needs port %d, which is taken by %s", e.provider.Name, port, holder), Cure: fix}
 }

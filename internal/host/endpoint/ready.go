@@ -95,7 +95,7 @@ func (e *Endpoint) servesWebhooks(ctx context.Context, port int, certificate []b
 	if !bytes.Equal(shown.Raw, given.Bytes) && e.userFlag(certDirFlags) == "" {
 		return errors.New("it shows another certificate than the one that it was given, which the cluster would refuse. " +
 			"If it makes its own, turn that off with extra_args, and have it read the one in $TMPDIR/" + workload.DefaultCertDir[len("/tmp/"):] +
-			"; or else " + workload.PodCure(e.plan.Cluster))
+			"; or else " + workload.PodFix(e.plan.Cluster))
 	}
 	return nil
 }

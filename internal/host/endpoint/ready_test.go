@@ -10,7 +10,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-func TestAControllerThatMakesItsOwnCertificateIsToldTheCure(t *testing.T) {
+func TestAControllerThatMakesItsOwnCertificateIsToldTheFix(t *testing.T) {
 	p := twoOnHost(t, "", "")
 	e, err := Read(p, &p.Providers[0], io.Discard)
 	fixture.Check(t, err)

@@ -1,5 +1,3 @@
-// Package podenv gives a controller on the host what the kubelet would give its pod: variables, copies of its volumes,
-// and the token of its service account.
 package podenv
 
 import (

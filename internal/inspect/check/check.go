@@ -1,4 +1,3 @@
-// Package check finds the faults that a green loop hides: hot loops, denied requests and breaches of contract.
 package check
 
 import (
@@ -34,7 +33,7 @@ type Checker struct {
 	// Client and Audit are nil if the cluster has no audit log. Only the contracts are checked then.
 	Client *kube.Client
 	Audit  *files.LogReader
-	// Launched returns when a provider's controller last started. What it was denied before may be mended in its code.
+	// Launched returns when a provider's controller last started. What it was denied before may be fixed in its code.
 	Launched func(provider string) time.Time
 	// DenialsFile is where Follow stores the denials for later checkers, since the audit log keeps only its last lines.
 	DenialsFile string
@@ -78,7 +77,7 @@ func (c *Checker) readAudit() {
 }
 
 // readManifests learns the providers' accounts and checks their contracts, if anything has changed. The contracts of
-// releases and of Cluster API's own modules are not the user's to mend.
+// releases and of Cluster API's own modules are not the user's to fix.
 func (c *Checker) readManifests(providers []plan.Provider) {
 	var digests []string
 	for _, p := range providers {

@@ -93,10 +93,10 @@ func TestWhichWritesAreALoop(t *testing.T) {
 
 			s.api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 				w.Header().Set("Content-Type", "application/json")
-				fmt.Fprintln(w, `{"type": "ADDED", "object": {"kind": "Thing", "status": `+stateOf(c.state, 0)+`}}`)
+				fmt.Fprintln(w, `{"type": "ADDED", "object": {"apiVersion": "example.com/v1", "kind": "Thing", "status": `+stateOf(c.state, 0)+`}}`)
 				for i := 1; i <= c.writes; i++ {
 					if write(i, 0); c.state != nil {
-						fmt.Fprintln(w, `{"type": "MODIFIED", "object": {"kind": "Thing", "status": `+c.state(i)+`}}`)
+						fmt.Fprintln(w, `{"type": "MODIFIED", "object": {"apiVersion": "example.com/v1", "kind": "Thing", "status": `+c.state(i)+`}}`)
 					}
 				}
 				for i := range c.provocations {

@@ -66,9 +66,9 @@ func (r *review) playsRole() bool {
 	})
 }
 
-func (r *review) add(rule, message, cure string) {
+func (r *review) add(rule, message, fix string) {
 	kind := r.Spec.Names.Kind
-	r.breaches = append(r.breaches, Breach{rule, kind, kind + " " + message, fmt.Sprintf("%s (the book's contracts/%s)", cure, r.role.page)})
+	r.breaches = append(r.breaches, Breach{rule, kind, kind + " " + message, fmt.Sprintf("%s (the book's contracts/%s)", fix, r.role.page)})
 }
 
 // checkAll applies the rules. peers are the provider's kinds of the same role.

@@ -13,7 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
-// sampleFor is how long a suspect is watched. It is longer than the longest pause, so that a write falls into it.
+// sampleFor is how long a busy object is watched. It is longer than the longest pause, so that a write falls into it.
 var sampleFor = 6 * time.Second
 
 // verdict is the outcome of a sample.
@@ -23,15 +23,15 @@ type verdict struct {
 	until   time.Time
 }
 
-// suspects are the objects of one resource that the same providers keep writing. One of them is sampled for all.
-type suspects struct {
+// busyObjects are the objects of one resource that the same providers keep writing. One of them is sampled for all.
+type busyObjects struct {
 	providers []string
 	streaks   []*streak
 }
 
 // findHotLoops returns the objects that are written again and again with no cause outside them.
 func (c *Checker) findHotLoops(ctx context.Context) (findings []Finding, doubt string, _ error) {
-	groups, doubt := c.groupSuspects()
+	groups, doubt := c.groupBusyObjects()
 	w := &c.writes
 	if w.verdicts == nil {
 		w.verdicts = map[string]verdict{}
@@ -39,8 +39,8 @@ func (c *Checker) findHotLoops(ctx context.Context) (findings []Finding, doubt s
 	maps.DeleteFunc(w.verdicts, func(id string, _ verdict) bool { return groups[id] == nil })
 
 	due := maps.Clone(groups)
-	maps.DeleteFunc(due, func(id string, _ *suspects) bool { return time.Now().Before(w.verdicts[id].until) })
-	if err := c.judge(ctx, due); err != nil {
+	maps.DeleteFunc(due, func(id string, _ *busyObjects) bool { return time.Now().Before(w.verdicts[id].until) })
+	if err := c.sampleGroups(ctx, due); err != nil {
 		return nil, "", err
 	}
 
@@ -52,9 +52,9 @@ func (c *Checker) findHotLoops(ctx context.Context) (findings []Finding, doubt s
 	return findings, doubt, nil
 }
 
-// groupSuspects returns the suspects by an ID, and names a streak that is still too short to be one.
-func (c *Checker) groupSuspects() (groups map[string]*suspects, doubt string) {
-	groups = map[string]*suspects{}
+// groupBusyObjects returns the busy objects by an ID, and names a streak that is still too short to count.
+func (c *Checker) groupBusyObjects() (groups map[string]*busyObjects, doubt string) {
+	groups = map[string]*busyObjects{}
 	for _, s := range c.writes.streaks {
 		var providers []string
 		for _, user := range s.writers() {
@@ -65,12 +65,12 @@ func (c *Checker) groupSuspects() (groups map[string]*suspects, doubt string) {
 
 		switch id := fmt.Sprint(s.group, "/", s.resource, providers); {
 		case len(providers) == 0:
-		case !s.isSuspect():
+		case !s.isBusy():
 			if s.count() >= fewestWrites/2 {
 				doubt = fmt.Sprintf("%s is being written often, which may pass", s.describe(s.resource))
 			}
 		case groups[id] == nil:
-			groups[id] = &suspects{providers, []*streak{s}}
+			groups[id] = &busyObjects{providers, []*streak{s}}
 		default:
 			groups[id].streaks = append(groups[id].streaks, s)
 		}
@@ -78,8 +78,8 @@ func (c *Checker) groupSuspects() (groups map[string]*suspects, doubt string) {
 	return groups, doubt
 }
 
-// judge watches the most written object of each group, all at the same time, and stores the verdicts.
-func (c *Checker) judge(ctx context.Context, groups map[string]*suspects) error {
+// sampleGroups watches the most written object of each group, all at the same time, and stores the verdicts.
+func (c *Checker) sampleGroups(ctx context.Context, groups map[string]*busyObjects) error {
 	if len(groups) == 0 {
 		return nil
 	}
@@ -102,14 +102,14 @@ func (c *Checker) judge(ctx context.Context, groups map[string]*suspects) error 
 		w.verdicts[id] = verdict{until: time.Now().Add(sampleFor)}
 
 		// A cluster that is being provisioned keeps its controllers busy with the writes to its other objects.
-		if pattern, cure := s.pattern(); pattern != "" && s.writes > w.others-others {
-			w.verdicts[id] = verdict{hotLoop(id, groups[id], s, pattern, cure), time.Now().Add(10 * sampleFor)}
+		if pattern, fix := s.pattern(); pattern != "" && s.writes > w.others-others {
+			w.verdicts[id] = verdict{hotLoop(id, groups[id], s, pattern, fix), time.Now().Add(10 * sampleFor)}
 		}
 	}
 	return nil
 }
 
-func hotLoop(id string, group *suspects, s *sample, pattern, cure string) *Finding {
+func hotLoop(id string, group *busyObjects, s *sample, pattern, fix string) *Finding {
 	verb, what := "writes", s.streak.describe(s.kind)
 	if len(group.providers) > 1 {
 		verb = "write"
@@ -120,7 +120,7 @@ func hotLoop(id string, group *suspects, s *sample, pattern, cure string) *Findi
 
 	perMinute := float64(s.writes) / sampleFor.Minutes()
 	message := fmt.Sprintf("%s %s %s %.0f times a minute, and %s", strings.Join(group.providers, " and "), verb, what, perMinute, pattern)
-	return &Finding{Check: "hot-loop", Providers: group.providers, Finding: finding.Finding{Message: message, Cure: cure}, id: id}
+	return &Finding{Check: "hot-loop", Providers: group.providers, Finding: finding.Finding{Message: message, Cure: fix}, id: id}
 }
 
 // describe names an object, after its kind or its resource.

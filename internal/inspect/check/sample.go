@@ -133,8 +133,8 @@ func flatten(into map[string]string, path string, value any) {
 	}
 }
 
-// pattern says what marks the writes as a loop, and what cures that. It is "" if they may be progress.
-func (s *sample) pattern() (pattern, cure string) {
+// pattern says what marks the writes as a loop, and what fixes that. It is "" if they may be progress.
+func (s *sample) pattern() (pattern, fix string) {
 	const onlyChanges = "since each write starts another reconcile"
 	switch fields := s.restlessFields(); {
 	case s.changes == 0 && s.writes >= fewestWrites-1:

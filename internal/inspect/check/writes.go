@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	// An object is a suspect once it has been written for hotAfter, with no pause longer than longestPause.
+	// An object is busy once it has been written for hotAfter, with no pause longer than longestPause.
 	hotAfter     = 12 * time.Second
 	longestPause = 5500 * time.Millisecond
 )
@@ -37,7 +37,7 @@ func (s *streak) count() (sum int) {
 	return sum
 }
 
-func (s *streak) isSuspect() bool {
+func (s *streak) isBusy() bool {
 	return s.last.Sub(s.first) >= hotAfter && s.count() >= fewestWrites
 }
 
@@ -49,9 +49,9 @@ func (s *streak) writers() []string {
 // writes holds the streaks that are going on.
 type writes struct {
 	streaks map[object]*streak
-	// others counts all writes to objects that were no suspects. They are what may provoke an honest controller.
+	// others counts all writes to objects that were not busy. They are what may provoke an honest controller.
 	others int
-	// verdicts has the outcome of the last sample for each group of suspects.
+	// verdicts has the outcome of the last sample for each group of busy objects.
 	verdicts map[string]verdict
 }
 
@@ -77,7 +77,7 @@ func (w *writes) note(r logs.AuditedRequest, now time.Time) {
 	}
 	s.version, s.last = r.Version, r.At
 	s.byUser[r.User]++
-	if !s.isSuspect() {
+	if !s.isBusy() {
 		w.others++
 	}
 }

@@ -49,14 +49,16 @@ func parseAuditLine(line string) (r AuditedRequest, isRequest bool) {
 	}
 
 	var uri string
-	for r.At = at; rest != ""; {
+	r.At = at
+	for rest != "" {
 		name, after, _ := strings.Cut(strings.TrimPrefix(rest, " "), "=")
 		quoted, err := strconv.QuotedPrefix(after)
 		if err != nil {
 			return r, false
 		}
 		value := quoted[1 : len(quoted)-1]
-		switch rest = after[len(quoted):]; name {
+		rest = after[len(quoted):]
+		switch name {
 		case "method":
 			r.Verb = value
 		case "user":

@@ -116,8 +116,11 @@ func parse(text string) (e Entry) {
 	} else if header := zapHeader.FindStringSubmatch(first); header != nil {
 		e.Level, e.Rest = levelOf(header[1]), rest
 		e.readZap(strings.Split(first[len(header[0]):], "\t"))
-	} else if e = (Entry{Level: Info, Rest: rest}); !e.readJSON(first) || e.Message == "" {
-		e = Entry{Message: first, Rest: rest}
+	} else {
+		e = Entry{Level: Info, Rest: rest}
+		if !e.readJSON(first) || e.Message == "" {
+			e = Entry{Message: first, Rest: rest}
+		}
 	}
 
 	if e.Error != "" || isCrash(first) {
@@ -205,7 +208,8 @@ func (e *Entry) readJSON(text string) bool {
 
 	// The text is valid, so the decoder does not fail.
 	decoder := json.NewDecoder(strings.NewReader(text))
-	for _, _ = decoder.Token(); decoder.More(); {
+	_, _ = decoder.Token() // This is the opening brace.
+	for decoder.More() {
 		var raw json.RawMessage
 		key, _ := decoder.Token()
 		_ = decoder.Decode(&raw)

@@ -32,8 +32,8 @@ type podLines struct {
 	scanner *bufio.Scanner
 	// asked is the time of the last request, since is that of the last line before it, and last is that of the last line.
 	asked, since, last time.Time
-	// trouble is the last warning.
-	trouble string
+	// lastWarning is the last warning.
+	lastWarning string
 }
 
 // AddPods adds what the cluster has kept of a provider's pods: the controller's container if it is known, and else all.
@@ -105,8 +105,8 @@ func (p *podLines) ask() error {
 
 // warnOf tells of a failure, unless it is the same as the last.
 func (p *podLines) warnOf(err error) {
-	if trouble := fmt.Sprint(err); trouble != p.trouble {
-		p.trouble = trouble
+	if warning := fmt.Sprint(err); warning != p.lastWarning {
+		p.lastWarning = warning
 		if err != nil && p.ctx.Err() == nil {
 			fmt.Fprintf(p.client.Log, "Warning: the log of %s cannot be read: %v\n", p.container.Object.Ref(), err)
 		}

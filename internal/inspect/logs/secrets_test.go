@@ -22,7 +22,7 @@ func TestTheClustersSecretsAreMaskedInEachProcessThatFollowsThem(t *testing.T) {
 	api := fakeapi.Start(t)
 	api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"type": "DELETED", "object": {"kind": "Secret", "data": {"value": %q, "region": %q}}}`, encoded("hunter2-cloud"), encoded("north-east-1"))
+		fmt.Fprintf(w, `{"type": "DELETED", "object": {"apiVersion": "v1", "kind": "Secret", "data": {"value": %q, "region": %q}}}`, encoded("hunter2-cloud"), encoded("north-east-1"))
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 		return true

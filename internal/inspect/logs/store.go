@@ -1,4 +1,3 @@
-// Package logs keeps what controllers print, and reads it back as one stream of entries.
 package logs
 
 import (

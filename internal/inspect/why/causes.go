@@ -29,14 +29,14 @@ type causes struct {
 	isExplained map[*Object]bool
 }
 
-func (c *causes) add(causeType, same string, o *Object, message, cure string) {
+func (c *causes) add(causeType, same string, o *Object, message, fix string) {
 	c.isExplained[o] = c.isExplained[o] || causeType != "controller"
 	if i, isKnown := c.indexes[causeType+same]; isKnown {
 		c.found[i].More++
 		return
 	}
 	c.indexes[causeType+same] = len(c.found)
-	c.found = append(c.found, Cause{Type: causeType, Object: slices.Index(c.objects, o), Finding: finding.Finding{Message: message, Cure: cure}})
+	c.found = append(c.found, Cause{Type: causeType, Object: slices.Index(c.objects, o), Finding: finding.Finding{Message: message, Cure: fix}})
 }
 
 // findCauses returns what keeps a Cluster as it is. What makes conditions out of date comes before what they say.
@@ -81,19 +81,19 @@ func (c *causes) addControllers(kinds providedKinds, report status.Report) {
 	isTold := map[string]bool{}
 	for _, o := range waiting {
 		provider := kinds.providerOf[o.resource+"."+o.ref.Group()]
-		var same, message, cure string
+		var same, message, fix string
 		switch {
 		case provider != nil:
 			same = provider.Name
-			message, cure = outage(provider, report, o.Kind)
+			message, fix = outage(provider, report, o.Kind)
 		case kinds.areAll:
 			same = o.ref.Group()
-			message, cure = fmt.Sprintf("no enabled provider has the kind %s, so no controller runs for it", o.Kind), "add its provider to enable_providers"
+			message, fix = fmt.Sprintf("no enabled provider has the kind %s, so no controller runs for it", o.Kind), "add its provider to enable_providers"
 		}
 
 		if message != "" && !isTold[same] && !isTold[message] {
 			isTold[same], isTold[message] = true, true
-			c.add("controller", same, o, message, cure)
+			c.add("controller", same, o, message, fix)
 		}
 	}
 }
@@ -106,7 +106,7 @@ func count(is bool) int {
 }
 
 // outage says why a provider's controller does no work, or returns "". During a build the old process goes on.
-func outage(provider *plan.Provider, report status.Report, kind string) (message, cure string) {
+func outage(provider *plan.Provider, report status.Report, kind string) (message, fix string) {
 	if report.State == loop.Stopped && provider.OnHost() {
 		return "the loop is stopped, so no controller is running", "start it with `tilt-prepare up`"
 	}
@@ -153,8 +153,8 @@ func (c *causes) addHeld(o *Object) {
 		finalizers = append(finalizers, name)
 	}
 	message := fmt.Sprintf("%s was deleted %s ago, and is held by the finalizer %s", o, age(o.Deleted), strings.Join(finalizers, " and "))
-	cure := fmt.Sprintf("its controller should remove it; if none will, `kubectl edit %s` does, and leaves behind what it guards", o.kubectlName())
-	c.add("finalizer", o.Kind+fmt.Sprint(o.Finalizers), o, strings.TrimSuffix(message+": "+o.Reason, ": "), cure)
+	fix := fmt.Sprintf("its controller should remove it; if none will, `kubectl edit %s` does, and leaves behind what it guards", o.kubectlName())
+	c.add("finalizer", o.Kind+fmt.Sprint(o.Finalizers), o, strings.TrimSuffix(message+": "+o.Reason, ": "), fix)
 }
 
 // addMissing adds an object that does not exist, if something waits for it. A Cluster that is being deleted loses its
@@ -165,14 +165,14 @@ func (c *causes) addMissing(o *Object) {
 	if o.State != Missing || root.State == Deleting || isAllReady {
 		return
 	}
-	cure := "create it, or correct the reference"
+	fix := "create it, or correct the reference"
 	if o.resource == "" {
-		cure = fmt.Sprintf("the cluster has no such kind in %s; enable the provider that has it", o.ref.Group())
+		fix = fmt.Sprintf("the cluster has no such kind in %s; enable the provider that has it", o.ref.Group())
 	}
 
 	for _, by := range o.referrers {
 		if by.State == NotReady || by.State == "" {
-			c.add("missing", o.ref.Key(), by.Object, fmt.Sprintf("%s does not exist, and %s names it in %s", o.ref, by.Object, by.field), cure)
+			c.add("missing", o.ref.Key(), by.Object, fmt.Sprintf("%s does not exist, and %s names it in %s", o.ref, by.Object, by.field), fix)
 		}
 	}
 }
@@ -182,11 +182,11 @@ func (c *causes) addNotReady(o *Object) {
 	if o.State != NotReady || c.isExplained[o] || o.hasBelow(NotReady) || o.hasBelow(Deleting) || c.objects[0].State == Deleting {
 		return
 	}
-	cure := ""
+	fix := ""
 	if o.Reason == noStatus {
-		cure = "see that the controller for this kind runs, and watches the namespace " + o.Namespace
+		fix = "see that the controller for this kind runs, and watches the namespace " + o.Namespace
 	}
-	c.add("not-ready", o.Kind+strings.ReplaceAll(o.Reason, o.Name, ""), o, fmt.Sprintf("%s is not ready: %s", o, o.Reason), cure)
+	c.add("not-ready", o.Kind+strings.ReplaceAll(o.Reason, o.Name, ""), o, fmt.Sprintf("%s is not ready: %s", o, o.Reason), fix)
 }
 
 // hasBelow reports whether any object below this one is in a state.

@@ -1,7 +1,3 @@
-// Package why finds out why a Cluster is not ready, or does not go away.
-//
-// It follows owner references and the contract's references, and reads conditions by their common shape. Cluster API's
-// own library for the tree would tie it to one version of the contract, and bring controller-runtime into each start.
 package why
 
 import (
@@ -121,18 +117,18 @@ func (s Sources) Explain(ctx context.Context, clusters ...manifest.Ref) ([]*Repo
 
 // readNamespace returns the trees of some Clusters in one namespace, with their objects' states and events.
 func (s Sources) readNamespace(ctx context.Context, namespace string, clusters []string) (trees []*Tree, failures error) {
-	census, err := listFor(ctx, s.Client, namespace, clusters)
+	listing, err := listFor(ctx, s.Client, namespace, clusters)
 	if err != nil {
 		return nil, err
 	}
 	for _, cluster := range clusters {
-		tree, err := readTree(ctx, s.Client, census, cluster)
+		tree, err := readTree(ctx, s.Client, listing, cluster)
 		if err != nil {
 			failures = errors.Join(failures, err)
 			continue
 		}
 		for _, o := range tree.objects {
-			o.judge(s.Secrets)
+			o.readState(s.Secrets)
 		}
 		trees = append(trees, tree)
 	}

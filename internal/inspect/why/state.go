@@ -39,8 +39,8 @@ type Condition struct {
 	Reason  string    `json:"reason,omitempty"`
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
-	// IsAmiss is set if the status is not the one of a settled, healthy object.
-	IsAmiss bool `json:"amiss"`
+	// IsUnhealthy is set if the status is not the one of a settled, healthy object.
+	IsUnhealthy bool `json:"amiss"`
 }
 
 func (c Condition) String() string {
@@ -60,13 +60,13 @@ var (
 	badEndings = []string{"Paused", "Deleting", "Failed", "Failure", "Error", "Degraded", "Stalled", "Reconciling", "Pressure"}
 )
 
-func isAmiss(c storedCondition) bool {
+func isUnhealthy(c storedCondition) bool {
 	isBad := slices.Contains(changes, c.Type) || slices.ContainsFunc(badEndings, func(end string) bool { return strings.HasSuffix(c.Type, end) })
 	return isBad == (c.Status == "True")
 }
 
-// judge fills in the object's conditions and state.
-func (o *Object) judge(secrets *redact.Secrets) {
+// readState fills in the object's conditions and state.
+func (o *Object) readState(secrets *redact.Secrets) {
 	// A field that has another type than the contract's is left out, and the rest is read.
 	var status objectStatus
 	_ = json.Unmarshal(o.body.Status, &status) // What is malformed counts as missing.
@@ -74,7 +74,7 @@ func (o *Object) judge(secrets *redact.Secrets) {
 		if !slices.ContainsFunc(o.Conditions, func(newer Condition) bool { return newer.Type == c.Type }) {
 			o.Conditions = append(o.Conditions, Condition{
 				redact.OneLine(c.Type), redact.OneLine(c.Status), redact.OneLine(c.Reason), secrets.OneLine(c.Message),
-				c.LastTransitionTime, isAmiss(c),
+				c.LastTransitionTime, isUnhealthy(c),
 			})
 		}
 	}
@@ -124,7 +124,7 @@ func (o *Object) readiness(status objectStatus) (state, reason string) {
 func (o *Object) account(types []string) (account string) {
 	for _, c := range o.Conditions {
 		isWanted := types == nil || slices.Contains(types, c.Type)
-		if c.IsAmiss && isWanted {
+		if c.IsUnhealthy && isWanted {
 			// Cluster API sums other conditions up as a list, which says it all.
 			if list, isList := strings.CutPrefix(c.Message, "* "); isList {
 				return strings.NewReplacer(": * ", ": ", " * ", "; ").Replace(list)

@@ -104,7 +104,7 @@ func (o *Object) writeDetails(to *tabwriter.Writer) {
 
 	// A controller's error often has the name that its condition leaves out.
 	section("Log", causeWidth, texts(errorsFirst(o.Log)))
-	section("Conditions", detailWidth, texts(slices.DeleteFunc(slices.Clone(o.Conditions), func(c Condition) bool { return !c.IsAmiss })))
+	section("Conditions", detailWidth, texts(slices.DeleteFunc(slices.Clone(o.Conditions), func(c Condition) bool { return !c.IsUnhealthy })))
 	section("Finalizers", detailWidth, o.Finalizers)
 	section("Events", detailWidth, texts(errorsFirst(o.Events)))
 	section("Writers", detailWidth, texts(o.Writers))

@@ -56,16 +56,16 @@ type Tree struct {
 
 // ReadTree reads a Cluster's tree.
 func ReadTree(ctx context.Context, client *kube.Client, cluster manifest.Ref) (*Tree, error) {
-	census, err := listFor(ctx, client, cluster.Namespace, []string{cluster.Name})
+	listing, err := listFor(ctx, client, cluster.Namespace, []string{cluster.Name})
 	if err != nil {
 		return nil, err
 	}
-	return readTree(ctx, client, census, cluster.Name)
+	return readTree(ctx, client, listing, cluster.Name)
 }
 
 // listFor lists what may belong to some Clusters of a namespace. The objects of other Clusters are not kept.
-func listFor(ctx context.Context, client *kube.Client, namespace string, clusters []string) (*kube.Census, error) {
-	return client.CensusOf(ctx, namespace, func(meta *metav1.ObjectMeta) bool {
+func listFor(ctx context.Context, client *kube.Client, namespace string, clusters []string) (*kube.Listing, error) {
+	return client.ListAllMatching(ctx, namespace, func(meta *metav1.ObjectMeta) bool {
 		return slices.ContainsFunc(clusters, func(cluster string) bool { return mayBelongTo(cluster, meta) })
 	})
 }
@@ -77,12 +77,12 @@ func mayBelongTo(cluster string, meta *metav1.ObjectMeta) bool {
 }
 
 // readTree reads the tree of one of the Clusters whose objects were listed.
-func readTree(ctx context.Context, client *kube.Client, census *kube.Census, cluster string) (*Tree, error) {
-	t := &Tree{client: client, lacks: slices.Clone(census.Unread), kinds: map[schema.GroupKind]metav1.APIResource{}, byKey: map[string]*Object{}}
-	for _, kind := range census.Kinds {
+func readTree(ctx context.Context, client *kube.Client, listing *kube.Listing, cluster string) (*Tree, error) {
+	t := &Tree{client: client, lacks: slices.Clone(listing.Unread), kinds: map[schema.GroupKind]metav1.APIResource{}, byKey: map[string]*Object{}}
+	for _, kind := range listing.Kinds {
 		t.kinds[schema.GroupKind{Group: kind.Group, Kind: kind.Kind}] = kind
 	}
-	root := t.addOwn(census, cluster)
+	root := t.addOwn(listing, cluster)
 	if root == nil {
 		return nil, errors.Errorf("the Cluster %s is gone, or cannot be read%s", cluster, strings.Join(append([]string{""}, t.lacks...), "; "))
 	}
@@ -101,10 +101,10 @@ func readTree(ctx context.Context, client *kube.Client, census *kube.Census, clu
 }
 
 // addOwn adds the Cluster, what has its label, and what these own. It returns the Cluster, or nil.
-func (t *Tree) addOwn(census *kube.Census, cluster string) (root *Object) {
+func (t *Tree) addOwn(listing *kube.Listing, cluster string) (root *Object) {
 	owned := map[types.UID][]manifest.Ref{}
 	var queue []manifest.Ref
-	for ref, meta := range census.Objects {
+	for ref, meta := range listing.Objects {
 		if !mayBelongTo(cluster, meta) {
 			continue
 		}
@@ -120,7 +120,7 @@ func (t *Tree) addOwn(census *kube.Census, cluster string) (root *Object) {
 	for ; len(queue) > 0; queue = queue[1:] {
 		if ref := queue[0]; t.byKey[ref.Key()] == nil {
 			o := t.add(ref)
-			o.meta, o.isOwn = *census.Objects[ref], true
+			o.meta, o.isOwn = *listing.Objects[ref], true
 			queue = append(queue, owned[o.meta.UID]...)
 			if ref.IsCluster() && ref.Name == cluster {
 				root = o

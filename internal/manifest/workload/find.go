@@ -164,11 +164,11 @@ func list(candidates []Container) (lines string) {
 }
 
 func ambiguous(candidates []Container) error {
-	cure := "set `workload` in its config to the name of one"
+	fix := "set `workload` in its config to the name of one"
 	if inOneWorkload(candidates) {
-		cure = "set `image` to an image that only that container has"
+		fix = "set `image` to an image that only that container has"
 	}
-	return errors.Errorf("it is ambiguous which container runs the binary; %s:%s", cure, list(candidates))
+	return errors.Errorf("it is ambiguous which container runs the binary; %s:%s", fix, list(candidates))
 }
 
 // ReadController returns the container that the plan names as a provider's controller.

@@ -14,8 +14,8 @@ import (
 // DefaultCertDir is where controller-runtime looks for its certificate, below the temporary folder.
 const DefaultCertDir = "/tmp/k8s-webhook-server/serving-certs"
 
-// PodCure returns how to give a controller all that the host cannot.
-func PodCure(cluster plan.Cluster) string {
+// PodFix returns how to give a controller all that the host cannot.
+func PodFix(cluster plan.Cluster) string {
 	if cluster.Embedded {
 		return "run it in a pod, with `management_cluster: kind` and `run: pod` in the settings"
 	}

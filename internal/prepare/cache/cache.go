@@ -1,5 +1,3 @@
-// Package cache does a piece of work only if its last result no longer holds.
-// One entry for each piece bounds its size, and the output files themselves are the payload, so secrets are stored once.
 package cache
 
 import (
@@ -24,10 +22,10 @@ type Store struct {
 	Lookup Lookup
 	// NoCache does all work again.
 	NoCache bool
-	// ForVerb takes unpinned remotes as unchanged, and a failure as it was until its inputs change. Only the failures of
+	// ForCommand takes unpinned remotes as unchanged, and a failure as it was until its inputs change. Only the failures of
 	// the provider or addon named Subject are tried again.
-	ForVerb bool
-	Subject string
+	ForCommand bool
+	Subject    string
 	// ReadOnly does no work, and makes ErrStale the outcome of any that is needed.
 	ReadOnly bool
 }
@@ -81,8 +79,8 @@ func Do[T any](ctx context.Context, s Store, id ID, key any, work func(job Job, 
 		return Outcome[T]{Result: last.Result, Cached: true, Watch: Paths(last.Inputs)}
 	}
 
-	// A verb does not retry the failures of others, so that one slow remote delays nobody else.
-	if s.ForVerb && s.Subject != id.Name {
+	// A command does not retry the failures of others, so that one slow remote delays nobody else.
+	if s.ForCommand && s.Subject != id.Name {
 		if failed, holds := lastFailure[T](s, id, keyDigest); holds {
 			return failed
 		}
@@ -102,7 +100,7 @@ func Do[T any](ctx context.Context, s Store, id ID, key any, work func(job Job, 
 		err = stderrors.Join(os.RemoveAll(id.failurePath(s.Dir)), done.write(id.entryPath(s.Dir)))
 	} else if ctx.Err() == nil {
 		failed := entry[failure[T]]{Key: keyDigest, Inputs: read, Result: failure[T]{result, redact.URLs(err.Error())}}
-		_ = failed.write(id.failurePath(s.Dir)) // If this fails, the next verb just does the work again.
+		_ = failed.write(id.failurePath(s.Dir)) // If this fails, the next command just does the work again.
 	}
 	return Outcome[T]{Result: result, Err: err, Watch: Paths(read)}
 }
@@ -117,7 +115,7 @@ func lastSuccess[T any](s Store, id ID, keyDigest string) (last entry[T], reason
 		return last, reason
 	}
 
-	if s.ForVerb {
+	if s.ForCommand {
 		last.Volatile = ""
 	}
 	return last, last.stale(keyDigest, s.Lookup)

@@ -44,7 +44,7 @@ func (id ID) failurePath(dir workdir.Dir) string { return id.entryPath(dir) + fa
 const failedSuffix = ".failed"
 
 // Prune deletes the entries and manifests of all but the given work. That bounds the cache, and they may hold secrets.
-// It leaves other files alone, such as the temporary file of a verb that is writing.
+// It leaves other files alone, such as the temporary file of a command that is writing.
 func Prune(dir workdir.Dir, wanted []ID) {
 	keep := map[string]bool{}
 	for _, id := range wanted {

@@ -105,7 +105,7 @@ func (c *Catalog) addListedRepos(workingDir string) {
 		at := c.settings.Position("provider_repos", strconv.Itoa(i))
 		if _, isDir := c.record.Stat(repo); !isDir {
 			c.incomplete = true
-			c.report(at, fmt.Sprintf("the folder %s does not exist", repo), pathCure+", and list one folder an item")
+			c.report(at, fmt.Sprintf("the folder %s does not exist", repo), pathFix+", and list one folder an item")
 		} else if !c.addRepo(repo, false) && !c.definedInSettings(repo) {
 			c.incomplete = true
 			c.report(at, repo+" has no tilt-provider.yaml or .json",
@@ -114,16 +114,16 @@ func (c *Catalog) addListedRepos(workingDir string) {
 	}
 }
 
-const pathCure = "correct the path, which starts at the settings file's folder"
+const pathFix = "correct the path, which starts at the settings file's folder"
 
-func (c *Catalog) report(at finding.Position, message, cure string) {
+func (c *Catalog) report(at finding.Position, message, fix string) {
 	if len(c.problems) < userfile.MaxMessages {
-		c.problems = append(c.problems, finding.New(at, message, cure))
+		c.problems = append(c.problems, finding.New(at, message, fix))
 	}
 }
 
-func (c *Catalog) warn(at finding.Position, message, cure string) {
-	c.Warnings = append(c.Warnings, finding.New(at, message, cure))
+func (c *Catalog) warn(at finding.Position, message, fix string) {
+	c.Warnings = append(c.Warnings, finding.New(at, message, fix))
 }
 
 // addRepo adds a folder's providers, and reports whether it has a provider file or is a cluster-api checkout.
@@ -199,7 +199,7 @@ func (c *Catalog) addDefinedInSettings() {
 		context := c.contextOf(config)
 		if _, err := os.Stat(context); err != nil {
 			at := c.settings.Position("providers", name, "context")
-			c.report(at, fmt.Sprintf("the folder %s does not exist", context), pathCure)
+			c.report(at, fmt.Sprintf("the folder %s does not exist", context), pathFix)
 		}
 		definition, known := c.known[name]
 		if !known {

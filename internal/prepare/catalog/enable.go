@@ -100,13 +100,13 @@ func (c *Catalog) checkPorts() {
 	for _, definition := range c.Enabled {
 		debug := c.settings.Debug[definition.Name]
 		holds := debug.Continue != nil && !*debug.Continue
-		for _, idle := range []struct {
+		for _, ignored := range []struct {
 			key, text string
 			isSet     bool
 		}{{"continue", "continue: false", holds}, {"all_packages", "all_packages", debug.AllPackages}} {
-			if idle.isSet && debug.Port == 0 {
-				at := c.settings.Position("debug", definition.Name, idle.key)
-				c.warn(at, "`"+idle.text+"` has no effect without a debugger", "set `port` beside it")
+			if ignored.isSet && debug.Port == 0 {
+				at := c.settings.Position("debug", definition.Name, ignored.key)
+				c.warn(at, "`"+ignored.text+"` has no effect without a debugger", "set `port` beside it")
 			}
 		}
 		for _, use := range []struct {

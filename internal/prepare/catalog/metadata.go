@@ -59,8 +59,8 @@ func ReadMetadata(dir, repo string, record *cache.Recorder) (Metadata, error) {
 			documents, err = manifest.Documents(path, text, nil)
 		}
 		if len(documents) > 0 && yaml.Unmarshal(documents[0].YAML, &metadata) != nil {
-			const cure = "give it releaseSeries with major, minor and contract, or set `version`"
-			err = finding.New(documents[0].Position, "this is not clusterctl's metadata", cure)
+			const fix = "give it releaseSeries with major, minor and contract, or set `version`"
+			err = finding.New(documents[0].Position, "this is not clusterctl's metadata", fix)
 		}
 		return metadata, err
 	}

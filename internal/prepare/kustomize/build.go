@@ -67,8 +67,8 @@ func Build(ctx context.Context, request Request) (Result, error) {
 		hasNoKnownMistake := err == nil || len(files.mistakes) == 0
 		switch {
 		case ctx.Err() != nil:
-			const cure = "check that its remotes can be reached"
-			return Result{}, errors.Wrapf(ctx.Err(), "kustomize did not finish in %s; %s", request.Dir, cure)
+			const fix = "check that its remotes can be reached"
+			return Result{}, errors.Wrapf(ctx.Err(), "kustomize did not finish in %s; %s", request.Dir, fix)
 		case files.wantsOwnSchema:
 			cut, ownSchema = false, true
 		case hasNoKnownMistake && files.cutter.mayHaveChanged(documents, err):

@@ -154,7 +154,7 @@ func (f *fileSystem) recordCharts(options *krusty.Options) {
 	}
 }
 
-// explain returns the likely cause of kustomize's nested error, with its cure.
+// explain returns the likely cause of kustomize's nested error, with its fix.
 func (f *fileSystem) explain(err error) error {
 	said := redact.URLs(err.Error())
 	for _, remote := range f.remotes {
@@ -177,11 +177,11 @@ func (f *fileSystem) explain(err error) error {
 		if !f.Inputs.Exists(f.Dir) {
 			problem = "does not exist"
 		}
-		cure := fmt.Sprintf("set %s to the one that holds kustomization.yaml", cmp.Or(f.Key, "kustomize_folder"))
-		return finding.New(f.Position, fmt.Sprintf("the kustomize folder %s %s", f.Dir, problem), cure)
+		fix := fmt.Sprintf("set %s to the one that holds kustomization.yaml", cmp.Or(f.Key, "kustomize_folder"))
+		return finding.New(f.Position, fmt.Sprintf("the kustomize folder %s %s", f.Dir, problem), fix)
 	}
 	if strings.Contains(said, "no such file or directory") {
-		return &finding.Finding{Message: "kustomize needs a file that is missing: " + said, Cure: generateCure}
+		return &finding.Finding{Message: "kustomize needs a file that is missing: " + said, Cure: generateFix}
 	}
 	return &finding.Finding{Message: fmt.Sprintf("kustomize failed in %s: %s", f.Dir, said)}
 }

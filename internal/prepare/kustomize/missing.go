@@ -13,7 +13,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
-const generateCure = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"
+const generateFix = "if it is generated, run the repo's generator (often `make generate` or `make manifests`)"
 
 // positionOf returns the place of an entry in the kustomization at path, whose text is data.
 func positionOf(path string, data []byte, entry string) finding.Position {
@@ -30,11 +30,11 @@ func positionOf(path string, data []byte, entry string) finding.Position {
 // noteMissing notes that an entry of the kustomization at path, whose text is data, does not exist.
 func (f *fileSystem) noteMissing(path string, data []byte, entry string) {
 	at, missing := positionOf(path, data, entry), entryPath(path, entry)
-	f.mistakes = append(f.mistakes, finding.New(at, missing+" does not exist", f.cureForMissing(missing)))
+	f.mistakes = append(f.mistakes, finding.New(at, missing+" does not exist", f.fixForMissing(missing)))
 }
 
-// cureForMissing names the make target that writes a file, by the Makefiles from its folder up to its repo's root.
-func (f *fileSystem) cureForMissing(missing string) string {
+// fixForMissing names the make target that writes a file, by the Makefiles from its folder up to its repo's root.
+func (f *fileSystem) fixForMissing(missing string) string {
 	for dir := filepath.Dir(missing); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		record, path := f.recorder(dir), filepath.Join(dir, "Makefile")
 		if record.Probe(path) {
@@ -48,5 +48,5 @@ func (f *fileSystem) cureForMissing(missing string) string {
 			break
 		}
 	}
-	return generateCure
+	return generateFix
 }

@@ -59,6 +59,6 @@ func parseRestrictor(value string) (types.LoadRestrictions, error) {
 	case types.LoadRestrictionsRootOnly.String(), "rootOnly":
 		return types.LoadRestrictionsRootOnly, nil
 	}
-	const cure = "use LoadRestrictionsNone or LoadRestrictionsRootOnly"
-	return types.LoadRestrictionsUnknown, errors.Errorf("kustomize_options: --load-restrictor cannot be %q; %s", value, cure)
+	const fix = "use LoadRestrictionsNone or LoadRestrictionsRootOnly"
+	return types.LoadRestrictionsUnknown, errors.Errorf("kustomize_options: --load-restrictor cannot be %q; %s", value, fix)
 }

@@ -135,10 +135,10 @@ func noMatch(patch provider.Patch, kind string, objects resmap.ResMap) error {
 		}
 	}
 
-	cure := fmt.Sprintf("name its apiVersion, namespace and name in full; each %s is: %s", kind, strings.Join(names, ", "))
+	fix := fmt.Sprintf("name its apiVersion, namespace and name in full; each %s is: %s", kind, strings.Join(names, ", "))
 	if len(names) == 0 {
 		slices.Sort(kinds)
-		cure = "the manifests have these kinds: " + strings.Join(slices.Compact(kinds), ", ")
+		fix = "the manifests have these kinds: " + strings.Join(slices.Compact(kinds), ", ")
 	}
-	return finding.New(patch.Position, "this patch matches no object", cure)
+	return finding.New(patch.Position, "this patch matches no object", fix)
 }

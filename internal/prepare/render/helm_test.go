@@ -48,7 +48,7 @@ func TestRenderGivesWhatAnInstallWouldCreate(t *testing.T) {
 	}
 }
 
-func TestAFailureHasItsCure(t *testing.T) {
+func TestAFailureHasItsFix(t *testing.T) {
 	for script, want := range map[string]string{
 		"echo 'found in Chart.yaml, but missing in charts/ directory' >&2; exit 1": "run: helm dependency update",
 		"echo 'parse error at templates/a.yaml:3' >&2; exit 1":                     "templates/a.yaml:3",

@@ -1,4 +1,3 @@
-// Package render takes a provider or an addon from its definition to its files of manifests, through the cache.
 package render
 
 import (
@@ -54,7 +53,7 @@ type renderer struct {
 }
 
 // warnFunc takes a warning about the provider that is being rendered.
-type warnFunc func(message, cure string)
+type warnFunc func(message, fix string)
 
 func (warn warnFunc) all(warnings []*finding.Finding) {
 	for _, warning := range warnings {
@@ -62,8 +61,8 @@ func (warn warnFunc) all(warnings []*finding.Finding) {
 	}
 }
 
-func (r *renderer) warn(message, cure string) {
-	r.result.Warnings = append(r.result.Warnings, &finding.Finding{Message: r.spec.Name + ": " + message, Cure: cure})
+func (r *renderer) warn(message, fix string) {
+	r.result.Warnings = append(r.result.Warnings, &finding.Finding{Message: r.spec.Name + ": " + message, Cure: fix})
 }
 
 // render fills in the result. After an error, the result holds what the earlier steps found.
@@ -102,7 +101,7 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 	set.summarize(own, additional)
 	planned.Classification = classify(spec, r.job.Inputs, own, all, r.warn)
 	r.result.CalledServices = workload.CalledServices(all)
-	warnOfIdleKeys(spec, planned.Build != nil, r.warn)
+	warnOfIgnoredKeys(spec, planned.Build != nil, r.warn)
 
 	if err := r.patch(all); err != nil {
 		return err
@@ -110,7 +109,7 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 
 	// An embedded cluster has no pod to wait for.
 	if spec.Embedded {
-		warnOfIdleWorkloads(all, planned.Controller, r.warn)
+		warnOfWorkloadsThatNeverRun(all, planned.Controller, r.warn)
 		set.Manifests.HasWorkloads = false
 	}
 

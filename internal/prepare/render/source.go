@@ -45,11 +45,11 @@ func loadUnpatched(
 	case d.Components.Path != "":
 		text, err := record.ReadText(d.Components.Path, userfile.MaxManifest)
 		if err != nil && !errors.As(err, new(*finding.Finding)) {
-			cure := "check capi_url and capi_version"
+			fix := "check capi_url and capi_version"
 			if d.Config.Release != "" {
-				cure = "correct the path, which starts at the settings file's folder"
+				fix = "correct the path, which starts at the settings file's folder"
 			}
-			err = finding.New(d.KeyAt["release"], "reading the release: "+err.Error(), cure)
+			err = finding.New(d.KeyAt["release"], "reading the release: "+err.Error(), fix)
 		}
 		return source{Result: kustomize.Result{Documents: [][]byte{text}}, file: d.Components.Path}, err
 	case d.Config.Helm != nil:

@@ -31,7 +31,7 @@ func MissingVariables(s *settings.Settings) []string {
 	})
 }
 
-// RequiredFix is the cure for required variables that have no value.
+// RequiredFix is the fix for required variables that have no value.
 const RequiredFix = "set each in the environment, in one of env_files, or under kustomize_substitutions in the settings"
 
 // RequiredAt returns the place in the settings that makes a variable required.

@@ -75,7 +75,7 @@ func (r VariableCommands) Run(ctx context.Context) error {
 		s.SetOutput(name, string(outputs[i].Text))
 	}
 	err := stderrors.Join(failures...)
-	// A verb that ran nothing must not put back what it read, since a load may have stored more by now.
+	// A command that ran nothing must not put back what it read, since a load may have stored more by now.
 	if err != nil || maps.EqualFunc(fresh, stored, func(a, b output) bool { return a.Key == b.Key }) {
 		return err
 	}

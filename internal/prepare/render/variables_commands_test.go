@@ -27,7 +27,7 @@ func TestACommandThatPrintsWithoutEndIsNamed(t *testing.T) {
 	fixture.Fails(t, runner(t, "[yes]").Run(t.Context()), "variable V printed more than the limit")
 }
 
-func TestVerbsKeepTheLastOutputAfterAFailure(t *testing.T) {
+func TestCommandsKeepTheLastOutputAfterAFailure(t *testing.T) {
 	r := runner(t, "cat value")
 	fixture.Write(t, r.Settings.Dir+"/value", "good")
 	fixture.Check(t, r.Run(t.Context()))

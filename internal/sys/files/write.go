@@ -1,4 +1,3 @@
-// Package files writes files atomically, and locks them between processes.
 package files
 
 import (

@@ -40,12 +40,12 @@ func (f *File) decode(node *yaml.Node, into reflect.Value, path []string, field 
 }
 
 // expected reports a value of the wrong form.
-func (f *File) expected(node *yaml.Node, path []string, what, cure string) {
+func (f *File) expected(node *yaml.Node, path []string, what, fix string) {
 	name := "the file"
 	if len(path) > 0 {
 		name = strings.Join(path, ".")
 	}
-	f.Report(f.line(node.Line), name+" must be "+what, cure)
+	f.Report(f.line(node.Line), name+" must be "+what, fix)
 }
 
 // eachPair visits a mapping's pairs and records their lines.

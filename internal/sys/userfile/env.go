@@ -33,8 +33,8 @@ func ReadEnv(path string, lookup func(name string) (string, bool)) ([]Assignment
 	if err != nil {
 		var mistake syntax.ParseError
 		if errors.As(err, &mistake) && strings.Contains(mistake.Text, "closing quote") {
-			const cure = `close it, or write \' or \" for a quote that is part of the value`
-			return nil, finding.New(r.at(mistake.Pos), "a quote on this line is never closed", cure)
+			const fix = `close it, or write \' or \" for a quote that is part of the value`
+			return nil, finding.New(r.at(mistake.Pos), "a quote on this line is never closed", fix)
 		}
 		return nil, r.notAssignment(mistake.Pos)
 	}
@@ -64,8 +64,8 @@ func (r *envReader) at(place syntax.Pos) finding.Position {
 }
 
 func (r *envReader) notAssignment(place syntax.Pos) error {
-	const cure = "remove any spaces around the =, and put a value with special characters in single quotes"
-	return finding.New(r.at(place), "this is not a line of the form NAME=VALUE", cure)
+	const fix = "remove any spaces around the =, and put a value with special characters in single quotes"
+	return finding.New(r.at(place), "this is not a line of the form NAME=VALUE", fix)
 }
 
 // assignsOf returns a statement's assignments, and the words after them. A command that starts with none has none.
@@ -95,8 +95,8 @@ func (r *envReader) checkForm(statement *syntax.Stmt, rest []*syntax.Stmt) error
 
 	_, isJoined := statement.Cmd.(*syntax.BinaryCmd)
 	if isJoined || len(statement.Redirs) > 0 || statement.Background || semicolonMayCut(statement, rest) {
-		const cure = "put the value in single quotes, or give each variable a line of its own"
-		return finding.New(r.at(statement.Pos()), "a shell would end the value at an unquoted ; & | < or >", cure)
+		const fix = "put the value in single quotes, or give each variable a line of its own"
+		return finding.New(r.at(statement.Pos()), "a shell would end the value at an unquoted ; & | < or >", fix)
 	}
 
 	if len(moreWords) > 0 && len(assigns) > 1 {
@@ -113,8 +113,8 @@ func (r *envReader) notVariables(statement *syntax.Stmt) error {
 		return r.notAssignment(statement.Pos())
 	}
 
-	const cure = "keep only NAME=VALUE lines in it, or take it out of env_files and let direnv or your shell export its values"
-	return finding.New(r.at(statement.Pos()), "this line is a command, and an env file's commands are not run", cure)
+	const fix = "keep only NAME=VALUE lines in it, or take it out of env_files and let direnv or your shell export its values"
+	return finding.New(r.at(statement.Pos()), "this line is a command, and an env file's commands are not run", fix)
 }
 
 // semicolonMayCut reports whether the ; that ends a statement may have been meant as a part of its value, as in a
@@ -185,8 +185,8 @@ func (r *envReader) value(assign *syntax.Assign, moreWords []*syntax.Word) (stri
 	}
 	if err != nil {
 		message := "the value of " + assign.Name.Value + " uses a command, or a variable that is not set"
-		const cure = "put it in single quotes if it is plain text, or give a command under `variables` in the settings"
-		return "", finding.New(r.at(assign.Pos()), message, cure)
+		const fix = "put it in single quotes if it is plain text, or give a command under `variables` in the settings"
+		return "", finding.New(r.at(assign.Pos()), message, fix)
 	}
 
 	if assign.Value == nil {

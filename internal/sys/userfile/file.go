@@ -118,16 +118,16 @@ func (f *File) Has(path ...string) bool {
 }
 
 // Report records a problem, to be returned by Err with all the others.
-func (f *File) Report(at finding.Position, message, cure string) {
+func (f *File) Report(at finding.Position, message, fix string) {
 	if len(f.problems) < MaxMessages {
-		f.problems = append(f.problems, finding.New(at, message, cure))
+		f.problems = append(f.problems, finding.New(at, message, fix))
 	}
 }
 
 // Warn records a warning.
-func (f *File) Warn(at finding.Position, message, cure string) {
+func (f *File) Warn(at finding.Position, message, fix string) {
 	if len(f.Warnings) < MaxMessages {
-		f.Warnings = append(f.Warnings, finding.New(at, message, cure))
+		f.Warnings = append(f.Warnings, finding.New(at, message, fix))
 	}
 }
 
@@ -147,8 +147,8 @@ func (f *File) line(line int) finding.Position {
 }
 
 // errorAt returns a mistake after which the file cannot be read further.
-func (f *File) errorAt(line int, message, cure string) error {
-	return finding.New(f.line(line), message, cure)
+func (f *File) errorAt(line int, message, fix string) error {
+	return finding.New(f.line(line), message, fix)
 }
 
 func lineKey(path []string) string {

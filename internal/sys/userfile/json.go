@@ -29,8 +29,8 @@ func (f *File) parseJSON(text string) (*yaml.Node, error) {
 		}
 		// The parser quotes a bad literal, which may be a secret.
 		cause, _, _ = strings.Cut(cause, ":")
-		const cure = "check the commas, brackets and double quotes here"
-		return nil, f.errorAt(line, fmt.Sprintf("this is not valid JSON (%s)", cause), cure)
+		const fix = "check the commas, brackets and double quotes here"
+		return nil, f.errorAt(line, fmt.Sprintf("this is not valid JSON (%s)", cause), fix)
 	}
 	var lineEnds []int
 	for offset := range len(text) {

@@ -41,8 +41,8 @@ func (f *File) parseYAML(text string) (*yaml.Node, error) {
 		return nil, nil
 	}
 	if len(documents) > 1 {
-		const cure = "remove the --- and make one document of the two"
-		return nil, f.errorAt(documents[1].Line, "a second document starts here", cure)
+		const fix = "remove the --- and make one document of the two"
+		return nil, f.errorAt(documents[1].Line, "a second document starts here", fix)
 	}
 	return documents[0].Content[0], nil
 }

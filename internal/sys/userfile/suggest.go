@@ -48,7 +48,7 @@ func differInAWord(typed, known []string) bool {
 	return false
 }
 
-// Suggest returns a cure for a misspelt name: the nearest known name or, when none is near, all of them.
+// Suggest returns a fix for a misspelt name: the nearest known name or, when none is near, all of them.
 func Suggest(name string, known []string) string {
 	switch nearest := Nearest(name, known); {
 	case nearest != "":

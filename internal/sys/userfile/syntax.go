@@ -32,18 +32,18 @@ func syntaxError(path, text string, err error) error {
 	switch {
 	case strings.HasPrefix(cause, "unknown anchor"):
 		// The parser's message quotes the name, which may be a password that starts with *.
-		const cure = "if the * is part of the value, put the value in quotes"
-		return finding.New(at, "this alias has no anchor before it", cure)
+		const fix = "if the * is part of the value, put the value in quotes"
+		return finding.New(at, "this alias has no anchor before it", fix)
 	case strings.Contains(indentation, "\t"):
 		return finding.New(at, "this line is indented with a tab, which YAML forbids", "indent with spaces")
 	case isOpenQuote(cause):
 		return finding.New(at, "this is not valid YAML (a quote on this line is not closed)", "close it")
 	}
-	cure := "check this line's indentation, colons and quotes"
+	fix := "check this line's indentation, colons and quotes"
 	if strings.Contains(cause, "expected ','") {
-		cure = "check the commas and brackets from here on"
+		fix = "check the commas and brackets from here on"
 	}
-	return finding.New(at, fmt.Sprintf("this is not valid YAML (%s)", cause), cure)
+	return finding.New(at, fmt.Sprintf("this is not valid YAML (%s)", cause), fix)
 }
 
 // SplitError returns the line and the cause in one of the parser's errors, which are only text.

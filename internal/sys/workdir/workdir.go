@@ -1,4 +1,3 @@
-// Package workdir knows where files are in .tiltbuild and in the user's cache.
 package workdir
 
 import (
@@ -61,7 +60,7 @@ func (d Dir) UnsetFields(name string) string { return d.State(name, "unset.json"
 // GeneratorFile returns the file that holds the command of a provider's generator, if the plan has it masked.
 func (d Dir) GeneratorFile(name string) string { return d.State(name, "generate.json") }
 
-// Fingerprints returns the file by which each verb recognises the secrets of the others, and of earlier runs.
+// Fingerprints returns the file by which each command recognises the secrets of the others, and of earlier runs.
 func (d Dir) Fingerprints() string { return d.Join("fingerprints.json") }
 
 // CA returns the file of the certificate authority for webhooks.

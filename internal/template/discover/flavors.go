@@ -81,8 +81,8 @@ func (f Flavor) read(ctx context.Context, job cache.Job, output string, at findi
 	template := f.template
 	exists, isDir := job.Inputs.Stat(template.File)
 	if !exists {
-		const cure = "correct the path, which starts at this file's folder"
-		return template, finding.New(at, template.File+" does not exist", cure)
+		const fix = "correct the path, which starts at this file's folder"
+		return template, finding.New(at, template.File+" does not exist", fix)
 	}
 
 	var text []byte

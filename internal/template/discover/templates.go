@@ -1,4 +1,3 @@
-// Package templates finds the cluster templates of providers, and those that the settings give a path.
 package discover
 
 import (

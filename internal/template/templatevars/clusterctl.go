@@ -58,8 +58,8 @@ func readClusterctl(s *settings.Settings, names []string) Clusterctl {
 
 	file, err := userfile.Read(path)
 	if mistake := new(finding.Finding); err != nil && !errors.As(err, &mistake) {
-		cure := "make it a file that you can read, or set " + configVariable + " to another, or to nothing"
-		err = &finding.Finding{Message: "clusterctl's config file cannot be read: " + err.Error(), Cure: cure}
+		fix := "make it a file that you can read, or set " + configVariable + " to another, or to nothing"
+		err = &finding.Finding{Message: "clusterctl's config file cannot be read: " + err.Error(), Cure: fix}
 	}
 	if err != nil {
 		return Clusterctl{Path: path, Err: err}

@@ -9,6 +9,7 @@ import (
 
 // keepLastGood gives a provider on the host whose manifests are broken the controller and the files of the load
 // before. Its build and its process then stay as they are, and only its apply turns red.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/local/servercontroller.go#L272
 func keepLastGood(p *plan.Plan, current *plan.Provider, before loop.Load) {
 	last := before.Provider(current.Name)
 	if current.Error == "" || !current.OnHost() || last == nil || last.Controller == nil || !last.OnHost() {
@@ -23,6 +24,7 @@ func keepLastGood(p *plan.Plan, current *plan.Provider, before loop.Load) {
 
 // KeepDebuggers fails for a plan whose manifests would end a debugger in a way that keepLastGood cannot prevent. Tilt
 // keeps all resources as they are when a load fails.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/controllers/core/tiltfile/api.go#L134
 func KeepDebuggers(p *plan.Plan, before loop.Load) error {
 	for i := range p.Providers {
 		current, last := &p.Providers[i], before.Provider(p.Providers[i].Name)

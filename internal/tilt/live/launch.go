@@ -22,6 +22,7 @@ import (
 
 // signalGrace is how long Tilt gets to act on a Ctrl-C of its own. It takes a second signal for an order to leave its
 // children behind.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/cli/cli.go#L137
 const signalGrace = time.Second
 
 // Launch says how to start `tilt up` for a loop.

@@ -21,8 +21,9 @@ import (
 
 // Load is all that one load of the Tiltfile needs. It comes on standard output, because Tilt would watch plan.json
 // if it read it, and then load twice for each change.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/tiltfile/io/io.go#L158
 type Load struct {
-	// Binary is the running program, so that every verb is run by the same one.
+	// Binary is the running program, so that every command is run by the same one.
 	Binary string `json:"binary"`
 	// Watch is set even with an error, so that its fix starts the next load.
 	Watch    []string `json:"watch,omitempty"`
@@ -99,6 +100,7 @@ func (l Loader) Load(ctx context.Context) (Load, error) {
 		}
 
 		// This path never exists. Changing it makes Tilt set up its watches again, which it loses with a deleted .tiltbuild.
+		// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/watch/watcher_naive.go#L144
 		epochPath := l.Loop.WakeFile(load.Epoch)
 		load.Watch = append(load.Watch, l.Loop.WakeFile(loop.TiltfileResource), epochPath)
 	}

@@ -7,6 +7,7 @@ import (
 
 // dockerNotice starts the two lines that Tilt prints if no Docker answers at its start. It does so before it reads the
 // Tiltfile, so docker_prune_settings cannot prevent them.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/dockerprune/docker_pruner.go#L62
 const dockerNotice = "[Docker Prune] Docker API version too low"
 
 // withoutDockerNotice returns a writer for Tilt's output that leaves those lines out, and passes all else on at once.

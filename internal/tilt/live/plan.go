@@ -55,7 +55,8 @@ func connectToLoop(p *plan.Plan, current *plan.Provider, l loop.Loop) {
 	}
 
 	// While the binary has been deleted, or is of other settings than the manifests, the apply is held until the build
-	// makes Tilt load again. resource_deps would hold only its first update: LINK_DEPS
+	// makes Tilt load again. resource_deps would hold only its first update.
+	// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/buildcontrol/build_control.go#L128
 	if apply := parts.Apply; apply != nil && apply.Image != nil {
 		built := compile.BuiltWith(l.Dir, current.Name)
 		isFirst := built == "" && l.Step(apply.Name).State == ""

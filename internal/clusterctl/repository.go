@@ -1,4 +1,3 @@
-// Package localrepo writes a clusterctl repository and configuration that hold the enabled providers' unreleased versions.
 package clusterctl
 
 import (

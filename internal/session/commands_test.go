@@ -21,7 +21,7 @@ func TestApplyPrintsWorkloadsWithoutTheirArguments(t *testing.T) {
 	fixture.Contains(t, fmt.Sprint(p.Get("Deployment a-system/a").Object), "--key=hunter2")
 }
 
-func TestNoVerbWritesToAContextThatIsNotAllowed(t *testing.T) {
+func TestNoCommandWritesToAContextThatIsNotAllowed(t *testing.T) {
 	p := newProject(t, unbuilt("a", "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: a}}"),
 		fixture.Settings("additional_kustomizations: {extra: a/config/default}", "a"))
 	p.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
@@ -37,7 +37,7 @@ func TestNoVerbWritesToAContextThatIsNotAllowed(t *testing.T) {
 	}
 }
 
-func TestAVerbSaysWhyItCannotStart(t *testing.T) {
+func TestACommandSaysWhyItCannotStart(t *testing.T) {
 	p := newProject(t, unbuilt("plain", ""), unbuilt("broken", "{"), fixture.Provider("built"),
 		fixture.Settings(fakeapi.Allow+"additional_kustomizations: {lost: nowhere}", "plain", "broken", "built"))
 	s, ctx := p.session(), fakeapi.Patience(t)

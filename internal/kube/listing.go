@@ -23,8 +23,8 @@ import (
 
 const parallelReads = 8
 
-// Census is the metadata of the objects of all kinds.
-type Census struct {
+// Listing is the metadata of the objects of all kinds.
+type Listing struct {
 	Objects map[manifest.Ref]*metav1.ObjectMeta
 	// Kinds are those that the cluster serves, each in the version that was read.
 	Kinds []metav1.APIResource
@@ -35,38 +35,38 @@ type Census struct {
 	isWanted func(*metav1.ObjectMeta) bool
 }
 
-// Census reads the metadata of all that the garbage collector could delete in a namespace, or anywhere for "".
-func (c *Client) Census(ctx context.Context, namespace string) (*Census, error) {
-	return c.CensusOf(ctx, namespace, func(*metav1.ObjectMeta) bool { return true })
+// ListAll reads the metadata of all that the garbage collector could delete in a namespace, or anywhere for "".
+func (c *Client) ListAll(ctx context.Context, namespace string) (*Listing, error) {
+	return c.ListAllMatching(ctx, namespace, func(*metav1.ObjectMeta) bool { return true })
 }
 
-// CensusOf is Census for only some objects, so that the others take no memory.
-func (c *Client) CensusOf(ctx context.Context, namespace string, isWanted func(*metav1.ObjectMeta) bool) (*Census, error) {
+// ListAllMatching is ListAll for only some objects, so that the others take no memory.
+func (c *Client) ListAllMatching(ctx context.Context, namespace string, isWanted func(*metav1.ObjectMeta) bool) (*Listing, error) {
 	// Each request to a webhook that does not answer takes half a minute.
 	slow := time.AfterFunc(2*time.Second, func() { fmt.Fprintln(c.Log, "Waiting: the cluster is listing its objects") })
 	defer slow.Stop()
 
-	census := &Census{Objects: map[manifest.Ref]*metav1.ObjectMeta{}, isWanted: isWanted}
+	listing := &Listing{Objects: map[manifest.Ref]*metav1.ObjectMeta{}, isWanted: isWanted}
 	var err error
-	census.Kinds, err = c.collectedKinds(ctx, census)
+	listing.Kinds, err = c.collectedKinds(ctx, listing)
 	if err != nil {
 		return nil, errors.Wrap(err, "listing the cluster's kinds")
 	}
 
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
-	for _, kind := range census.Kinds {
+	for _, kind := range listing.Kinds {
 		if kind.Namespaced || namespace == "" {
-			group.Go(func() error { return c.addKind(ctx, census, kind, namespace) })
+			group.Go(func() error { return c.addKind(ctx, listing, kind, namespace) })
 		}
 	}
 	err = group.Wait()
-	slices.Sort(census.Unread)
-	return census, err
+	slices.Sort(listing.Unread)
+	return listing, err
 }
 
 // collectedKinds returns each kind that the garbage collector deals with, in one version.
-func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.APIResource, error) {
+func (c *Client) collectedKinds(ctx context.Context, listing *Listing) ([]metav1.APIResource, error) {
 	var groups []metav1.APIGroup
 	err := c.Retry(ctx, func() (err error) {
 		groups, err = c.groups(ctx)
@@ -92,7 +92,7 @@ func (c *Client) collectedKinds(ctx context.Context, census *Census) ([]metav1.A
 	group.SetLimit(parallelReads)
 	for i, version := range versions {
 		group.Go(func() error {
-			return c.readIfAble(ctx, census, version.String(), func() (err error) {
+			return c.readIfAble(ctx, listing, version.String(), func() (err error) {
 				lists[i], err = c.resources(ctx, version.String())
 				return err
 			})
@@ -130,15 +130,15 @@ func isStorageVersion(kind metav1.APIResource) bool {
 	return kind.StorageVersionHash == base64.StdEncoding.EncodeToString(sum[:8])
 }
 
-// addKind adds the objects of one kind to a census.
-func (c *Client) addKind(ctx context.Context, census *Census, kind metav1.APIResource, namespace string) error {
+// addKind adds the objects of one kind to a listing.
+func (c *Client) addKind(ctx context.Context, listing *Listing, kind metav1.APIResource, namespace string) error {
 	resource := schema.GroupVersionResource{Group: kind.Group, Version: kind.Version, Resource: kind.Name}
 	name := resource.GroupResource().String()
 
 	// A list with a limit is answered even while the server cannot fill its cache for the kind.
 	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		list := &metav1.PartialObjectMetadataList{}
-		err := c.readIfAble(ctx, census, name, func() error {
+		err := c.readIfAble(ctx, listing, name, func() error {
 			read, err := c.metadata.Resource(resource).Namespace(namespace).List(withoutWarnings(ctx), options)
 			if err == nil {
 				list = read
@@ -151,20 +151,20 @@ func (c *Client) addKind(ctx context.Context, census *Census, kind metav1.APIRes
 	err := eachItem(ctx, page, func(item runtime.Object) error {
 		// The copy lets the rest of the page be freed.
 		meta := item.(*metav1.PartialObjectMetadata).ObjectMeta
-		census.mu.Lock()
-		defer census.mu.Unlock()
-		if census.isWanted(&meta) {
+		listing.mu.Lock()
+		defer listing.mu.Unlock()
+		if listing.isWanted(&meta) {
 			ref := manifest.Ref{APIVersion: resource.GroupVersion().String(), Kind: kind.Kind, Namespace: meta.Namespace, Name: meta.Name}
-			census.Objects[ref] = &meta
+			listing.Objects[ref] = &meta
 		}
 		return nil
 	})
 	return errors.Wrapf(err, "listing %s", name)
 }
 
-// readIfAble reads a part of a census. It does not wait for a part that is forbidden, or that needs a server which is
+// readIfAble reads a part of a listing. It does not wait for a part that is forbidden, or that needs a server which is
 // down, since that server may be the very one that is being taken down.
-func (c *Client) readIfAble(ctx context.Context, census *Census, name string, read func() error) error {
+func (c *Client) readIfAble(ctx context.Context, listing *Listing, name string, read func() error) error {
 	return c.Retry(ctx, func() error {
 		err := read()
 		if err == nil || apierrors.IsNotFound(err) {
@@ -177,9 +177,9 @@ func (c *Client) readIfAble(ctx context.Context, census *Census, name string, re
 		if !isDown && !apierrors.IsForbidden(err) {
 			return err
 		}
-		census.mu.Lock()
-		defer census.mu.Unlock()
-		census.Unread = append(census.Unread, fmt.Sprintf("%s: %v", name, err))
+		listing.mu.Lock()
+		defer listing.mu.Unlock()
+		listing.Unread = append(listing.Unread, fmt.Sprintf("%s: %v", name, err))
 		return nil
 	})
 }

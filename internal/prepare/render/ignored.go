@@ -9,8 +9,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-// warnOfIdleKeys warns of the keys in a provider's settings that have no effect because of other keys.
-func warnOfIdleKeys(spec providerSpec, isBuilt bool, warn warnFunc) {
+// warnOfIgnoredKeys warns of the keys in a provider's settings that have no effect because of other keys.
+func warnOfIgnoredKeys(spec providerSpec, isBuilt bool, warn warnFunc) {
 	config := spec.Config
 	const notBuilt = "it is not built from source"
 	const giveImage = "remove them, or give it a `context` and an `image`"
@@ -50,7 +50,7 @@ type keyUse struct {
 	isSet bool
 }
 
-func warnOfKeys(warn warnFunc, reason, cure string, uses []keyUse) {
+func warnOfKeys(warn warnFunc, reason, fix string, uses []keyUse) {
 	var keys []string
 	for _, use := range uses {
 		if use.isSet {
@@ -58,19 +58,19 @@ func warnOfKeys(warn warnFunc, reason, cure string, uses []keyUse) {
 		}
 	}
 	if len(keys) > 0 {
-		warn("these keys are ignored, since "+reason+": "+strings.Join(keys, ", "), cure)
+		warn("these keys are ignored, since "+reason+": "+strings.Join(keys, ", "), fix)
 	}
 }
 
-// KindCure is the cure for whatever an embedded cluster cannot run.
-const KindCure = "set `management_cluster: kind` if you need it"
+// KindFix is the fix for whatever an embedded cluster cannot run.
+const KindFix = "set `management_cluster: kind` if you need it"
 
-// warnOfIdleWorkloads warns of the workloads, other than the controller's, that an embedded cluster cannot run.
-func warnOfIdleWorkloads(objects []*manifest.Object, controller *plan.Controller, warn warnFunc) {
+// warnOfWorkloadsThatNeverRun warns of the workloads, other than the controller's, that an embedded cluster cannot run.
+func warnOfWorkloadsThatNeverRun(objects []*manifest.Object, controller *plan.Controller, warn warnFunc) {
 	for _, o := range objects {
 		isController := controller != nil && o.GetKind() == controller.Kind && o.GetName() == controller.Name
 		if o.Ref().IsWorkload() && !isController {
-			warn(fmt.Sprintf("%s will not run, since the embedded cluster has no nodes", o.Ref()), KindCure)
+			warn(fmt.Sprintf("%s will not run, since the embedded cluster has no nodes", o.Ref()), KindFix)
 		}
 	}
 }
