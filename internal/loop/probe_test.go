@@ -16,7 +16,7 @@ func TestAProbeSucceedsOnceAndTheNextWaitsForAChange(t *testing.T) {
 		args := l.Probe("a")
 		return exec.CommandContext(t.Context(), args[0], args[1:]...).Run()
 	}
-	step := begin(t, l, "a")
+	step := begin(t, l)
 	fixture.Fails(t, probe(), "exit status 1")
 
 	for name, change := range map[string]func(){

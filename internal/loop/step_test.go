@@ -8,8 +8,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-func begin(t *testing.T, l Loop, resource string) *Reporter {
-	step, err := l.BeginStep(t.Context(), resource, "digest")
+func begin(t *testing.T, l Loop) *Reporter {
+	step, err := l.BeginStep(t.Context(), "a", "digest")
 	fixture.Check(t, err)
 	return step
 }
@@ -17,7 +17,7 @@ func begin(t *testing.T, l Loop, resource string) *Reporter {
 func TestAStepTellsOfItsWaitItsFailureAndItsDeath(t *testing.T) {
 	fixture.OwnState(t)
 	l := newFolder(t, "repo")
-	step := begin(t, l, "a")
+	step := begin(t, l)
 	fmt.Fprint(step, "Applied one\nWaiting: the CRD is not ")
 	fmt.Fprint(step, "established\nmain.go:3: undefined: x\n")
 	fixture.Equal(t, l.Step("a").Message, "Waiting: the CRD is not established")
@@ -27,7 +27,7 @@ func TestAStepTellsOfItsWaitItsFailureAndItsDeath(t *testing.T) {
 	fixture.Contains(t, l.Step("a").Message, "it failed\n", "main.go:3: undefined: x")
 
 	// The system frees the lock of a process that is killed.
-	step = begin(t, l, "a")
+	step = begin(t, l)
 	step.Set(Ready, "")
 	step.unlock()
 	fixture.Equal(t, l.Step("a").State, Failed)
@@ -38,7 +38,7 @@ func TestCrashesAreCountedForOneBinary(t *testing.T) {
 	fixture.OwnState(t)
 	l := newFolder(t, "repo")
 	crash := func(binary string) int {
-		step := begin(t, l, "a")
+		step := begin(t, l)
 		step.Using(binary)
 		step.Update(func(step *Step) { step.Crashes.Record(time.Second, true) })
 		step.End("it crashed")
