@@ -135,7 +135,9 @@ const release = "a2be6ec"
 
 func TestWhatAnEarlierReleaseLeftIsPickedUp(t *testing.T) {
 	p := tinyClone(t, "repo")
-	source := t.TempDir()
+	// Go's cache goes by the path, so this one is the same on each run.
+	source := filepath.Join(harness.Checkout(), "bin", ".release")
+	fixture.Check(t, os.MkdirAll(source, 0o755))
 	old := filepath.Join(source, "tilt-prepare")
 	p.Run("sh", "-c", `git -C "$1" archive "$2" | tar -x -C "$3" && go build -C "$3" -o "$4" ./hack/tools/tilt-prepare`,
 		"sh", harness.Checkout(), release, source, old)

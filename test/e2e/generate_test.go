@@ -23,7 +23,7 @@ generated
 -- internal/controllers/controller.go --
 package controllers
 
-// +kubebuilder:rbac:commands=get
+// +kubebuilder:rbac:verbs=get
 -- more.go --
 package main
 

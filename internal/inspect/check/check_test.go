@@ -137,6 +137,33 @@ func TestAYoungStreakIsADoubtAndAnEndedOneIsNothing(t *testing.T) {
 	fixture.Equal(t, s.look(), "things default/t is being written often, which may pass")
 }
 
+func TestALoopThatBeginsAMomentAfterAnotherIsFoundToo(t *testing.T) {
+	defer func(a, b, c time.Duration) { hotAfter, sampleFor, lookEvery = a, b, c }(hotAfter, sampleFor, lookEvery)
+	hotAfter, sampleFor, lookEvery = 300*time.Millisecond, 500*time.Millisecond, 10*time.Millisecond
+
+	// The first object is busy at once, and the second only by the end of the first one's sample.
+	s := newScene(t)
+	for range fewestWrites {
+		s.request(time.Second, "a", "patch", thing, 200)
+		s.request(0, "a", "patch", thing, 200)
+		s.request(0, "b", "patch", thing+"2", 200)
+	}
+	s.api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		for range fewestWrites {
+			s.request(-time.Second, "a", "patch", thing, 200)
+			s.request(-time.Second, "b", "patch", thing+"2", 200)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+		return true
+	})
+
+	findings, err := s.Decide(t.Context(), nil, io.Discard)
+	fixture.Check(t, err)
+	fixture.Equal(t, len(findings), 2)
+}
+
 // review answers each SubjectAccessReview as a flag says.
 func (s *scene) review(isAllowed *atomic.Bool) {
 	s.api.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {

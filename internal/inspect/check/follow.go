@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -14,23 +16,22 @@ import (
 var lookEvery = 2 * time.Second
 
 // Decide looks until no doubt is left, or until one that was there at the start would have become certain.
-func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.Writer) ([]Finding, error) {
-	until := time.Now().Add(hotAfter)
-	for isFirst := true; ; isFirst = false {
-		findings, doubt, err := c.Look(ctx, providers)
-		if err != nil || doubt == "" || time.Now().After(until) {
-			return findings, err
-		}
-		if isFirst {
-			fmt.Fprintf(log, "Waiting up to %s: %s\n", hotAfter+sampleFor, doubt)
-		}
+func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.Writer) (findings []Finding, err error) {
+	until := time.Now().Add(hotAfter + lookEvery)
+	isFirst := true
+	err = wait.PollUntilContextCancel(ctx, lookEvery, true, func(ctx context.Context) (isDecided bool, err error) {
+		// A look goes by the writes up to its start, however long its samples take.
+		isLast := time.Now().After(until)
 
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(lookEvery):
+		var doubt string
+		findings, doubt, err = c.Look(ctx, providers)
+		if isFirst && doubt != "" {
+			fmt.Fprintf(log, "Waiting for about %s: %s\n", hotAfter+sampleFor, doubt)
 		}
-	}
+		isFirst = false
+		return doubt == "" || isLast, err
+	})
+	return findings, err
 }
 
 // Follow tells of each fault once as it arises, and once when it has gone, until the context ends.
