@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
@@ -140,4 +142,19 @@ func TestAReplacedFolderIsCaughtUpWith(t *testing.T) {
 		p.Settles("ready")
 		fixture.Equal(t, runningWord(p), word)
 	}
+}
+
+func TestASaveRestartsAFailedControllerWhileTheWatcherIsDisabled(t *testing.T) {
+	p := tinyClone(t, "repo")
+	tilt := p.Detach()
+	tilt.Run("disable", "cluster_watch")
+	t.Setenv("XDG_STATE_HOME", p.Getenv("XDG_STATE_HOME"))
+	fixture.Eventually(t, "the watcher has ended", func() bool { return !loop.Of(workdir.Dir(p.Dir)).IsWatched() })
+
+	// Only `status --wait` would wake it, so this does not wait that way.
+	saveWord(p, "crash")
+	p.AwaitState("failed", "tiny was told to crash")
+	saveWord(p, "second")
+	p.AwaitState("ready", "")
+	fixture.Equal(t, runningWord(p), "second")
 }
