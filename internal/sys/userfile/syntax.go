@@ -39,7 +39,7 @@ func syntaxError(path, text string, err error) error {
 	case isOpenQuote(cause):
 		return finding.New(at, "this is not valid YAML (a quote on this line is not closed)", "close it")
 	}
-	fix := "check this line's indentation, colons and quotes"
+	fix := "check the indentation, colons and quotes here and on the line before, and replace any no-break space"
 	if strings.Contains(cause, "expected ','") {
 		fix = "check the commas and brackets from here on"
 	}
