@@ -6,6 +6,8 @@ MODULE := github.com/tilt-prepare/tilt-prepare
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 CORPUS ?= ../shared/corpus
 MIN_COVERAGE := 75
+COVERED = $(shell go list ./... | grep -v -e /test/ -e /testutil/ | paste -sd, -)
+TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 # How many end-to-end tests run at once. They mostly wait.
 PARALLEL ?= 4
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
@@ -33,8 +35,9 @@ example: build ## Prepare the example providers, and print the table
 
 test: ## Run the tests that need no cluster, and fail unless they cover MIN_COVERAGE percent of the statements
 	@mkdir -p bin
-	CGO_ENABLED=0 go test -p=4 -coverprofile=bin/cover.out -coverpkg=$$(go list ./... | grep -vE '/(test|testutil)/' | paste -sd, -) ./... \
-		>bin/test.log; status=$$?; sed 's/coverage: .*//' bin/test.log; exit $$status
+	@# Each package's own share of the coverage says nothing, and names all the others.
+	@{ CGO_ENABLED=0 go test -p=4 -coverprofile=bin/cover.out -coverpkg=$(COVERED) $(TESTED); echo $$? >bin/test.status; } | \
+		sed 's/coverage: .*//'; exit $$(cat bin/test.status)
 	@go tool cover -func=bin/cover.out | awk 'END {print "Coverage:", $$3; exit $$3 + 0 < $(MIN_COVERAGE)}'
 
 race: ## Run the same tests with the race detector (needs a C compiler)
