@@ -19,7 +19,7 @@ func (l Loop) IsWatched() bool {
 
 // StopRequest is what the watcher has found in the cluster that must end a controller.
 type StopRequest struct {
-	// At is when the watcher began to look.
+	// At is a time up to which a controller must have started for the request to concern it.
 	At time.Time `json:"at"`
 	// Replaced is the error for a cluster that is no longer the one that the loop started on.
 	Replaced string `json:"replaced,omitempty"`

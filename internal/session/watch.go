@@ -138,6 +138,9 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 	hasOtherUID := err == nil && namespace.UID != w.cluster
 	if kube.IsAnotherCluster(err) || hasOtherUID {
 		const fix = "restart Tilt, which then applies everything to the new one"
+
+		// This is for every controller that runs now, also one that has started since the look began.
+		stop.At = time.Now()
 		stop.Replaced = fmt.Sprintf("the cluster %s was recreated since Tilt started; %s", name, fix)
 		return stop, ""
 	}

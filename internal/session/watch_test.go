@@ -179,6 +179,20 @@ func TestARecreatedClusterEndsTheWatchAndTheControllers(t *testing.T) {
 	p.awaitWatch(false)
 }
 
+func TestAControllerThatStartsDuringALookIsStoppedToo(t *testing.T) {
+	p, _ := twoFolders(t)
+	w := &watcher{client: p.Client(), cluster: "of the cluster before"}
+	started := make(chan time.Time, 1)
+	p.Intercept(func(http.ResponseWriter, *http.Request) bool {
+		started <- time.Now()
+		return false
+	})
+
+	stop, _ := w.look(t.Context())
+	fixture.Contains(t, stop.Replaced, "was recreated")
+	fixture.Equal(t, stop.At.Before(<-started), false)
+}
+
 func TestRefusedCredentialsAreTriedAgain(t *testing.T) {
 	p, _ := twoFolders(t)
 	p.watch()
