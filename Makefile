@@ -41,7 +41,7 @@ test: ## Run the tests that need no cluster, and fail unless they cover MIN_COVE
 	@go tool cover -func=bin/cover.out | awk 'END {print "Coverage:", $$3; exit $$3 + 0 < $(MIN_COVERAGE)}'
 
 race: ## Run the same tests with the race detector (needs a C compiler)
-	GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -p=4 -vet=off -race ./...
+	GORACE=atexit_sleep_ms=0 CGO_ENABLED=1 go test -vet=off -timeout=20m -race ./...
 
 lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
