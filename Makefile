@@ -8,7 +8,7 @@ CORPUS ?= ../shared/corpus
 MIN_COVERAGE := 75
 COVERED = $(shell go list ./... | grep -v -e /test/ -e /testutil/ | paste -sd, -)
 TESTED = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
-# How many end-to-end tests run at once. They mostly wait.
+# How many end-to-end tests run at once.
 PARALLEL ?= 4
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Folders are listed too, so that a deleted file counts as a change.
