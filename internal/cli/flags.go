@@ -7,7 +7,6 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
-	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -62,13 +61,13 @@ func (a *app) checkFlags(cmd *cobra.Command, _ []string) error {
 		formats = append(formats, "tilt") // It is for the Tiltfile alone.
 	}
 
-	cluster, kubeContext := a.Flags.Cluster, a.Flags.KubeContext
+	cluster := a.Flags.Cluster
 	switch {
 	case !slices.Contains(formats, a.output):
 		return errors.Errorf("--output cannot be %q; use %s", a.output, choice)
 	case cluster != "" && cluster != settings.ClusterKind && cluster != settings.ClusterEmbedded:
 		return errors.Errorf("--cluster cannot be %q; use kind or embedded", cluster)
-	case cluster == settings.ClusterEmbedded && kubeContext != "" && kubeContext != plan.EmbeddedContext:
+	case cluster == settings.ClusterEmbedded && a.Flags.NameAnotherContext():
 		return errors.New("--cluster embedded and --kube-context each name a cluster; pass one of them")
 	}
 	return nil

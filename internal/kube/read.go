@@ -80,12 +80,9 @@ type Selection struct {
 	Namespace, Fields string
 }
 
-// Each reads the selected objects a page at a time, and gives each to a function. It does not wait for a cluster that is
-// down: it tries once, and each page has QuickTimeout.
+// Each reads the selected objects a page at a time, and gives each to a function. It tries each page once.
 func Each[T any](ctx context.Context, c *Client, selection Selection, take func(T)) error {
 	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		ctx, cancel := context.WithTimeout(ctx, QuickTimeout)
-		defer cancel()
 		options.FieldSelector = selection.Fields
 		return c.objects.Resource(selection.Resource).Namespace(selection.Namespace).List(ctx, options)
 	}

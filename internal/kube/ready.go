@@ -18,10 +18,16 @@ func AskReady(ctx context.Context, kubeconfig string) error {
 	if err != nil {
 		return err
 	}
+	return client.AskReady(ctx)
+}
+
+// AskReady fails unless the API server says within QuickTimeout that it is ready.
+func (c *Client) AskReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, QuickTimeout)
 	defer cancel()
+
 	// A server that has no such path, or keeps it from this user, has still answered.
-	_, err = client.Raw(ctx, "/readyz")
+	_, err := c.Raw(ctx, "/readyz")
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil
 	}

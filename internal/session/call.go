@@ -14,6 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
@@ -53,6 +54,8 @@ func (c *Call) SettingsPath() string {
 	return userfile.ResolvePath(string(c.Loop.Dir), c.Flags.SettingsFile)
 }
 
+func (c *Call) isFromTilt() bool { return c.Resource != "" || c.IsLoad }
+
 // Embedded returns the folder's embedded cluster, whether or not it exists.
 func (c *Call) Embedded() *embedded.Cluster { return embedded.Of(c.Loop.Dir, c.Log) }
 
@@ -78,13 +81,14 @@ func (c *Call) PlanTarget(purpose Purpose) (Target, prepare.Options) {
 
 // facts gathers all of them but the settings, whose file depends on the others.
 func (c *Call) facts(purpose Purpose) Facts {
-	tiltfile, _ := os.ReadFile(filepath.Join(string(c.Loop.Dir), "Tiltfile")) // Most repos have none.
 	facts := Facts{
-		Purpose: purpose, Flags: c.Flags, IsFromTilt: c.Resource != "" || c.IsLoad, LastUp: c.Loop.LastUp(),
-		HasEmbedded: c.Embedded().Exists(), HasTiltfile: tilt.LoadsOurs(tiltfile),
+		Purpose: purpose, Flags: c.Flags, IsFromTilt: c.isFromTilt(), LastUp: c.Loop.LastUp(), HasEmbedded: c.Embedded().Exists(),
 		HasOwnSettings: c.Flags.SettingsFile != "" || c.hasFile(settings.FileBase) || c.hasFile(settings.DefaultsFileBase),
 	}
 	facts.Flags.SettingsFile = c.SettingsPath()
+	if purpose == ToExamine {
+		facts.HasTiltfile = tilt.LoadsOurs(files.ReadOrEmpty(filepath.Join(string(c.Loop.Dir), "Tiltfile")))
+	}
 	if record, isRunning := c.Loop.Running(); isRunning {
 		facts.Running = &record
 	}
@@ -210,8 +214,7 @@ func (c *Call) WithSession(ctx context.Context, subject string, work func(*Sessi
 // StandInForWatcher wakes what has become due by this command, if Tilt runs it and does not run `watch`. The user may
 // have disabled that, also by naming resources to `tilt up`.
 func (c *Call) StandInForWatcher() {
-	isFromTilt := c.Resource != "" || c.IsLoad
-	if !isFromTilt || c.Loop.IsWatched() {
+	if !c.isFromTilt() || c.Loop.IsWatched() {
 		return
 	}
 	if _, isRunning := c.Loop.Running(); isRunning {

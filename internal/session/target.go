@@ -18,6 +18,11 @@ type Flags struct {
 	Cluster string
 }
 
+// NameAnotherContext reports whether the flags name a kube context that is not the embedded cluster's.
+func (f Flags) NameAnotherContext() bool {
+	return f.KubeContext != "" && f.KubeContext != plan.EmbeddedContext
+}
+
 // Purpose is what a command wants with a cluster.
 type Purpose int
 
@@ -80,7 +85,7 @@ func Resolve(f Facts) Target {
 	}
 
 	t.Choices.Cluster = cmp.Or(f.Flags.Cluster, t.Choices.Cluster)
-	if f.namesAnotherContext() && !f.IsFromTilt {
+	if f.Flags.NameAnotherContext() && !f.IsFromTilt {
 		t.Choices.Cluster = settings.ClusterKind
 	}
 
@@ -131,15 +136,11 @@ func (f Facts) cluster(chosen string) string {
 	return f.Settings.ManagementCluster
 }
 
-func (f Facts) namesAnotherContext() bool {
-	return f.Flags.KubeContext != "" && f.Flags.KubeContext != plan.EmbeddedContext
-}
-
 // remembersEmbedded reports whether the choices of the last `up` may still count. They do in a folder that has an
 // embedded cluster.
 func (f Facts) remembersEmbedded() bool {
 	hasEmbedded := f.LastUp.KeepsEmbedded || f.HasEmbedded
-	return f.Running == nil && hasEmbedded && !f.namesAnotherContext()
+	return f.Running == nil && hasEmbedded && !f.Flags.NameAnotherContext()
 }
 
 // rememberedChoices returns those choices of the last `up` that the settings leave open.

@@ -104,9 +104,8 @@ func StopCluster(ctx context.Context, c *session.Call) error {
 	if err := c.Loop.FollowMove(ctx, c.Log); err != nil {
 		return err
 	}
-	namesAnother := c.Flags.KubeContext != "" && c.Flags.KubeContext != plan.EmbeddedContext
 	switch {
-	case c.Flags.Cluster == settings.ClusterKind || namesAnother:
+	case c.Flags.Cluster == settings.ClusterKind || c.Flags.NameAnotherContext():
 		return session.UsageError{Err: errors.New("only the embedded cluster can be stopped; a kind cluster can only be deleted")}
 	case !c.Embedded().Exists():
 		return errors.New("this folder has no embedded cluster, and a kind cluster cannot be stopped, only deleted")

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,9 @@ const watchAgainAfter = 2 * time.Second
 // ReadSecrets adds the credentials in a cluster's Secrets to those that are masked. A controller may log any Secret
 // that it can read, whoever has made it. It does not wait for a cluster that is down.
 func ReadSecrets(ctx context.Context, client *kube.Client, secrets *redact.Secrets) {
+	if errors.Is(client.AskReady(ctx), context.DeadlineExceeded) {
+		return
+	}
 	err := kube.Each(ctx, client, allSecrets, func(secret corev1.Secret) { addSecret(secrets, secret) })
 	warnIfForbidden(client, err)
 }

@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -69,4 +71,22 @@ func TestAStoredLineKeepsItsKeysAndNames(t *testing.T) {
 
 	entry := parse(strings.TrimSpace(shown.String()))
 	fixture.Contains(t, entry.String(), `got [hidden]  controller=cluster  name=workload  response="a [hidden]"`)
+}
+
+func TestSecretsAreReadFromASlowServer(t *testing.T) {
+	t.Parallel()
+	api := fakeapi.Start(t)
+	api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		if !strings.HasSuffix(r.URL.Path, "/secrets") {
+			return false
+		}
+		time.Sleep(kube.QuickTimeout + 200*time.Millisecond)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "SecretList", "items": [{"data": {"password": %q}}]}`, encoded("hunter2-cloud"))
+		return true
+	})
+
+	var secrets redact.Secrets
+	ReadSecrets(t.Context(), api.Client(), &secrets)
+	fixture.Equal(t, secrets.Hide("hunter2-cloud"), redact.Mask)
 }
