@@ -3,7 +3,7 @@ run:
   build-tags: [e2e, pod, kind, corpus, bench]
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, misspell, nolintlint, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, misspell, unconvert, unparam, usestdlibvars]
   settings:
     # The import rules of docs/architecture.md. Tests may import what they like.
     depguard:
@@ -188,5 +188,11 @@ linters:
       locale: ""
   exclusions:
     presets: [std-error-handling]
+    # These are not nolint comments, since those fail once the linter's cache names a checkout that is gone.
+    rules:
+    # kustomize still reads its deprecated fields, and only its deprecated package tells that a patch matches nothing.
+    - {path: internal/prepare/kustomize/(inspect|patch)\.go, linters: [staticcheck], text: "SA1019: .*(Patches|builtins)"}
+    # This is the walk through the wrapped errors.
+    - {path: finding/finding\.go, linters: [errorlint], text: type switch on error}
 formatters:
   enable: [gofmt]

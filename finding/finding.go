@@ -46,7 +46,7 @@ func (f *Finding) Error() string {
 
 // All returns every finding in an error, in order, where errors.As gives only the first.
 func All(err error) []*Finding {
-	switch err := err.(type) { //nolint:errorlint // This is the walk through the wrapped errors.
+	switch err := err.(type) {
 	case *Finding:
 		return []*Finding{err}
 	case interface{ Unwrap() error }:

@@ -162,7 +162,7 @@ func (c *Cluster) Down(ctx context.Context, force bool) error {
 
 func (c *Cluster) checkNoClusters(ctx context.Context) error {
 	if !c.isServing() {
-		defer c.stop() //nolint:errcheck // Deleting stops it again, and reports that.
+		defer func() { _ = c.stop() }() // Deleting stops it again, and reports that.
 	}
 	return cluster.CheckNoClusters(ctx, "the embedded cluster", func() (*kube.Client, error) {
 		if err := c.start(ctx); err != nil {

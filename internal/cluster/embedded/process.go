@@ -69,7 +69,7 @@ func (p process) start(program string, flags []string) error {
 	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$0" "$@"`, program}, flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = p.dir, log, log, []*os.File{pidFile}
 	// etcd refuses to start if one of the user's ETCD_ variables repeats a flag.
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, "GOGC=" + os.Getenv("GOGC"), etcdOnAnyArch}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.dir, etcdOnAnyArch}
 	if err := startDetached(cmd); err != nil {
 		return err
 	}

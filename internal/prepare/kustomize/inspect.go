@@ -117,10 +117,10 @@ func generatorSources(k types.Kustomization) []string {
 // patchesOf returns the file, or the text, of each patch.
 func patchesOf(k types.Kustomization) []string {
 	var patches []string
-	for _, each := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // kustomize still reads it.
+	for _, each := range slices.Concat(k.Patches, k.PatchesJson6902) {
 		patches = append(patches, cmp.Or(each.Path, each.Patch))
 	}
-	for _, each := range k.PatchesStrategicMerge { //nolint:staticcheck // kustomize still reads it.
+	for _, each := range k.PatchesStrategicMerge {
 		patches = append(patches, string(each))
 	}
 	return patches

@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/pkg/errors"
+
 	"github.com/tilt-prepare/tilt-prepare/finding"
 )
 
@@ -36,7 +38,7 @@ func Read(path string, limit int64) ([]byte, error) {
 	}
 	data := make([]byte, info.Size())
 	length, err := io.ReadFull(file, data)
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull returns them bare.
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = nil // It was cut short meanwhile.
 	}
 	return data[:length], err

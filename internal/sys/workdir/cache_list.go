@@ -122,7 +122,7 @@ func measure(cache fs.FS, name string) (bytes int64, newest time.Time) {
 	_ = fs.WalkDir(cache, name, func(path string, _ fs.DirEntry, _ error) error {
 		info, err := fs.Lstat(cache, path)
 		if err != nil {
-			return nil //nolint:nilerr // A build may just have removed it.
+			return nil // A build may just have removed it.
 		}
 
 		if info.Mode().IsRegular() {
