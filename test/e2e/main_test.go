@@ -18,12 +18,12 @@ func TestMain(m *testing.M) {
 		Setup: compileWhatTestsShare,
 		// Each of these runs Cluster API's own controllers.
 		Heavy: []string{
-			"TestClusterctlByProviderType",
-			"TestTheCoreCallsExtensionsOnTheHost",
-			"TestTheFrameworksQuickStartRunsUnderExec",
 			"TestUpFromACloneToABreakpointAndACluster",
-			"TestWhatAClusterResourceSetNamesSurvivesItsTemplate",
+			"TestTheFrameworksQuickStartRunsUnderExec",
 			"TestWhyAClusterIsStuck",
+			"TestTheCoreCallsExtensionsOnTheHost",
+			"TestClusterctlByProviderType",
+			"TestWhatAClusterResourceSetNamesSurvivesItsTemplate",
 		},
 	}.Main(m)
 }

@@ -24,7 +24,7 @@ type Suite struct {
 	// Setup runs once before the tests. It builds what they would otherwise each compile at the same time.
 	Setup func(context.Context) error
 	// Heavy are the tests that need a whole core for minutes. One runs at a time beside the others, and
-	// two once those have all begun.
+	// two once those have all begun. List the longest first, so that none runs alone for long at the end.
 	Heavy []string
 }
 
@@ -84,13 +84,11 @@ func (s Suite) runSideBySide(ctx context.Context, names []string) error {
 	}
 	defer stopProxy()
 
-	var light []string
-	heavy := make(chan string, len(names))
-	for _, name := range names {
-		if slices.Contains(s.Heavy, name) {
+	light := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(s.Heavy, name) })
+	heavy := make(chan string, len(s.Heavy))
+	for _, name := range s.Heavy {
+		if slices.Contains(names, name) {
 			heavy <- name
-		} else {
-			light = append(light, name)
 		}
 	}
 	close(heavy)
