@@ -111,6 +111,9 @@ func (r *Record) catchUp(ctx context.Context, client *kube.Client, conflict erro
 // if its record does not list the object.
 func mergeEntry(ctx context.Context, client *kube.Client, base, ours, theirs *Applied) (*Applied, error) {
 	switch {
+	case theirs == nil && ours != nil && ours.Claim != "":
+		// The other command saw no such object. A request of ours whose answer was lost may have created it since.
+		return ours, nil
 	case sameEntry(ours, base), sameEntry(ours, theirs):
 		return theirs, nil
 	case sameEntry(theirs, base), theirs == nil:

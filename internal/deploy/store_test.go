@@ -55,6 +55,24 @@ func TestTwoAppliesAtOnceLoseTrackOfNothing(t *testing.T) {
 	}
 }
 
+func TestAClaimOutlastsAnotherApplyThatSawNoObject(t *testing.T) {
+	c := start(t)
+	ours := Record{Name: "a"}
+	objects := c.set("a", object(configMap)).Objects
+	_, err := ours.Claim(t.Context(), c.Client(), objects)
+	fixture.Check(t, err)
+	c.apply("a")
+
+	// The object is created, but its record never hears of that.
+	unanswered := ours.Objects[0]
+	_, err = unanswered.send(t.Context(), c.Client(), objects[0])
+	fixture.Check(t, err)
+	fixture.Check(t, ours.write(t.Context(), c.Client()))
+
+	c.apply("a")
+	fixture.Equal(t, c.Names("ConfigMap"), []string{})
+}
+
 func TestARecordThatAnotherApplyHasChangedIsNotTakenForComplete(t *testing.T) {
 	c := start(t)
 	c.apply("a", object(configMap))
