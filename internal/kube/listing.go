@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
 
 const parallelReads = 8
@@ -43,7 +44,7 @@ func (c *Client) ListAll(ctx context.Context, namespace string) (*Listing, error
 // ListAllMatching is ListAll for only some objects, so that the others take no memory.
 func (c *Client) ListAllMatching(ctx context.Context, namespace string, isWanted func(*metav1.ObjectMeta) bool) (*Listing, error) {
 	// Each request to a webhook that does not answer takes half a minute.
-	slow := time.AfterFunc(2*time.Second, func() { fmt.Fprintln(c.Log, "Waiting: the cluster is listing its objects") })
+	slow := time.AfterFunc(2*time.Second, func() { progress.SayWait(c.Log, "Waiting: the cluster is listing its objects") })
 	defer slow.Stop()
 
 	listing := &Listing{Objects: map[manifest.Ref]*metav1.ObjectMeta{}, isWanted: isWanted}

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
 
 // QuickTimeout bounds a request whose answer the caller can do without.
@@ -106,7 +107,7 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 			last = err
 		}
 		if time.Now().After(nextReport) {
-			fmt.Fprintf(c.Log, "Waiting: %v\n", last)
+			progress.SayWait(c.Log, "Waiting: %v", last)
 			nextReport = time.Now().Add(reportEvery)
 		}
 		select {

@@ -130,17 +130,21 @@ func (r *Reporter) Write(data []byte) (int, error) {
 	return r.lines.Write(data)
 }
 
-// takeLine keeps a line of the log. One that tells of a wait becomes the step's message.
+// takeLine keeps a line of the log.
 func (r *Reporter) takeLine(line string) {
-	line = line[:min(len(line), maxLineLength)]
-	r.tail = append(r.tail[max(0, len(r.tail)-maxTail+1):], line)
-
-	tellsOfWait := strings.HasPrefix(line, "Waiting") || strings.HasPrefix(line, "Still ")
-	if tellsOfWait && r.step.State == Starting {
-		r.step.Message = line
-		r.store()
-	}
+	r.tail = append(r.tail[max(0, len(r.tail)-maxTail+1):], shortened(line))
 }
+
+// NoteWait makes a line the message of a step that is starting.
+func (r *Reporter) NoteWait(line string) {
+	r.Update(func(step *Step) {
+		if step.State == Starting {
+			step.Message = shortened(line)
+		}
+	})
+}
+
+func shortened(line string) string { return line[:min(len(line), maxLineLength)] }
 
 // End reports that the command has ended. failure is its error with the secrets masked, or "".
 func (r *Reporter) End(failure string) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
@@ -18,8 +19,9 @@ func TestAStepTellsOfItsWaitItsFailureAndItsDeath(t *testing.T) {
 	fixture.OwnState(t)
 	l := newFolder(t, "repo")
 	step := begin(t, l)
-	fmt.Fprint(step, "Applied one\nWaiting: the CRD is not ")
-	fmt.Fprint(step, "established\nmain.go:3: undefined: x\n")
+	progress.SayWait(step, "Waiting: the CRD is not established\nIts conditions are empty.")
+	fmt.Fprint(step, "Waiting for caches, says the controller\nStill more of its log\nmain.go:3: ")
+	fmt.Fprint(step, "undefined: x\n")
 	fixture.Equal(t, l.Step("a").Message, "Waiting: the CRD is not established")
 
 	step.End("it failed")

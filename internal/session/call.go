@@ -190,7 +190,7 @@ func (c *Call) WithSession(ctx context.Context, subject string, work func(*Sessi
 			return err
 		}
 		step.Using(compile.Installed(c.Loop.Dir, c.Loop.Load().Provider(subject)))
-		c.Log.To = io.MultiWriter(step, c.Log.To)
+		c.Log.To, c.Log.OnWait = io.MultiWriter(step, c.Log.To), step.NoteWait
 		defer func() {
 			failure := ""
 			if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -144,7 +143,7 @@ func TestEachState(t *testing.T) {
 		"a test is saved":               {func(w *world) { w.save("main_test.go") }, loop.Ready, ""},
 		"a save that Tilt has not seen": {func(w *world) { w.save("main.go") }, loop.Building, "yet to take up"},
 		"a new file":                    {func(w *world) { w.save("more.go") }, loop.Building, "yet to take up"},
-		"a build runs":                  {func(w *world) { fmt.Fprintln(w.begin(binary), "Still building a") }, loop.Building, "Still building a"},
+		"a build runs":                  {func(w *world) { w.begin(binary).NoteWait("Still building a") }, loop.Building, "Still building a"},
 		"the old binary still runs":     {func(w *world) { w.build("second", "") }, loop.Starting, "yet to take up"},
 		"the new binary runs": {func(w *world) {
 			w.build("second", "")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
 
 func apiServerFlags(current state, version etcdVersion) []string {
@@ -119,7 +120,7 @@ func (c *Cluster) waitFor(ctx context.Context, check func(context.Context, *kube
 		}
 		notReady = check(ctx, client)
 		if notReady != nil && time.Now().After(nextReport) {
-			fmt.Fprintf(c.Log, "Waiting for the embedded cluster: %v\n", notReady)
+			progress.SayWait(c.Log, "Waiting for the embedded cluster: %v", notReady)
 			nextReport = time.Now().Add(10 * time.Second)
 		}
 		return notReady == nil, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
 
 const (
@@ -54,7 +55,7 @@ func (e *Endpoint) Check(certificate []byte) func(ctx context.Context, pid int) 
 		}
 
 		if time.Now().After(nextReport) {
-			fmt.Fprintf(e.log, "Waiting for %s: %v\n", e.provider.Name, err)
+			progress.SayWait(e.log, "Waiting for %s: %v", e.provider.Name, err)
 			nextReport = time.Now().Add(reportEvery)
 		}
 		return err

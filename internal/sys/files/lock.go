@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/pkg/errors"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/progress"
 )
 
 // patience is how long a wait for a lock lasts before it is mentioned.
@@ -28,7 +30,7 @@ func WithWaitLog(ctx context.Context, log io.Writer) context.Context {
 func MentionWait(ctx context.Context, what func() string) *time.Timer {
 	return time.AfterFunc(patience, func() {
 		if log, isSet := ctx.Value(waitLogKey{}).(io.Writer); isSet {
-			fmt.Fprintf(log, "Waiting for %s.\n", what())
+			progress.SayWait(log, "Waiting for %s.", what())
 		}
 	})
 }

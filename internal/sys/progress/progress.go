@@ -62,7 +62,7 @@ func showLines(ctx context.Context, log io.Writer, step string, count func() Cou
 	started := time.Now()
 	say := func(context.Context) (isDone bool, _ error) {
 		if now := count(); ctx.Err() == nil {
-			fmt.Fprintf(log, "Still %s after %s: %s.\n", step, time.Since(started).Round(time.Second), now)
+			SayWait(log, "Still %s after %s: %s.", step, time.Since(started).Round(time.Second), now)
 		}
 		return false, nil
 	}

@@ -42,7 +42,17 @@ func isControl(r rune) bool {
 // TextWriter passes each write through Controls. It is safe for concurrent use.
 type TextWriter struct {
 	To io.Writer
+	// OnWait, if it is set, is told what the command waits for.
+	OnWait func(line string)
+
 	mu sync.Mutex
+}
+
+// NoteWait makes the writer a progress.WaitLog.
+func (w *TextWriter) NoteWait(line string) {
+	if w.OnWait != nil {
+		w.OnWait(Controls(line))
+	}
 }
 
 func (w *TextWriter) Write(data []byte) (int, error) {
