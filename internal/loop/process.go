@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -63,16 +64,48 @@ func (p Process) RunsIn(dir workdir.Dir) bool {
 	return err == nil && isSameFolder(workdir.Dir(cwd), dir)
 }
 
+// IsSuspended reports whether the process is stopped, as by Ctrl-Z.
+func (p Process) IsSuspended() bool {
+	states, _ := (&process.Process{Pid: int32(p.PID)}).Status() // One that has ended has none.
+	return slices.Contains(states, process.Stop) && p.Alive()
+}
+
+// suspendedAfter is the time between two looks at whether a process that should end is suspended.
+const suspendedAfter = time.Second
+
 // End asks the process to end, if it still runs, and waits until it has. what names it.
 func (p Process) End(ctx context.Context, what string) error {
 	what = fmt.Sprintf("%s (process %d) to end", what, p.PID)
 	defer files.MentionWait(ctx, func() string { return what }).Stop()
-	if p.Alive() {
-		_ = syscall.Kill(p.PID, syscall.SIGTERM) // It may just have ended.
-	}
+	p.signal(syscall.SIGTERM)
+	p.resume()
 
-	hasEnded := func(context.Context) (bool, error) { return !p.Alive(), nil }
+	// A job in the background is suspended again as soon as it touches the terminal, and then it can only be killed.
+	looked := time.Now()
+	hasEnded := func(context.Context) (bool, error) {
+		if time.Since(looked) > suspendedAfter {
+			looked = time.Now()
+			if p.IsSuspended() {
+				p.signal(syscall.SIGKILL)
+			}
+		}
+		return !p.Alive(), nil
+	}
 	return errors.Wrap(wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasEnded), "waiting for "+what)
+}
+
+func (p Process) signal(signal syscall.Signal) {
+	if p.Alive() {
+		_ = syscall.Kill(p.PID, signal) // It may just have ended.
+	}
+}
+
+// resume continues the process with its whole job, since Ctrl-Z suspends `up` and its Tilt together.
+func (p Process) resume() {
+	group, err := syscall.Getpgid(p.PID)
+	if err == nil && group > 1 && p.Alive() {
+		_ = syscall.Kill(-group, syscall.SIGCONT) // It may just have ended.
+	}
 }
 
 // descendsFrom reports whether another process started this one, perhaps by way of a wrapper script.

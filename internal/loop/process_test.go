@@ -1,10 +1,12 @@
 package loop
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -94,4 +96,26 @@ func TestAProcessOfAnEarlierBootHasEnded(t *testing.T) {
 	fixture.Check(t, files.WriteJSON(l.path(recordFile), Record{Dir: l.Dir, Tilt: Tilt{Process: ProcessOf(pid), Port: 31800}}, files.Private))
 	fixture.Replace(t, l.path(recordFile), strings.TrimSpace(string(boot)), "00000000-0000-4000-8000-000000000000")
 	ignoresStranger(t, l, pid)
+}
+
+func TestASuspendedProcessIsEnded(t *testing.T) {
+	for name, test := range map[string]struct{ script, end string }{
+		"it cleans up":          {`trap 'exit 3' TERM; kill -STOP 0; while :; do sleep 0.1; done`, "exit status 3"},
+		"it is suspended again": {`trap '' TERM; while :; do kill -STOP 0; done`, "signal: killed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cmd := exec.Command("sh", "-c", test.script)
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+			fixture.Check(t, cmd.Start())
+			t.Cleanup(func() { _ = cmd.Process.Kill() })
+			job, ended := ProcessOf(cmd.Process.Pid), make(chan error, 1)
+			go func() { ended <- cmd.Wait() }()
+			fixture.Eventually(t, "it is suspended", job.IsSuspended)
+
+			ctx, cancel := context.WithTimeout(t.Context(), fixture.Patience())
+			defer cancel()
+			fixture.Check(t, job.End(ctx, "the loop"))
+			fixture.Fails(t, <-ended, test.end)
+		})
+	}
 }

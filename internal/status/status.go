@@ -118,8 +118,12 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 		err = errors.Wrap(err, "Tilt does not answer yet")
 	}
 	if err != nil {
-		report.include(inProgress(err.Error()))
-		report.Message = err.Error()
+		found := inProgress(err.Error())
+		if record.Owner().IsSuspended() || record.Tilt.IsSuspended() {
+			found = failed("it is suspended, as by Ctrl-Z; continue it with `fg`, or end it with `tilt-prepare stop`")
+		}
+		report.include(found)
+		report.Message = found.message
 		return report, nil
 	}
 

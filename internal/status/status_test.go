@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"sync"
@@ -268,4 +269,21 @@ func TestAWaitOutlastsARedThatTiltIsAboutToMend(t *testing.T) {
 	})
 	fixture.Check(t, err)
 	fixture.Equal(t, report.State, loop.Ready)
+}
+
+func TestASuspendedLoopIsNotWaitedFor(t *testing.T) {
+	w := newWorld(t)
+	tilt := exec.Command("sh", "-c", "kill -STOP $$")
+	fixture.Check(t, tilt.Start())
+	t.Cleanup(func() { _, _ = tilt.Process.Kill(), tilt.Wait() })
+	suspended := loop.ProcessOf(tilt.Process.Pid)
+	fixture.Eventually(t, "it is suspended", suspended.IsSuspended)
+	fixture.Check(t, w.loop.Update(t.Context(), func(record *loop.Record) error {
+		record.Tilt = loop.Tilt{Process: suspended, APIConfig: os.DevNull}
+		return nil
+	}))
+
+	report := w.look()
+	fixture.Equal(t, report.State, loop.Failed)
+	fixture.Contains(t, report.Message, "suspended", "`fg`")
 }
