@@ -4,16 +4,21 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/status"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/up"
 )
 
 // upFlags are the flags of `up`.
-type upFlags struct{ debug, detach, inBackground bool }
+type upFlags struct {
+	debug, detach, inBackground bool
+	timeout                     time.Duration
+}
 
 func (a *app) upCommand() *cobra.Command {
 	var flags upFlags
@@ -36,15 +41,16 @@ machine, against an embedded cluster, and writes nothing that git would show.`,
 		},
 		RunE: a.work(func(ctx context.Context, tiltArgs []string) error {
 			if flags.detach {
-				return a.upDetached(ctx, flags.debug, tiltArgs)
+				return a.upDetached(ctx, flags, tiltArgs)
 			}
-			a.warnOfIgnored("without --detach", outputFlag)
+			a.warnOfIgnored("without --detach", outputFlag, "timeout")
 			return a.up(ctx, flags, tiltArgs)
 		}),
 	}
 
 	cmd.Flags().BoolVar(&flags.debug, "debug", false, "give each of the repo's providers a debug port, from 30000 up")
 	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "run in the background, and return once all is ready or something has failed")
+	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "how long --detach waits; the loop runs on (default: no limit)")
 	cmd.Flags().BoolVar(&flags.inBackground, "in-background", false, "this is the process that --detach or exec has started")
 	_ = cmd.Flags().MarkHidden("in-background") // The flag exists.
 	return a.addFlags(cmd, allSharedFlags...)
@@ -64,27 +70,31 @@ func (a *app) up(ctx context.Context, flags upFlags, tiltArgs []string) error {
 }
 
 // upDetached starts the loop in another process, and waits until it is ready or something has failed.
-func (a *app) upDetached(ctx context.Context, debug bool, tiltArgs []string) error {
-	args := append([]string{fmt.Sprint("--debug=", debug), "--"}, tiltArgs...)
+func (a *app) upDetached(ctx context.Context, flags upFlags, tiltArgs []string) error {
+	args := append([]string{fmt.Sprint("--debug=", flags.debug), "--"}, tiltArgs...)
 	background, err := up.Start(&a.Call, args...)
 	if err != nil {
 		return err
 	}
 
-	report, err := background.Wait(ctx, a.Log)
+	limited, cancel := status.WithTimeout(ctx, flags.timeout)
+	defer cancel()
+	report, waitErr := background.Wait(limited, a.Log)
 	if ctx.Err() != nil {
 		background.Stop()
+		return ctx.Err()
 	}
-	if err != nil {
-		return err
+	if waitErr != nil && limited.Err() == nil {
+		return waitErr
 	}
 
+	// After a timeout, the report says what was still being waited for.
 	if err := a.printStatus(report); err != nil {
 		return err
 	}
 	fmt.Fprintf(a.Log, "The loop runs until `tilt-prepare stop`. Its log is %s\n", a.Loop.LogFile())
-	if !report.IsGreen() {
+	if waitErr == nil && !report.IsGreen() {
 		return exitCode(exitFailed)
 	}
-	return nil
+	return waitErr
 }

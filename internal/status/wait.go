@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 )
 
 const (
@@ -26,7 +27,7 @@ var noticeTime = 3 * time.Second
 // neither for the watcher's next round nor for a watcher that is disabled.
 func (o *Observer) Wait(ctx context.Context, log io.Writer, done func(Report) bool) (Report, error) {
 	waker := &Waker{Observer: o}
-	var last Report
+	last := Report{State: loop.Starting, Providers: []Provider{}}
 	var unconfirmedSince time.Time
 	said, saidAt := map[string]string{}, time.Now()
 	for {

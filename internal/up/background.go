@@ -54,7 +54,8 @@ func Start(c *session.Call, more ...string) (*Background, error) {
 // errEnded follows the error that the `up` itself has printed.
 var errEnded = errors.New("the loop has ended before it was ready")
 
-// Wait waits until the loop is ready, or something in it has failed. It fails if the `up` ends first.
+// Wait waits until the loop is ready, or something in it has failed. It fails if the `up` or the context ends first, and then
+// returns the last report too.
 func (b *Background) Wait(ctx context.Context, log io.Writer) (status.Report, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -66,13 +67,9 @@ func (b *Background) Wait(ctx context.Context, log io.Writer) (status.Report, er
 	// Until it has begun, what there is to look at is another's loop, or none.
 	hasBegun := func(context.Context) (bool, error) { return b.loop.Record().Up.Is(b.process), nil }
 	if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasBegun) != nil {
-		return status.Report{}, context.Cause(ctx)
+		return status.Report{State: loop.Starting, Providers: []status.Provider{}}, context.Cause(ctx)
 	}
-	report, err := status.NewObserver(b.loop).Wait(ctx, log, status.Report.IsDecided)
-	if err != nil {
-		return status.Report{}, err
-	}
-	return report, nil
+	return status.NewObserver(b.loop).Wait(ctx, log, status.Report.IsDecided)
 }
 
 // WasRefused reports whether the `up` has ended because the folder has another loop.

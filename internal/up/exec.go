@@ -110,6 +110,7 @@ func (e Exec) withLoop(ctx context.Context, work func(status.Report) error) erro
 	defer cancel()
 
 	var report status.Report
+	var isOwnLoop bool
 	if !e.Loop.Record().Owner().Alive() {
 		background, err := Start(e.Call)
 		if err != nil {
@@ -126,8 +127,9 @@ func (e Exec) withLoop(ctx context.Context, work func(status.Report) error) erro
 		if err != nil && !background.WasRefused() {
 			return err
 		}
+		isOwnLoop = err == nil
 	}
-	if report.State == "" {
+	if !isOwnLoop {
 		if err := e.checkFlagsAgainstLoop(); err != nil {
 			return err
 		}
