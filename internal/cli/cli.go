@@ -175,6 +175,7 @@ func (a *app) work(run func(ctx context.Context, args []string) error) func(*cob
 	return func(cmd *cobra.Command, args []string) (err error) {
 		a.Loop, err = loop.Current()
 		if err == nil {
+			a.followLoopAbove()
 			a.Secrets.Follow(a.Loop.Dir.Fingerprints())
 			a.Secrets.Follow(a.Loop.ClusterSecrets().Path)
 			a.Deploys = slices.Contains([]string{"apply", "delete", "run"}, a.called.Name())
@@ -185,5 +186,19 @@ func (a *app) work(run func(ctx context.Context, args []string) error) func(*cob
 			return err
 		}
 		return failure{err}
+	}
+}
+
+// followLoopAbove makes a command in a subfolder act on the loop that runs above it. That is not for the commands that
+// make the working directory a project, nor for those that name their settings or that Tilt runs.
+func (a *app) followLoopAbove() {
+	makesProject := a.called.Name() == "up" || a.called.Name() == "init"
+	isFromTilt := a.Resource != "" || a.output == "tilt"
+	if makesProject || isFromTilt || a.Flags.SettingsFile != "" {
+		return
+	}
+	if above, isFound := a.Loop.RunningAbove(); isFound {
+		a.Loop = above
+		fmt.Fprintf(a.Log, "Using the loop in %s.\n", above.Dir)
 	}
 }

@@ -3,11 +3,14 @@ package loop
 import (
 	"crypto/rand"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 // mark is the loop's one file in .tiltbuild. It goes where the folder goes, and so tells of a move.
@@ -98,4 +101,29 @@ func isSameFolder(a, b workdir.Dir) bool {
 	infoA, errA := os.Stat(string(a))
 	infoB, errB := os.Stat(string(b))
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// RunningAbove returns the running loop of the nearest folder above this one, as git finds its repository. A folder
+// with settings, a loop or a git repository of its own ends the search.
+func (l Loop) RunningAbove() (above Loop, isFound bool) {
+	for !l.isProject() {
+		parent := workdir.Dir(filepath.Dir(string(l.Dir)))
+		if parent == l.Dir {
+			break
+		}
+		l = Of(parent)
+		if _, isRunning := l.Running(); isRunning {
+			return l, true
+		}
+	}
+	return Loop{}, false
+}
+
+func (l Loop) isProject() bool {
+	dir := string(l.Dir)
+	signs := slices.Concat(
+		userfile.Candidates(dir, settings.FileBase), userfile.Candidates(dir, settings.DefaultsFileBase),
+		[]string{filepath.Join(dir, ".git"), l.path(recordFile), l.ClusterDir()},
+	)
+	return slices.ContainsFunc(signs, exists)
 }

@@ -205,3 +205,23 @@ func TestALoopIsNotStoppedUnderThoseWhoUseIt(t *testing.T) {
 	fixture.Check(t, err)
 	release()
 }
+
+func TestASubfolderFindsTheLoopAbove(t *testing.T) {
+	fixture.OwnState(t)
+	l := newFolder(t, "repo")
+	fixture.Extract(t, string(l.Dir), "-- config/default/a.yaml --\n-- own/tilt-settings.json --\n-- own/api/a.go --\n-- clone/.git --\n")
+	findsIt := func(folder string) bool {
+		above, isFound := Of(workdir.Dir(filepath.Join(string(l.Dir), folder))).RunningAbove()
+		return isFound && above == l
+	}
+	fixture.Equal(t, findsIt("config"), false)
+
+	fixture.Check(t, l.Join(t.Context(), Tilt{Process: ProcessOf(os.Getpid())}, "mine", ""))
+	for folder, want := range map[string]bool{
+		"config": true, "config/default": true, "own": false, "own/api": false, "clone": false, "..": false,
+	} {
+		if findsIt(folder) != want {
+			t.Errorf("from %s, finding the loop should be %t", folder, want)
+		}
+	}
+}

@@ -38,7 +38,7 @@ func Start(c *session.Call, more ...string) (*Background, error) {
 		"--cluster=" + c.Flags.Cluster, "--kube-context=" + c.Flags.KubeContext, "--tilt-settings-file=" + c.Flags.SettingsFile,
 	}
 	b := &Background{loop: c.Loop, cmd: exec.Command(binary, append(args, more...)...), ended: make(chan struct{})}
-	b.cmd.Stderr, b.cmd.SysProcAttr = c.Log, &syscall.SysProcAttr{Setsid: true}
+	b.cmd.Dir, b.cmd.Stderr, b.cmd.SysProcAttr = string(c.Loop.Dir), c.Log, &syscall.SysProcAttr{Setsid: true}
 	if err := b.cmd.Start(); err != nil {
 		return nil, err
 	}
