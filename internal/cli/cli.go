@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/mattn/go-isatty"
@@ -99,12 +101,19 @@ func Main() int {
 // takeTiltVariables reads what Tilt tells a command, and keeps it from the command's own commands. A hook that calls this
 // program would otherwise be taken for a second Tilt.
 func (a *app) takeTiltVariables() {
-	const resource, digest = "TILT_PREPARE_RESOURCE", "TILT_PREPARE_DIGEST"
+	const resource, digest, tiltPID = "TILT_PREPARE_RESOURCE", "TILT_PREPARE_DIGEST", "TILT_PREPARE_TILT_PID"
 	a.Resource = os.Getenv(resource)
 	if value, isSet := os.LookupEnv(digest); isSet && a.Resource != "" {
 		a.Digest = &value
 	}
-	_, _ = os.Unsetenv(resource), os.Unsetenv(digest)
+
+	// Only a load is told, since Tilt starts a resource's command with no other process between.
+	told, _ := strconv.Atoi(os.Getenv(tiltPID)) // It is 0 if it is not set.
+	a.TiltPID = cmp.Or(told, os.Getppid())
+
+	for _, name := range []string{resource, digest, tiltPID} {
+		_ = os.Unsetenv(name) // It fails only for an invalid name.
+	}
 }
 
 // outliveReader keeps the process alive when its output leads nowhere any more, so that it can still clean up.

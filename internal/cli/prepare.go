@@ -59,7 +59,8 @@ func (a *app) prepareOptions(flags prepareFlags) prepare.Options {
 func (a *app) printLoad(ctx context.Context, flags prepareFlags) error {
 	a.IsLoad = true
 	load, err := live.Loader{
-		Loop: a.Loop, KubeContext: a.Flags.KubeContext, SettingsFile: a.SettingsPath(), JoinsLoop: flags.joinsLoop,
+		Loop: a.Loop, TiltPID: a.TiltPID,
+		KubeContext: a.Flags.KubeContext, SettingsFile: a.SettingsPath(), JoinsLoop: flags.joinsLoop,
 		MakeTools: func(ctx context.Context) error { return build.MakeTools(ctx, flags.tools, a.Log) },
 		Prepare: func(ctx context.Context) (live.Project, *plan.Plan, error) {
 			return a.Prepare(ctx, a.prepareOptions(flags))

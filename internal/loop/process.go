@@ -158,10 +158,10 @@ func NewTilt(args []string) Tilt {
 	return t
 }
 
-// ParentTilt returns the Tilt that has started this process. Tilt starts its commands with no shell between.
-func ParentTilt() Tilt {
-	t := NewTilt(commandLine(os.Getppid()))
-	t.Process = ProcessOf(os.Getppid())
+// TiltOf returns the Tilt that has a process ID, and has started this process.
+func TiltOf(pid int) Tilt {
+	t := NewTilt(commandLine(pid))
+	t.Process = ProcessOf(pid)
 	return t
 }
 

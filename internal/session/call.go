@@ -36,6 +36,8 @@ type Call struct {
 	// resource's own update, and not one of its buttons or its deletion.
 	Resource string
 	Digest   *string
+	// TiltPID is the Tilt that runs the command, if one does.
+	TiltPID int
 	// IsLoad is set if the Tiltfile runs the command.
 	IsLoad bool
 	// Deploys is set for a command that makes the embedded cluster this folder's.
@@ -150,7 +152,7 @@ func (c *Call) Session(ctx context.Context, subject string) (*Session, error) {
 
 	s := &Session{Resource: c.Resource, Log: c.Log, Secrets: &c.Secrets}
 	if c.Resource != "" {
-		s.TiltPID = os.Getppid() // Tilt starts its commands with no shell between.
+		s.TiltPID = c.TiltPID
 	}
 	s.Connect = func() (*kube.Client, error) { return c.Connect(target, s.Plan.Cluster) }
 	s.Prepare = func(ctx context.Context) (*plan.Plan, error) {

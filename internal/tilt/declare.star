@@ -58,7 +58,9 @@ def _postpone(loaded, dir, user_files):
     return [name for name in loaded["postponed"] if name not in text]
 
 def _load(command, dir):
-    loaded = decode_json(local(command, dir = dir, quiet = True, echo_off = True))
+    # The program may be started by a wrapper, and then it is no child of Tilt's. The shell is one.
+    with_pid = ["sh", "-c", 'export TILT_PREPARE_TILT_PID=$PPID; exec "$@"', "sh"]
+    loaded = decode_json(local(with_pid + command, dir = dir, quiet = True, echo_off = True))
     for path in loaded.get("watch", []) + [loaded["binary"]]:
         watch_file(path)
     if loaded.get("error"):

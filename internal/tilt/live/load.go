@@ -48,6 +48,8 @@ type Project interface {
 // Loader answers one load of the Tiltfile.
 type Loader struct {
 	Loop loop.Loop
+	// TiltPID is the process that loads the Tiltfile.
+	TiltPID int
 	// KubeContext is Tilt's, and SettingsFile is the one that the Tiltfile names, or "".
 	KubeContext, SettingsFile string
 	// JoinsLoop is set if the Tilt stays up, and so is the folder's loop. That of `tilt down` does not.
@@ -72,7 +74,7 @@ func (l Loader) Load(ctx context.Context) (Load, error) {
 	// A second Tilt in the folder must touch nothing of the first one's.
 	var before loop.Load
 	if l.JoinsLoop {
-		if err := l.Loop.Join(ctx, loop.ParentTilt(), l.KubeContext, l.SettingsFile); err != nil {
+		if err := l.Loop.Join(ctx, loop.TiltOf(l.TiltPID), l.KubeContext, l.SettingsFile); err != nil {
 			load.Error = err.Error()
 			return load, nil
 		}
