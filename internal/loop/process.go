@@ -118,6 +118,11 @@ func (p Process) descendsFrom(ancestor Process) bool {
 	return false
 }
 
+// HasStartedThisProcess reports whether this process descends from the other.
+func (p Process) HasStartedThisProcess() bool {
+	return Process{PID: os.Getppid()}.descendsFrom(p)
+}
+
 // DefaultTiltPort is the port of Tilt's page unless it is told another.
 const DefaultTiltPort = 10350
 

@@ -17,7 +17,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// resourceState returns the verdict of a resource: one of the plan's, or one of the user's that those depend on.
+// resourceState returns the verdict of a resource: one of the plan's, or one of the user's.
 func (v *view) resourceState(ctx context.Context, name string) verdict {
 	if found, isKnown := v.verdicts[name]; isKnown {
 		return found
@@ -40,11 +40,10 @@ func (v *view) findResourceState(ctx context.Context, name string) verdict {
 		return v.dependencyState(ctx, shown)
 	}
 
-	i := slices.IndexFunc(v.load.Resources, func(r plan.Resource) bool { return r.Name == name })
-	if i < 0 {
-		return byTilt(name, shown)
+	resource, provider := v.plannedResource(name), v.load.ProviderOf(name)
+	if resource == nil {
+		return v.usersResourceState(name, shown)
 	}
-	resource, provider := &v.load.Resources[i], v.load.ProviderOf(name)
 	step := v.loop.Step(name)
 	if found := v.stepState(resource, provider, step, shown); found.state != loop.Ready {
 		return found
@@ -62,6 +61,15 @@ func (v *view) findResourceState(ctx context.Context, name string) verdict {
 		}
 	}
 	return byTilt(name, shown)
+}
+
+// plannedResource returns one of the load's resources, or nil.
+func (v *view) plannedResource(name string) *plan.Resource {
+	i := slices.IndexFunc(v.load.Resources, func(r plan.Resource) bool { return r.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &v.load.Resources[i]
 }
 
 // awaitsLoad is the verdict of a resource that Tilt lacks, or has in another form than our last load gave it.

@@ -106,7 +106,7 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 	}
 
 	report := Report{State: loop.Ready, Kubeconfig: record.Kubeconfig, TiltURL: record.Tilt.URL(), Providers: []Provider{}}
-	v := &view{loop: o.Loop, load: o.Loop.Load(), askPod: o.AskPod}
+	v := &view{loop: o.Loop, record: record, load: o.Loop.Load(), askPod: o.AskPod}
 	var err error
 	switch {
 	case record.Phase != "":

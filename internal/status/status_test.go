@@ -287,3 +287,30 @@ func TestASuspendedLoopIsNotWaitedFor(t *testing.T) {
 	fixture.Equal(t, report.State, loop.Failed)
 	fixture.Contains(t, report.Message, "suspended", "`fg`")
 }
+
+func TestTheUsersOwnResourcesCount(t *testing.T) {
+	const inCluster = `{"specs": [{"type": "k8s"}]}`
+	for name, test := range map[string]struct {
+		update, runtime, more, context string
+		want                           loop.State
+	}{
+		"done":                    {live.StatusOK, "not_applicable", "{}", "", loop.Ready},
+		"red":                     {live.StatusError, "", "{}", "", loop.Failed},
+		"running":                 {live.StatusInProgress, "", "{}", "", loop.Starting},
+		"a server that has ended": {live.StatusOK, live.StatusError, "{}", "", loop.Failed},
+		"manual":                  {live.StatusError, "", `{"triggerMode": 1}`, "", loop.Ready},
+		"never started":           {live.StatusNone, "", `{"triggerMode": 3}`, "", loop.Ready},
+		"disabled":                {live.StatusError, "", `{"disableStatus": {"state": "Disabled"}}`, "", loop.Ready},
+		"a pod that is pending":   {live.StatusOK, live.StatusPending, inCluster, "kind-a", loop.Starting},
+		"a pod with no node":      {live.StatusOK, live.StatusPending, inCluster, plan.EmbeddedContext, loop.Ready},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			fixture.Check(t, w.loop.Join(t.Context(), w.loop.Record().Tilt, test.context, ""))
+			w.show("seed", test.update, test.runtime, test.more)
+			report := w.look()
+			fixture.Equal(t, []loop.State{report.State, report.Providers[0].State}, []loop.State{test.want, loop.Ready})
+			fixture.Equal(t, strings.HasPrefix(report.Message, "seed: "), test.want != loop.Ready)
+		})
+	}
+}

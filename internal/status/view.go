@@ -39,6 +39,7 @@ type missed struct{ resource, reason string }
 // view is one look at a running loop.
 type view struct {
 	loop   loop.Loop
+	record loop.Record
 	load   loop.Load
 	tilt   map[string]live.Resource
 	askPod func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
@@ -75,6 +76,13 @@ func (v *view) fill(ctx context.Context, report *Report) {
 			cluster = found
 		}
 		others = append(others, overruled(found, tiltfile))
+	}
+
+	// A resource of the user's may itself wait for the loop.
+	if !v.record.Tilt.HasStartedThisProcess() {
+		for _, name := range v.usersResources() {
+			others = append(others, overruled(v.resourceState(ctx, name).about(name), tiltfile))
+		}
 	}
 	for _, found := range others {
 		if report.include(found) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -28,6 +29,9 @@ const (
 // Resource is the part of the status of Tilt's UIResource that matters here.
 type Resource struct {
 	UpdateStatus, RuntimeStatus string
+	TriggerMode                 int
+	// Specs say what it is made of. The type is "k8s" for objects in the cluster.
+	Specs []struct{ Type string }
 	// BuildHistory has the newest update first.
 	BuildHistory  []struct{ Error string }
 	DisableStatus struct{ State string }
@@ -46,6 +50,18 @@ type Resource struct {
 // IsBusy reports whether an update runs, or is about to.
 func (r Resource) IsBusy() bool {
 	return r.UpdateStatus == StatusPending || r.UpdateStatus == StatusInProgress
+}
+
+// IsManual reports whether changes wait for a click.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/pkg/model/trigger_mode.go#L27
+func (r Resource) IsManual() bool {
+	const manualWithAutoInit, manual = 1, 2
+	return r.TriggerMode == manualWithAutoInit || r.TriggerMode == manual
+}
+
+// IsInCluster reports whether the resource is made of objects in the cluster.
+func (r Resource) IsInCluster() bool {
+	return slices.ContainsFunc(r.Specs, func(spec struct{ Type string }) bool { return spec.Type == "k8s" })
 }
 
 // IsDisabled reports whether the user has turned the resource off.
