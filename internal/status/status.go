@@ -2,14 +2,11 @@ package status
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"github.com/pkg/errors"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/pod"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -71,25 +68,16 @@ type Observer struct {
 	// AskPod returns the status of the supervisor in a provider's pod, and whether that has the installed binary. If it
 	// is nil, Tilt is believed.
 	AskPod func(context.Context, *plan.Provider) (status supervisor.Status, isCurrent bool, err error)
+	// AskCluster fails unless the API server is ready. If it is nil, the watcher's last look is believed.
+	AskCluster func(context.Context) error
 
 	tilt live.API
 }
 
-// NewObserver returns an observer that reaches pods through the loop's own kubeconfig.
+// NewObserver returns an observer that reaches the cluster and its pods through the loop's own kubeconfig.
 func NewObserver(l loop.Loop) *Observer {
-	var client *kube.Client
-	askPod := func(ctx context.Context, provider *plan.Provider) (supervisor.Status, bool, error) {
-		if client == nil {
-			record := l.Record()
-			connected, err := kube.ConnectTo(record.Kubeconfig, record.Context, io.Discard)
-			if err != nil {
-				return supervisor.Status{}, false, err
-			}
-			client = connected
-		}
-		return pod.Ask(ctx, client, l.Dir, provider)
-	}
-	return &Observer{Loop: l, AskPod: askPod}
+	cluster := &loopCluster{loop: l}
+	return &Observer{Loop: l, AskPod: cluster.askPod, AskCluster: cluster.askReady}
 }
 
 // Look returns how the loop stands now.
@@ -106,7 +94,7 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 	}
 
 	report := Report{State: loop.Ready, Kubeconfig: record.Kubeconfig, TiltURL: record.Tilt.URL(), Providers: []Provider{}}
-	v := &view{loop: o.Loop, record: record, load: o.Loop.Load(), askPod: o.AskPod}
+	v := &view{loop: o.Loop, record: record, load: o.Loop.Load(), askPod: o.AskPod, askCluster: o.AskCluster}
 	var err error
 	switch {
 	case record.Phase != "":

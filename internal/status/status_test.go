@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -313,4 +314,31 @@ func TestTheUsersOwnResourcesCount(t *testing.T) {
 			fixture.Equal(t, strings.HasPrefix(report.Message, "seed: "), test.want != loop.Ready)
 		})
 	}
+}
+
+func TestALoopIsReadyOnlyWhileItsAPIServerSaysSo(t *testing.T) {
+	w := newWorld(t)
+	var code atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) {
+		response.WriteHeader(int(code.Load()))
+	}))
+	defer server.Close()
+	fixture.Check(t, w.loop.Update(t.Context(), func(record *loop.Record) (err error) {
+		record.Kubeconfig, err = w.loop.KeepKubeconfig([]byte(fixture.Kubeconfig("mine", server.URL)))
+		return err
+	}))
+
+	observer := NewObserver(w.loop)
+	expect := func(want loop.State, message string) {
+		t.Helper()
+		report := observer.Look(t.Context())
+		fixture.Equal(t, []loop.State{report.State, report.Providers[0].State}, []loop.State{want, want})
+		fixture.Contains(t, report.Message, message)
+	}
+	code.Store(http.StatusInternalServerError)
+	expect(loop.Starting, "fails its own health check")
+	code.Store(http.StatusOK)
+	expect(loop.Ready, "")
+	server.Close()
+	expect(loop.Starting, "the cluster mine does not answer")
 }

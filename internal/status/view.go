@@ -38,11 +38,12 @@ type missed struct{ resource, reason string }
 
 // view is one look at a running loop.
 type view struct {
-	loop   loop.Loop
-	record loop.Record
-	load   loop.Load
-	tilt   map[string]live.Resource
-	askPod func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
+	loop       loop.Loop
+	record     loop.Record
+	load       loop.Load
+	tilt       map[string]live.Resource
+	askPod     func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
+	askCluster func(context.Context) error
 
 	// verdicts holds the verdicts so far, by resource.
 	verdicts map[string]verdict
@@ -76,6 +77,10 @@ func (v *view) fill(ctx context.Context, report *Report) {
 			cluster = found
 		}
 		others = append(others, overruled(found, tiltfile))
+	}
+	if cluster.state == loop.Ready && !slices.ContainsFunc(own, verdict.isInProgress) {
+		cluster = v.clusterState(ctx)
+		others = append(others, cluster)
 	}
 
 	// A resource of the user's may itself wait for the loop.
