@@ -3,9 +3,13 @@ package loop
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
+
+	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -79,4 +83,15 @@ func Machine() string {
 	}
 	id, _ := os.Readlink(path)
 	return id
+}
+
+// CheckRoom fails if the state folder's disk is full. Commands can then store nothing, not even that they have failed.
+func (l Loop) CheckRoom() error {
+	path := l.path(fmt.Sprint("room-", os.Getpid()))
+	defer os.Remove(path)
+	err := os.WriteFile(path, make([]byte, 4096), files.Private)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return errors.Errorf("the disk of %s is full (%v); make room, and the loop goes on", state(), errors.Unwrap(err))
+	}
+	return nil
 }

@@ -117,5 +117,13 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 
 	v.fill(ctx, &report)
 	v.includeTemplates(&report)
+
+	// A command that cannot store its step looks like one that Tilt has not started.
+	if len(v.missed) > 0 {
+		if err := o.Loop.CheckRoom(); err != nil {
+			report.include(failed(err.Error()))
+			report.Message, report.isInProgress = err.Error(), false
+		}
+	}
 	return report, v.missed
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -341,4 +343,20 @@ func TestALoopIsReadyOnlyWhileItsAPIServerSaysSo(t *testing.T) {
 	expect(loop.Ready, "")
 	server.Close()
 	expect(loop.Starting, "the cluster mine does not answer")
+}
+
+func TestAFullStateDiskIsNamed(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has /dev/full")
+	}
+	w := newWorld(t)
+	w.save("main.go")
+	room := filepath.Join(filepath.Dir(w.loop.LogFile()), fmt.Sprint("room-", os.Getpid()))
+	fixture.Check(t, os.Symlink("/dev/full", room))
+
+	report := w.look()
+	fixture.Equal(t, report.State, loop.Failed)
+	fixture.Equal(t, report.IsSettled(), true)
+	fixture.Contains(t, report.Message, "no space left on device")
+	fixture.Equal(t, w.look().State, loop.Building)
 }
