@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
@@ -109,6 +110,14 @@ func withOutcome(err error, appliedAhead []string) error {
 // check makes the dry runs that can be made now. It returns the items that must still be sent or recorded, each of which
 // has passed or knows what it needs.
 func (b Batch) check(ctx context.Context, items []*item) ([]*item, error) {
+	for _, i := range items {
+		if fields := i.InvalidBase64(); len(fields) > 0 {
+			return nil, &finding.Finding{
+				Message: fields[0].String() + " must be base64, and is not", Cure: "encode its value, as `printf %s VALUE | base64` does",
+			}
+		}
+	}
+
 	items, err := b.read(ctx, items)
 	if err != nil {
 		return nil, err

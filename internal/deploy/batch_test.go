@@ -92,3 +92,16 @@ func TestADryRunKeepsTheValuesThatTheApplyKeeps(t *testing.T) {
 	c.apply("a", object(configMap, `data: {a: ""}`), object("Secret s"))
 	fixture.Equal(t, strings.Count(c.Log.String(), "Kept the cluster's data.a"), 1)
 }
+
+func TestAValueThatIsNotBase64IsRefusedWithItsKey(t *testing.T) {
+	for field, document := range map[string]string{
+		"data.login of Secret":          object("Secret s", "data: {token: b2s=, login: 'made up!'}"),
+		"binaryData.login of ConfigMap": object(configMap, "binaryData: {login: 'made up!'}"),
+	} {
+		c := start(t)
+		err := c.try(c.set("a", document))
+		fixture.Fails(t, err, field, "must be base64")
+		fixture.Lacks(t, err.Error(), "made up")
+		fixture.Equal(t, c.Writes("apply"), nil)
+	}
+}

@@ -3,6 +3,7 @@ package manifest
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Field is a place in an object that is reached through maps alone.
@@ -10,6 +11,9 @@ type Field struct {
 	Object Ref      `json:"object"`
 	Path   []string `json:"path"`
 }
+
+// String names the field, as in "data.password of Secret default/login".
+func (f Field) String() string { return strings.Join(f.Path, ".") + " of " + f.Object.String() }
 
 // Differences returns the fields of an object that hold one value, and another in a variant of that object.
 func (o *Object) Differences(variant *Object) []Field {

@@ -146,6 +146,9 @@ func (s source) substituteDocument(
 	if err != nil {
 		return nil, err
 	}
+	if err := checkBase64(template, record.Variable, objects); err != nil {
+		return nil, err
+	}
 
 	used.unset = append(used.unset, template.Missing(record.Variable)...)
 	used.inSecrets = append(used.inSecrets, template.SecretVariables()...)
