@@ -11,6 +11,11 @@ import (
 	"time"
 )
 
+// LastingError is an error of Config.Check that waiting will not end.
+type LastingError struct{ Err error }
+
+func (e LastingError) Error() string { return e.Err.Error() }
+
 // WaitReady returns once the controller answers. One that a debugger holds counts as ready, since that is what the
 // user asked for.
 func (p *Process) WaitReady(ctx context.Context) error {
@@ -29,6 +34,11 @@ func (p *Process) WaitReady(ctx context.Context) error {
 		notReady = p.check(ctx)
 		if notReady == nil || p.Paused() != "" {
 			return nil
+		}
+
+		// Giving up would end a debugger.
+		if errors.As(notReady, new(LastingError)) && !p.HasDebugger() {
+			return notReady
 		}
 	}
 }

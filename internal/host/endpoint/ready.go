@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/pem"
@@ -9,6 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -26,6 +28,11 @@ const (
 	reportEvery = 10 * time.Second
 )
 
+var errOtherCertificate = errors.New("it shows another certificate than the one that it was given")
+
+// certificateGrace is how long a server may show a stand-in before it has loaded its certificate.
+var certificateGrace = 3 * time.Second
+
 // Check returns the test for whether a controller that has just been given a certificate is ready. While the test
 // fails, it looks for the ports that the process really has, and says what it waits for. It is nil for a controller
 // that has nothing to ask.
@@ -36,6 +43,7 @@ func (e *Endpoint) Check(certificate []byte) func(ctx context.Context, pid int) 
 
 	nextSearch, nextReport := time.Now().Add(searchAfter), time.Now().Add(reportAfter)
 	var listening []int
+	var firstOtherCertificate time.Time
 	return func(ctx context.Context, pid int) error {
 		err := e.checkWebhooks(ctx, certificate)
 		if probe := e.HealthURL(); err == nil && probe != "" {
@@ -45,6 +53,13 @@ func (e *Endpoint) Check(certificate []byte) func(ctx context.Context, pid int) 
 			// From now on a single failure may only be a breakpoint.
 			nextSearch, nextReport = time.Now().Add(reportEvery), time.Now().Add(reportEvery)
 			return nil
+		}
+
+		if errors.Is(err, errOtherCertificate) {
+			firstOtherCertificate = cmp.Or(firstOtherCertificate, time.Now())
+			if time.Since(firstOtherCertificate) >= certificateGrace {
+				return supervisor.LastingError{Err: err}
+			}
 		}
 
 		if time.Now().After(nextSearch) {
@@ -94,9 +109,9 @@ func (e *Endpoint) servesWebhooks(ctx context.Context, port int, certificate []b
 	given, _ := pem.Decode(certificate)
 	shown := connection.(*tls.Conn).ConnectionState().PeerCertificates[0]
 	if !bytes.Equal(shown.Raw, given.Bytes) && e.userFlag(certDirFlags) == "" {
-		return errors.New("it shows another certificate than the one that it was given, which the cluster would refuse. " +
-			"If it makes its own, turn that off with extra_args, and have it read the one in $TMPDIR/" + workload.DefaultCertDir[len("/tmp/"):] +
-			"; or else " + workload.PodFix(e.plan.Cluster))
+		return fmt.Errorf("%w, which the cluster would refuse. If it makes its own, turn that off with extra_args, and have it "+
+			"read the one in $TMPDIR/%s; or else %s",
+			errOtherCertificate, strings.TrimPrefix(workload.DefaultCertDir, "/tmp/"), workload.PodFix(e.plan.Cluster))
 	}
 	return nil
 }
