@@ -78,7 +78,9 @@ func (r *Runner) Build(ctx context.Context) error {
 		}
 
 		// Applying needs the flags, and asking now spares the start the wait.
-		_, err = endpoint.ReadHelp(ctx, r.dir(), r.lastGood())
+		if e != nil {
+			_, err = endpoint.ReadHelp(ctx, r.dir(), r.lastGood(), e.Container.Args)
+		}
 		return err
 	})
 }

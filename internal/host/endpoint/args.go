@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // WithFlags sets the ports and the certificate folder by the flags that the binary shows. A flag of the user's
@@ -39,6 +41,11 @@ func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 	if debug.ProfilerPort != 0 && !set(supervisor.ProfilerFlags, loopback(debug.ProfilerPort)) {
 		return nil, e.noFlagFor("profiler_port", supervisor.ProfilerFlags)
 	}
+	if e.mustMoveProfiler(args) {
+		set(supervisor.ProfilerFlags, loopback(0))
+		fmt.Fprintf(e.log, "Its profiler gets any free port, since another provider may have the same. To choose one, set debug.%s.profiler_port.\n",
+			e.provider.Name)
+	}
 	e.warnIfOverridden("metrics_port", debug.MetricsPort, workload.MetricsFlags)
 	e.warnIfOverridden("profiler_port", debug.ProfilerPort, supervisor.ProfilerFlags)
 
@@ -47,6 +54,27 @@ func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 		set([]string{name}, "false")
 	}
 	return args, nil
+}
+
+// mustMoveProfiler reports whether the manifests or a flag's default turn the profiler on, beside another controller for
+// which they may do the same.
+func (e *Endpoint) mustMoveProfiler(args []string) bool {
+	name := e.help.Flags.First(supervisor.ProfilerFlags)
+	if name == "" || e.provider.Debug.ProfilerPort != 0 || e.userFlag(supervisor.ProfilerFlags) != "" {
+		return false
+	}
+
+	address := e.help.Addresses[name]
+	if slices.ContainsFunc(args, func(arg string) bool { return workload.FlagName(arg) == name }) {
+		address = workload.FlagValue(args, name)
+	}
+	return strings.Contains(address, ":") && e.hasNeighbour()
+}
+
+// hasNeighbour reports whether another provider of the user's runs on the host.
+func (e *Endpoint) hasNeighbour() bool {
+	isOther := func(p plan.Provider) bool { return p.Name != e.provider.Name && p.OnHost() && p.Module == nil }
+	return slices.ContainsFunc(e.plan.Providers, isOther)
 }
 
 func (e *Endpoint) noFlagFor(key string, names []string) error {

@@ -57,7 +57,7 @@ const (
 
 // Resolve settles the address and the ports.
 func (e *Endpoint) Resolve(ctx context.Context, client *kube.Client, occasion Occasion) (err error) {
-	e.help, err = ReadHelp(ctx, e.dir, e.provider)
+	e.help, err = ReadHelp(ctx, e.dir, e.provider, e.Container.Args)
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,13 @@ package endpoint
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/host/podenv"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -26,7 +28,7 @@ var (
 // storedHelp is what a binary last showed.
 type storedHelp struct {
 	supervisor.Help
-	// Binary identifies the one that was asked.
+	// Binary identifies the one that was asked, with the words that may have named a subcommand.
 	Binary string `json:"binary"`
 }
 
@@ -36,8 +38,9 @@ func lastHelp(dir workdir.Dir, name string) (known storedHelp) {
 	return known
 }
 
-// ReadHelp returns the flags of a provider's binary. It asks each binary only until that has shown some.
-func ReadHelp(ctx context.Context, dir workdir.Dir, provider *plan.Provider) (supervisor.Help, error) {
+// ReadHelp returns the flags that a provider's binary takes along with its container's arguments. It asks each binary
+// only until that has shown some.
+func ReadHelp(ctx context.Context, dir workdir.Dir, provider *plan.Provider, args []string) (supervisor.Help, error) {
 	name := provider.Name
 	binary, known := dir.HostBinary(name), lastHelp(dir, name)
 	identity, err := digest.Executable(binary)
@@ -45,6 +48,8 @@ func ReadHelp(ctx context.Context, dir workdir.Dir, provider *plan.Provider) (su
 		build := shellquote.Join("tilt-prepare", "build", name)
 		return known.Help, errors.Errorf("%s has not been built yet; wait for Tilt to build it, or run `%s`", name, build)
 	}
+	words := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return workload.FlagName(arg) != "" })
+	identity = digest.Of(identity, words)
 	if known.Binary == identity {
 		return known.Help, nil
 	}
@@ -61,7 +66,7 @@ func ReadHelp(ctx context.Context, dir workdir.Dir, provider *plan.Provider) (su
 	delete(variables, "GOCOVERDIR")
 
 	mention := files.MentionWait(ctx, func() string { return name + " to answer --help" })
-	shown := supervisor.ReadHelp(ctx, binary, home, variables.List())
+	shown := supervisor.ReadHelp(ctx, binary, args, home, variables.List())
 	mention.Stop()
 
 	// A binary that is slow or crashes before its help keeps the flags it had, so that its crash is what the user sees.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build/compile"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // defaultPortSource is a file for the main package that changes controller-runtime's default port. That serves a
@@ -94,8 +93,7 @@ func (e *Endpoint) inCode(p purpose) int { return cmp.Or(e.inPod(p), defaultMetr
 // mustMoveMetrics reports whether the controller may serve on the default port for metrics with no flag to move it,
 // beside another that may do the same. Alone it keeps that port, on which its user expects it.
 func (e *Endpoint) mustMoveMetrics(source source, servers []server) bool {
-	isOther := func(p plan.Provider) bool { return p.Name != e.provider.Name && p.OnHost() && p.Module == nil }
-	if !slices.ContainsFunc(e.plan.Providers, isOther) || source.namesFlag(metrics) ||
+	if !e.hasNeighbour() || source.namesFlag(metrics) ||
 		workload.FlagValue(e.Container.Args, metrics.flags()...) != "" ||
 		e.inPod(health) == defaultMetricsPort || e.inPod(webhooks) == defaultMetricsPort {
 		return false

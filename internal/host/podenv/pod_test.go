@@ -48,7 +48,7 @@ func TestAFlagsDefaultDoesNotReachPastThePod(t *testing.T) {
       --target string      another name (default "$HOME/.kube/config")
 EOF`)
 	pod, _ := mounting(t)
-	args, _, err := pod.Prepare(fakeapi.Patience(t), supervisor.ReadHelp(t.Context(), "manager", t.TempDir(), os.Environ()))
+	args, _, err := pod.Prepare(fakeapi.Patience(t), supervisor.ReadHelp(t.Context(), "manager", nil, t.TempDir(), os.Environ()))
 	fixture.Check(t, err)
 
 	got := strings.NewReplacer(pod.Root, "ROOT", pod.Dir, "DIR").Replace(strings.Join(args, " "))
