@@ -73,6 +73,15 @@ func TestAnImageThatDiffersIsNeverRunInSilence(t *testing.T) {
 	fixture.Fails(t, attempt(t, dir).Err(), "ambiguous", "container first", "container second")
 }
 
+func TestAnInitContainerWithTheControllersImageIsNamed(t *testing.T) {
+	dir := one(t, "")
+	edit(t, dir, manager, "      containers:\n",
+		"      initContainers: [{name: migrate, image: 'example.com/a:v1'}, {name: sleep, image: busybox}]\n      containers:\n")
+	said := warnings(prepared(t, dir))
+	fixture.Contains(t, said, "container migrate", "is an init container with the controller's image")
+	fixture.Lacks(t, said, "container sleep")
+}
+
 func TestTwoWorkloadsOfOneImage(t *testing.T) {
 	p := prepared(t, one(t, "", more("a", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a-controller-manager}, "+
 		"spec: {template: {spec: {containers: [{name: manager, image: example.com/a, args: [--leader-elect]}]}}}}")))

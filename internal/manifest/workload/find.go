@@ -61,6 +61,21 @@ func All(objects []*manifest.Object) ([]Container, error) {
 	return containers, nil
 }
 
+// InitContainers returns those of the pods that some containers are in.
+func InitContainers(containers []Container) (found []Container) {
+	seen := map[*corev1.PodTemplateSpec]bool{}
+	for _, c := range containers {
+		if seen[c.Pod] {
+			continue
+		}
+		seen[c.Pod] = true
+		for i := range c.Pod.Spec.InitContainers {
+			found = append(found, Container{c.Object, c.Pod, &c.Pod.Spec.InitContainers[i]})
+		}
+	}
+	return found
+}
+
 // LocalImagePrefix starts the names of images that have no registry. A push to it cannot leave this machine.
 const LocalImagePrefix = "localhost/"
 

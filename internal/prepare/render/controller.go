@@ -88,6 +88,12 @@ func warnOfOtherCandidates(d catalog.Definition, chosen workload.Container, cont
 				"make sure that the cluster can pull it, or leave that workload out")
 		}
 	}
+	for _, other := range workload.InitContainers(containers) {
+		if other.Runs(chosen.Image) {
+			warn(other.Describe()+" is an init container with the controller's image, and does not run your code",
+				"make sure that the cluster can pull that image, or remove the container with `patches`")
+		}
+	}
 }
 
 // planController describes a controller that has been patched. releasedImage is the image that it had before.
