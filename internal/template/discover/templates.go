@@ -100,7 +100,7 @@ func (f *Found) add(record *cache.Recorder, providerName, path string) error {
 	return nil
 }
 
-// readVariables gives a template the variables of its text.
+// readVariables gives a template the variables of its text, and checks that text.
 func readVariables(template *plan.Template, text []byte) error {
 	parsed, err := subst.Parse(template.File, string(text))
 	if err != nil {
@@ -110,5 +110,26 @@ func readVariables(template *plan.Template, text []byte) error {
 		template.Variables = append(template.Variables, plan.Variable(variable))
 	}
 	template.SecretVariables = parsed.SecretVariables()
-	return nil
+	return checkYAML(template.File, parsed)
+}
+
+// checkYAML fails if a template is not YAML whether its variables are words or empty. One of the two may break a sound
+// template, in which a variable stands for whole lines or for a key.
+func checkYAML(path string, parsed *subst.Template) error {
+	var failures []error
+	for _, lookup := range []subst.Lookup{
+		func(name string) (string, bool) { return name, true },
+		func(string) (string, bool) { return "", false },
+	} {
+		filled, err := parsed.Text(lookup)
+		if err != nil {
+			return nil // Such a function needs a real value.
+		}
+		_, err = userfile.Stream(path, []byte(filled))
+		if err == nil {
+			return nil
+		}
+		failures = append(failures, err)
+	}
+	return failures[0]
 }
