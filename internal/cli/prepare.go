@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -63,7 +64,13 @@ func (a *app) printLoad(ctx context.Context, flags prepareFlags) error {
 		KubeContext: a.Flags.KubeContext, SettingsFile: a.SettingsPath(), JoinsLoop: flags.joinsLoop,
 		MakeTools: func(ctx context.Context) error { return build.MakeTools(ctx, flags.tools, a.Log) },
 		Prepare: func(ctx context.Context) (live.Project, *plan.Plan, error) {
-			return a.Prepare(ctx, a.prepareOptions(flags))
+			// A provider may have been enabled since `up --debug`.
+			var portsErr error
+			if flags.joinsLoop {
+				portsErr = a.ReserveDebugPorts(ctx)
+			}
+			project, result, err := a.Prepare(ctx, a.prepareOptions(flags))
+			return project, result, cmp.Or(err, portsErr)
 		},
 		Table: a.providerTable,
 	}.Load(ctx)

@@ -14,7 +14,8 @@ type Choices struct {
 	SettingsFile string `json:"settings_file,omitempty"`
 	// Cluster overrides management_cluster.
 	Cluster string `json:"cluster,omitempty"`
-	// DebugPorts are for the providers that have none in the settings, by name.
+	// Debug is set by --debug. DebugPorts are then for the providers that have none in the settings, by name.
+	Debug      bool           `json:"debug,omitempty"`
 	DebugPorts map[string]int `json:"debug_ports,omitempty"`
 	// Guess is what `init` would write. It counts for as long as no settings say which providers to enable.
 	Guess *Guess `json:"guess,omitempty"`

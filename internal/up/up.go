@@ -92,9 +92,11 @@ func (u *Up) Run(ctx context.Context) (err error) {
 
 // start prepares, makes sure of the cluster, and runs Tilt.
 func (u *Up) start(ctx context.Context, binary string) error {
-	if err := u.reserveDebugPorts(ctx); err != nil {
+	if err := u.ReserveDebugPorts(ctx); err != nil {
 		return err
 	}
+	u.target.Choices = u.Loop.Record().Choices
+
 	project, result, err := u.prepareAndDownload(ctx)
 	if err != nil {
 		return err
