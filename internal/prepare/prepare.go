@@ -44,7 +44,7 @@ type Options struct {
 	// is not tried again until its inputs change. Only the failures of the provider or addon named Subject are.
 	ForCommand bool
 	Subject    string
-	// KeepOutputs takes what the variables' commands last printed, as ForVerb does, instead of running them again.
+	// KeepOutputs takes what the variables' commands last printed, as ForCommand does, instead of running them again.
 	KeepOutputs bool
 }
 

@@ -15,6 +15,7 @@ import (
 // Report is what `status --output json` prints. It is spelt out here as a script would, so that a renamed key fails.
 type Report struct {
 	State      string `json:"state"`
+	Message    string `json:"message"`
 	Kubeconfig string `json:"kubeconfig"`
 	TiltURL    string `json:"tilt_url"`
 	Providers  []struct {
