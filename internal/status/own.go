@@ -12,14 +12,30 @@ import (
 // usersResources returns the names of those resources in Tilt that the user has declared, and that run by themselves.
 func (v *view) usersResources() (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(v.tilt)) {
-		shown := v.tilt[name]
 		isOurs := name == loop.TiltfileResource || v.plannedResource(name) != nil
-		awaitsUser := shown.IsManual() || shown.IsDisabled() || shown.UpdateStatus == live.StatusNone
-		if !isOurs && !awaitsUser {
+		if !isOurs && !v.tilt[name].IsManual() && !v.awaitsUser(name, len(v.tilt)) {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// awaitsUser reports whether a resource, or one that it waits for, starts only once the user clicks or enables it. depth
+// bounds the chain of dependencies that is followed.
+func (v *view) awaitsUser(name string, depth int) bool {
+	shown := v.tilt[name]
+	if shown.IsDisabled() || shown.UpdateStatus == live.StatusNone {
+		return true
+	}
+	if shown.Waiting.Reason != "waiting-for-dep" || depth == 0 {
+		return false
+	}
+	for _, dependency := range shown.Waiting.On {
+		if v.awaitsUser(dependency.Name, depth-1) {
+			return true
+		}
+	}
+	return false
 }
 
 // usersResourceState returns the verdict of a resource that the user has declared. Only Tilt knows how that stands.

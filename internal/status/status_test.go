@@ -303,6 +303,7 @@ func TestTheUsersOwnResourcesCount(t *testing.T) {
 		"a server that has ended": {live.StatusOK, live.StatusError, "{}", "", loop.Failed},
 		"manual":                  {live.StatusError, "", `{"triggerMode": 1}`, "", loop.Ready},
 		"never started":           {live.StatusNone, "", `{"triggerMode": 3}`, "", loop.Ready},
+		"behind a click":          {live.StatusPending, "", `{"waiting": {"reason": "waiting-for-dep", "on": [{"name": "button"}]}}`, "", loop.Ready},
 		"disabled":                {live.StatusError, "", `{"disableStatus": {"state": "Disabled"}}`, "", loop.Ready},
 		"a pod that is pending":   {live.StatusOK, live.StatusPending, inCluster, "kind-a", loop.Starting},
 		"a pod with no node":      {live.StatusOK, live.StatusPending, inCluster, plan.EmbeddedContext, loop.Ready},
@@ -310,6 +311,7 @@ func TestTheUsersOwnResourcesCount(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			fixture.Check(t, w.loop.Join(t.Context(), w.loop.Record().Tilt, test.context, ""))
+			w.show("button", live.StatusNone, "", `{"triggerMode": 2}`)
 			w.show("seed", test.update, test.runtime, test.more)
 			report := w.look()
 			fixture.Equal(t, []loop.State{report.State, report.Providers[0].State}, []loop.State{test.want, loop.Ready})

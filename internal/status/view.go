@@ -38,11 +38,11 @@ type missed struct{ resource, reason string }
 
 // view is one look at a running loop.
 type view struct {
-	loop   loop.Loop
-	record loop.Record
-	load   loop.Load
-	tilt   map[string]live.Resource
-	askPod func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
+	loop       loop.Loop
+	record     loop.Record
+	load       loop.Load
+	tilt       map[string]live.Resource
+	askPod     func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
 	askCluster func(context.Context) error
 
 	// verdicts holds the verdicts so far, by resource.
