@@ -15,7 +15,7 @@ type Choices struct {
 	// Cluster overrides management_cluster.
 	Cluster string `json:"cluster,omitempty"`
 	// Debug is set by --debug. DebugPorts are then for the providers that have none in the settings, by name.
-	Debug bool `json:"debug,omitempty"`
+	Debug      bool           `json:"debug,omitempty"`
 	DebugPorts map[string]int `json:"debug_ports,omitempty"`
 	// Guess is what `init` would write. It counts for as long as no settings say which providers to enable.
 	Guess *Guess `json:"guess,omitempty"`
