@@ -40,6 +40,11 @@ func (v *view) awaitsUser(name string, depth int) bool {
 
 // usersResourceState returns the verdict of a resource that the user has declared. Only Tilt knows how that stands.
 func (v *view) usersResourceState(name string, shown live.Resource) verdict {
+	// Tilt creates a resource a moment before it gives it a status.
+	if shown.UpdateStatus == "" {
+		return inProgress("waiting for Tilt to start it")
+	}
+
 	// The embedded cluster has no node, so a pod would be waited for for ever.
 	if v.record.Context == plan.EmbeddedContext && shown.IsInCluster() && shown.RuntimeStatus == live.StatusPending {
 		shown.RuntimeStatus = live.StatusOK

@@ -301,6 +301,7 @@ func TestTheUsersOwnResourcesCount(t *testing.T) {
 		"red":                     {live.StatusError, "", "{}", "", loop.Failed},
 		"running":                 {live.StatusInProgress, "", "{}", "", loop.Starting},
 		"a server that has ended": {live.StatusOK, live.StatusError, "{}", "", loop.Failed},
+		"just created":            {"", "", "{}", "", loop.Starting},
 		"manual":                  {live.StatusError, "", `{"triggerMode": 1}`, "", loop.Ready},
 		"never started":           {live.StatusNone, "", `{"triggerMode": 3}`, "", loop.Ready},
 		"behind a click":          {live.StatusPending, "", `{"waiting": {"reason": "waiting-for-dep", "on": [{"name": "button"}]}}`, "", loop.Ready},
