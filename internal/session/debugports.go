@@ -42,6 +42,10 @@ func (c *Call) ReserveDebugPorts(ctx context.Context) error {
 		}
 	}
 
+	if len(ports) == 0 {
+		return nil
+	}
+
 	maps.Copy(ports, choices.DebugPorts)
 	return c.Loop.Update(ctx, func(record *loop.Record) error {
 		record.Choices.DebugPorts = ports

@@ -27,7 +27,7 @@ func (v *view) awaitsUser(name string, depth int) bool {
 	if shown.IsDisabled() || shown.UpdateStatus == live.StatusNone {
 		return true
 	}
-	if shown.Waiting.Reason != "waiting-for-dep" || depth == 0 {
+	if !shown.WaitsForDependency() || depth == 0 {
 		return false
 	}
 	for _, dependency := range shown.Waiting.On {

@@ -36,7 +36,7 @@ func (v *view) findResourceState(ctx context.Context, name string) verdict {
 		return v.awaitsLoad()
 	case shown.IsDisabled():
 		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %s`", name, shellquote.Join(name)))
-	case shown.UpdateStatus == live.StatusPending && shown.Waiting.Reason == "waiting-for-dep":
+	case shown.UpdateStatus == live.StatusPending && shown.WaitsForDependency():
 		return v.dependencyState(ctx, shown)
 	}
 

@@ -84,8 +84,8 @@ func (v *view) fill(ctx context.Context, report *Report) {
 	}
 
 	// A resource of the user's may itself wait for the loop.
-	if !v.record.Tilt.HasStartedThisProcess() {
-		for _, name := range v.usersResources() {
+	if names := v.usersResources(); len(names) > 0 && !v.record.Tilt.HasStartedThisProcess() {
+		for _, name := range names {
 			others = append(others, overruled(v.resourceState(ctx, name).about(name), tiltfile))
 		}
 	}

@@ -52,6 +52,9 @@ func (r Resource) IsBusy() bool {
 	return r.UpdateStatus == StatusPending || r.UpdateStatus == StatusInProgress
 }
 
+// WaitsForDependency reports whether the resources in Waiting.On hold up its first update.
+func (r Resource) WaitsForDependency() bool { return r.Waiting.Reason == "waiting-for-dep" }
+
 // IsManual reports whether changes wait for a click.
 // See https://github.com/tilt-dev/tilt/blob/v0.36.3/pkg/model/trigger_mode.go#L27
 func (r Resource) IsManual() bool {
