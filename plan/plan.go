@@ -169,6 +169,8 @@ type Controller struct {
 	// WebhookServices are the Services, as NAMESPACE/NAME, through which webhooks reach it, on its port WebhookPort.
 	WebhookServices []string `json:"webhook_services,omitempty"`
 	WebhookPort     int      `json:"webhook_port,omitempty"`
+	// WebhookPaths are the paths that it must serve there to be ready.
+	WebhookPaths []string `json:"webhook_paths,omitempty"`
 	// MetricsPort is the container's port for metrics, and MetricsScheme is http or https.
 	MetricsPort   int    `json:"metrics_port"`
 	MetricsScheme string `json:"metrics_scheme"`

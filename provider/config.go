@@ -55,7 +55,8 @@ type Config struct {
 	LiveReloadDeps []string `json:"live_reload_deps,omitzero"`
 	// Generate is a code generator to run before a build.
 	Generate *Generate `json:"generate,omitempty"`
-	// KustomizeFolder holds the provider's kustomization. Default: `config/default`.
+	// KustomizeFolder holds the provider's kustomization. Default: `config/default`, or `config` if the kustomization there
+	// includes that.
 	KustomizeFolder string `json:"kustomize_folder,omitempty"`
 	// KustomizeOptions are flags of `kustomize build`: `--load-restrictor`, `--enable-helm`, `--helm-command`, `--enable-alpha-plugins`, `--enable-exec`, `--reorder`.
 	KustomizeOptions []string `json:"kustomize_options,omitzero" form:"flags"`

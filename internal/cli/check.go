@@ -13,6 +13,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "check", Short: "Find hot loops, denied requests and CRDs that break their contract; exit with 1 if there is one",
 		Example: "  tilt-prepare check", Args: cobra.NoArgs,
+		PreRun: func(*cobra.Command, []string) { a.Purpose = session.ToExamine },
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, _ []string) error {
 			report, err := inspect.Check(ctx, s)
 			if err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/credentials"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -58,6 +59,8 @@ func (e exitCode) Error() string { return fmt.Sprint("exit status ", int(e)) }
 // Main runs the command line, and returns the exit code.
 func Main() int {
 	a, ctx := &app{raw: os.Stdout}, command.UntilSignal(context.Background())
+
+	a.Guess = scaffold.GuessUnlessSet
 
 	// A Tilt that is killed cannot end the commands of its resources.
 	a.takeTiltVariables()

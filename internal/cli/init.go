@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/provider"
+	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -18,20 +20,23 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Write a Tiltfile, settings and a provider file for this repo, overwriting nothing",
 		Example: `  tilt-prepare init
-  tilt-prepare init --cluster embedded
+  tilt-prepare init --cluster kind
   tilt-prepare init --run host --allow-context my-dev-cluster`,
 		Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) (err error) {
-			if options.Run != provider.RunPod && options.Run != provider.RunHost {
+			if options.Run != "" && options.Run != provider.RunPod && options.Run != provider.RunHost {
 				return session.UsageError{Err: errors.Errorf("--run cannot be %q; use pod or host", options.Run)}
 			}
 			options.Dir, err = os.Getwd()
 			if err != nil {
 				return err
 			}
-			// A folder that `up` has given an embedded cluster keeps it.
-			target, _ := a.Target(session.ToUse)
-			options.Cluster = target.Choices.Cluster
+			// Unless a flag asks for more, the cluster is the one that `up` has chosen or would choose.
+			usual := cmp.Or(a.Loop.LastUp().Choices.Cluster, settings.ClusterEmbedded)
+			if options.Run == provider.RunPod || len(options.AllowedContexts) > 0 {
+				usual = settings.ClusterKind
+			}
+			options.Cluster = cmp.Or(a.Flags.Cluster, usual)
 			if scaffold.FindSettings(options.Dir) != "" {
 				a.warnOfIgnored("on the settings that are there", "run", "allow-context", clusterFlag)
 			}
@@ -39,7 +44,7 @@ func (a *app) initCommand() *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&options.Run), "run", string(provider.RunPod), "where the controller runs: pod or host")
+	flags.StringVar((*string)(&options.Run), "run", "", "where the controller runs: host, or pod, which needs kind (default: pod on kind)")
 	flags.StringArrayVar(&options.AllowedContexts, "allow-context", nil, "a kube context to allow besides local ones")
 	return a.addFlags(cmd, clusterFlag)
 }

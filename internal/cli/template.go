@@ -81,12 +81,13 @@ func (a *app) templateRenderCommand() *cobra.Command {
 
 func (a *app) templateApplyCommand() *cobra.Command {
 	var flags templateFlags
-	var wait bool
+	var wait waitFlag
 	cmd := &cobra.Command{
 		Use:   "apply TEMPLATE",
 		Short: "Create a cluster, with a fresh name unless one is given, or apply a ClusterClass",
 		Example: `  tilt-prepare template apply development --namespace team --set WORKER_MACHINE_COUNT=3
-  tilt-prepare template apply development --wait --output json`,
+  tilt-prepare template apply development --wait --output json
+  tilt-prepare template apply development --wait=provisioned`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTemplate,
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, args []string) error {
 			rendered, err := flags.render(s, args[0])
@@ -97,7 +98,7 @@ func (a *app) templateApplyCommand() *cobra.Command {
 			a.warnIfNoControllerRuns(s.Plan)
 
 			return flags.withCluster(ctx, s, func(ctx context.Context, client *kube.Client) error {
-				return a.applyTemplate(ctx, client, s, rendered, wait)
+				return a.applyTemplate(ctx, client, s, rendered, wait.goal)
 			})
 		}),
 	}
@@ -105,13 +106,14 @@ func (a *app) templateApplyCommand() *cobra.Command {
 	flags.addSelection(cmd)
 	flags.addVariables(cmd)
 	flags.addTimeout(cmd)
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the Cluster is available")
+	const usage = "wait until the Cluster is available, or with =provisioned until its infrastructure and first Machines are there"
+	cmd.Flags().VarPF(&wait, "wait", "", usage).NoOptDefVal = string(template.Available)
 	return a.addFlags(cmd, allSharedFlags...)
 }
 
 // applyTemplate applies a template, prints the result, and waits if it is asked to.
 func (a *app) applyTemplate(
-	ctx context.Context, client *kube.Client, s *session.Session, rendered *template.Rendered, wait bool,
+	ctx context.Context, client *kube.Client, s *session.Session, rendered *template.Rendered, goal template.Goal,
 ) error {
 	if err := rendered.ApplyWithClass(ctx, client, s.Plan, s.Secrets); err != nil {
 		return err
@@ -127,8 +129,8 @@ func (a *app) applyTemplate(
 
 	if result.Cluster == nil {
 		a.warnOfIgnored("on a template with no Cluster", "wait")
-	} else if wait {
-		return template.AwaitAvailable(ctx, client, *result.Cluster, s.Secrets)
+	} else if goal != "" {
+		return template.Await(ctx, client, *result.Cluster, goal, s.Secrets)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -124,4 +125,25 @@ func (a *app) warnOfIgnoredInputs(f *templateFlags, p *plan.Plan, rendered *temp
 			fmt.Fprintf(a.Log, "Warning: --set %s has no effect on %s, which has no ${%[1]s}.\n", name, rendered.Name)
 		}
 	}
+}
+
+// waitFlag is the value of `template apply --wait`: a goal, or a boolean that stands for the usual one.
+type waitFlag struct{ goal template.Goal }
+
+func (w *waitFlag) String() string { return string(w.goal) }
+
+func (w *waitFlag) Type() string { return "goal" }
+
+func (w *waitFlag) Set(text string) error {
+	switch isOn, err := strconv.ParseBool(text); {
+	case isOn:
+		w.goal = template.Available
+	case err == nil:
+		w.goal = ""
+	case text == string(template.Available) || text == string(template.Provisioned):
+		w.goal = template.Goal(text)
+	default:
+		return errors.Errorf("use %s or %s", template.Available, template.Provisioned)
+	}
+	return nil
 }

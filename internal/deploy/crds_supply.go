@@ -44,6 +44,9 @@ type origin struct {
 	Digest string   `json:"digest"`
 	// Spec is the digest of what was sent.
 	Spec string `json:"spec"`
+
+	// object is the CRD, or the role, in the cluster.
+	object manifest.Instance
 }
 
 // CRDSupplier supplies CRDs to one provider. It is for one goroutine.
@@ -128,10 +131,20 @@ func (s *CRDSupplier) send(ctx context.Context, need NeededCRD, from found) (boo
 	if err := SendUnrecorded(ctx, s.Client, sent); err != nil {
 		return false, err
 	}
-	if s.origins != nil {
+	live, err = s.Client.Metadata(ctx, sent.Ref())
+	if s.origins != nil && live != nil {
+		now.object = manifest.Instance{Ref: sent.Ref(), UID: live.UID}
 		s.origins[sent.GetName()] = now
 	}
-	return now.Spec != was.Spec, nil
+	return now.Spec != was.Spec, err
+}
+
+// Supplied returns the objects that the provider is known to have been supplied with.
+func (s *CRDSupplier) Supplied() (objects []manifest.Instance) {
+	for _, each := range s.origins {
+		objects = append(objects, each.object)
+	}
+	return objects
 }
 
 // approvalAnnotation is what the API server wants of a CRD in one of Kubernetes' own groups.
@@ -183,6 +196,7 @@ func (s *CRDSupplier) Refresh(ctx context.Context) error {
 		s.origins = map[string]origin{}
 		for _, each := range append(supplied, roles...) {
 			if was, isSupplied := originOf(&each.ObjectMeta); isSupplied && was.Provider == s.Provider.Name {
+				was.object = manifest.Instance{Ref: manifest.Ref{APIVersion: each.APIVersion, Kind: each.Kind, Name: each.Name}, UID: each.UID}
 				s.origins[each.Name] = was
 			}
 		}

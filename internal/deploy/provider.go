@@ -19,7 +19,9 @@ func AddonRecord(name string) string { return "addon/" + name }
 // CertManagerRecord is the name under which cert-manager is applied.
 const CertManagerRecord = "cert-manager"
 
-// lateSuffix ends the name of the set that waits for a provider's controller.
+// LateRecord returns the name of the set that waits for a provider's controller.
+func LateRecord(name string) string { return ProviderRecord(name) + lateSuffix }
+
 const lateSuffix = "/late"
 
 // NewSet returns the set of a provider's or an addon's objects.
@@ -34,7 +36,7 @@ func NewSet(dir workdir.Dir, record string, manifests plan.Manifests, objects []
 func ProviderSets(dir workdir.Dir, provider *plan.Provider, objects []*manifest.Object) (early, late Set) {
 	before, after := splitLate(objects)
 	early = NewSet(dir, ProviderRecord(provider.Name), provider.Manifests, before)
-	late = NewSet(dir, early.Name+lateSuffix, provider.Manifests, after)
+	late = NewSet(dir, LateRecord(provider.Name), provider.Manifests, after)
 	early.Rest, late.Rest = after, before
 	files.ReadJSON(dir.UnsetFields(provider.Name), &early.Unset)
 	late.Unset = early.Unset

@@ -196,3 +196,21 @@ func ReadRecords(ctx context.Context, client *kube.Client) ([]Record, error) {
 	}
 	return records, nil
 }
+
+// ReadInstances returns the objects that were last applied under some names, and that should stay. A Job or a Pod may be
+// removed once it has ended.
+func ReadInstances(ctx context.Context, client *kube.Client, names ...string) (instances []manifest.Instance, _ error) {
+	for _, name := range names {
+		record, err := ReadRecord(ctx, client, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range record.Objects {
+			runsToAnEnd := entry.Is("batch", "Job") || entry.Is("", "Pod")
+			if entry.UID != "" && !entry.Dropped && !runsToAnEnd {
+				instances = append(instances, manifest.Instance{Ref: entry.Ref, UID: entry.UID})
+			}
+		}
+	}
+	return instances, nil
+}

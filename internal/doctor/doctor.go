@@ -12,7 +12,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
-	"github.com/tilt-prepare/tilt-prepare/internal/scaffold"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 	"github.com/tilt-prepare/tilt-prepare/settings"
@@ -136,10 +135,8 @@ func Run(ctx context.Context, c *session.Call) []Result {
 	options.KeepOutputs = true
 
 	subject := Subject{IsEmbedded: target.Choices.Cluster == settings.ClusterEmbedded}
-	project, _ := prepare.OpenSettings(options) // Preparing finds what is wrong.
-	if target.IsEmbedded && target.Choices.Guess == nil && project.Settings != nil {
-		target.Choices.Guess, subject.Err = scaffold.GuessUnlessSet(ctx, project, true)
-		options.Choices = target.Choices
+	if target.IsEmbedded {
+		options, subject.Err = c.WithGuess(ctx, options)
 	}
 
 	if subject.Err == nil {

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,8 +11,10 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest/workload"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/render"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -62,7 +63,20 @@ func (e *examination) tellSources(definitions []catalog.Definition) {
 		if provider.Error == "" && provider.Objects > 0 {
 			e.ok("manifests", "%s: %s (objects: %d, CRDs: %d)", d.Name, e.manifestsOf(d), provider.Objects, provider.CRDs)
 			e.tellCRDs(provider)
+			e.checkHealthCheck(provider)
 		}
+	}
+}
+
+// checkHealthCheck warns of a controller that cannot be asked whether it is well.
+func (e *examination) checkHealthCheck(provider *plan.Provider) {
+	if provider.Controller == nil {
+		return
+	}
+	objects, _ := manifest.ReadNamed(provider.Controller.Name, provider.Files...) // It has just been prepared.
+	if container, err := workload.ReadController(objects, provider.Controller); err == nil && !container.HasHealthCheck() {
+		e.found(Warning, "health", provider.Name+": its controller has no health check, so it counts as ready even if it hangs",
+			"give the container "+container.Name+" a readinessProbe with httpGet")
 	}
 }
 
@@ -74,7 +88,7 @@ func (e *examination) manifestsOf(d catalog.Definition) string {
 	case config.Helm != nil:
 		return "the chart " + e.short(d.Path(config.Helm.Chart, record))
 	default:
-		return e.short(d.Path(cmp.Or(config.KustomizeFolder, "config/default"), record))
+		return e.short(render.KustomizeFolder(d, record))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -35,6 +36,10 @@ type controller struct {
 	// started is the time of the last start, and wasReady is set once that has answered.
 	started  time.Time
 	wasReady bool
+	// outdated ends the present start, so that the controller is started anew for a reason.
+	outdated context.CancelCauseFunc
+	// hasLeftOutCRDs is set once what the manifests leave out has been supplied.
+	hasLeftOutCRDs bool
 	// hasStartedWatches is set once a start has had the time to ask for the CRDs that it lacks.
 	hasStartedWatches bool
 	// isOld is set from when the process should be replaced until it is. If that fails, stale says why.
@@ -65,8 +70,9 @@ func (c *controller) isRunning() bool {
 	}
 }
 
-// run starts the controller once, and returns when it or the context has ended.
-func (c *controller) run(ctx context.Context) error {
+// run starts the controller once, and returns when it or the context has ended. supplied are the CRDs that it has been
+// given beyond its manifests.
+func (c *controller) run(ctx context.Context, supplied []manifest.Instance) error {
 	r := c.runner
 	startCtx, cancel := kube.WithApplyTimeout(ctx, r.Plan.Cluster.ApplyTimeout)
 	defer cancel()
@@ -76,10 +82,17 @@ func (c *controller) run(ctx context.Context) error {
 	}
 	foreignGroups := deploy.ForeignGroups(r.Plan, objects)
 	c.log.listenFor(foreignGroups)
-	l, err := c.start(startCtx, objects)
+	lastApply := c.lastApply()
+	l, err := c.startUnlessOutdated(startCtx, objects)
 	if err != nil {
 		return err
 	}
+
+	l.objects = append(l.objects, supplied...)
+	if err := r.Step.SetObjects(l.objects); err != nil {
+		return err
+	}
+	defer c.followApplies(ctx, lastApply)()
 
 	// Giving up would end the debugger, whose user may also hold the start up.
 	if c.isDebugged() {
@@ -128,6 +141,14 @@ func (c *controller) finishApplying(ctx context.Context, l *launch, objects []*m
 		return err
 	}
 	if err := deploy.Apply(ctx, c.client, late); err != nil {
+		return err
+	}
+
+	applied, err := deploy.ReadInstances(ctx, c.client, late.Name)
+	if err != nil {
+		return err
+	}
+	if err := c.runner.Step.SetObjects(slices.Concat(l.objects, applied)); err != nil {
 		return err
 	}
 	return c.runner.redirection(l.target).changeLive(ctx, c.client)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/credentials"
+	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/host/endpoint"
 	"github.com/tilt-prepare/tilt-prepare/internal/host/podenv"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -19,6 +20,8 @@ type launch struct {
 	target target
 	pod    *podenv.Pod
 	config supervisor.Config
+	// objects are those that the cluster had been given before the controller got its token.
+	objects []manifest.Instance
 }
 
 // prepareLaunch applies what the binary needs, and returns how to start it. An earlier process may still run.
@@ -30,6 +33,10 @@ func (r *Runner) prepareLaunch(
 		return nil, err
 	}
 	if err := r.applyIfStale(ctx, client, t); err != nil {
+		return nil, err
+	}
+	applied, err := deploy.ReadInstances(ctx, client, deploy.ProviderRecord(r.Provider.Name))
+	if err != nil {
 		return nil, err
 	}
 
@@ -51,6 +58,7 @@ func (r *Runner) prepareLaunch(
 		CertificateSecrets: workload.CertificateSecrets(objects),
 	}
 	config := supervisor.Config{Binary: r.dir().HostBinary(name), Dir: r.root(), Check: e.Check(certificate)}
+	config.Webhooks = supervisor.Webhooks{Paths: r.Provider.Controller.WebhookPaths, Port: e.WebhookPort}
 	config.Args, config.Env, err = pod.Prepare(ctx, e.Help())
 	if err != nil {
 		return nil, err
@@ -63,7 +71,7 @@ func (r *Runner) prepareLaunch(
 	if debug := r.Provider.Debug; debug.Port != 0 {
 		config.Delve = &supervisor.Delve{Path: r.delvePath(), Port: debug.Port, Continue: debug.Continue}
 	}
-	return &launch{t, pod, config}, nil
+	return &launch{t, pod, config, applied}, nil
 }
 
 // writeFiles writes the files of a launch, while no process runs.

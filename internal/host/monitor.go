@@ -6,6 +6,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/pkg/errors"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 )
@@ -32,6 +34,8 @@ type monitor struct {
 
 	// answered is when the controller last did. It is zero for one that a debugger has held since its start.
 	answered time.Time
+	// isUnhealthy is set if it has failed its last check.
+	isUnhealthy bool
 	// trial keeps a controller that has been crashing from counting as ready, and lastCrash says how it last ended.
 	trial     supervisor.Trial
 	lastCrash string
@@ -54,6 +58,10 @@ func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 
 	r.Step.Update(func(step *loop.Step) {
 		step.Probe = l.target.endpoint.HealthURL()
+		// Delve stops its target for a moment at each signal.
+		if l.config.Delve == nil {
+			step.Manager = loop.ProcessOf(c.process.PID())
+		}
 		m.trial, m.lastCrash = step.Crashes.TrialOf(c.started), step.Message
 	})
 	if m.trial.Reason != "" {
@@ -76,6 +84,10 @@ func (m *monitor) look(ctx context.Context) {
 		m.isAnnounced = true
 	}
 
+	if state == loop.Failed && m.state != loop.Failed && m.isUnhealthy {
+		fmt.Fprintf(m.log, "Warning: %s is not ready: %s.\n", m.name, message)
+	}
+
 	// Stepping through the code changes the place, and should not fill the log.
 	if state == loop.Paused && m.state != loop.Paused {
 		fmt.Fprintf(m.log, "%s is paused: %s.\n", m.name, message)
@@ -95,7 +107,10 @@ func (m *monitor) untilNextLook() time.Duration {
 func (m *monitor) find(ctx context.Context) (_ loop.State, message string) {
 	if m.process.Paused() != "" || time.Since(m.answered) >= healthEvery {
 		paused, err := m.process.Health(ctx)
+		m.isUnhealthy = err != nil
 		switch {
+		case errors.As(err, new(supervisor.LastingError)):
+			return loop.Failed, err.Error()
 		case err != nil && m.answered.IsZero():
 			return loop.Starting, err.Error()
 		case err != nil:

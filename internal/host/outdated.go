@@ -21,8 +21,9 @@ const loadPoll = 500 * time.Millisecond
 
 // The reasons to start a controller anew.
 var (
-	errNewBinary     = errors.New("its new binary")
-	errNewController = errors.New("its changed manifests")
+	errNewBinary      = errors.New("its new binary")
+	errNewController  = errors.New("its changed manifests")
+	errObjectsDeleted = errors.New("its objects applied anew, since some were deleted")
 )
 
 // untilReplaced returns a context that ends when another file takes the place of the one that is at a path now. Tilt

@@ -9,7 +9,6 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
@@ -34,14 +33,13 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 
 	stored := logs.Store(r.loop().ControllerLog(name), r.Secrets, r.Log)
 	defer stored.Close()
-	c := &controller{
-		runner: r, client: client,
-		log: newControllerLog(stored), supplier: &deploy.CRDSupplier{Client: client, Log: r.Log},
-	}
+	c := &controller{runner: r, client: client, log: newControllerLog(stored)}
+	c.forgetSupplies()
 	defer c.stop()
 	for {
 		current, cancel := untilReplaced(ctx, r.dir().HostBinary(name))
-		err := c.refresh(current, cancel)
+		c.outdated = cancel
+		err := c.refresh(current)
 		if err == nil {
 			err = c.runBinary(current)
 		}
@@ -63,14 +61,17 @@ func (r *Runner) Run(ctx context.Context, client *kube.Client) error {
 		case err != nil:
 			return c.scheduleRestart(err)
 		}
+		if errors.Is(context.Cause(current), errObjectsDeleted) {
+			c.forgetSupplies()
+		}
 		c.isOld = true
 	}
 }
 
 // refresh gets the plan for the next start, since a generator may have changed the manifests along with the code. It
-// calls outdated when that plan no longer holds.
-func (c *controller) refresh(ctx context.Context, outdated context.CancelCauseFunc) error {
-	r := c.runner
+// calls c.outdated when that plan no longer holds.
+func (c *controller) refresh(ctx context.Context) error {
+	r, outdated := c.runner, c.outdated
 	var prepared time.Time
 	if c.isOld {
 		prepared = time.Now()

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,14 +20,15 @@ const supplyEvery = time.Second
 func (c *controller) runBinary(ctx context.Context) error {
 	c.supplier.Provider = c.runner.Provider
 	c.refreshSupplied(ctx)
-	if !c.isOld {
+	if !c.hasLeftOutCRDs {
 		c.warnIf(ctx, c.supplyLeftOut(ctx))
+		c.hasLeftOutCRDs = true
 	}
 
 	for {
 		runCtx, cancel := context.WithCancel(ctx)
-		ended := make(chan error, 1)
-		go func() { ended <- c.run(runCtx) }()
+		ended, supplied := make(chan error, 1), c.supplier.Supplied()
+		go func() { ended <- c.run(runCtx, supplied) }()
 
 		var err error
 		var isSupplied, hasEnded bool
@@ -57,6 +59,12 @@ func (c *controller) runBinary(ctx context.Context) error {
 		c.runner.Step.Set(loop.Starting, "")
 		c.hasStartedWatches = false
 	}
+}
+
+// forgetSupplies makes the next start look again for the CRDs that the controller lacks.
+func (c *controller) forgetSupplies() {
+	c.supplier = &deploy.CRDSupplier{Client: c.client, Log: c.runner.Log}
+	c.hasLeftOutCRDs, c.hasStartedWatches = false, false
 }
 
 // canSupply fails unless the controller may be supplied with CRDs. Another cluster may be shared, and a CRD is never
@@ -102,7 +110,13 @@ func (c *controller) supplyAsked(ctx context.Context) (isSupplied bool) {
 
 // reviewDenials warns of the watches that stay denied, and reports whether one of those is now allowed.
 func (c *controller) reviewDenials(ctx context.Context) bool {
-	certain, isLifted := c.log.reviewDenials(func(d denial) (bool, error) { return c.client.Denies(ctx, d) })
+	certain, isLifted := c.log.reviewDenials(func(d denial) (bool, error) {
+		// The role that grants it may only have been deleted, and then it is about to be applied again.
+		if deleted, err := c.findDeleted(ctx); len(deleted) > 0 || err != nil {
+			return false, cmp.Or(err, errObjectsDeleted)
+		}
+		return c.client.Denies(ctx, d)
+	})
 	for _, each := range certain {
 		c.warnIf(ctx, each)
 	}

@@ -55,6 +55,7 @@ func (r CheckReport) Text() string {
 func newChecker(s *session.Session) (checker *check.Checker, lack string) {
 	checker = &check.Checker{
 		Launched:    func(provider string) time.Time { return s.Loop().ControllerStep(provider).Launched },
+		Applied:     s.Loop().ProviderObjects,
 		DenialsFile: s.Loop().DenialsFile(),
 	}
 	var err error

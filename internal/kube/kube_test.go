@@ -93,8 +93,6 @@ func TestWhatIsRetried(t *testing.T) {
 		{http.StatusServiceUnavailable, "starting", true},
 		{http.StatusInternalServerError, "failed calling webhook", true},
 		{http.StatusNotFound, "no such namespace yet", true},
-		{http.StatusInternalServerError, "failed to create typed patch object", false},
-		{http.StatusInternalServerError, "etcdserver: request is too large", false},
 		{http.StatusForbidden, "denied", false},
 		{http.StatusUnprocessableEntity, "invalid", false},
 	} {

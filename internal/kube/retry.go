@@ -5,8 +5,10 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -46,31 +48,61 @@ func (n notServed) Error() string {
 	return fmt.Sprintf("the cluster does not serve %s in %s (%s)", n.ref.Kind, n.ref.APIVersion, fix)
 }
 
-// timedOut is the error of a Retry whose context has ended. An outer Retry does not try it again.
-type timedOut struct{ error }
+// gaveUp is the error of a Retry that has run out of time. An outer Retry does not try it again.
+type gaveUp struct{ error }
 
-// isRetryable reports whether a later attempt could succeed.
-func isRetryable(err error) bool {
+func (g gaveUp) Unwrap() error { return g.error }
+
+// outlook says whether a later attempt could succeed.
+type outlook int
+
+const (
+	// permanent is not tried again.
+	permanent outlook = iota
+	// doubtful is a fault of the server's with no known cause. It is tried again for doubtfulPatience.
+	doubtful
+	// passing is tried again until the context ends.
+	passing
+)
+
+var doubtfulPatience = 3 * time.Second
+
+// outage matches the words in which the API server says that it cannot reach its store or a webhook. It gives these the
+// same code as an object that does not fit its schema, or a webhook that answers with 404 or panics.
+var outage = regexp.MustCompile(`(failed to call webhook|conversion webhook for .* failed): Post "|` +
+	`etcdserver: (leader changed|no leader|request timed out)|code = (Unavailable|DeadlineExceeded)|context deadline exceeded`)
+
+// outlookOf is the one place that sorts errors for a retry. Only what is known to pass is waited for.
+func outlookOf(err error) outlook {
 	var status apierrors.APIStatus
 	switch {
-	case errors.As(err, new(timedOut)), errors.As(err, new(*tls.CertificateVerificationError)):
-		return false
+	case errors.As(err, new(gaveUp)), IsAnotherCluster(err):
+		return permanent
 	case errors.As(err, new(waiting)), errors.As(err, new(notServed)):
-		return true
+		return passing
 	case errors.As(err, &status):
-		code, message := status.Status().Code, status.Status().Message
-		// The server reports an object that does not fit its schema, or its store, as its own fault.
-		permanent := []string{"failed to create typed patch object", "message larger than max", "request is too large"}
-		for _, text := range permanent {
-			if strings.Contains(message, text) {
-				return false
-			}
-		}
-		return code >= http.StatusInternalServerError ||
-			code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
+		return outlookOfAnswer(status.Status())
+	case errors.As(err, new(net.Error)), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
+		strings.Contains(err.Error(), "when reading response body"):
+		return passing
 	}
-	return errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		strings.Contains(err.Error(), "when reading response body")
+	return permanent
+}
+
+func outlookOfAnswer(status metav1.Status) outlook {
+	switch status.Code {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return passing
+	}
+
+	switch {
+	case status.Code < http.StatusInternalServerError:
+		return permanent
+	case status.Reason == metav1.StatusReasonServerTimeout, outage.MatchString(status.Message):
+		return passing
+	}
+	return doubtful
 }
 
 // IsAnotherCluster reports whether an error shows that the server is not the one that the kubeconfig was made for. A
@@ -92,20 +124,30 @@ func withRestartAdvice(err error) error {
 // Retry calls try until it succeeds, fails for good or the context ends, and says meanwhile what it waits for.
 func (c *Client) Retry(ctx context.Context, try func() error) error {
 	var last error
+	var doubtfulSince time.Time
 	nextReport := time.Now().Add(2 * time.Second)
 	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, time.Second) {
 		err := withSecretsMasked(ctx, try())
-		isOwnFailure := ctx.Err() == nil || errors.As(err, new(timedOut))
-		switch {
-		case err == nil:
+		if err == nil {
 			return nil
+		}
+
+		outlook := outlookOf(err)
+		if outlook != doubtful || doubtfulSince.IsZero() {
+			doubtfulSince = time.Now()
+		}
+		isOwnFailure := ctx.Err() == nil || errors.As(err, new(gaveUp))
+		switch {
 		case ctx.Err() != nil && last != nil:
 			// The context's end cut this attempt short, so the one before it says what was waited for.
-		case !isRetryable(err) && isOwnFailure:
+		case outlook == permanent && isOwnFailure:
 			return err
+		case time.Since(doubtfulSince) > doubtfulPatience:
+			return gaveUp{withWebhookAdvice(err)}
 		default:
 			last = err
 		}
+
 		if time.Now().After(nextReport) {
 			progress.SayWait(c.Log, "Waiting: %v", last)
 			nextReport = time.Now().Add(reportEvery)
@@ -113,9 +155,17 @@ func (c *Client) Retry(ctx context.Context, try func() error) error {
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done():
-			return timedOut{errors.Errorf("%v: %v", context.Cause(ctx), last)}
+			return gaveUp{errors.Errorf("%v: %v", context.Cause(ctx), last)}
 		}
 	}
+}
+
+// withWebhookAdvice explains the error of a webhook that has answered with 404, whose words seem to be about the object.
+func withWebhookAdvice(err error) error {
+	if strings.Contains(err.Error(), "webhook") && strings.Contains(err.Error(), "the server could not find the requested resource") {
+		return fmt.Errorf("%w (the controller does not serve that webhook's path; correct the path, or turn on its feature gate)", err)
+	}
+	return err
 }
 
 // WithApplyTimeout is WithTimeout for the limit of the setting apply_timeout.

@@ -3,7 +3,10 @@ package loop
 import (
 	"context"
 	"os"
+	"slices"
 	"time"
+
+	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
@@ -67,6 +70,15 @@ func (load Load) Provider(name string) *plan.Provider {
 	return (&plan.Plan{Providers: load.Providers}).Provider(name)
 }
 
+// Resource returns one of the load's resources, or nil.
+func (load Load) Resource(name string) *plan.Resource {
+	i := slices.IndexFunc(load.Resources, func(r plan.Resource) bool { return r.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &load.Resources[i]
+}
+
 // ProviderOf returns the provider that a resource belongs to, or nil.
 func (load Load) ProviderOf(resource string) *plan.Provider {
 	for i, provider := range load.Providers {
@@ -88,4 +100,32 @@ func (l Loop) AskForLateResources() error { return files.Write(l.lateDueFile(), 
 func (l Loop) LateResourcesAreDue() bool {
 	_, err := os.Stat(l.lateDueFile())
 	return err == nil
+}
+
+// ErrOutdated is the cause of the end of a context from UntilOutdated.
+var ErrOutdated = errors.New("a save has ended the wait")
+
+// outdatedAfter is how long an apply goes on though it is outdated. One that takes longer is waiting for something.
+const outdatedAfter = 2 * time.Second
+
+// UntilOutdated returns a context that ends when a load gives a resource another digest. Tilt lets an update run to its
+// end, which would keep the correction waiting for as long as the mistake is retried.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/engine/buildcontrol/build_control.go#L186
+func (l Loop) UntilOutdated(ctx context.Context, resource, digest string) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	isOutdated := func(load Load) bool {
+		now := load.Resource(resource)
+		return now == nil || now.Digest != digest
+	}
+
+	timer := time.AfterFunc(outdatedAfter, func() {
+		// If the folder cannot be watched, the wait runs to its timeout. The watcher reports that error.
+		if _, err := l.AwaitLoad(ctx, isOutdated); err == nil {
+			cancel(ErrOutdated)
+		}
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }

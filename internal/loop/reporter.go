@@ -55,7 +55,7 @@ func (l Loop) BeginStep(ctx context.Context, resource, digest string) (*Reporter
 	r.lines.Take = r.takeLine
 	before := l.Step(resource)
 	r.Update(func(step *Step) {
-		*step = Step{At: time.Now(), Digest: digest, State: Starting}
+		*step = Step{At: time.Now(), Digest: digest, Command: ProcessOf(os.Getpid()), State: Starting}
 		if before.Digest == digest && before.Crashes.Count > 0 {
 			step.Binary, step.Controller = before.Binary, before.Controller
 			step.Crashes, step.Message = before.Crashes, before.Message

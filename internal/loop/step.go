@@ -38,6 +38,8 @@ type Step struct {
 	At time.Time `json:"at"`
 	// Digest is the one that Tilt's resource had then.
 	Digest string `json:"digest"`
+	// Command is the command's process.
+	Command Process `json:"command,omitzero"`
 	// State is Starting, Ready, Paused, Stale or Failed. A command that has done its work and ended is Ready.
 	State   State  `json:"state"`
 	Message string `json:"message,omitempty"`
@@ -52,6 +54,8 @@ type Step struct {
 	// Probe is the address of a running controller's health check, and Crashes are those of its binary.
 	Probe   string             `json:"probe,omitempty"`
 	Crashes supervisor.Crashes `json:"crashes,omitzero"`
+	// Manager is the controller's process, unless that runs under Delve.
+	Manager Process `json:"manager,omitzero"`
 	// Launched is when the controller's present process began.
 	Launched time.Time `json:"launched,omitzero"`
 	// Ended is set if the command has ended. EndedAt says when, unless it was killed.

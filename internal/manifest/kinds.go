@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"k8s.io/apimachinery/pkg/types"
 	"slices"
 	"strings"
 )
@@ -81,3 +82,9 @@ func (r Ref) IsCustom() bool {
 
 // RegistryAnnouncement is where a cluster tells Tilt of its local registry (KEP-1755).
 var RegistryAnnouncement = CoreRef("ConfigMap", "kube-public", "local-registry-hosting")
+
+// Instance is one object in a cluster. Another that is made under its name later has another UID.
+type Instance struct {
+	Ref
+	UID types.UID `json:"uid"`
+}

@@ -57,6 +57,23 @@ func (r *rollout) wait(ctx context.Context) error {
 	})
 }
 
+// replaceIfAccountIsNewer deletes the controller's pod if its service account was deleted and made anew, since the pod's
+// token has died with the old one.
+func (r *rollout) replaceIfAccountIsNewer(ctx context.Context) error {
+	pod, err := r.findPod(ctx, runsTemplate)
+	if pod == nil {
+		return err
+	}
+	account, err := r.client.Metadata(ctx, manifest.CoreRef("ServiceAccount", pod.Namespace, r.controller.ServiceAccount()))
+	if account == nil || !pod.CreationTimestamp.Before(&account.CreationTimestamp) {
+		return err
+	}
+
+	fmt.Fprintf(r.client.Log, "Replacing the pod %s, whose service account was made anew.\n", pod.Name)
+	_, err = r.client.Delete(ctx, manifest.CoreRef("Pod", pod.Namespace, pod.Name), pod.UID)
+	return err
+}
+
 // findPod returns a live pod of the controller that passes a test, or nil.
 func (r *rollout) findPod(ctx context.Context, fits func(corev1.Pod, workload.Container) bool) (*corev1.Pod, error) {
 	ref := manifest.CoreRef("Pod", r.controller.Object.GetNamespace(), "")
@@ -102,6 +119,8 @@ func (r *rollout) check(ctx context.Context, pod *corev1.Pod) (crashing bool, er
 		case status.CrashLoop:
 			const format = "the controller keeps crashing, with the log above: %s; correct it and save"
 			return true, errors.Errorf(format, status.Problem)
+		case status.IsLasting:
+			return true, errors.Errorf("the controller is not ready: %s", status.Problem)
 		case err == nil:
 			problem = cmp.Or(status.Problem, problem)
 		case r.binary != "":

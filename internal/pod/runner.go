@@ -76,6 +76,9 @@ func (r *Runner) Apply(ctx context.Context, client *kube.Client) ([]*manifest.Ob
 		if r.UnderTilt {
 			starting.binary = r.dir().ImageBinary(r.Provider.Name)
 		}
+		if err := starting.replaceIfAccountIsNewer(ctx); err != nil {
+			return err
+		}
 		if err := starting.wait(ctx); err != nil || workload.WaitsForDebugger(r.Provider.Debug) {
 			return err
 		}

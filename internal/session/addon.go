@@ -49,6 +49,9 @@ func (s *Session) ApplyAddon(ctx context.Context, name string, options ApplyOpti
 		if err := deploy.Apply(ctx, client, set); err != nil {
 			return err
 		}
+		if err := s.noteApplied(ctx, client, set.Name); err != nil {
+			return err
+		}
 
 		isFollowed := func(o *manifest.Object) bool { return o.Ref().IsWorkload() && o.GetName() == addon.Workload }
 		if i := slices.IndexFunc(objects, isFollowed); i >= 0 {

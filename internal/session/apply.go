@@ -53,6 +53,15 @@ func (s *Session) Apply(ctx context.Context, name string, options ApplyOptions) 
 		if err := printWorkloads(ctx, client, applied, options.Workloads); err != nil {
 			return err
 		}
+
+		// On the host, `run` applies the late set.
+		records := []string{deploy.ProviderRecord(name)}
+		if provider.Controller == nil || !provider.OnHost() {
+			records = append(records, deploy.LateRecord(name))
+		}
+		if err := s.noteApplied(ctx, client, records...); err != nil {
+			return err
+		}
 		s.Step.Succeed()
 		return nil
 	})

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt"
 	"github.com/tilt-prepare/tilt-prepare/plan"
+	"github.com/tilt-prepare/tilt-prepare/provider"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
 
@@ -40,8 +42,13 @@ type Call struct {
 	TiltPID int
 	// IsLoad is set if the Tiltfile runs the command.
 	IsLoad bool
+	// Purpose is what the command's Session wants with a cluster.
+	Purpose Purpose
 	// Deploys is set for a command that makes the embedded cluster this folder's.
 	Deploys bool
+
+	// Guess returns what `up` would run if the settings do not say. It may be nil.
+	Guess func(ctx context.Context, project *prepare.Project, isEmbedded bool) (*loop.Guess, error)
 
 	// Secrets are masked in what other programs and servers say. The context carries them too.
 	Secrets redact.Secrets
@@ -124,8 +131,33 @@ func (c *Call) lastSettingsFile() string {
 	return last.SettingsFile
 }
 
+// WithGuess adds to some options the providers that `up` would find, if no loop runs and nothing else says which to
+// enable. A provider file does, except on the embedded cluster: its first entry is the default.
+func (c *Call) WithGuess(ctx context.Context, options prepare.Options) (prepare.Options, error) {
+	choices, _ := options.Choices.(loop.Choices) // There may be none.
+	if _, isRunning := c.Loop.Running(); isRunning || c.Guess == nil || c.isFromTilt() || choices.Guess != nil {
+		return options, nil
+	}
+	project, err := prepare.OpenSettings(options)
+	if err != nil {
+		return options, nil // Preparing reports a mistake in the settings.
+	}
+
+	isEmbedded := cmp.Or(choices.Cluster, project.Settings.ManagementCluster) == settings.ClusterEmbedded
+	if isEmbedded || !c.hasFile(provider.FileBase) {
+		choices.Guess, err = c.Guess(ctx, project, isEmbedded)
+		options.Choices = choices
+	}
+	return options, err
+}
+
 // Prepare prepares, and learns which values to mask. It returns the project even with an error.
 func (c *Call) Prepare(ctx context.Context, options prepare.Options) (*prepare.Project, *plan.Plan, error) {
+	// A folder with no provider to find may still be used for the core, or to look at a cluster. `doctor` says what it lacks.
+	if guessed, err := c.WithGuess(ctx, options); err == nil {
+		options = guessed
+	}
+
 	project, err := prepare.Open(options)
 	c.Secrets.Share(credentials.SharedFile(project.Dir))
 	credentials.AddSettings(&c.Secrets, project.Settings)
@@ -147,7 +179,7 @@ func (c *Call) Prepare(ctx context.Context, options prepare.Options) (*prepare.P
 // Session returns what a command works with. It prepares first, which takes milliseconds if nothing has changed, so that
 // no command acts on a stale plan. subject is the provider or addon that the command is for, or "".
 func (c *Call) Session(ctx context.Context, subject string) (*Session, error) {
-	target, options := c.PlanTarget(ToUse)
+	target, options := c.PlanTarget(c.Purpose)
 	options.Subject = subject
 
 	s := &Session{Resource: c.Resource, Log: c.Log, Secrets: &c.Secrets}

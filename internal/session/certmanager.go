@@ -37,7 +37,7 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 		}
 		if crd != nil && !deploy.LastAppliedBy(deploy.CertManagerRecord, crd) {
 			fmt.Fprintln(s.Log, "The cluster has its own cert-manager, which is left alone.")
-			return nil
+			return s.noteApplied(ctx, client)
 		}
 
 		if err := release.CertManager(s.Settings).Fetch(ctx, wanted.Manifest, s.Log); err != nil {
@@ -59,7 +59,10 @@ func (s *Session) ApplyCertManager(ctx context.Context, wait bool) error {
 			s.preload(ctx, client.KindName(), objects)
 		}
 		set := deploy.Set{Name: deploy.CertManagerRecord, Dir: s.dir(), Objects: objects}
-		if err := deploy.Apply(ctx, client, set); err != nil || !wait {
+		if err := deploy.Apply(ctx, client, set); err != nil {
+			return err
+		}
+		if err := s.noteApplied(ctx, client, set.Name); err != nil || !wait {
 			return err
 		}
 		return deploy.WaitForWebhooks(ctx, client, objects)

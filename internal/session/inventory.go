@@ -1,7 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/pkg/errors"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -15,6 +18,14 @@ func (s *Session) ApplyInventoryCRD(ctx context.Context) error {
 		return err
 	}
 	return s.withCluster(ctx, func(ctx context.Context, client *kube.Client) error {
-		return deploy.CreateIfMissing(ctx, client, objects[0])
+		crd := objects[0]
+		if err := deploy.CreateIfMissing(ctx, client, crd); err != nil {
+			return err
+		}
+		live, err := client.Metadata(ctx, crd.Ref())
+		if live == nil {
+			return cmp.Or(err, errors.Errorf("%s was deleted just after it was applied; apply it again", crd.Ref()))
+		}
+		return s.Step.SetObjects([]manifest.Instance{{Ref: crd.Ref(), UID: live.UID}})
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -39,7 +40,7 @@ func (s *Session) dir() workdir.Dir { return workdir.Dir(s.Plan.Dir) }
 // Loop returns the working directory's loop.
 func (s *Session) Loop() loop.Loop { return loop.Of(s.dir()) }
 
-// withCluster runs work that is bounded by apply_timeout.
+// withCluster runs work that is bounded by apply_timeout, and under Tilt by the next change of its resource.
 func (s *Session) withCluster(ctx context.Context, work func(context.Context, *kube.Client) error) error {
 	client, err := s.Connect()
 	if err != nil {
@@ -47,7 +48,31 @@ func (s *Session) withCluster(ctx context.Context, work func(context.Context, *k
 	}
 	ctx, cancel := kube.WithApplyTimeout(ctx, s.Plan.Cluster.ApplyTimeout)
 	defer cancel()
-	return work(ctx, client)
+	if s.Step == nil {
+		return work(ctx, client)
+	}
+
+	ctx, stop := s.Loop().UntilOutdated(ctx, s.Resource, s.Loop().Step(s.Resource).Digest)
+	defer stop()
+	err = work(ctx, client)
+
+	// The save may be undone before Tilt has acted on it.
+	if errors.Is(context.Cause(ctx), loop.ErrOutdated) && err != nil {
+		s.Step.RetryAfter(0)
+	}
+	return err
+}
+
+// noteApplied tells the loop which objects some records now list, so that it notices when one is deleted.
+func (s *Session) noteApplied(ctx context.Context, client *kube.Client, records ...string) error {
+	if s.Step == nil {
+		return nil
+	}
+	objects, err := deploy.ReadInstances(ctx, client, records...)
+	if err != nil {
+		return err
+	}
+	return s.Step.SetObjects(objects)
 }
 
 // Provider returns an enabled provider.

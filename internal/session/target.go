@@ -31,7 +31,7 @@ const (
 	ToUse Purpose = iota
 	// ToStart is for `up`, which pays no heed to the current context or to another loop.
 	ToStart
-	// ToExamine is for `doctor`. It is ToUse, but takes what `up` would if nothing points at another cluster.
+	// ToExamine is for `doctor` and `check`. It is ToUse, but takes what `up` would if nothing points at another cluster.
 	ToExamine
 )
 

@@ -1,8 +1,7 @@
-// Package status says how a loop stands, and wakes the resources that are behind. It compares what each step has done
-// with what is on disk now, and asks Tilt only what Tilt alone knows: that a step is running or disabled, or that
-// something which is not ours has failed. It never prepares, so the answer does not depend on the environment of
-// whoever asks.
+// Package status says how a loop stands, and wakes the resources that are behind. A resource is ready only on a yes from
+// whoever knows: its step, compared with what is on disk now; the API server; the controller; and Tilt. It never
+// prepares, so the answer does not depend on the environment of whoever asks.
 //
-// Start at Observer.Look in status.go. view.go combines the states of the resources, which resource.go finds. waker.go
-// is the only code that makes Tilt update a resource.
+// Start at Observer.Look in status.go. view.go combines the states of the resources, and findResourceState in
+// resource.go lists the questions. waker.go is the only code that makes Tilt update a resource.
 package status

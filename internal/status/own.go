@@ -12,7 +12,7 @@ import (
 // usersResources returns the names of those resources in Tilt that the user has declared, and that run by themselves.
 func (v *view) usersResources() (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(v.tilt)) {
-		isOurs := name == loop.TiltfileResource || v.plannedResource(name) != nil
+		isOurs := name == loop.TiltfileResource || v.load.Resource(name) != nil
 		if !isOurs && !v.tilt[name].IsManual() && !v.awaitsUser(name, len(v.tilt)) {
 			names = append(names, name)
 		}

@@ -40,8 +40,8 @@ func (o *Observer) ShowCrashes(ctx context.Context) {
 			continue
 		}
 
-		status, isCurrent, err := o.AskPod(ctx, &load.Providers[i])
-		shouldBeRed := isPending && status.CrashLoop
+		status, isCurrent, err := o.Asks.Pod(ctx, &load.Providers[i])
+		shouldBeRed := isPending && status.HasFailed()
 		shouldBeGreen := isRed && status.Problem == ""
 		hasWrongColour := shouldBeRed || shouldBeGreen
 		if err == nil && isCurrent && hasWrongColour {

@@ -42,9 +42,9 @@ func TestTheLiveUpdateIsRepeatedOnlyToChangeAWrongColour(t *testing.T) {
 			w, synced := inAPod(t)
 			fixture.Check(t, os.Chtimes(synced, time.Time{}, time.Unix(1, 0)))
 			w.show(manifests, test.update, test.runtime, test.more)
-			(&Observer{Loop: w.loop, AskPod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
+			(&Observer{Loop: w.loop, Asks: Asks{Pod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
 				return test.status, true, nil
-			}}).ShowCrashes(t.Context())
+			}}}).ShowCrashes(t.Context())
 
 			info, err := os.Stat(synced)
 			fixture.Check(t, err)

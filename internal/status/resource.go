@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -29,6 +28,14 @@ func (v *view) resourceState(ctx context.Context, name string) verdict {
 	return v.verdicts[name]
 }
 
+// subject is one of the plan's resources, with what its command and Tilt say of it. provider may be nil.
+type subject struct {
+	*plan.Resource
+	provider *plan.Provider
+	step     loop.Step
+	shown    live.Resource
+}
+
 func (v *view) findResourceState(ctx context.Context, name string) verdict {
 	shown, isShown := v.tilt[name]
 	switch {
@@ -38,38 +45,51 @@ func (v *view) findResourceState(ctx context.Context, name string) verdict {
 		return failed(fmt.Sprintf("%s is disabled in Tilt; run `tilt enable %s`", name, shellquote.Join(name)))
 	case shown.UpdateStatus == live.StatusPending && shown.WaitsForDependency():
 		return v.dependencyState(ctx, shown)
-	}
-
-	resource, provider := v.plannedResource(name), v.load.ProviderOf(name)
-	if resource == nil {
+	case v.load.Resource(name) == nil:
 		return v.usersResourceState(name, shown)
 	}
-	step := v.loop.Step(name)
-	if found := v.stepState(resource, provider, step, shown); found.state != loop.Ready {
-		return found
-	}
 
-	// The step has done all that it should. What it has started must answer too.
-	if step.Probe != "" {
-		if err := supervisor.Probe(ctx, step.Probe); err != nil {
-			return inProgress("its health check does not pass: " + err.Error())
-		}
-	}
-	if resource.Image != nil && resource.Delete != nil && v.askPod != nil {
-		if found := v.podState(ctx, resource, provider, shown); found.state != loop.Ready {
+	// These are all the questions. The resource is ready only if each gets a yes, from whoever knows.
+	s := subject{v.load.Resource(name), v.load.ProviderOf(name), v.loop.Step(name), shown}
+	for _, ask := range []func(context.Context, subject) verdict{
+		v.isAwake,        // The system.
+		v.hasDoneItsWork, // Its command, against the files.
+		v.hasItsObjects,  // The API server.
+		v.answersOnHost,  // The controller.
+		v.answersInPod,   // The pod's supervisor.
+	} {
+		if found := ask(ctx, s); found.state != loop.Ready {
 			return found
 		}
 	}
 	return byTilt(name, shown)
 }
 
-// plannedResource returns one of the load's resources, or nil.
-func (v *view) plannedResource(name string) *plan.Resource {
-	i := slices.IndexFunc(v.load.Resources, func(r plan.Resource) bool { return r.Name == name })
-	if i < 0 {
-		return nil
+// isAwake asks whether a command that has not ended can go on.
+func (v *view) isAwake(_ context.Context, s subject) verdict {
+	if v.asks.Processes && !s.step.Ended && s.step.Command.IsSuspended() {
+		return failed(fmt.Sprintf("the command of %s is suspended; continue it with `kill -CONT %d`", s.Name, s.step.Command.PID))
 	}
-	return &v.load.Resources[i]
+	return ready
+}
+
+// answersOnHost asks the controller that a step runs, which the step itself does only every few seconds.
+func (v *view) answersOnHost(ctx context.Context, s subject) verdict {
+	if !v.asks.Processes {
+		return ready
+	}
+	if s.step.Manager.IsSuspended() {
+		return unanswered(fmt.Sprintf("it is suspended; continue it with `kill -CONT %d`", s.step.Manager.PID))
+	}
+	if s.step.Manager.PID != 0 && !s.step.Manager.Alive() {
+		return inProgress("its process has just ended")
+	}
+	if s.step.Probe != "" {
+		if err := supervisor.Probe(ctx, s.step.Probe); err != nil {
+			return unanswered("its health check does not pass: " + err.Error())
+		}
+	}
+	return ready
 }
 
 // awaitsLoad is the verdict of a resource that Tilt lacks, or has in another form than our last load gave it.
@@ -94,12 +114,16 @@ func (v *view) dependencyState(ctx context.Context, shown live.Resource) verdict
 	return inProgress("waiting for " + strings.Join(names, ", "))
 }
 
-// stepState compares what a resource's command has done with what there is to do.
-func (v *view) stepState(resource *plan.Resource, provider *plan.Provider, step loop.Step, shown live.Resource) verdict {
+// hasDoneItsWork compares what a resource's command has done with what there is to do.
+func (v *view) hasDoneItsWork(_ context.Context, s subject) verdict {
+	resource, provider, step, shown := s.Resource, s.provider, s.step, s.shown
 	hasDigest := step.State != "" && step.Digest == resource.Digest
 	if hasDigest && step.Crashes.KeepsCrashing() && step.Binary == compile.Installed(v.loop.Dir, provider) &&
 		!step.HasOtherController(provider) && step.State != loop.Ready && step.State != loop.Paused {
 		return failed(step.Message)
+	}
+	if resource.Name == loop.WatchResource && step.State == loop.Starting && step.Message != "" {
+		return unanswered(step.Message)
 	}
 	if step.State == loop.Starting || shown.IsBusy() {
 		if step.Ended {
@@ -172,18 +196,23 @@ func (v *view) changeOfGenerator(provider *plan.Provider) string {
 	return ""
 }
 
-// podState asks the supervisor in a provider's pod, since a live update is no step of ours.
-func (v *view) podState(ctx context.Context, resource *plan.Resource, provider *plan.Provider, shown live.Resource) verdict {
-	status, isCurrent, err := v.askPod(ctx, provider)
-	hasCrashed := status.CrashLoop || shown.Failure() != ""
+// answersInPod asks the supervisor in a provider's pod, since a live update is no step of ours.
+func (v *view) answersInPod(ctx context.Context, s subject) verdict {
+	resource, provider, shown := s.Resource, s.provider, s.shown
+	if resource.Image == nil || resource.Delete == nil || v.asks.Pod == nil {
+		return ready
+	}
+
+	status, isCurrent, err := v.asks.Pod(ctx, provider)
+	hasFailed := status.HasFailed() || shown.Failure() != ""
 	switch {
-	case err == nil && isCurrent && status.Problem != "" && hasCrashed:
+	case err == nil && isCurrent && status.Problem != "" && hasFailed:
 		v.crashed = append(v.crashed, provider.Name)
 		return failed(fmt.Sprintf("%s; `tilt logs %s` has its log", status.Problem, shellquote.Join(resource.Name)))
 	case shown.Failure() != "":
 		return byTilt(resource.Name, shown)
 	case err != nil:
-		return inProgress(err.Error())
+		return unanswered(err.Error())
 	case !isCurrent && resource.Manual:
 		return awaitsClick(resource.Name)
 	case !isCurrent:
@@ -211,7 +240,7 @@ func byTilt(name string, shown live.Resource) verdict {
 		return verdict{state: loop.Failed, message: shown.Failure(), isUnconfirmed: true}
 	case shown.UpdateStatus == live.StatusNone:
 		return awaitsClick(name)
-	case shown.RuntimeStatus == live.StatusPending:
+	case !shown.IsGreen():
 		return inProgress(name + " is not ready in Tilt yet")
 	}
 	return ready

@@ -1,12 +1,15 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/pkg/errors"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -26,6 +29,10 @@ type Report struct {
 	isInProgress bool
 	// isUnconfirmed is set if the state may only show that Tilt has not noticed a change yet.
 	isUnconfirmed bool
+	// unanswered is the message of a verdict that only waits for an answer, or "".
+	unanswered string
+	// toRestore has an object for each step whose objects are about to be applied again.
+	toRestore []manifest.Instance
 	// lacksOnlyTemplates is set if nothing is on its way but the templates' resources.
 	lacksOnlyTemplates bool
 }
@@ -44,11 +51,20 @@ var severity = []loop.State{loop.Ready, loop.Paused, loop.Starting, loop.Buildin
 // include makes a verdict count for the whole loop, and reports whether it is the worst so far.
 func (r *Report) include(v verdict) (isWorst bool) {
 	r.isInProgress, r.isUnconfirmed = r.isInProgress || v.isInProgress(), r.isUnconfirmed || v.isUnconfirmed
+	if v.isUnanswered {
+		r.unanswered = cmp.Or(r.unanswered, v.message)
+	}
 	isWorst = slices.Index(severity, v.state) > slices.Index(severity, r.State)
 	if isWorst {
 		r.State = v.state
 	}
 	return isWorst
+}
+
+// giveUp makes a loop that is on its way a failed one.
+func (r *Report) giveUp(message string) {
+	r.include(failed(message))
+	r.Message, r.isInProgress, r.isUnconfirmed = message, false, false
 }
 
 // IsSettled reports whether nothing is on its way.
@@ -65,19 +81,26 @@ func (r Report) IsGreen() bool { return r.State == loop.Ready || r.State == loop
 // Observer looks at one loop.
 type Observer struct {
 	Loop loop.Loop
-	// AskPod returns the status of the supervisor in a provider's pod, and whether that has the installed binary. If it
-	// is nil, Tilt is believed.
-	AskPod func(context.Context, *plan.Provider) (status supervisor.Status, isCurrent bool, err error)
-	// AskCluster fails unless the API server is ready. If it is nil, the watcher's last look is believed.
-	AskCluster func(context.Context) error
+	Asks Asks
 
 	tilt live.API
+}
+
+// Asks says who is asked besides the steps and Tilt. A verdict that is shown to a user needs all of them.
+type Asks struct {
+	// Cluster fails unless the API server is ready. Deleted, which goes with it, returns the objects that it has lost.
+	Cluster func(context.Context) error
+	Deleted func(context.Context, []manifest.Instance) ([]kube.Deleted, error)
+	// Pod returns the status of the supervisor in a provider's pod, and whether that has the installed binary.
+	Pod func(context.Context, *plan.Provider) (status supervisor.Status, isCurrent bool, err error)
+	// Processes is set to ask the commands and the controllers on this machine.
+	Processes bool
 }
 
 // NewObserver returns an observer that reaches the cluster and its pods through the loop's own kubeconfig.
 func NewObserver(l loop.Loop) *Observer {
 	cluster := &loopCluster{loop: l}
-	return &Observer{Loop: l, AskPod: cluster.askPod, AskCluster: cluster.askReady}
+	return &Observer{Loop: l, Asks: Asks{Cluster: cluster.askReady, Deleted: cluster.findDeleted, Pod: cluster.askPod, Processes: true}}
 }
 
 // Look returns how the loop stands now.
@@ -94,7 +117,7 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 	}
 
 	report := Report{State: loop.Ready, Kubeconfig: record.Kubeconfig, TiltURL: record.Tilt.URL(), Providers: []Provider{}}
-	v := &view{loop: o.Loop, record: record, load: o.Loop.Load(), askPod: o.AskPod, askCluster: o.AskCluster}
+	v := &view{loop: o.Loop, record: record, load: o.Loop.Load(), asks: o.Asks}
 	var err error
 	switch {
 	case record.Phase != "":
@@ -107,6 +130,7 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 	}
 	if err != nil {
 		found := inProgress(err.Error())
+		found.isUnanswered = record.Phase == ""
 		if record.Owner().IsSuspended() || record.Tilt.IsSuspended() {
 			found = failed("it is suspended, as by Ctrl-Z; continue it with `fg`, or end it with `tilt-prepare stop`")
 		}
@@ -117,12 +141,12 @@ func (o *Observer) look(ctx context.Context) (Report, []missed) {
 
 	v.fill(ctx, &report)
 	v.includeTemplates(&report)
+	report.toRestore = v.toRestore
 
 	// A command that cannot store its step looks like one that Tilt has not started.
 	if len(v.missed) > 0 {
 		if err := o.Loop.CheckRoom(); err != nil {
-			report.include(failed(err.Error()))
-			report.Message, report.isInProgress = err.Error(), false
+			report.giveUp(err.Error())
 		}
 	}
 	return report, v.missed

@@ -135,7 +135,9 @@ func (w *world) build(program, failure string) {
 	step.End(failure)
 }
 
-func (w *world) look() Report { return (&Observer{Loop: w.loop}).Look(w.t.Context()) }
+func (w *world) look() Report {
+	return (&Observer{Loop: w.loop, Asks: Asks{Processes: true}}).Look(w.t.Context())
+}
 
 func TestEachState(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -171,11 +173,12 @@ func TestEachState(t *testing.T) {
 			closed.Close()
 			w.controller.Update(func(step *loop.Step) { step.Probe = closed.URL })
 		}, loop.Starting, "health check"},
-		"a breakpoint":        {func(w *world) { w.controller.Set(loop.Paused, "stopped at main.go:3") }, loop.Paused, "main.go:3"},
-		"the code is broken":  {func(w *world) { w.build("", "undefined: x") }, loop.Stale, "undefined: x"},
-		"and is mended since": {func(w *world) { w.build("", "undefined: x"); w.save("main.go") }, loop.Building, ""},
-		"an apply fails":      {func(w *world) { w.begin(manifests).End("is immutable") }, loop.Stale, "is immutable"},
-		"broken settings":     {func(w *world) { w.reload("run: hots") }, loop.Stale, "run: hots"},
+		"Tilt does not know how it runs": {func(w *world) { w.show(controller, live.StatusOK, "unknown") }, loop.Starting, "in Tilt"},
+		"a breakpoint":                   {func(w *world) { w.controller.Set(loop.Paused, "stopped at main.go:3") }, loop.Paused, "main.go:3"},
+		"the code is broken":             {func(w *world) { w.build("", "undefined: x") }, loop.Stale, "undefined: x"},
+		"and is mended since":            {func(w *world) { w.build("", "undefined: x"); w.save("main.go") }, loop.Building, ""},
+		"an apply fails":                 {func(w *world) { w.begin(manifests).End("is immutable") }, loop.Stale, "is immutable"},
+		"broken settings":                {func(w *world) { w.reload("run: hots") }, loop.Stale, "run: hots"},
 		"the user's Starlark fails": {func(w *world) {
 			w.show(loop.TiltfileResource, live.StatusError, "", `{"buildHistory": [{"error": "undefined: foo"}]}`)
 		}, loop.Stale, "undefined: foo"},
@@ -236,11 +239,12 @@ func TestAPodIsReadyOnlyWithTheInstalledBinary(t *testing.T) {
 		{supervisor.Status{Problem: "it is starting"}, true, loop.Starting},
 		{supervisor.Status{Paused: "stopped at main.go:3"}, true, loop.Paused},
 		{supervisor.Status{Problem: "it has ended", CrashLoop: true}, true, loop.Failed},
+		{supervisor.Status{Problem: "it hangs", IsLasting: true}, true, loop.Failed},
 		{supervisor.Status{Problem: "it has ended", CrashLoop: true}, false, loop.Starting},
 	} {
-		observer := &Observer{Loop: w.loop, AskPod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
+		observer := &Observer{Loop: w.loop, Asks: Asks{Pod: func(context.Context, *plan.Provider) (supervisor.Status, bool, error) {
 			return test.status, test.isCurrent, nil
-		}}
+		}}}
 		fixture.Equal(t, observer.Look(t.Context()).State, test.want)
 	}
 }
@@ -276,11 +280,7 @@ func TestAWaitOutlastsARedThatTiltIsAboutToMend(t *testing.T) {
 
 func TestASuspendedLoopIsNotWaitedFor(t *testing.T) {
 	w := newWorld(t)
-	tilt := exec.Command("sh", "-c", "kill -STOP $$")
-	fixture.Check(t, tilt.Start())
-	t.Cleanup(func() { _, _ = tilt.Process.Kill(), tilt.Wait() })
-	suspended := loop.ProcessOf(tilt.Process.Pid)
-	fixture.Eventually(t, "it is suspended", suspended.IsSuspended)
+	suspended := suspendedProcess(t)
 	fixture.Check(t, w.loop.Update(t.Context(), func(record *loop.Record) error {
 		record.Tilt = loop.Tilt{Process: suspended, APIConfig: os.DevNull}
 		return nil
@@ -362,4 +362,37 @@ func TestAFullStateDiskIsNamed(t *testing.T) {
 	fixture.Equal(t, report.IsSettled(), true)
 	fixture.Contains(t, report.Message, "no space left on device")
 	fixture.Equal(t, w.look().State, loop.Building)
+}
+
+func TestASuspendedCommandOrControllerIsNotReady(t *testing.T) {
+	suspended := suspendedProcess(t)
+	for want, change := range map[loop.State]func(*loop.Step){
+		loop.Failed:   func(step *loop.Step) { step.Command = suspended },
+		loop.Starting: func(step *loop.Step) { step.Manager = suspended },
+	} {
+		w := newWorld(t)
+		w.controller.Update(change)
+		report := w.look()
+		fixture.Equal(t, report.State, want)
+		fixture.Contains(t, report.Providers[0].Message, fmt.Sprint("kill -CONT ", suspended.PID))
+	}
+}
+
+func TestAProviderWithNoProcessSaysSo(t *testing.T) {
+	w := newWorld(t)
+	fixture.Equal(t, w.look().Providers[0].Message, "")
+
+	fixture.Check(t, w.loop.Join(t.Context(), w.loop.Record().Tilt, plan.EmbeddedContext, ""))
+	w.load.Resources = w.load.Resources[1:2]
+	w.reload("")
+	fixture.Contains(t, w.look().Providers[0].Message, "no process of it runs", "embedded cluster runs no pods")
+}
+
+func suspendedProcess(t *testing.T) loop.Process {
+	cmd := exec.Command("sh", "-c", "kill -STOP $$")
+	fixture.Check(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	suspended := loop.ProcessOf(cmd.Process.Pid)
+	fixture.Eventually(t, "it is suspended", suspended.IsSuspended)
+	return suspended
 }

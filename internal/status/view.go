@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
-	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
@@ -17,11 +18,17 @@ type verdict struct {
 	message string
 	// isUnconfirmed is set for a failure that only Tilt knows of. Its cause may have been fixed a moment ago.
 	isUnconfirmed bool
+	// isUnanswered is set if nothing is at work, and it only waits for something to answer or to go.
+	isUnanswered bool
 }
 
 var ready = verdict{state: loop.Ready}
 
 func inProgress(message string) verdict { return verdict{state: loop.Starting, message: message} }
+
+func unanswered(message string) verdict {
+	return verdict{state: loop.Starting, message: message, isUnanswered: true}
+}
 
 func failed(message string) verdict { return verdict{state: loop.Failed, message: message} }
 
@@ -38,16 +45,18 @@ type missed struct{ resource, reason string }
 
 // view is one look at a running loop.
 type view struct {
-	loop       loop.Loop
-	record     loop.Record
-	load       loop.Load
-	tilt       map[string]live.Resource
-	askPod     func(context.Context, *plan.Provider) (supervisor.Status, bool, error)
-	askCluster func(context.Context) error
+	loop   loop.Loop
+	record loop.Record
+	load   loop.Load
+	tilt   map[string]live.Resource
+	asks   Asks
 
 	// verdicts holds the verdicts so far, by resource.
 	verdicts map[string]verdict
 	missed   []missed
+	// deleted are the applied objects that are gone or going, and toRestore has one for each step that lacks some.
+	deleted   []kube.Deleted
+	toRestore []manifest.Instance
 	// crashed names the providers whose pod has no controller running, which Tilt takes some seconds to learn.
 	crashed []string
 }
@@ -55,13 +64,14 @@ type view struct {
 // fill finds the state of the providers, and all else that the loop runs.
 func (v *view) fill(ctx context.Context, report *Report) {
 	v.verdicts = map[string]verdict{}
+	cluster := v.askCluster(ctx)
 	own := make([]verdict, len(v.load.Providers))
 	for i := range own {
 		own[i] = v.providerState(ctx, &v.load.Providers[i])
 	}
 
 	// The Tiltfile comes after the builds, since a generator that has just ended may have rewritten manifests.
-	tiltfile, cluster := v.tiltfileState(), ready
+	tiltfile := v.tiltfileState()
 	others := []verdict{tiltfile}
 	if tiltfile.state == loop.Failed && len(v.load.Resources) > 0 {
 		others[0].state = loop.Stale // Tilt keeps the resources of the last load that worked.
@@ -73,15 +83,12 @@ func (v *view) fill(ctx context.Context, report *Report) {
 			continue
 		}
 		found := v.resourceState(ctx, resource.Name).about(resource.Name)
-		if isWatch {
+		if isWatch && found.state != loop.Ready {
 			cluster = found
 		}
 		others = append(others, overruled(found, tiltfile))
 	}
-	if cluster.state == loop.Ready && !slices.ContainsFunc(own, verdict.isInProgress) {
-		cluster = v.clusterState(ctx)
-		others = append(others, cluster)
-	}
+	others = append(others, overruled(cluster, tiltfile))
 
 	// A resource of the user's may itself wait for the loop.
 	if names := v.usersResources(); len(names) > 0 && !v.record.Tilt.HasStartedThisProcess() {
@@ -108,6 +115,9 @@ func (v *view) fill(ctx context.Context, report *Report) {
 		}
 		if found.state == loop.Ready && cluster.state != loop.Ready {
 			found = cluster
+		}
+		if found.state == loop.Ready {
+			found.message = v.whyNoProcessRuns(provider)
 		}
 		report.include(found)
 		report.Providers = append(report.Providers, Provider{provider.Name, found.state, found.message, provider.Debug.Port})
@@ -142,7 +152,7 @@ func (v *view) tiltfileState() verdict {
 	case !isOutdated && v.load.Error != "":
 		return failed(v.load.Error)
 	case shown.Failure() != "":
-		return verdict{loop.Failed, shown.Failure(), true}.about(name)
+		return verdict{state: loop.Failed, message: shown.Failure(), isUnconfirmed: true}.about(name)
 	case isOutdated:
 		return inProgress("the settings or the manifests have changed")
 	}
@@ -157,11 +167,29 @@ func (v *view) providerState(ctx context.Context, provider *plan.Provider) verdi
 		if part == parts.Build && found.isInProgress() {
 			found.state = loop.Building
 		}
+
+		// The old process serves while the code is broken, and needs its objects.
+		if part == parts.Build && found.state == loop.Failed && parts.Apply != nil && len(v.deleted) > 0 {
+			v.resourceState(ctx, parts.Apply.Name)
+		}
 		if found.state != loop.Ready {
 			return found
 		}
 	}
 	return ready
+}
+
+// whyNoProcessRuns returns the message of a provider whose objects are all that the loop has of it, and otherwise "".
+func (v *view) whyNoProcessRuns(provider *plan.Provider) string {
+	parts := loop.PartsOf(v.load.Resources, provider.Name)
+	isUsersToRun := parts.Build != nil && parts.Build.Image != nil
+	switch {
+	case parts.Run != nil, provider.HasWorkloads, isUsersToRun:
+		return ""
+	case v.record.Context == plan.EmbeddedContext:
+		return "no process of it runs: it has no controller on this machine, and the embedded cluster runs no pods"
+	}
+	return "no process of it runs: its manifests have no workload"
 }
 
 // serves reports whether a process of a provider runs and is ready, however old it is.
@@ -170,7 +198,7 @@ func (v *view) serves(provider *plan.Provider) bool {
 	if parts.Run != nil {
 		step := v.loop.Step(parts.Run.Name)
 		isServing := step.State == loop.Ready || step.State == loop.Paused || step.State == loop.Stale
-		return !step.Ended && isServing
+		return !step.Ended && isServing && !step.Command.IsSuspended()
 	}
 	return parts.Apply != nil && v.tilt[parts.Apply.Name].RuntimeStatus == live.StatusOK && !slices.Contains(v.crashed, provider.Name)
 }

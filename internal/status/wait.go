@@ -26,13 +26,27 @@ var noticeTime = 3 * time.Second
 // context ends, it returns the last report and the context's cause. It also does the Waker's work, so that a script waits
 // neither for the watcher's next round nor for a watcher that is disabled.
 func (o *Observer) Wait(ctx context.Context, log io.Writer, done func(Report) bool) (Report, error) {
-	waker := &Waker{Observer: o}
+	// Asking the cluster and the processes takes longer than reading the steps, so it is done only now and then, and
+	// before any report is returned.
+	quick, thorough := &Waker{Observer: &Observer{Loop: o.Loop}}, &Waker{Observer: o}
+	var askedAt time.Time
+	var limits waitLimits
+
 	last := Report{State: loop.Starting, Providers: []Provider{}}
 	var unconfirmedSince time.Time
 	said, saidAt := map[string]string{}, time.Now()
 	for {
 		looked := time.Now()
-		report := waker.catchUp(ctx)
+		var report Report
+		isThorough := looked.Sub(askedAt) > sayEvery
+		if !isThorough {
+			report = quick.catchUp(ctx)
+			isThorough = done(report)
+		}
+		if isThorough {
+			report, askedAt = thorough.catchUp(ctx), looked
+			limits.apply(&report)
+		}
 		if ctx.Err() != nil {
 			return last, context.Cause(ctx)
 		}
@@ -48,7 +62,7 @@ func (o *Observer) Wait(ctx context.Context, log io.Writer, done func(Report) bo
 			unconfirmedSince = cmp.Or(unconfirmedSince, looked)
 		}
 
-		if time.Since(saidAt) > sayEvery {
+		if isThorough && time.Since(saidAt) > sayEvery {
 			sayChanges(log, report, said)
 			saidAt = time.Now()
 		}

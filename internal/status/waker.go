@@ -12,7 +12,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 )
 
-// catchUpEvery is how often the watcher compares the files with what Tilt has acted on, which means reading them.
+// catchUpEvery is how often the watcher compares the files with what Tilt has acted on, which means reading them, and
+// the applied objects with the cluster's.
 const catchUpEvery = 10 * time.Second
 
 // Waker compares what should be with what is, and has Tilt update the resources that are behind. Nothing else writes a
@@ -26,14 +27,22 @@ type Waker struct {
 
 // RunWaker wakes a loop's resources until the context ends. It is part of `watch`.
 func RunWaker(ctx context.Context, l loop.Loop) error {
-	// Asking a pod starts a process in it, so the comparison of the files takes Tilt's word for pods.
-	ofFiles, ofPods := &Waker{Observer: &Observer{Loop: l}}, NewObserver(l)
+	// Asking a pod starts a process in it, and no answer of a process would be a reason to wake a resource.
+	ofPods := NewObserver(l)
+	waker := &Waker{Observer: &Observer{Loop: l, Asks: Asks{Cluster: ofPods.Asks.Cluster, Deleted: ofPods.Asks.Deleted}}}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return followSteps(ctx, l) })
 	group.Go(func() error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			ofFiles.catchUp(ctx)
+			waker.catchUp(ctx)
+			if len(waker.missedSince) > 0 {
+				select {
+				case <-ctx.Done():
+				case <-time.After(noticeTime):
+					waker.catchUp(ctx)
+				}
+			}
 			ofPods.ShowCrashes(ctx)
 		}, catchUpEvery)
 		return nil
@@ -85,8 +94,8 @@ func WakeDue(l loop.Loop) (nextRetry time.Time) {
 	return nextRetry
 }
 
-// catchUp is WakeDue, and also wakes the resources whose files have changed some time ago without Tilt acting on it. It
-// returns how the loop stands. Tilt's watcher loses a folder that is replaced.
+// catchUp is WakeDue, and also wakes the resources whose files have changed some time ago without Tilt acting on it, or
+// whose objects were deleted. It returns how the loop stands. Tilt's watcher loses a folder that is replaced.
 // See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/watch/watcher_naive.go#L144
 func (w *Waker) catchUp(ctx context.Context) Report {
 	l := w.Observer.Loop

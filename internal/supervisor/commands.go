@@ -21,7 +21,12 @@ type Status struct {
 	Paused string `json:"paused,omitempty"`
 	// CrashLoop is set while that binary keeps ending.
 	CrashLoop bool `json:"crash_loop,omitempty"`
+	// IsLasting is set if the controller runs, and its problem is a LastingError.
+	IsLasting bool `json:"lasting,omitempty"`
 }
+
+// HasFailed reports whether waiting is unlikely to end the problem.
+func (s Status) HasFailed() bool { return s.CrashLoop || s.IsLasting }
 
 // request is what a command asks of the supervisor. Without Start, it asks for the status.
 type request struct {

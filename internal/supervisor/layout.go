@@ -1,6 +1,10 @@
 package supervisor
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Where things are in the image. All else in it may be read-only.
 const (
@@ -37,16 +41,28 @@ func LoadCommand(id string) []string { return []string{"/" + ProgramFile, "load"
 // Entrypoint is the image's own command, which starts the controller at once.
 var Entrypoint = []string{"/" + ProgramFile, "serve", "--"}
 
-// PodCommand returns the command of a container that this tool applies. The controller's arguments follow it.
-func PodCommand(readyURL string, debug, resume bool) []string {
+// PodOptions say how the supervisor runs the controller in a pod.
+type PodOptions struct {
+	ReadyURL     string
+	WebhookPort  int
+	WebhookPaths []string
+	// Debug runs it under Delve, and Continue lets it start before a debugger has attached.
+	Debug, Continue bool
+}
+
+// Command returns the command of a container that this tool applies. The controller's arguments follow it.
+func (o PodOptions) Command() []string {
 	flags := []string{"--wait-for-tilt"}
-	if readyURL != "" {
-		flags = append(flags, "--ready-url="+readyURL)
+	if o.ReadyURL != "" {
+		flags = append(flags, "--ready-url="+o.ReadyURL)
 	}
-	if debug {
+	if len(o.WebhookPaths) > 0 {
+		flags = append(flags, fmt.Sprint("--webhook-port=", o.WebhookPort), "--webhook-paths="+strings.Join(o.WebhookPaths, " "))
+	}
+	if o.Debug {
 		flags = append(flags, "--debug")
 	}
-	if debug && !resume {
+	if o.Debug && !o.Continue {
 		flags = append(flags, "--wait-for-debugger")
 	}
 	return slices.Insert(slices.Clone(Entrypoint), len(Entrypoint)-1, flags...)

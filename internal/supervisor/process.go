@@ -34,8 +34,17 @@ type Config struct {
 	ReadyURLs []string
 	// Check, if it is set, decides instead whether the controller with a process ID is ready.
 	Check func(ctx context.Context, pid int) error
+	// Webhooks are asked for once the controller is ready.
+	Webhooks Webhooks
 	// Delve is set to run under the debugger.
 	Delve *Delve
+}
+
+// Webhooks are the paths that a controller must serve over HTTPS.
+type Webhooks struct {
+	Paths []string
+	// Port returns their port, which may show only once the controller runs.
+	Port func() int
 }
 
 // Process is a running controller.
@@ -60,10 +69,11 @@ type Process struct {
 	ownRuns      atomic.Int32
 	pauseChanged chan struct{}
 
-	// mu also guards started and config.Check, which a reload changes.
+	// mu also guards started and config, which a reload changes.
 	mu       sync.Mutex
 	debugger *debugger
 	target   target
+	health   health
 	// runsSince is when the controller was last let go, and hasSettled is set once its start is taken to be over.
 	runsSince  time.Time
 	hasSettled bool
@@ -143,12 +153,13 @@ func (p *Process) Tail() string { return p.tail.String() }
 
 // Signal sends a signal to the controller, not to Delve.
 func (p *Process) Signal(signal syscall.Signal) {
-	if pid := p.pid(); pid != 0 {
+	if pid := p.PID(); pid != 0 {
 		_ = syscall.Kill(pid, signal) // It may have ended.
 	}
 }
 
-func (p *Process) pid() int {
+// PID returns the controller's process ID, and not Delve's. It is 0 while none runs.
+func (p *Process) PID() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
@@ -164,7 +175,7 @@ func (p *Process) pid() int {
 
 // Stop ends the controller, Delve and all that they started: by the given signal if it can, else by force.
 func (p *Process) Stop(signal syscall.Signal) {
-	target := p.pid()
+	target := p.PID()
 	if target != 0 && p.Paused() == "" {
 		p.Signal(signal)
 		waitFor(p.ended, stopGrace)

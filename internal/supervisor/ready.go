@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// LastingError is an error of Config.Check that waiting will not end.
+// LastingError is an error of a running controller that waiting is unlikely to end.
 type LastingError struct{ Err error }
 
 func (e LastingError) Error() string { return e.Err.Error() }
@@ -28,7 +28,7 @@ func (p *Process) WaitReady(ctx context.Context) error {
 			return errors.Join(fmt.Errorf("the controller did not become ready: %w", ctx.Err()), notReady)
 		case <-time.After(pollInterval):
 		}
-		if p.pid() == 0 {
+		if p.PID() == 0 {
 			continue
 		}
 		notReady = p.check(ctx)
@@ -43,29 +43,18 @@ func (p *Process) WaitReady(ctx context.Context) error {
 	}
 }
 
-// Health asks a controller that has been ready whether it still is. If a debugger holds it, paused says where.
-func (p *Process) Health(ctx context.Context) (paused string, err error) {
-	if p.Paused() == "" {
-		err = p.check(ctx)
-	}
-
-	// A breakpoint may have hit during the check.
-	paused = p.Paused()
-	if paused != "" {
-		return paused, nil
-	}
-	return "", err
-}
-
 func (p *Process) check(ctx context.Context) error {
 	p.mu.Lock()
 	check := p.config.Check
 	p.mu.Unlock()
+	if pid := p.PID(); isSuspended(pid) {
+		return fmt.Errorf("it is suspended; continue it with `kill -CONT %d`", pid)
+	}
 	if len(p.config.ReadyURLs) == 0 && check == nil && !p.settles() {
 		return errors.New("it has only just started")
 	}
 	if check != nil {
-		return check(ctx, p.pid())
+		return check(ctx, p.PID())
 	}
 	for _, address := range p.config.ReadyURLs {
 		if err := Probe(ctx, address); err != nil {
@@ -88,13 +77,13 @@ func Probe(ctx context.Context, address string) error {
 		return connection.Close()
 	}
 
-	// Like the kubelet's probes, this asks whether the server is up, not who it is.
-	unverified := &tls.Config{InsecureSkipVerify: true}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}
-	response, err := (&http.Transport{TLSClientConfig: unverified, DisableKeepAlives: true}).RoundTrip(request)
+	transport := newTransport()
+	transport.DisableKeepAlives = true
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}
@@ -103,4 +92,9 @@ func Probe(ctx context.Context, address string) error {
 		return fmt.Errorf("%s answers %s", address, response.Status)
 	}
 	return nil
+}
+
+// newTransport returns a transport that, like the kubelet's probes, asks whether a server is up and not who it is.
+func newTransport() *http.Transport {
+	return &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 }

@@ -17,7 +17,7 @@ func (p *Process) HasDebugger() bool { return p.relay != nil && len(p.relay.atta
 func (p *Process) Reload(config Config, between func()) bool {
 	p.switching.Lock()
 	defer p.switching.Unlock()
-	if p.pid() == 0 || !p.HasDebugger() || config.Delve == nil || *config.Delve != *p.config.Delve ||
+	if p.PID() == 0 || !p.HasDebugger() || config.Delve == nil || *config.Delve != *p.config.Delve ||
 		config.Binary != p.config.Binary {
 		return false
 	}
@@ -27,7 +27,7 @@ func (p *Process) Reload(config Config, between func()) bool {
 	}
 
 	p.mu.Lock()
-	p.config.Args, p.config.Check = config.Args, config.Check
+	p.config.Args, p.config.Check, p.config.Webhooks = config.Args, config.Check, config.Webhooks
 	p.mu.Unlock()
 	return p.restartTarget(between) == nil
 }
@@ -49,7 +49,7 @@ func (p *Process) adoptNewTarget() {
 	p.switching.Lock()
 	defer p.switching.Unlock()
 	pid, err := p.debugger.targetID()
-	if old := p.pid(); err == nil && old != 0 && old != pid {
+	if old := p.PID(); err == nil && old != 0 && old != pid {
 		p.leaveTarget(old, pid)
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -59,7 +59,7 @@ func (p *Process) adoptNewTarget() {
 
 // restartTarget has Delve start the controller anew, and keeps the clients. The caller holds switching.
 func (p *Process) restartTarget(between func()) error {
-	old := p.pid()
+	old := p.PID()
 	if old == 0 {
 		return p.Cause()
 	}
@@ -100,7 +100,7 @@ func (p *Process) restartTarget(between func()) error {
 	p.setTarget(started)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.started, p.runsSince, p.hasSettled = time.Now(), time.Now(), false
+	p.started, p.runsSince, p.hasSettled, p.health = time.Now(), time.Now(), false, health{}
 	fmt.Fprintln(p.config.Log, "The debugger stays attached, with its breakpoints.")
 	return nil
 }

@@ -52,6 +52,8 @@ type server struct {
 func (c container) serve(args []string) error {
 	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
 	readyURL := flags.String("ready-url", "", "URL that answers once the controller is ready")
+	webhookPort := flags.Int("webhook-port", 0, "port of the controller's webhooks")
+	webhookPaths := flags.String("webhook-paths", "", "paths that it must serve there, with spaces between them")
 	debug := flags.Bool("debug", false, "run under Delve")
 	waitForDebugger := flags.Bool("wait-for-debugger", false, "hold the controller until a client continues it")
 	waitForTilt := flags.Bool("wait-for-tilt", false, "give Tilt time to replace the image's binary")
@@ -66,6 +68,7 @@ func (c container) serve(args []string) error {
 		starts:    make(chan startRequest),
 	}
 	s.config.ReadyURLs = strings.Fields(*readyURL)
+	s.config.Webhooks = Webhooks{Paths: strings.Fields(*webhookPaths), Port: func() int { return *webhookPort }}
 	if *debug {
 		s.config.Delve = &Delve{Path: c.root + "/" + DelveFile, Port: DebugPort, Continue: !*waitForDebugger, AnyUser: true}
 	}
@@ -139,7 +142,7 @@ func (s *server) currentStatus() Status {
 	paused, err := process.Health(context.Background())
 	status.Paused = paused
 	if err != nil {
-		status.Problem = err.Error()
+		status.Problem, status.IsLasting = err.Error(), errors.As(err, new(LastingError))
 	}
 	return status
 }
@@ -300,7 +303,11 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 		_ = os.Remove(r.Path) // There may be none.
 	}
 	if id == s.status.Binary && runsWell {
-		r.replies <- reply{Message: "That binary is running already."}
+		answer := reply{Message: "That binary is running already."}
+		if status := s.currentStatus(); r.Wait && status.IsLasting {
+			answer = reply{Message: status.Problem, Failed: true}
+		}
+		r.replies <- answer
 		return false
 	}
 

@@ -19,7 +19,7 @@ const (
 // settles reports whether a controller that cannot be asked has got through its start: it has run for a moment, and
 // now waits for something. Time alone does not tell, since on a busy machine it may not have reached its first line.
 func (p *Process) settles() bool {
-	pid := p.pid()
+	pid := p.PID()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -38,11 +38,18 @@ func isAtRest(pid int) bool {
 	// Each thread is read twice, since work that passes from one to another can slip through a single round.
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
 	for _, thread := range append(threads, threads...) {
-		// The state follows the program's name, which is in parentheses.
-		stat, _ := os.ReadFile(thread)
-		if !bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" S")) {
+		if !hasState(thread, "S") {
 			return false
 		}
 	}
 	return len(threads) > 0
+}
+
+// isSuspended reports whether a signal has stopped a process. Only Linux tells. A debugger's stop is another state.
+func isSuspended(pid int) bool { return hasState(fmt.Sprintf("/proc/%d/stat", pid), "T") }
+
+// hasState reports whether a stat file of Linux gives a state. That follows the program's name, which is in parentheses.
+func hasState(statFile, state string) bool {
+	stat, _ := os.ReadFile(statFile) // What has ended has no state.
+	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" "+state))
 }

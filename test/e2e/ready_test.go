@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -57,4 +58,69 @@ func TestAPlainTiltIsFoundBehindAWrapper(t *testing.T) {
 	p.StartCluster()
 	p.Up().AwaitGreen()
 	fixture.Equal(t, p.Status("--wait").State, "ready")
+}
+
+// tinyWebhook registers a path of tiny's for Widgets, and ships one of those.
+var tinyWebhook = fixture.CRD("Widget", "example.com", "v1") + `---
+apiVersion: v1
+kind: Service
+metadata: {name: hook, namespace: other-a-system}
+spec: {selector: {app: other-a}, ports: [{port: 443, targetPort: 9443}]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: tiny}
+webhooks:
+- name: tiny.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {service: {name: hook, namespace: other-a-system, path: /convert}}
+  rules: [{apiGroups: [example.com], apiVersions: [v1], operations: [UPDATE], resources: [gadgets]}]
+---
+{apiVersion: example.com/v1, kind: Widget, metadata: {name: shipped, namespace: default}}
+`
+
+func TestWhatIsDeletedComesBackAndNoWaitOutlastsItsCause(t *testing.T) {
+	const more = "config/default/more.yaml"
+	p := tinyClone(t, "repo")
+	p.Write(more, tinyWebhook)
+	tilt := p.Detach()
+
+	t.Log("After `make undeploy`, the watcher applies all again by itself, and the controller gets a new token")
+	before := processesOf(p)["manager"].Pid
+	p.Run("kubectl", "delete", "--kustomize=config/default", "--wait=false", "--ignore-not-found")
+	fixture.Equal(t, p.Status().State, "starting")
+	p.AwaitState("ready", "")
+	fixture.Equal(t, p.Exists("widget shipped"), true)
+	fixture.Equal(t, processesOf(p)["manager"].Pid != before, true)
+
+	t.Log("So it does with an object that only the controller's start applies, and with clusterctl's CRD")
+	for _, what := range []string{"widget shipped", "crd providers.clusterctl.cluster.x-k8s.io"} {
+		p.Run(append([]string{"kubectl", "delete"}, strings.Fields(what)...)...)
+		p.Settles("ready")
+		fixture.Equal(t, p.Exists(what), true)
+	}
+
+	t.Log("A mistyped path has failed, and a request that meets it is not retried for long")
+	p.Replace(more, "path: /convert", "path: /mistyped")
+	p.Settles("failed", "404 for /mistyped")
+	fixture.Eventually(t, "Tilt is not green", func() bool { return !tilt.IsGreen() })
+	p.Replace(more, "[UPDATE], resources: [gadgets]", "[CREATE], resources: [widgets]")
+	p.Write("templates/cluster-template-small.yaml", "{apiVersion: example.com/v1, kind: Widget, metadata: {name: small}}")
+	p.Settles("failed", "404 for /mistyped")
+	fixture.Lacks(t, p.Fails("tilt-prepare template apply small", "does not serve that webhook's path"), "gave up after")
+
+	t.Log("A save ends the wait for a kind that will never be served")
+	p.Write(more, "{apiVersion: example.com/v1, kind: Misspelt, metadata: {name: a}}")
+	p.AwaitState("starting", "does not serve Misspelt")
+	p.Write(more, "")
+	p.Settles("ready")
+	fixture.Contains(t, tilt.Logs(tinyManifests), "a save has ended the wait")
+
+	t.Log("A controller that hangs has failed, until it answers again")
+	hung := processesOf(p)["manager"]
+	fixture.Check(t, hung.Suspend())
+	p.Settles("failed", "has not answered for 30s")
+	fixture.Check(t, hung.Resume())
+	p.AwaitState("ready", "")
 }

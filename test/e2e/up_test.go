@@ -127,6 +127,11 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 	tilt.Expect("Deleted Cluster default/quick", func() { tilt.Press("in-memory:delete", nil) })
 	fixture.Eventually(t, "the cluster has gone", func() bool { return p.Get("clusters,machines,devmachines", "{.items}") == "[]" })
 
+	t.Log("A script gets a Cluster that is provisioned")
+	p.Run("tilt-prepare", "template", "apply", "in-memory", "--cluster-name=early", "--wait=provisioned")
+	fixture.Contains(t, p.Get("machines", "{.items[*].spec.providerID}"), "in-memory://")
+	p.Run("tilt-prepare", "template", "delete", "in-memory")
+
 	t.Log("A script gets a Cluster that is available")
 	var created struct{ Cluster struct{ Name string } }
 	output := p.Exits(0, "tilt-prepare", "template", "apply", "in-memory", "--wait", "--output=json")

@@ -53,3 +53,43 @@ func TestAScriptWaitsForItsSave(t *testing.T) {
 	tilt.Expect("ended:", func() { p.Run("tilt-prepare", "stop") })
 	fixture.Equal(t, p.Status().State, "stopped")
 }
+
+func TestAPodIsReadyOnlyWithItsObjectsAndItsWebhookPaths(t *testing.T) {
+	p := tinyProject(t, "podman")
+	tilt := p.Up()
+	p.AwaitState("ready", "")
+
+	t.Log("A deleted workload is applied again, and a pod whose account was deleted is replaced")
+	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: own, namespace: other-a-system}}\n"
+	p.Write("other-a/config/default/more.yaml", account)
+	p.Replace(managerFile, "      containers:", "      serviceAccountName: own\n      containers:")
+	p.Settles("ready")
+	for _, what := range []string{"deployment/other-a", "serviceaccount/own"} {
+		pod := podName(p)
+		p.Run("kubectl", "delete", what, namespace)
+		p.Settles("ready")
+		fixture.Lacks(t, podName(p), pod)
+	}
+
+	t.Log("A path that the controller does not serve is red")
+	p.Write(moreFile, `package main
+import ("net"; "net/http/httptest"; "net/http")
+func init() {
+	server := httptest.NewUnstartedServer(http.DefaultServeMux)
+	server.Listener, _ = net.Listen("tcp", ":9443")
+	server.StartTLS()
+}`)
+	p.Settles("ready")
+	p.Write("other-a/config/default/more.yaml", account+`---
+{apiVersion: v1, kind: Service, metadata: {name: hook, namespace: other-a-system}, spec: {selector: {app: other-a}, ports: [{port: 443, targetPort: 9443}]}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: tiny}
+webhooks: [{name: tiny.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {name: hook, namespace: other-a-system, path: /mistyped}}}]
+`)
+	p.Settles("failed", "404 for /mistyped")
+	tilt.AwaitRed(controller)
+	p.Replace("other-a/config/default/more.yaml", "/mistyped", "/word")
+	p.Settles("ready")
+}

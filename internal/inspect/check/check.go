@@ -35,6 +35,8 @@ type Checker struct {
 	Audit  *files.LogReader
 	// Launched returns when a provider's controller last started. What it was denied before may be fixed in its code.
 	Launched func(provider string) time.Time
+	// Applied returns a provider's objects in the cluster. It may be nil.
+	Applied func(provider string) []manifest.Instance
 	// DenialsFile is where Follow stores the denials for later checkers, since the audit log keeps only its last lines.
 	DenialsFile string
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
@@ -243,4 +244,18 @@ func TestADenialOutlastsTheAuditLog(t *testing.T) {
 	fixture.Contains(t, later.look(), "infrastructure-a may not get things.x.io")
 	isAllowed.Store(true)
 	fixture.Equal(t, later.look(), "")
+}
+
+func TestADenialForWantOfADeletedRoleDoesNotAdviseARule(t *testing.T) {
+	s := newScene(t)
+	s.review(new(atomic.Bool))
+	s.Applied = func(string) []manifest.Instance {
+		role := manifest.Ref{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole", Name: "a"}
+		return []manifest.Instance{{Ref: role, UID: "gone"}}
+	}
+	s.request(time.Minute, "a", "get", thing, 403)
+
+	said := s.look()
+	fixture.Contains(t, said, "ClusterRole a was deleted")
+	fixture.Lacks(t, said, "kubebuilder")
 }

@@ -101,13 +101,23 @@ func (c *Checker) findDenials(ctx context.Context) (findings []Finding, doubt st
 		default:
 			findings = append(findings, Finding{
 				Check: "denied", Providers: []string{provider}, id: fmt.Sprint(key),
-				Finding: finding.Finding{
-					Message: message + ", and has tried to",
-					Cure:    fmt.Sprintf("add `%s` and generate the manifests", key.Marker()),
-				},
+				Finding: finding.Finding{Message: message + ", and has tried to", Cure: c.fixForDenial(ctx, provider, key)},
 			})
 		}
 	}
 	slices.SortFunc(findings, func(a, b Finding) int { return strings.Compare(a.id, b.id) })
 	return findings, doubt, nil
+}
+
+// fixForDenial returns how to grant an access. The manifests may grant it already, by an object that was deleted.
+func (c *Checker) fixForDenial(ctx context.Context, provider string, denied kube.Access) string {
+	if c.Applied != nil {
+		ctx, cancel := context.WithTimeout(ctx, kube.QuickTimeout)
+		defer cancel()
+		deleted, _ := c.Client.FindDeleted(ctx, c.Applied(provider)) // Without an answer, the usual fix is the likeliest.
+		if len(deleted) > 0 {
+			return fmt.Sprintf("%s; `tilt-prepare status --wait` returns once the loop has applied it again", deleted[0])
+		}
+	}
+	return fmt.Sprintf("add `%s` and generate the manifests", denied.Marker())
 }

@@ -25,6 +25,7 @@ type PodOptions struct {
 	Image     string
 	ExtraArgs []string
 	Debug     plan.Debug
+	Webhooks  Webhooks
 	// ConfigDigest goes into the pod, so that a changed Secret or ConfigMap restarts it.
 	ConfigDigest string
 }
@@ -54,7 +55,10 @@ func (c Container) PatchForPod(options PodOptions) (warnings []*finding.Finding)
 
 func (c Container) useSupervisor(options PodOptions) {
 	debugging := options.Debug.Port != 0
-	c.Command = supervisor.PodCommand(cmp.Or(c.ReadyURL(), c.readySocket()), debugging, options.Debug.Continue)
+	c.Command = supervisor.PodOptions{
+		ReadyURL: cmp.Or(c.ReadyURL(), c.readySocket()), WebhookPort: options.Webhooks.Port, WebhookPaths: options.Webhooks.Paths,
+		Debug: debugging, Continue: options.Debug.Continue,
+	}.Command()
 	c.Image, c.ImagePullPolicy = options.Image, corev1.PullIfNotPresent
 	c.LivenessProbe, c.StartupProbe = nil, nil
 	if options.Debug.ProfilerPort != 0 {

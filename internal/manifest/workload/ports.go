@@ -52,3 +52,8 @@ func (c Container) Metrics() (port int, scheme string) {
 	}
 	return port, "http"
 }
+
+// HasHealthCheck reports whether a controller that has been patched can be asked if it is ready.
+func (c Container) HasHealthCheck() bool {
+	return c.ReadyURL() != "" || slices.ContainsFunc(c.Command, func(arg string) bool { return strings.HasPrefix(arg, "--ready-url=") })
+}

@@ -2,6 +2,9 @@ package workload
 
 import (
 	"cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,3 +93,65 @@ func convertsByWebhook(o *manifest.Object) bool {
 	versions, _ := spec["versions"].([]any)
 	return len(versions) > 1 && o.Text("spec", "conversion", "strategy") == "Webhook"
 }
+
+// Webhooks are those that a controller serves.
+type Webhooks struct {
+	// Services and Port are those of WebhookServices, and Paths those of RequiredPaths.
+	Services []string
+	Port     int
+	Paths    []string
+}
+
+// RequiredPaths returns the paths that the objects register behind some Services, and that the controller must serve.
+//
+// Providers register the webhooks of a feature that is gated off, and do not serve them. Nothing says which webhook
+// belongs to which gate. So a controller with feature gates need serve only the paths that look mistyped.
+func (c Container) RequiredPaths(objects []*manifest.Object, services, extraArgs []string) (paths []string) {
+	hasGates := slices.ContainsFunc(slices.Concat(c.Command, c.Args, extraArgs), func(arg string) bool {
+		return strings.Contains(arg, "feature-gates")
+	})
+
+	for _, o := range objects {
+		if !o.Ref().IsAdmissionWebhook() && !convertsByWebhook(o) {
+			continue
+		}
+		for _, webhook := range o.Webhooks() {
+			target := webhook.ClientConfig().Service
+			if target == nil || !slices.Contains(services, target.Namespace+"/"+target.Name) {
+				continue
+			}
+			if !hasGates || !isGeneratedPath(target.Path, webhook) {
+				paths = append(paths, cmp.Or(target.Path, "/"))
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// isGeneratedPath reports whether a path is one that controller-runtime gives a webhook for one of these rules.
+// See https://github.com/kubernetes-sigs/controller-runtime/blob/v0.25.3/pkg/builder/webhook.go#L342
+func isGeneratedPath(path string, webhook *manifest.Object) bool {
+	var rules []struct{ APIGroups, APIVersions, Resources []string }
+	if err := webhook.Get(&rules, "rules"); err != nil || len(rules) == 0 {
+		return path == "/convert"
+	}
+
+	parts := generatedPath.FindStringSubmatch(path)
+	if parts == nil {
+		return false
+	}
+	group, version, kind := parts[1], parts[2], parts[3]
+	plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+
+	for _, rule := range rules {
+		hasGroup := slices.ContainsFunc(rule.APIGroups, func(name string) bool { return strings.ReplaceAll(name, ".", "-") == group })
+		if hasGroup && slices.Contains(rule.APIVersions, version) && slices.Contains(rule.Resources, plural.Resource) {
+			return true
+		}
+	}
+	return false
+}
+
+// generatedPath matches such a path's group, version and kind.
+var generatedPath = regexp.MustCompile(`^/(?:validate|mutate)-(.*)-(\w+)-(\w+)$`)

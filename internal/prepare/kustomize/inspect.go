@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
@@ -137,4 +139,23 @@ func instructionFiles(k types.Kustomization) []string {
 		files = append(append(files, chart.ValuesFile), chart.AdditionalValuesFiles...)
 	}
 	return files
+}
+
+// Includes reports whether a folder has a kustomization that lists another folder among its resources.
+func Includes(dir, other string, record *cache.Recorder) bool {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		path := filepath.Join(dir, name)
+		if !record.Exists(path) {
+			continue
+		}
+
+		var k types.Kustomization
+		text, err := record.ReadText(path, userfile.MaxManifest)
+		if err != nil || k.Unmarshal(text) != nil {
+			return true // It may, and building it reports the mistake.
+		}
+		k.FixKustomization()
+		return slices.ContainsFunc(k.Resources, func(entry string) bool { return entryPath(path, entry) == userfile.RealPath(other) })
+	}
+	return false
 }

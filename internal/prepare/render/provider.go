@@ -184,10 +184,14 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 		releasedImage := controller.Image
 		planned.Build.Image = cmp.Or(planned.Build.Image, workload.Repository(releasedImage))
 		manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), manifests.Namespace)
-		applied = r.patchController(controller, objects)
+		var served workload.Webhooks
+		served.Services, served.Port = controller.WebhookServices(objects, manifests.Namespace, planned.Type == provider.RuntimeExtension)
+		served.Paths = controller.RequiredPaths(objects, served.Services, spec.ExtraArgs)
+
+		applied = r.patchController(controller, served, objects)
 		planned.Controller = planController(controller, releasedImage, manifests.Namespace, spec, objects)
-		planned.Controller.WebhookServices, planned.Controller.WebhookPort =
-			controller.WebhookServices(objects, manifests.Namespace, planned.Type == provider.RuntimeExtension)
+		planned.Controller.WebhookServices, planned.Controller.WebhookPort = served.Services, served.Port
+		planned.Controller.WebhookPaths = served.Paths
 	}
 	manifests.NeedsCertManager = needsCertManager(applied)
 	return nil
@@ -195,7 +199,7 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 
 // patchController changes the controller's workload for the place where it runs, and returns those of the objects that
 // will be applied.
-func (r *renderer) patchController(controller workload.Container, objects []*manifest.Object) []*manifest.Object {
+func (r *renderer) patchController(controller workload.Container, served workload.Webhooks, objects []*manifest.Object) []*manifest.Object {
 	spec, warn := r.spec, warnFunc(r.warn)
 	if spec.Run == provider.RunHost {
 		warn.all(controller.PatchForHost(spec.ExtraArgs))
@@ -203,7 +207,8 @@ func (r *renderer) patchController(controller workload.Container, objects []*man
 	}
 
 	warn.all(controller.PatchForPod(workload.PodOptions{
-		Image: r.result.Provider.Build.Image, ExtraArgs: spec.ExtraArgs, Debug: spec.Debug, ConfigDigest: configDigest(objects),
+		Image: r.result.Provider.Build.Image, ExtraArgs: spec.ExtraArgs, Debug: spec.Debug,
+		Webhooks: served, ConfigDigest: configDigest(objects),
 	}))
 	return objects
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -65,10 +66,24 @@ func loadUnpatched(
 	}
 
 	result, err := kustomize.Build(ctx, kustomize.Request{
-		Dir: d.Path(cmp.Or(d.Config.KustomizeFolder, "config/default"), record), Flags: d.Config.KustomizeOptions,
+		Dir: KustomizeFolder(d, record), Flags: d.Config.KustomizeOptions,
 		Inputs: record, CheckedSchemas: checkedSchemas,
 	})
 	return source{Result: result}, err
+}
+
+// KustomizeFolder returns the folder of a provider's kustomization. The default is config/default, unless that is only a
+// part of the kustomization in config, as in the layout of Cluster API v1alpha3.
+func KustomizeFolder(d catalog.Definition, record *cache.Recorder) string {
+	if d.Config.KustomizeFolder != "" {
+		return d.Path(d.Config.KustomizeFolder, record)
+	}
+
+	part := d.Path("config/default", record)
+	if whole := filepath.Dir(part); kustomize.Includes(whole, part, record) {
+		return whole
+	}
+	return part
 }
 
 func helmNamespace(d catalog.Definition) string {

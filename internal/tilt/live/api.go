@@ -24,6 +24,8 @@ const (
 	// StatusNone is a resource that waits for its first click.
 	StatusNone = "none"
 	StatusOK   = "ok"
+	// statusNotApplicable is the update of a resource that only serves, and the runtime of one that only updates.
+	statusNotApplicable = "not_applicable"
 )
 
 // Resource is the part of the status of Tilt's UIResource that matters here.
@@ -50,6 +52,13 @@ type Resource struct {
 // IsBusy reports whether an update runs, or is about to.
 func (r Resource) IsBusy() bool {
 	return r.UpdateStatus == StatusPending || r.UpdateStatus == StatusInProgress
+}
+
+// IsGreen reports whether its update has succeeded and what it runs is ready.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/pkg/apis/core/v1alpha1/runtimestatus_types.go
+func (r Resource) IsGreen() bool {
+	good := []string{StatusOK, statusNotApplicable}
+	return slices.Contains(good, r.UpdateStatus) && slices.Contains(good, r.RuntimeStatus)
 }
 
 // WaitsForDependency reports whether the resources in Waiting.On hold up its first update.

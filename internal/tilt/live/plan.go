@@ -28,6 +28,10 @@ func ForTilt(decided *plan.Plan, before loop.Load, epoch string) *plan.Plan {
 			resource.Probe = l.Probe(resource.Name)
 		}
 
+		if !resource.OnDemand {
+			resource.Watch = slices.Concat(resource.Watch, []string{l.WakeFile(resource.Name)})
+		}
+
 		// Once .tiltbuild has been deleted, all that wrote into it must run again.
 		if resource.Digest != "" {
 			resource.Digest = digest.Of(resource.Digest, epoch)
@@ -40,12 +44,9 @@ func ForTilt(decided *plan.Plan, before loop.Load, epoch string) *plan.Plan {
 	return &p
 }
 
-// connectToLoop makes a provider's resources watch their wake files, and follow what its last build has left.
+// connectToLoop makes a provider's resources follow what its last build has left.
 func connectToLoop(p *plan.Plan, current *plan.Provider, l loop.Loop) {
 	parts := loop.PartsOf(p.Resources, current.Name)
-	for _, resource := range parts.All() {
-		resource.Watch = slices.Concat(resource.Watch, []string{l.WakeFile(resource.Name)})
-	}
 
 	// A build watches the packages that the last one imported.
 	if build := parts.Build; build != nil && current.Module == nil {
