@@ -57,11 +57,7 @@ func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 	c.hasStartedWatches = true
 
 	r.Step.Update(func(step *loop.Step) {
-		step.Probe = l.target.endpoint.HealthURL()
-		// Delve stops its target for a moment at each signal.
-		if l.config.Delve == nil {
-			step.Manager = loop.ProcessOf(c.process.PID())
-		}
+		step.Probe, step.Child = l.target.endpoint.HealthURL(), loop.ProcessOf(c.process.Child())
 		m.trial, m.lastCrash = step.Crashes.TrialOf(c.started), step.Message
 	})
 	if m.trial.Reason != "" {

@@ -54,8 +54,8 @@ type Step struct {
 	// Probe is the address of a running controller's health check, and Crashes are those of its binary.
 	Probe   string             `json:"probe,omitempty"`
 	Crashes supervisor.Crashes `json:"crashes,omitzero"`
-	// Manager is the controller's process, unless that runs under Delve.
-	Manager Process `json:"manager,omitzero"`
+	// Child is the process that runs a controller: its own, or Delve's.
+	Child Process `json:"child,omitzero"`
 	// Launched is when the controller's present process began.
 	Launched time.Time `json:"launched,omitzero"`
 	// Ended is set if the command has ended. EndedAt says when, unless it was killed.

@@ -78,10 +78,10 @@ func (v *view) answersOnHost(ctx context.Context, s subject) verdict {
 	if !v.asks.Processes {
 		return ready
 	}
-	if s.step.Manager.IsSuspended() {
-		return unanswered(fmt.Sprintf("it is suspended; continue it with `kill -CONT %d`", s.step.Manager.PID))
+	if s.step.Child.IsSuspended() {
+		return unanswered(fmt.Sprintf("it is suspended; continue it with `kill -CONT %d`", s.step.Child.PID))
 	}
-	if s.step.Manager.PID != 0 && !s.step.Manager.Alive() {
+	if s.step.Child.PID != 0 && !s.step.Child.Alive() {
 		return inProgress("its process has just ended")
 	}
 	if s.step.Probe != "" {

@@ -368,7 +368,7 @@ func TestASuspendedCommandOrControllerIsNotReady(t *testing.T) {
 	suspended := suspendedProcess(t)
 	for want, change := range map[loop.State]func(*loop.Step){
 		loop.Failed:   func(step *loop.Step) { step.Command = suspended },
-		loop.Starting: func(step *loop.Step) { step.Manager = suspended },
+		loop.Starting: func(step *loop.Step) { step.Child = suspended },
 	} {
 		w := newWorld(t)
 		w.controller.Update(change)

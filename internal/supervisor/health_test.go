@@ -73,7 +73,7 @@ func TestASuspendedControllerWithNoHealthCheckIsNotReady(t *testing.T) {
 	}
 	process := startSleeper(t, Config{})
 	process.Signal(syscall.SIGSTOP)
-	fixture.Fails(t, awaitLasting(t, process), fmt.Sprint("kill -CONT ", process.PID()))
+	fixture.Fails(t, awaitLasting(t, process), fmt.Sprint("kill -CONT ", process.pid()))
 }
 
 func TestEachWebhookPathIsAskedUntilItHasAnswered(t *testing.T) {

@@ -153,13 +153,15 @@ func (p *Process) Tail() string { return p.tail.String() }
 
 // Signal sends a signal to the controller, not to Delve.
 func (p *Process) Signal(signal syscall.Signal) {
-	if pid := p.PID(); pid != 0 {
+	if pid := p.pid(); pid != 0 {
 		_ = syscall.Kill(pid, signal) // It may have ended.
 	}
 }
 
-// PID returns the controller's process ID, and not Delve's. It is 0 while none runs.
-func (p *Process) PID() int {
+// Child returns the ID of the process that was started: the controller, or the Delve that it cannot run without.
+func (p *Process) Child() int { return p.cmd.Process.Pid }
+
+func (p *Process) pid() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	select {
@@ -175,7 +177,7 @@ func (p *Process) PID() int {
 
 // Stop ends the controller, Delve and all that they started: by the given signal if it can, else by force.
 func (p *Process) Stop(signal syscall.Signal) {
-	target := p.PID()
+	target := p.pid()
 	if target != 0 && p.Paused() == "" {
 		p.Signal(signal)
 		waitFor(p.ended, stopGrace)

@@ -28,7 +28,7 @@ func (p *Process) WaitReady(ctx context.Context) error {
 			return errors.Join(fmt.Errorf("the controller did not become ready: %w", ctx.Err()), notReady)
 		case <-time.After(pollInterval):
 		}
-		if p.PID() == 0 {
+		if p.pid() == 0 {
 			continue
 		}
 		notReady = p.check(ctx)
@@ -47,14 +47,14 @@ func (p *Process) check(ctx context.Context) error {
 	p.mu.Lock()
 	check := p.config.Check
 	p.mu.Unlock()
-	if pid := p.PID(); isSuspended(pid) {
-		return fmt.Errorf("it is suspended; continue it with `kill -CONT %d`", pid)
+	if isSuspended(p.Child()) {
+		return fmt.Errorf("it is suspended; continue it with `kill -CONT %d`", p.Child())
 	}
 	if len(p.config.ReadyURLs) == 0 && check == nil && !p.settles() {
 		return errors.New("it has only just started")
 	}
 	if check != nil {
-		return check(ctx, p.PID())
+		return check(ctx, p.pid())
 	}
 	for _, address := range p.config.ReadyURLs {
 		if err := Probe(ctx, address); err != nil {

@@ -319,7 +319,7 @@ func TestAClientsRestartKeepsItAttached(t *testing.T) {
 			u.restart()
 			s.stopsAt(u, 10)
 		}
-		s.await("the new target is known", func() bool { return len(s.starts) == 2 && s.process.PID() == s.target.Process.Pid })
+		s.await("the new target is known", func() bool { return len(s.starts) == 2 && s.process.pid() == s.target.Process.Pid })
 	})
 }
 
@@ -328,6 +328,6 @@ func TestATargetThatAClientHasRestartedIsEnded(t *testing.T) {
 	inBothProtocols(t, func(t *testing.T, s session, u user) {
 		u.restart()
 		s.await("the new target runs", func() bool { return len(s.starts) == 1 && s.run != nil })
-		s.with(func() { fixture.Equal(t, s.process.PID(), s.target.Process.Pid) })
+		s.with(func() { fixture.Equal(t, s.process.pid(), s.target.Process.Pid) })
 	})
 }

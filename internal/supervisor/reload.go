@@ -17,7 +17,7 @@ func (p *Process) HasDebugger() bool { return p.relay != nil && len(p.relay.atta
 func (p *Process) Reload(config Config, between func()) bool {
 	p.switching.Lock()
 	defer p.switching.Unlock()
-	if p.PID() == 0 || !p.HasDebugger() || config.Delve == nil || *config.Delve != *p.config.Delve ||
+	if p.pid() == 0 || !p.HasDebugger() || config.Delve == nil || *config.Delve != *p.config.Delve ||
 		config.Binary != p.config.Binary {
 		return false
 	}
@@ -49,7 +49,7 @@ func (p *Process) adoptNewTarget() {
 	p.switching.Lock()
 	defer p.switching.Unlock()
 	pid, err := p.debugger.targetID()
-	if old := p.PID(); err == nil && old != 0 && old != pid {
+	if old := p.pid(); err == nil && old != 0 && old != pid {
 		p.leaveTarget(old, pid)
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -59,7 +59,7 @@ func (p *Process) adoptNewTarget() {
 
 // restartTarget has Delve start the controller anew, and keeps the clients. The caller holds switching.
 func (p *Process) restartTarget(between func()) error {
-	old := p.PID()
+	old := p.pid()
 	if old == 0 {
 		return p.Cause()
 	}

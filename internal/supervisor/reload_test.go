@@ -14,7 +14,7 @@ func TestAReloadIsHiddenFromAClientThatWaitsForAStop(t *testing.T) {
 		}
 		s.stopsAt(u, 10)
 
-		s.await("the new target is known", func() bool { return s.process.PID() == s.target.Process.Pid })
+		s.await("the new target is known", func() bool { return s.process.pid() == s.target.Process.Pid })
 		s.with(func() { fixture.Equal(t, s.starts[4], []string{"--v=2"}) })
 		fixture.Lacks(t, s.log(), "The breakpoint")
 	})

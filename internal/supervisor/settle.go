@@ -19,7 +19,7 @@ const (
 // settles reports whether a controller that cannot be asked has got through its start: it has run for a moment, and
 // now waits for something. Time alone does not tell, since on a busy machine it may not have reached its first line.
 func (p *Process) settles() bool {
-	pid := p.PID()
+	pid := p.pid()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
@@ -45,7 +45,7 @@ func isAtRest(pid int) bool {
 	return len(threads) > 0
 }
 
-// isSuspended reports whether a signal has stopped a process. Only Linux tells. A debugger's stop is another state.
+// isSuspended reports whether a signal has stopped a process. Only Linux tells.
 func isSuspended(pid int) bool { return hasState(fmt.Sprintf("/proc/%d/stat", pid), "T") }
 
 // hasState reports whether a stat file of Linux gives a state. That follows the program's name, which is in parentheses.

@@ -105,7 +105,7 @@ func (p *Process) lookAtTarget() bool {
 		return status == nil
 	}
 
-	seen := target{pid: p.PID(), isAttended: p.HasDebugger()}
+	seen := target{pid: p.pid(), isAttended: p.HasDebugger()}
 	if seen.pid == 0 {
 		return false
 	}

@@ -115,6 +115,7 @@ func (g *mishapGame) recover() {
 			g.Detach(g.flags...)
 		} else if advice := clickAdvice.FindStringSubmatch(fmt.Sprint(report)); advice != nil {
 			g.Attach().Run("trigger", advice[1])
+			fixture.Eventually(g.T, "Tilt has taken the click", func() bool { return !strings.Contains(fmt.Sprint(g.Status()), advice[0]) })
 		}
 		return report.State == "ready"
 	})
@@ -144,7 +145,7 @@ func (g *mishapGame) signals() (mishaps []mishap) {
 	} {
 		kill := func() func() {
 			if victim := g.findProcess(pattern); victim != nil {
-				fixture.Check(g.T, victim.Kill())
+				_ = victim.Kill() // It may be ending from an earlier mishap.
 				fixture.Eventually(g.T, "it has ended", func() bool {
 					line, _ := victim.Cmdline() // One that has ended has none.
 					return line == ""
@@ -157,7 +158,7 @@ func (g *mishapGame) signals() (mishaps []mishap) {
 			if victim == nil {
 				return nil
 			}
-			fixture.Check(g.T, victim.Suspend())
+			_ = victim.Suspend()                  // It may be ending from an earlier mishap.
 			return func() { _ = victim.Resume() } // It may have been ended since.
 		}
 		mishaps = append(mishaps, mishap{"kill " + pattern, kill}, mishap{"suspend " + pattern, suspend})
