@@ -60,9 +60,9 @@ func (c *controller) findDeleted(ctx context.Context) ([]kube.Deleted, error) {
 }
 
 // followApplies starts the controller anew after an apply, if one of the objects that it was started with has gone. Its
-// token dies with its service account, and only a start applies the objects that need its webhooks. last is the lastApply
-// from before this start. stop ends the following.
-func (c *controller) followApplies(ctx context.Context, last time.Time) (stop func()) {
+// token dies with its service account, and only a start applies the objects that need its webhooks. early are those that
+// Tilt applies, and last is the lastApply from before this start. stop ends the following.
+func (c *controller) followApplies(ctx context.Context, early []manifest.Instance, last time.Time) (stop func()) {
 	l, apply := c.runner.loop(), c.parts().Apply
 	if apply == nil || c.runner.Step == nil {
 		return func() {}
@@ -81,7 +81,11 @@ func (c *controller) followApplies(ctx context.Context, last time.Time) (stop fu
 	follower.Go(func() {
 		// If the folder cannot be watched, the wait for a new binary reports that.
 		for files.Await(ctx, l.StepsFolder(), hasApplied) == nil && ctx.Err() == nil {
-			deleted, _ := c.findDeleted(ctx) // If one has gone, the waker brings about another apply.
+			// After a failure here, the waker brings about another apply.
+			if c.forgetPruned(early, l.Objects(apply.Name)) != nil {
+				continue
+			}
+			deleted, _ := c.findDeleted(ctx)
 			if slices.ContainsFunc(deleted, func(d kube.Deleted) bool { return !d.IsPending }) {
 				c.outdated(errObjectsDeleted)
 			}
@@ -91,4 +95,17 @@ func (c *controller) followApplies(ctx context.Context, last time.Time) (stop fu
 		cancel()
 		follower.Wait()
 	}
+}
+
+// forgetPruned stops expecting those of the early objects that the manifests no longer have.
+func (c *controller) forgetPruned(early, applied []manifest.Instance) error {
+	run := c.parts().Run
+	if run == nil {
+		return nil
+	}
+	isPruned := func(o manifest.Instance) bool {
+		hasItsName := func(other manifest.Instance) bool { return other.Key() == o.Key() }
+		return slices.Contains(early, o) && !slices.ContainsFunc(applied, hasItsName)
+	}
+	return c.runner.Step.SetObjects(slices.DeleteFunc(c.runner.loop().Objects(run.Name), isPruned))
 }

@@ -88,11 +88,12 @@ func (c *controller) run(ctx context.Context, supplied []manifest.Instance) erro
 		return err
 	}
 
-	l.objects = append(l.objects, supplied...)
+	early := l.objects
+	l.objects = slices.Concat(early, supplied)
 	if err := r.Step.SetObjects(l.objects); err != nil {
 		return err
 	}
-	defer c.followApplies(ctx, lastApply)()
+	defer c.followApplies(ctx, early, lastApply)()
 
 	// Giving up would end the debugger, whose user may also hold the start up.
 	if c.isDebugged() {

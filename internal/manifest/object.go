@@ -124,7 +124,7 @@ func (r Ref) Key() string {
 
 func (r Ref) String() string {
 	if r.Namespace == "" {
-		return r.Kind + " " + r.Name
+		return strings.TrimSpace(r.Kind + " " + r.Name)
 	}
 	return r.Kind + " " + r.Namespace + "/" + r.Name
 }

@@ -31,17 +31,19 @@ func BenchmarkIdle(b *testing.B) {
 	harness.Need(b, "dlv")
 	for _, debug := range []bool{false, true} {
 		b.Run(fmt.Sprint("debugger=", debug), func(b *testing.B) {
-			one, ten := startIdleLoop(b, 1, debug), startIdleLoop(b, 10, debug)
+			small, large := startIdleLoop(b, 1, debug), startIdleLoop(b, 10, debug)
+			one, ten := upProcess(b, small), upProcess(b, large)
 			time.Sleep(idleAfter)
 			oneBefore, tenBefore := cpuByKind(one), cpuByKind(ten)
 			time.Sleep(idleWindow)
 			printIdle(cpuByKind(one).since(oneBefore), cpuByKind(ten).since(tenBefore))
+			fmt.Printf("status takes %s of CPU for one provider, and %s for ten\n", statusCPU(b, small), statusCPU(b, large))
 		})
 	}
 }
 
-// startIdleLoop starts a loop of tiny providers, and returns the process ID of its `up` once all are ready.
-func startIdleLoop(b *testing.B, providers int, debug bool) int {
+// startIdleLoop starts a loop of tiny providers, and returns once all are ready.
+func startIdleLoop(b *testing.B, providers int, debug bool) *harness.Project {
 	program := fixture.Read(b, filepath.Join(harness.Checkout(), "test/e2e/testdata/tiny/main.go"))
 	var names, archives, ports []string
 	for i := range providers {
@@ -57,7 +59,18 @@ func startIdleLoop(b *testing.B, providers int, debug bool) int {
 	p := harness.New(b, append(archives, settings)...).WithOwnCluster()
 	p.Detach()
 	b.Cleanup(func() { p.Settles("ready") })
-	return upProcess(b, p)
+	return p
+}
+
+// statusCPU returns the median CPU time of `status` on a loop that is ready.
+func statusCPU(b *testing.B, p *harness.Project) time.Duration {
+	var times []time.Duration
+	for range 9 {
+		status := p.Exec("tilt-prepare", "status")
+		fixture.Check(b, status.Run())
+		times = append(times, status.ProcessState.UserTime()+status.ProcessState.SystemTime())
+	}
+	return median(times).Round(time.Millisecond)
 }
 
 // upProcess returns the process ID of a project's `up`.

@@ -101,6 +101,15 @@ func TestWhatIsDeletedComesBackAndNoWaitOutlastsItsCause(t *testing.T) {
 		fixture.Equal(t, p.Exists(what), true)
 	}
 
+	t.Log("An object that the manifests drop restarts nothing")
+	p.Write(more, tinyWebhook+"---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: spare}}")
+	saveWord(p, "second")
+	p.Settles("ready")
+	before = processesOf(p)["manager"].Pid
+	p.Write(more, tinyWebhook)
+	p.Settles("ready")
+	fixture.Equal(t, processesOf(p)["manager"].Pid, before)
+
 	t.Log("A mistyped path has failed, and a request that meets it is not retried for long")
 	p.Replace(more, "path: /convert", "path: /mistyped")
 	p.Settles("failed", "404 for /mistyped")
