@@ -74,7 +74,7 @@ debug:
 #   config: hack/kind.yaml
 #   node_image: kindest/node:v1.36.1
 #   ip_family: dual
-#   registry_port: 5000
+#   registry_port: 5010
 #   docker_socket: true
 #   extra_port_mappings:
 #   - containerPort: 443

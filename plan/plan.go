@@ -94,6 +94,8 @@ type Provider struct {
 	Version string `json:"version,omitempty"`
 	// Downloads are the files of a release that are not in the cache yet.
 	Downloads []Download `json:"downloads,omitempty"`
+	// TemplateDownloads are the templates that its release may have.
+	TemplateDownloads []Download `json:"template_downloads,omitempty"`
 	// Module is set for one of Cluster API's own providers that comes from its Go module.
 	Module *Module `json:"module,omitempty"`
 	// CAPIVersion is the Cluster API release that its go.mod requires, or "".

@@ -51,8 +51,8 @@ type Settings struct {
 	TriggerMode string `json:"trigger_mode,omitempty" enum:"auto manual"`
 	// DefaultRegistry is where images are pushed, unless the cluster announces a local registry. kind needs none.
 	DefaultRegistry string `json:"default_registry,omitempty"`
-	// BuildEngine builds images and runs kind. Default: `docker`, unless only podman is installed, or `docker` is
-	// podman under that name.
+	// BuildEngine builds images and runs kind. Default: `$KIND_EXPERIMENTAL_PROVIDER`, else `docker`, unless podman is
+	// installed and `docker` is missing or leads to podman.
 	BuildEngine string `json:"build_engine,omitempty" enum:"docker podman"`
 	// BaseImage is what controllers' images start from; it needs `tar`. Default: `alpine:3`, or the Go image for a provider with `additional_docker_*` commands.
 	BaseImage string `json:"base_image,omitempty"`
@@ -147,7 +147,7 @@ type Template struct {
 type Kind struct {
 	// Config is a file in kind's own format, to which the other keys here are added.
 	Config string `json:"config,omitempty"`
-	// NodeImage is the node's image. Default: that of the kind version built in.
+	// NodeImage is the node's image. Default: kind's of Kubernetes 1.36.1, which Cluster API 1.12.8 to 1.14 support.
 	NodeImage string `json:"node_image,omitempty"`
 	// IPFamily is the cluster's IP family. Default: `ipv4`.
 	IPFamily string `json:"ip_family,omitempty" enum:"ipv4 ipv6 dual"`

@@ -65,7 +65,7 @@ func (e *examination) checkCluster(ctx context.Context, connect func() (*kube.Cl
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	if _, err := client.Raw(ctx, "/version?timeout=5s"); err != nil {
-		e.found(Problem, "cluster", err.Error(), "start the cluster, or create it with `tilt-prepare cluster up`")
+		e.found(Problem, "cluster", err.Error(), "start the cluster; `tilt-prepare cluster up` starts or creates that of kind")
 		return
 	}
 

@@ -116,6 +116,7 @@ func Examine(ctx context.Context, subject Subject, connect func() (*kube.Client,
 	e.checkTilt(ctx)
 	if !e.plan.Cluster.Embedded {
 		e.checkEngine(ctx)
+		e.checkInotify("/proc/sys/fs/inotify")
 	}
 	e.checkDelve(ctx, goVersion)
 	e.checkMacDebugging(ctx, build.HostPlatform)

@@ -3,6 +3,8 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/build"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -106,5 +109,21 @@ func (e *examination) checkMacDebugging(ctx context.Context, platform build.Plat
 			"run: sudo /usr/sbin/DevToolsSecurity -enable")
 	} else {
 		e.ok(check, "developer mode is on")
+	}
+}
+
+// checkInotify warns of limits under which kind's nodes, and those of the docker provider, fail with "too many open
+// files". Only Linux has the folder with those limits.
+// See https://kind.sigs.k8s.io/docs/user/known-issues/#pod-errors-due-to-too-many-open-files
+func (e *examination) checkInotify(folder string) {
+	for _, limit := range []struct {
+		name           string
+		least, advised int
+	}{{"max_user_instances", 512, 8192}, {"max_user_watches", 524288, 1048576}} {
+		value, err := strconv.Atoi(strings.TrimSpace(string(files.ReadOrEmpty(filepath.Join(folder, limit.name)))))
+		if err == nil && value < limit.least {
+			e.found(Warning, "inotify", fmt.Sprintf("fs.inotify.%s is %d, so nodes and pods may fail with \"too many open files\"", limit.name, value),
+				fmt.Sprintf("run: sudo sysctl fs.inotify.%s=%d", limit.name, limit.advised))
+		}
 	}
 }

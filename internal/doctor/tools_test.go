@@ -58,3 +58,11 @@ func TestWhatDelveNeedsOnAMac(t *testing.T) {
 	fixture.Program(t, "DevToolsSecurity", "echo Developer mode is currently enabled.")
 	fixture.Equal(t, check("darwin", provider.RunHost, 30000), "ok: the command line tools are installed; \nok: developer mode is on; \n")
 }
+
+func TestALowInotifyLimitIsNamedWithItsCommand(t *testing.T) {
+	e := &examination{}
+	e.checkInotify(fixture.Dir(t, "-- max_user_instances --\n128\n-- max_user_watches --\n524288\n"))
+	e.checkInotify(t.TempDir())
+	fixture.Equal(t, len(e.results), 1)
+	fixture.Contains(t, e.results[0].Finding.Error(), "is 128", "sudo sysctl fs.inotify.max_user_instances=8192")
+}

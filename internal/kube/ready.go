@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"github.com/pkg/errors"
 	"io"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,15 +22,18 @@ func AskReady(ctx context.Context, kubeconfig string) error {
 	return client.AskReady(ctx)
 }
 
-// AskReady fails unless the API server says within QuickTimeout that it is ready.
+// AskReady fails unless the API server says within AnswerTimeout that it is ready.
 func (c *Client) AskReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, QuickTimeout)
+	ctx, cancel := context.WithTimeout(ctx, AnswerTimeout)
 	defer cancel()
 
 	// A server that has no such path, or keeps it from this user, has still answered.
 	_, err := c.Raw(ctx, "/readyz")
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil
+	}
+	if apierrors.IsInternalError(err) {
+		return errors.New("it fails its own health check") // Its answer lists some forty checks.
 	}
 	return err
 }

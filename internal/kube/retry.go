@@ -23,6 +23,9 @@ import (
 // QuickTimeout bounds a request whose answer the caller can do without.
 const QuickTimeout = 3 * time.Second
 
+// AnswerTimeout bounds a request on which a verdict rests. A server that is only slow answers within it.
+const AnswerTimeout = 15 * time.Second
+
 const (
 	// requestTimeout bounds one request. It is over the 30 seconds that a webhook may take.
 	requestTimeout = 45 * time.Second

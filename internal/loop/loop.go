@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,3 +96,6 @@ func (l Loop) CheckRoom() error {
 	}
 	return nil
 }
+
+// KindDir returns the folder of the files about a kind cluster, which any working directory may use.
+func KindDir(name string) string { return state("kind", url.PathEscape(name)) }

@@ -30,7 +30,7 @@ func Ask(
 	controller.Object.SetNamespace(provider.Controller.Namespace)
 
 	// A workload has one pod, and that starts only when the one before has gone.
-	ctx, cancel := context.WithTimeout(ctx, 2*kube.QuickTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kube.AnswerTimeout)
 	defer cancel()
 	r := &rollout{client: client, controller: controller, exec: client.Exec}
 	pod, err := r.findPod(ctx, func(corev1.Pod, workload.Container) bool { return true })

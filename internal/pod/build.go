@@ -30,7 +30,7 @@ func (r *Runner) Build(ctx context.Context) error {
 		Dir: r.dir(), Provider: r.Provider, Others: r.Plan.Providers, Platform: platform, Log: r.Log, Step: r.Step,
 	}
 	return builder.Run(ctx, func() error {
-		if err := stderrors.Join(r.addTools(ctx, builder), r.stageImageFiles()); err != nil {
+		if err := stderrors.Join(r.addBasics(ctx), r.addTools(ctx, builder), r.stageImageFiles()); err != nil {
 			return err
 		}
 

@@ -12,13 +12,13 @@ import (
 )
 
 // variable returns the value of a ${VARIABLE} in manifests. Unless the user says otherwise, the core's feature gates are
-// on for what needs them: ClusterClasses for the in-memory template, which comes with a core from its module or on an
+// on for what needs them: ClusterClasses for the docker provider's templates, with a core from its module and on an
 // embedded cluster, and both those and the Runtime SDK for a runtime extension.
 func (p *Project) variable(name string) (string, bool) {
 	value, found := p.Settings.Variable(name)
-	fromModule := func(d catalog.Definition) bool { return d.Module != nil }
+	hasClasses := func(d catalog.Definition) bool { return d.Module != nil || d.HasBuiltInTemplates() }
 	wantsTopology := func() bool {
-		return p.hasExtension || p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, fromModule)
+		return p.hasExtension || p.embedded() || slices.ContainsFunc(p.Catalog.Enabled, hasClasses)
 	}
 	switch {
 	case found:

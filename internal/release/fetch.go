@@ -2,7 +2,9 @@ package release
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -49,13 +51,28 @@ func (s Source) Fetch(ctx context.Context, file plan.Download, log io.Writer) er
 	}
 	if err != nil {
 		const fix = "Check the version and the network (HTTPS_PROXY is honoured), or set %s to a mirror or a local copy"
-		return errors.Errorf("downloading %s: %v\n"+fix, file.URL, err, s.key)
+		return fmt.Errorf("downloading %s: %w\n"+fix, file.URL, err, s.key)
 	}
 
 	if err := files.Write(file.Path+".sum", []byte(digest.Bytes(data)), files.Public); err != nil {
 		return err
 	}
 	return files.Write(file.Path, data, files.Public)
+}
+
+// FetchIfReleased is Fetch for a file that a release may lack. Its server is asked for that only once.
+func (s Source) FetchIfReleased(ctx context.Context, file plan.Download, log io.Writer) error {
+	absent := filepath.Join(filepath.Dir(file.Path), "."+filepath.Base(file.Path)+".absent")
+	if _, err := os.Stat(absent); err == nil || file.URL == "" {
+		return nil
+	}
+
+	err := s.Fetch(ctx, file, log)
+	var answer download.StatusError
+	if errors.As(err, &answer) && answer.IsNotFound() {
+		return files.Write(absent, nil, files.Public)
+	}
+	return err
 }
 
 // checkObjects fails unless data is Kubernetes YAML. That refuses what a proxy or a login page may send in a file's place.

@@ -3,8 +3,10 @@ package scaffold
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/cache"
 	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
@@ -90,7 +92,8 @@ func settingsText(ctx context.Context, options Options, entries []provider.Entry
 			"management_cluster: embedded")
 	} else {
 		add("", "# To run the controller on this machine, and not in a pod:", run,
-			"", "# For the kind cluster. With a registry, Tilt does not need kind's own CLI.", "kind:", "  registry_port: 5001")
+			"", "# A local registry gets only the layers that have changed, and so is faster than loading each image into kind.",
+			"kind:", fmt.Sprint("  registry_port: ", freeRegistryPort()))
 	}
 
 	if len(options.AllowedContexts) > 0 {
@@ -102,4 +105,16 @@ func settingsText(ctx context.Context, options Options, entries []provider.Entry
 	}
 	add("", "# debug:", "#   "+first+":", "#     port: 30000", "# kustomize_substitutions:", "#   VARIABLE: value")
 	return text.String()
+}
+
+// freeRegistryPort returns a port that is free now. A Mac's AirPlay has 5000, the registry of kind's own guide 5001, and
+// that of ctlptl's 5005.
+func freeRegistryPort() int {
+	const first = 5010
+	for port := first; port < first+100; port++ {
+		if !loop.IsPortTaken("tcp", "127.0.0.1", port) {
+			return port
+		}
+	}
+	return first
 }

@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tilt-dev/clusterid"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
@@ -160,4 +163,48 @@ func TestAnApplyBringsTheMissingCRDsOfTheOtherProviders(t *testing.T) {
 	var versions []struct{ Name string }
 	fixture.Check(t, p.Get("CustomResourceDefinition doors.example.com").Get(&versions, "spec", "versions"))
 	fixture.Equal(t, versions[0].Name, "v0")
+}
+
+func TestASlowPreloadLeavesTheApplyItsTime(t *testing.T) {
+	url, _ := mirror(t, "/v9.1.0/cert-manager.yaml", fixture.CRD("Certificate", "cert-manager.io", "v1")+`---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: slow, namespace: default}
+spec: {template: {spec: {containers: [{name: a, image: slow}]}}}`)
+	fixture.Engine(t, "docker", "ps*) echo node;;\n*io.x-k8s.kind.role*) echo control-plane;;\npull*) exec sleep 600;;")
+	p := newProject(t, unbuilt("a", "{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: a}}"),
+		fixture.Settings(fakeapi.Allow+"build_engine: docker\napply_timeout: 3s\ncert_manager_version: v9.1.0\ncert_manager_url: "+url, "a"))
+
+	s, client := p.session(), p.Client()
+	client.Product = clusterid.ProductKIND
+	s.Connect = func() (*kube.Client, error) { return client, nil }
+	fixture.Check(t, s.ApplyCertManager(fakeapi.Patience(t), true))
+	fixture.Contains(t, p.Log.String(), "slow was not preloaded")
+	fixture.Equal(t, p.Has("Deployment default/slow"), true)
+}
+
+func TestTheReleasedDockerProviderComesWithItsTemplatesAndTheirGate(t *testing.T) {
+	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: a, annotations: {gate: 'is ${CLUSTER_TOPOLOGY:=false}'}}}\n"
+	release := fixture.Dir(t, "-- v1.2.3/infrastructure-components-development.yaml --\n"+namespace+
+		"-- v1.2.3/cluster-template-in-memory.yaml --\n{apiVersion: v1, kind: ConfigMap, metadata: {name: '${CLUSTER_NAME}'}}\n")
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		http.ServeFile(w, r, release+r.URL.Path)
+	}))
+	defer server.Close()
+	t.Setenv("TILT_PREPARE_CACHE", t.TempDir())
+	p := newProject(t, "-- tilt-settings.yaml --\n"+fakeapi.Allow+
+		"enable_core_provider: false\nenable_providers: [docker]\ncapi_version: v1.2.3\ncapi_url: "+server.URL)
+
+	fixture.Check(t, p.session().Download(t.Context()))
+	asked := requests.Load()
+	s := p.session()
+	fixture.Equal(t, len(s.Plan.Templates), 1)
+	fixture.Equal(t, s.Plan.Templates[0].Name, "in-memory")
+	fixture.Contains(t, fixture.Read(t, s.Plan.Providers[0].Files[0]), "is true")
+
+	// The templates that this release lacks are not asked for again.
+	fixture.Check(t, s.Download(t.Context()))
+	fixture.Equal(t, requests.Load(), asked)
 }

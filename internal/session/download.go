@@ -19,6 +19,12 @@ func (s *Session) Download(ctx context.Context) error {
 
 	var failures []error
 	for _, provider := range s.Plan.Providers {
+		for _, file := range provider.TemplateDownloads {
+			if err := release.Of(s.Settings, provider.Name).FetchIfReleased(ctx, file, s.Log); err != nil {
+				fmt.Fprintf(s.Log, "Warning: %s may lack templates until the next `tilt-prepare download`: %v\n", provider.Name, err)
+				break
+			}
+		}
 		for _, file := range provider.Downloads {
 			if provider.Module == nil {
 				failures = append(failures, release.Of(s.Settings, provider.Name).Fetch(ctx, file, s.Log))

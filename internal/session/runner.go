@@ -104,3 +104,27 @@ func (s *Session) BuildImage(ctx context.Context, name, ref string) error {
 	}
 	return (&pod.Runner{Plan: s.Plan, Provider: provider, Log: s.Log, Connect: s.Connect, Image: ref}).BuildImage(ctx)
 }
+
+// EnsureImage is BuildImage for Tilt. It names the image by its content, in a registry that may be "", does only what is
+// missing, and writes the name into a file.
+func (s *Session) EnsureImage(ctx context.Context, name, registry, nameFile string) error {
+	provider, err := s.Provider(name)
+	if err != nil {
+		return err
+	}
+	if provider.Build == nil {
+		return errors.Errorf("%s has nothing to build; set `image` in its config", name)
+	}
+
+	// The binary must not change between its digest and its copy into the image.
+	unlock, err := files.Lock(ctx, s.dir().BuildLock(name), "the build of "+name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	image, err := (&pod.Runner{Plan: s.Plan, Provider: provider, Log: s.Log, Connect: s.Connect}).EnsureImage(ctx, registry)
+	if err != nil {
+		return err
+	}
+	return files.Write(nameFile, []byte(image), files.Public)
+}

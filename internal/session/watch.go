@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"maps"
 	"slices"
 	"strings"
@@ -23,11 +24,12 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/status"
 )
 
-// lookTimeout bounds one look at the cluster.
-const lookTimeout = 10 * time.Second
-
-// lookEvery is the time between two looks at the cluster.
-var lookEvery = 2 * time.Second
+var (
+	// lookEvery is the time between two looks at the cluster, and lookTimeout bounds one.
+	lookEvery, lookTimeout = 2 * time.Second, 20 * time.Second
+	// slowPatience is how long a cluster that takes connections may be too slow for a look, before that is a problem.
+	slowPatience = time.Minute
+)
 
 // watcher keeps a Tilt's leases, and notices when the cluster is no longer the one that the Tilt applied to. It is the
 // only part of a loop that keeps asking the cluster.
@@ -38,6 +40,8 @@ type watcher struct {
 	cluster types.UID
 	// held are the sets that the Tilt has held.
 	held map[string]bool
+	// answered is when a look last succeeded, or the first began.
+	answered time.Time
 }
 
 // Watch runs as long as Tilt does. It fails when the cluster is recreated, and is not ready while the cluster is silent
@@ -57,7 +61,7 @@ func (s *Session) Watch(ctx context.Context, programs Programs) error {
 
 // watchCluster looks at the cluster until the context ends, or the cluster is found to be another.
 func (s *Session) watchCluster(ctx context.Context, client *kube.Client, programs Programs) error {
-	w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}}
+	w := &watcher{client: client, tilt: s.tilt(), held: map[string]bool{}, answered: time.Now()}
 	keeper, report := &reviver{programs: programs}, s.healthReporter(client)
 
 	looking, endLooking := context.WithCancelCause(ctx)
@@ -150,11 +154,10 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 	if err == nil || apierrors.IsForbidden(err) {
 		sets, err = w.tilt.Renew(ctx, w.client)
 	}
-	if apierrors.IsUnauthorized(err) {
-		return stop, fmt.Sprintf("the cluster %s refuses the credentials; if that lasts, log in again and restart Tilt", name)
-	} else if err != nil {
-		return stop, fmt.Sprintf("the cluster %s does not answer (%v); start it again or, %s", name, err, kube.RestartAdvice)
+	if err != nil {
+		return stop, w.problemOf(err, ctx.Err() != nil)
 	}
+	w.answered = time.Now()
 
 	// Another Tilt's set is a problem only if it was once this one's.
 	var lost []string
@@ -169,4 +172,20 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 		}
 	}
 	return stop, strings.Join(lost, "\n")
+}
+
+// problemOf returns what a failed look means, or "" for a cluster that is only slow.
+func (w *watcher) problemOf(err error, hasTimedOut bool) string {
+	isBusy := apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
+	isSlow := hasTimedOut || isBusy || utilnet.IsTimeout(err)
+
+	switch name := w.client.Name; {
+	case apierrors.IsUnauthorized(err):
+		return fmt.Sprintf("the cluster %s refuses the credentials; if that lasts, log in again and restart Tilt", name)
+	case !isSlow:
+		return fmt.Sprintf("the cluster %s does not answer (%v); start it again or, %s", name, err, kube.RestartAdvice)
+	case time.Since(w.answered) > slowPatience:
+		return fmt.Sprintf("the cluster %s has been too slow or too busy to answer for over %s (%v); it may need more CPU or memory", name, slowPatience, err)
+	}
+	return ""
 }

@@ -245,3 +245,22 @@ func TestTheWatchOutlastsASilentCluster(t *testing.T) {
 	fixture.Equal(t, strings.Count(p.Log.String(), "Warning: the cluster fake does not answer"), 1)
 	fixture.Contains(t, p.Log.String(), "restart Tilt")
 }
+
+func TestASlowClusterIsNotCalledGone(t *testing.T) {
+	defer func(was time.Duration) { lookTimeout = was }(lookTimeout)
+	lookTimeout = 50 * time.Millisecond
+	p, _ := twoFolders(t)
+	p.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		<-r.Context().Done()
+		return true
+	})
+
+	w := &watcher{client: p.Client(), answered: time.Now()}
+	_, problem := w.look(t.Context())
+	fixture.Equal(t, problem, "")
+
+	w.answered = time.Now().Add(-2 * slowPatience)
+	_, problem = w.look(t.Context())
+	fixture.Contains(t, problem, "too slow")
+	fixture.Lacks(t, problem, "start it again")
+}

@@ -6,9 +6,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/pkg/errors"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
@@ -41,9 +38,6 @@ func (c *loopCluster) askReady(ctx context.Context) error {
 	if err != nil {
 		c.client = nil
 	}
-	if apierrors.IsInternalError(err) {
-		return errors.New("it fails its own health check") // Its answer lists some forty checks.
-	}
 	return err
 }
 
@@ -60,7 +54,7 @@ func (c *loopCluster) findDeleted(ctx context.Context, objects []manifest.Instan
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := kube.WithTimeout(ctx, 2*kube.QuickTimeout, "listing the applied objects")
+	ctx, cancel := kube.WithTimeout(ctx, kube.AnswerTimeout, "listing the applied objects")
 	defer cancel()
 	return client.FindDeleted(ctx, objects)
 }

@@ -3,22 +3,27 @@ package template
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/workdir"
+	"github.com/tilt-prepare/tilt-prepare/internal/tilt/live"
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
@@ -64,9 +69,18 @@ func FetchKubeconfig(ctx context.Context, client *kube.Client, p *plan.Plan, clu
 	}); err != nil {
 		return "", err
 	}
-	data, err := reachable(ctx, secret.Data["value"], command.Engine(p.Cluster.BuildEngine), cluster.Name)
+	config, err := clientcmd.Load(secret.Data["value"])
 	if err != nil {
 		return "", errors.Errorf("%s does not hold a kubeconfig", ref)
+	}
+	for _, server := range config.Clusters {
+		if err := makeReachable(ctx, client, p, cluster.Name, server); err != nil {
+			return "", err
+		}
+	}
+	data, err := clientcmd.Write(*config)
+	if err != nil {
+		return "", err
 	}
 	path := workdir.Dir(p.Dir).Join("kubeconfig", cluster.Namespace+"_"+cluster.Name)
 	return path, files.Write(path, data, files.Private)
@@ -88,23 +102,65 @@ func awaitAPIServer(ctx context.Context, client *kube.Client, p *plan.Plan, clus
 	return path, err
 }
 
-// reachable sends a cluster that runs in containers here through the port that its load balancer publishes.
-// The container's own address cannot be reached from a Mac.
-func reachable(ctx context.Context, kubeconfig []byte, containers command.Engine, clusterName string) ([]byte, error) {
-	config, err := clientcmd.Load(kubeconfig)
+// makeReachable sends a cluster that runs in containers or in a pod here through a port on loopback: the one that its
+// load balancer publishes, or one that Tilt forwards. A container's own address cannot be reached from a Mac, and a
+// pod's from nowhere.
+func makeReachable(ctx context.Context, client *kube.Client, p *plan.Plan, name string, cluster *clientcmdapi.Cluster) error {
+	server, err := url.Parse(cluster.Server)
+	if err != nil || !net.ParseIP(server.Hostname()).IsPrivate() {
+		return nil // Whoever uses the kubeconfig reports an address that is no URL.
+	}
+
+	port := command.Engine(p.Cluster.BuildEngine).PublishedPort(ctx, name+"-lb", server.Port())
+	if port == "" {
+		pod, isInPod := podAt(ctx, client, server.Hostname())
+		if !isInPod {
+			return nil
+		}
+		port = cmp.Or(server.Port(), "443")
+		if err := forward(ctx, client, p, pod, port); err != nil {
+			return errors.Wrapf(err, "forwarding the API server of %s from its pod", name)
+		}
+	}
+
+	// The certificate is still checked, against the address that it was made for.
+	cluster.TLSServerName = cmp.Or(cluster.TLSServerName, server.Hostname())
+	cluster.Server = server.Scheme + "://127.0.0.1:" + port
+	return nil
+}
+
+// podAt returns the pod of the management cluster that has an address of its own.
+func podAt(ctx context.Context, client *kube.Client, address string) (found manifest.Ref, isFound bool) {
+	running := kube.Selection{Resource: corev1.SchemeGroupVersion.WithResource("pods"), Fields: "status.phase=Running,status.podIP=" + address}
+	// A user who may not list pods could not forward a port either.
+	_ = kube.Each(ctx, client, running, func(pod corev1.Pod) {
+		if !pod.Spec.HostNetwork {
+			found, isFound = manifest.CoreRef("Pod", pod.Namespace, pod.Name), true
+		}
+	})
+	return found, isFound
+}
+
+// forward makes a pod's port the same port on loopback. The in-memory backend tells its clusters apart by that number.
+func forward(ctx context.Context, client *kube.Client, p *plan.Plan, pod manifest.Ref, port string) error {
+	record, isRunning := loop.Of(workdir.Dir(p.Dir)).Running()
+	if !isRunning || record.Context != client.Name {
+		const format = "Warning: no loop runs on this cluster, so the kubeconfig works only while you run `%s`.\n"
+		fmt.Fprintf(client.Log, format, client.Kubectl("port-forward", pod.Name, port, "--namespace", pod.Namespace))
+		return nil
+	}
+
+	number, err := strconv.Atoi(port)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, cluster := range config.Clusters {
-		server, err := url.Parse(cluster.Server)
-		if err != nil || !net.ParseIP(server.Hostname()).IsPrivate() {
-			continue
+	return client.Retry(ctx, func() error {
+		if err := live.ForwardPort(ctx, record.Tilt, pod, number); err != nil {
+			return err
 		}
-		if port := containers.PublishedPort(ctx, clusterName+"-lb", server.Port()); port != "" {
-			// The certificate is still checked, against the address that it was made for.
-			cluster.TLSServerName = cmp.Or(cluster.TLSServerName, server.Hostname())
-			cluster.Server = "https://127.0.0.1:" + port
+		if !loop.IsPortTaken("tcp", "127.0.0.1", number) {
+			return kube.Waiting("Tilt does not forward port %d of %s yet", number, pod)
 		}
-	}
-	return clientcmd.Write(*config)
+		return nil
+	})
 }

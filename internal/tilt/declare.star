@@ -141,9 +141,13 @@ def _declare_image(program, dir, image, epoch):
     ignore = [epoch]
     build = image.get("build") or k8s_context().startswith("kind-") and image.get("build_for_kind")
     if build:
+        # Tilt itself would tag each such image by the time, and so replace the pod on each start.
+        # See https://github.com/tilt-dev/tilt/blob/v0.36.3/internal/build/custom_builder.go#L69
+        name_file = image["dockerfile"] + ".name"
         custom_build(
             image["ref"],
-            program + build,
+            program + build + ["--name-file=" + name_file],
+            outputs_image_ref_to = name_file,
             dir = dir,
             deps = [image["context"], image["dockerfile"]],
             ignore = ignore,

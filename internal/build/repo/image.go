@@ -48,12 +48,17 @@ func dockerfile(config provider.Config, imageFiles []plan.ImageFile, baseImage, 
 		// Tilt may start on an image just after .tiltbuild was deleted. That must fail, and not replace a pod that runs.
 		"COPY "+supervisor.ProgramFile+" /",
 		fmt.Sprintf("COPY --chown=%s . /", nonRootUser),
+		"ADD "+workdir.ImageBasics+" /",
 	)
+	// Another base has users of its own, which these would replace.
+	if baseImage == "" {
+		lines = append(lines, "ADD "+workdir.ImageUsers+" /")
+	}
 	for _, file := range imageFiles {
 		paths, _ := json.Marshal([]string{file.Staged, file.To}) // This value can always be encoded.
 		lines = append(lines, "COPY "+string(paths))
 	}
-	lines = append(lines, build, "USER "+nonRootUser, "ENTRYPOINT "+string(entrypoint))
+	lines = append(lines, build, "USER "+nonRootUser, "ENV USER=nonroot HOME=/home/nonroot", "ENTRYPOINT "+string(entrypoint))
 	return []byte(strings.Join(lines, "\n") + "\n")
 }
 

@@ -1,32 +1,23 @@
 package kind
 
 import (
-	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime"
-	"slices"
-	"strconv"
-	"strings"
-	"time"
+	"path/filepath"
 
-	"github.com/pkg/errors"
-	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
 	kindcmd "sigs.k8s.io/kind/pkg/cmd"
 
-	"github.com/tilt-prepare/tilt-prepare/finding"
 	management "github.com/tilt-prepare/tilt-prepare/internal/cluster"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/settings"
 )
-
-const askTimeout = 15 * time.Second
 
 // Cluster is the management cluster of some settings.
 type Cluster struct {
@@ -48,29 +39,32 @@ func (c *Cluster) kubeContext() string { return Context(c.name()) }
 // Context returns the kube context that kind gives a cluster.
 func Context(name string) string { return "kind-" + name }
 
-func (c *Cluster) exists() (bool, error) {
-	names, err := c.kind.List()
-	return slices.Contains(names, c.name()), errors.Wrapf(err, "%s does not answer; install or start it, or set build_engine", c.engine)
-}
-
-// Up creates what is missing of the cluster and its registry.
+// Up creates and starts what is missing of the cluster and its registry, and returns once the API server is ready.
 func (c *Cluster) Up(ctx context.Context) error {
 	config, err := Config(c.settings, c.log)
 	if err != nil {
 		return err
 	}
-	exists, err := c.exists()
-	if !exists {
-		err = stderrors.Join(c.checkPorts(ctx, config), c.checkSocket(config), err)
-		if err != nil {
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	found, err := c.startExisting(ctx)
+	switch {
+	case found == whole && err == nil:
+		fmt.Fprintf(c.log, "The cluster %s exists. kind cannot change its ports or mounts: for that, run `cluster down` first.\n", c.name())
+	case found == halfMade:
+		fmt.Fprintf(c.log, "The creation of the cluster %s was never finished, so it is made anew.\n", c.name())
+		err = c.delete()
+	}
+
+	if found == absent || found == halfMade {
+		if err := stderrors.Join(c.checkBeforeCreating(ctx, config), err); err != nil {
 			return err
 		}
-		err = c.kind.Create(c.name(), cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithWaitForReady(5*time.Minute))
-	} else {
-		fmt.Fprintf(c.log, "The cluster %s exists. kind cannot change its ports or mounts: for that, run `cluster down` first.\n", c.name())
-		if _, missing := kube.Guard("", c.kubeContext(), nil); missing != nil {
-			err = c.kind.ExportKubeConfig(c.name(), "", false)
-		}
+		err = c.create(ctx, config)
 	}
 	if err != nil || c.settings.Kind.RegistryPort == 0 {
 		return err
@@ -78,72 +72,59 @@ func (c *Cluster) Up(ctx context.Context) error {
 	return c.ensureRegistry(ctx)
 }
 
-// checkPorts names every taken port at once. kind would fail on the first, after minutes, without saying what holds it.
-func (c *Cluster) checkPorts(ctx context.Context, config *v1alpha4.Cluster) error {
-	var taken []error
-	for _, node := range config.Nodes {
-		for _, mapping := range node.ExtraPortMappings {
-			network, port := strings.ToLower(cmp.Or(string(mapping.Protocol), "tcp")), int(mapping.HostPort)
-			keys := []string{"kind", "config"}
-			isIt := func(own settings.PortMapping) bool { return own.HostPort == port }
-			if i := slices.IndexFunc(c.settings.Kind.ExtraPortMappings, isIt); i >= 0 {
-				keys = []string{"kind", "extra_port_mappings", strconv.Itoa(i)}
-			}
-			taken = append(taken, c.checkPort(ctx, network, mapping.ListenAddress, port, keys...))
-		}
-	}
-	return stderrors.Join(append(taken, c.checkRegistryPort(ctx))...)
-}
-
-// checkPort fails if anything but the cluster's own registry holds the port that the settings give at keys.
-func (c *Cluster) checkPort(ctx context.Context, network, address string, port int, keys ...string) error {
-	if port <= 0 || network == "sctp" || !loop.IsPortTaken(network, address, port) {
-		return nil
-	}
-	holder := loop.FindPortHolder(ctx, c.engine, port)
-	if holder.Container == c.registryName() {
-		return nil
-	}
-	message := fmt.Sprintf("port %d is taken by %s", port, holder)
-	return finding.New(c.settings.Position(keys...), message, "stop that, or choose another port")
-}
-
-// checkSocket makes sure that podman's socket is there, if it is to be mounted. podman has one only on request, and
-// would refuse the mount after the node's image has been pulled.
-func (c *Cluster) checkSocket(config *v1alpha4.Cluster) error {
-	isMounted := slices.Contains(config.Nodes[0].ExtraMounts, socketMount(c.engine))
-	if c.engine != "podman" || runtime.GOOS != "linux" || !isMounted {
-		return nil
-	}
-	path := socket(c.engine)
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	enable := "systemctl --user enable --now podman.socket"
-	if os.Geteuid() == 0 {
-		enable = "systemctl enable --now podman.socket"
-	}
-	return finding.New(c.settings.Position("kind", "docker_socket"),
-		"podman's socket "+path+", which the docker provider needs in the node, is not there",
-		"run `"+enable+"`, or set kind.docker_socket to false")
-}
-
-// Down deletes the cluster and its registry. Unless forced, it first makes sure that the cluster manages no Cluster.
+// Down deletes the cluster and its registry. Unless forced, it first makes sure that the cluster manages no Cluster, for
+// which it starts one that is stopped.
 func (c *Cluster) Down(ctx context.Context, force bool) error {
-	exists, err := c.exists()
-	if err == nil && !exists {
-		fmt.Fprintf(c.log, "There is no cluster %s.\n", c.name())
-		return c.removeRegistry(ctx)
-	}
-	if !force {
-		connect := func() (*kube.Client, error) { return kube.Connect(c.kubeContext(), nil, c.log) }
-		err = stderrors.Join(management.CheckNoClusters(ctx, c.name(), connect), err)
-	}
+	unlock, err := c.lock(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.kind.Delete(c.name(), ""); err != nil {
+	defer unlock()
+
+	nodes, err := c.listNodes(ctx, "{{.Names}}", "-a")
+	if err != nil {
+		return err
+	}
+	if len(nodes) == 0 {
+		fmt.Fprintf(c.log, "There is no cluster %s.\n", c.name())
+		return c.removeRegistry(ctx)
+	}
+
+	if !force {
+		if err := c.checkNoClusters(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.delete(); err != nil {
 		return err
 	}
 	return c.removeRegistry(ctx)
+}
+
+func (c *Cluster) checkNoClusters(ctx context.Context) error {
+	found, startErr := c.startExisting(ctx)
+	if found == halfMade {
+		return nil
+	}
+	return management.CheckNoClusters(ctx, c.name(), func() (*kube.Client, error) {
+		if startErr != nil {
+			return nil, startErr
+		}
+		return kube.Connect(c.kubeContext(), nil, c.log)
+	})
+}
+
+func (c *Cluster) delete() error {
+	if err := c.kind.Delete(c.name(), ""); err != nil {
+		return withOutput(err)
+	}
+	return os.RemoveAll(c.unfinishedFile())
+}
+
+// stateFile returns a path among the files that all working directories share for this cluster.
+func (c *Cluster) stateFile(name string) string { return filepath.Join(loop.KindDir(c.name()), name) }
+
+// lock keeps two folders from creating or deleting the cluster at once.
+func (c *Cluster) lock(ctx context.Context) (unlock func(), err error) {
+	return files.Lock(ctx, c.stateFile("lock"), "another command that creates, starts or deletes the cluster "+c.name())
 }

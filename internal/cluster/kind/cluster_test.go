@@ -18,6 +18,8 @@ import (
 )
 
 func load(t *testing.T, text string) *settings.Settings {
+	fixture.OwnState(t)
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "config"))
 	s, err := settings.LoadDir(fixture.Dir(t, "-- tilt-settings.yaml --\nbuild_engine: docker\nkind_cluster_name: mine\n"+text))
 	fixture.Check(t, err)
 	return s
@@ -39,6 +41,7 @@ func TestKindReadsThePortsAndTheSocket(t *testing.T) {
 	decoder.KnownFields(true)
 	fixture.Check(t, decoder.Decode(&config))
 	fixture.Equal(t, config.Name, "mine")
+	fixture.Contains(t, config.Nodes[0].Image, ":v1.36.", "@sha256:")
 	fixture.Equal(t, config.Nodes[0].ExtraPortMappings, []v1alpha4.PortMapping{{ContainerPort: 443, HostPort: 8443, Protocol: "TCP"}})
 	fixture.Equal(t, config.Nodes[0].ExtraMounts, []v1alpha4.Mount{
 		{HostPath: filepath.Join(s.Dir, "data"), ContainerPath: "/data", Readonly: true},
@@ -62,12 +65,4 @@ func TestTakenPortsAreNamedBeforeAnythingIsCreated(t *testing.T) {
 		fmt.Sprintf("tilt-settings.yaml:5: port %d is taken by kind.test", byTest),
 		fmt.Sprintf("tilt-settings.yaml:6: port %d is taken by the container old-control-plane", byContainer))
 	fixture.Equal(t, fixture.Read(t, calls), "ps\nps\nps\n")
-}
-
-func TestASecondUpChangesNothing(t *testing.T) {
-	calls := filepath.Join(t.TempDir(), "calls")
-	fixture.Program(t, "docker", `echo "$1" >>`+calls+"; echo mine")
-	t.Setenv("KUBECONFIG", fixture.Dir(t, "-- config --\n{clusters: [{name: kind-mine, cluster: {server: 'https://127.0.0.1:1'}}], contexts: [{name: kind-mine, context: {cluster: kind-mine}}]}")+"/config")
-	fixture.Check(t, New(load(t, ""), io.Discard).Up(context.Background()))
-	fixture.Equal(t, fixture.Read(t, calls), "ps\n")
 }

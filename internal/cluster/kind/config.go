@@ -1,4 +1,3 @@
-// Package kind creates and deletes the management cluster, with kind as a library.
 package kind
 
 import (
@@ -23,6 +22,11 @@ const (
 	registryDir  = "/etc/containerd/certs.d"
 )
 
+// defaultNodeImage is that of kind v0.32.0. The default of later kinds has a Kubernetes that only the newest patch
+// releases of Cluster API support.
+// See https://github.com/kubernetes-sigs/cluster-api/blob/v1.14.2/docs/book/src/reference/versions.md?plain=1#L365
+const defaultNodeImage = "kindest/node:v1.36.1@sha256:3489c7674813ba5d8b1a9977baea8a6e553784dab7b84759d1014dbd78f7ebd5"
+
 // Config returns kind's configuration: the user's file, if the settings name one, with the other settings added. Ports
 // go to the first control plane node, and the image and the mounts to every node.
 func Config(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, error) {
@@ -45,7 +49,7 @@ func Config(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, error) {
 	}
 	for i := range config.Nodes {
 		node := &config.Nodes[i]
-		node.Image, node.ExtraMounts = cmp.Or(s.Kind.NodeImage, node.Image), mounts(s, node.ExtraMounts)
+		node.Image, node.ExtraMounts = cmp.Or(s.Kind.NodeImage, node.Image, defaultNodeImage), mounts(s, node.ExtraMounts)
 	}
 	if s.Kind.RegistryPort != 0 {
 		// Newer node images look there anyway.

@@ -16,6 +16,8 @@ func TestPodmansSocketIsMountedOnlyIfNeededAndThere(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("elsewhere the socket is in podman's virtual machine")
 	}
+	fixture.OwnState(t)
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "config"))
 	calls := fixture.Engine(t, "podman", "")
 	socket := filepath.Join(t.TempDir(), "podman.sock")
 	t.Setenv("DOCKER_HOST", "unix://"+socket)

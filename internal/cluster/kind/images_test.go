@@ -28,8 +28,27 @@ save*) touch "$3";;
 	} {
 		answers := fmt.Sprintf("version*) echo %s;;\n\"image inspect\"*) echo %s;;", test.api, test.has)
 		calls := fixture.Engine(t, test.engine, node+answers)
-		fixture.Check(t, Preload(context.Background(), command.Engine(test.engine), "mine", test.image))
+		nodes, err := FindNodes(command.Engine(test.engine), "mine")
+		fixture.Check(t, err)
+		fixture.Check(t, nodes.Preload(context.Background(), test.image))
 		fixture.Contains(t, calls(), append(test.want, "images import")...)
 		fixture.Lacks(t, calls(), test.unwanted...)
 	}
+}
+
+func TestTheNodesImagesAreLookedUpAndPruned(t *testing.T) {
+	calls := fixture.Engine(t, "docker", `ps*) echo mine-control-plane;;
+*io.x-k8s.kind.role*) echo control-plane;;
+*"config dump") printf 'version = 3\n[plugins."io.containerd.cri.v1.images"]\nsnapshotter = "overlayfs"\n';;
+save*) touch "$3";;
+*"images import"*) echo "ctr: no space left on device" >&2; exit 1;;
+*"images list") printf '%s type %s 1MiB\n' REF DIGEST localhost/a:tilt-new 1 localhost/a:tilt-old 2 import-day@2 2 localhost/a:tilt-used 3 localhost/a:v1 4;;`)
+	nodes, err := FindNodes("docker", "mine")
+	fixture.Check(t, err)
+	fixture.Equal(t, []bool{nodes.Have(t.Context(), "localhost/a:tilt-new"), nodes.Have(t.Context(), "localhost/a:tilt-next")}, []bool{true, false})
+
+	fixture.Check(t, nodes.Prune(t.Context(), "localhost/a:tilt-", []string{"localhost/a:tilt-new", "localhost/a:tilt-used"}))
+	fixture.Contains(t, calls(), "images remove import-day@2 localhost/a:tilt-old\n")
+
+	fixture.Fails(t, nodes.Load(t.Context(), "localhost/a:tilt-next", "linux/amd64"), "ctr: no space left on device")
 }

@@ -73,14 +73,14 @@ func (c *Cluster) ensureRegistry(ctx context.Context) error {
 	for _, node := range nodes {
 		hosts := fmt.Sprintf("[host.\"http://%s:5000\"]\n", c.registryName())
 		if err := nodeutils.WriteFile(node, fmt.Sprintf("%s/localhost:%d/hosts.toml", registryDir, port), hosts); err != nil {
-			return err
+			return withOutput(err)
 		}
 	}
 	client, err := kube.Connect(c.kubeContext(), nil, c.log)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := kube.WithApplyTimeout(ctx, c.settings.ApplyTimeout)
 	defer cancel()
 	announcement := manifest.RegistryAnnouncement.Empty()
 	announcement.Set(fmt.Sprintf("host: \"localhost:%d\"\n", port), "data", "localRegistryHosting.v1")

@@ -29,6 +29,15 @@ type builtIn struct {
 	config   provider.Config
 }
 
+// releasedTemplates are the templates in a release, by the file of their provider. A release has no list of its files,
+// and an old one lacks some of these. All need ClusterClasses.
+var releasedTemplates = map[string][]string{
+	"infrastructure-components-development.yaml": {
+		"cluster-template-development.yaml", "cluster-template-development-mp.yaml", "clusterclass-quick-start.yaml",
+		"cluster-template-in-memory.yaml", "clusterclass-in-memory.yaml",
+	},
+}
+
 // builtIns stands in for the provider file that cluster-api does not have.
 var builtIns = []builtIn{
 	{CoreName, []string{"core", "."}, "core-components.yaml", provider.Config{Label: "CAPI"}},
@@ -87,10 +96,14 @@ func (c *Catalog) addPublished(use repo.ClusterAPIUse) {
 		case version != "" && builtIn.released != "":
 			config := builtIn.config
 			config.Version = version
-			c.known[builtIn.name] = Definition{
+			definition := Definition{
 				Name: builtIn.name, Origin: "the Cluster API release " + version, Config: config,
 				Components: source.Locate(version, builtIn.released), Metadata: source.Locate(version, "metadata.yaml"),
 			}
+			for _, file := range releasedTemplates[builtIn.released] {
+				definition.Templates = append(definition.Templates, source.Locate(version, file))
+			}
+			c.known[builtIn.name] = definition
 		}
 	}
 }
@@ -127,4 +140,12 @@ func isBuiltIn(name string) bool {
 		}
 	}
 	return false
+}
+
+// HasBuiltInTemplates reports whether the provider is one of Cluster API's own that comes with templates.
+func (d Definition) HasBuiltInTemplates() bool {
+	if !d.BuiltIn {
+		return len(d.Templates) > 0
+	}
+	return slices.ContainsFunc(builtIns, func(b builtIn) bool { return b.name == d.Name && releasedTemplates[b.released] != nil })
 }

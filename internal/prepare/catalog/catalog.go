@@ -34,6 +34,8 @@ type Definition struct {
 	BuiltIn bool
 	// Components and Metadata are set for a provider that comes from a release.
 	Components, Metadata plan.Download
+	// Templates are the files of that release which may be templates.
+	Templates []plan.Download
 	// Module is set for one that comes from Cluster API's Go module.
 	Module *plan.Module
 	// SettingsDir is the settings' folder. It is set only if the paths of its patches may start there.

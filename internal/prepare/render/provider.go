@@ -71,7 +71,7 @@ func (r *renderer) render(ctx context.Context, checkedSchemas []string) error {
 	set.Manifests.Name = spec.Name
 	*planned = plan.Provider{
 		Label: cmp.Or(spec.Config.Label, spec.Name), Context: spec.Context, Debug: spec.Debug, Downloads: spec.Downloads,
-		Module: spec.Module,
+		TemplateDownloads: spec.Templates, Module: spec.Module,
 	}
 
 	// The build comes first, so that a provider whose manifests fail keeps its build resource.

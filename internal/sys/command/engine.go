@@ -4,47 +4,54 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/userfile"
 )
 
 // Engine is "docker" or "podman".
 type Engine string
 
-// ChooseEngine returns the engine of the settings or, without one, the one that is installed.
+// KindProviderVariable is the variable by which kind's own CLI is told its engine.
+const KindProviderVariable = "KIND_EXPERIMENTAL_PROVIDER"
+
+// ChooseEngine returns the engine of the settings, or else that of kind's variable. Without either it is Docker, unless
+// podman is installed and `docker` is missing or leads to podman.
 func ChooseEngine(configured string) Engine {
 	if configured != "" {
 		return Engine(configured)
 	}
-	if _, err := exec.LookPath("podman"); err == nil && !hasDocker() {
+	if named := os.Getenv(KindProviderVariable); named == "docker" || named == "podman" {
+		return Engine(named)
+	}
+	if _, err := exec.LookPath("podman"); err != nil {
+		return "docker"
+	}
+
+	docker, err := exec.LookPath("docker")
+	if err != nil {
+		return "podman"
+	}
+	isPodman, _ := answers.LoadOrStore(docker, sync.OnceValue(func() bool { return Engine("docker").IsPodman(context.Background()) }))
+	if isPodman.(func() bool)() {
 		return "podman"
 	}
 	return "docker"
 }
 
-// hasDocker reports whether the docker on the PATH is Docker's own, and not podman under that name. Like kind, it goes
-// by what `docker -v` prints. It asks only a script, which spares each load of the Tiltfile the start of Docker's CLI.
-func hasDocker() bool {
-	path, err := exec.LookPath("docker")
-	if err != nil || filepath.Base(userfile.RealPath(path)) == "podman" {
-		return false
-	}
-	var head [2]byte
-	if file, err := os.Open(path); err == nil {
-		_, _ = file.Read(head[:])
-		_ = file.Close() // Nothing is lost if that fails.
-	}
-	if string(head[:]) != "#!" {
+// answers holds, for the path of a docker, a function that asks once whether it leads to podman.
+var answers sync.Map
+
+// IsPodman reports whether the engine is podman, also if that is reached through Docker's CLI or under its name.
+func (e Engine) IsPodman(ctx context.Context) bool {
+	if e == "podman" {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	version, _ := Engine("docker").Run(ctx, "-v") // An engine that fails tells nothing.
-	return strings.HasPrefix(version, "Docker version")
+	version, _ := e.Run(ctx, "version") // An engine that fails tells nothing.
+	return strings.Contains(strings.ToLower(version), "podman")
 }
 
 // Run returns what one of the engine's commands prints.

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -33,6 +34,9 @@ const (
 type StatusError struct{ status string }
 
 func (e StatusError) Error() string { return "the server answered " + e.status }
+
+// IsNotFound reports whether the server has said that there is no such file.
+func (e StatusError) IsNotFound() bool { return strings.HasPrefix(e.status, "404") }
 
 // Get returns the body at an address. user holds the credentials, if any, so that no message shows them.
 // Nor does one show the values in the query, or in that of a redirect.

@@ -106,3 +106,9 @@ func MarkUsed(entry string) {
 		_ = os.Chtimes(entry, time.Time{}, time.Now()) // A cache that is read-only is not pruned either.
 	}
 }
+
+// These archives are in an image's context. They give the image a home folder and time zones, and its users.
+const (
+	ImageBasics = ".tilt-basics.tar"
+	ImageUsers  = ".tilt-users.tar"
+)

@@ -37,6 +37,8 @@ func Find(ctx context.Context, store cache.Store, s *settings.Settings, d catalo
 	var at finding.Position
 	if configured {
 		at = s.Position("template_dirs", d.Name)
+	} else if len(d.Templates) > 0 {
+		dirs = []string{filepath.Dir(d.Components.Path)}
 	} else if d.Context != "" && d.BuiltIn {
 		dirs = []string{filepath.Join(d.Context, "templates")}
 	} else if d.Context != "" {

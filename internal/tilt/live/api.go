@@ -12,6 +12,7 @@ import (
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/supervisor"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
@@ -135,4 +136,36 @@ func (api *API) Resources(ctx context.Context, tilt loop.Tilt) (map[string]Resou
 		resources[item.Metadata.Name] = item.Status
 	}
 	return resources, nil
+}
+
+// ForwardPort has a running Tilt forward a port of a pod to the same port on loopback, until Tilt ends.
+// See https://github.com/tilt-dev/tilt/blob/v0.36.3/pkg/apis/core/v1alpha1/portforward_types.go
+func ForwardPort(ctx context.Context, tilt loop.Tilt, pod manifest.Ref, port int) error {
+	client, err := kube.ConnectTo(tilt.APIConfig, tilt.APIContext(), io.Discard)
+	if err != nil {
+		return err
+	}
+
+	type forward struct {
+		LocalPort     int    `json:"localPort"`
+		ContainerPort int    `json:"containerPort"`
+		Host          string `json:"host"`
+	}
+	wanted := manifest.Ref{APIVersion: "tilt.dev/v1alpha1", Kind: "PortForward", Name: fmt.Sprint("tilt-prepare-", port)}.Empty()
+	wanted.Set(pod.Name, "spec", "podName")
+	wanted.Set(pod.Namespace, "spec", "namespace")
+	wanted.Set([]forward{{port, port, "127.0.0.1"}}, "spec", "forwards")
+
+	existing := &manifest.Object{}
+	isThere, err := client.Get(ctx, wanted.Ref(), existing)
+	switch {
+	case err != nil:
+		return err
+	case isThere:
+		wanted.SetResourceVersion(existing.GetResourceVersion())
+		return client.Replace(ctx, wanted)
+	case loop.IsPortTaken("tcp", "127.0.0.1", port):
+		return errors.Errorf("port %d is taken by %s", port, loop.FindPortHolder(ctx, "", port))
+	}
+	return client.Create(ctx, wanted)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
-func TestPodLoop(t *testing.T) {
+// This needs an engine that can pull cert-manager, and cores to compile controller-runtime.
+func TestTheExamples(t *testing.T) {
 	port := harness.FreePort()
 	p := harness.New(t, harness.ExampleSettings(port, fmt.Sprintf("kind_cluster_name: tilt-prepare-e2e\nkind: {registry_port: %d}", harness.FreePort()))).WithExamples()
 	t.Cleanup(func() { p.Run("tilt-prepare", "cluster", "down", "--force") })

@@ -1,0 +1,4 @@
+namespace: light-system
+resources:
+- manager.yaml
+- webhook.yaml

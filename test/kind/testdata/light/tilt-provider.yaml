@@ -1,0 +1,3 @@
+name: other-light
+config:
+  image: example.com/light
