@@ -176,7 +176,7 @@ func (w *watcher) look(ctx context.Context) (stop loop.StopRequest, problem stri
 
 // problemOf returns what a failed look means, or "" for a cluster that is only slow.
 func (w *watcher) problemOf(err error, hasTimedOut bool) string {
-	isBusy := apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsInternalError(err)
+	isBusy := apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
 	isSlow := hasTimedOut || isBusy || utilnet.IsTimeout(err)
 
 	switch name := w.client.Name; {

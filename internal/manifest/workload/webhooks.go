@@ -146,7 +146,9 @@ func isGeneratedPath(path string, webhook *manifest.Object) bool {
 
 	for _, rule := range rules {
 		hasGroup := slices.ContainsFunc(rule.APIGroups, func(name string) bool { return strings.ReplaceAll(name, ".", "-") == group })
-		if hasGroup && slices.Contains(rule.APIVersions, version) && slices.Contains(rule.Resources, plural.Resource) {
+		// Some providers' markers name the resource in the singular.
+		hasResource := slices.Contains(rule.Resources, plural.Resource) || slices.Contains(rule.Resources, kind)
+		if hasGroup && hasResource && slices.Contains(rule.APIVersions, version) {
 			return true
 		}
 	}
