@@ -32,7 +32,7 @@ func (o *Observer) Wait(ctx context.Context, log io.Writer, done func(Report) bo
 	var askedAt time.Time
 	var limits waitLimits
 
-	last := Report{State: loop.Starting, Providers: []Provider{}}
+	last := Report{State: loop.Starting, Message: "the cluster or Tilt has not answered yet", Providers: []Provider{}}
 	var unconfirmedSince time.Time
 	said, saidAt := map[string]string{}, time.Now()
 	for {
