@@ -19,7 +19,6 @@ import (
 const (
 	apiVersion   = "kind.x-k8s.io/v1alpha4"
 	socketInNode = "/var/run/docker.sock"
-	registryDir  = "/etc/containerd/certs.d"
 )
 
 // defaultNodeImage is that of kind v0.32.0. The default of later kinds has a Kubernetes that only the newest patch
@@ -50,11 +49,6 @@ func Config(s *settings.Settings, log io.Writer) (*v1alpha4.Cluster, error) {
 	for i := range config.Nodes {
 		node := &config.Nodes[i]
 		node.Image, node.ExtraMounts = cmp.Or(s.Kind.NodeImage, node.Image, defaultNodeImage), mounts(s, node.ExtraMounts)
-	}
-	if s.Kind.RegistryPort != 0 {
-		// Newer node images look there anyway.
-		patch := "[plugins.\"io.containerd.grpc.v1.cri\".registry]\n  config_path = \"" + registryDir + "\"\n"
-		config.ContainerdConfigPatches = append(config.ContainerdConfigPatches, patch)
 	}
 	return config, nil
 }

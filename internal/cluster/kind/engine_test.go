@@ -1,11 +1,13 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -69,4 +71,34 @@ func TestDownRemovesTheRegistryOfAClusterThatHasGone(t *testing.T) {
 	calls = fixture.Engine(t, "docker", "*inspect*) exit 1;;")
 	fixture.Check(t, New(load(t, ""), io.Discard).Down(context.Background(), false))
 	fixture.Lacks(t, calls(), "rm --force")
+}
+
+func TestANodeThatWasCreatedWithoutARegistryLearnsOfOne(t *testing.T) {
+	const table, setting = `[plugins."io.containerd.grpc.v1.cri".registry]`, `  config_path = "/etc/containerd/certs.d"`
+	for config, want := range map[string]struct{ written, failure string }{
+		"version = 2\n":                          {written: "version = 2\n\n" + table + "\n" + setting + "\n"},
+		"version = 2\n" + table + "\n":           {written: "version = 2\n" + table + "\n" + setting + "\n"},
+		"version = 2\n" + table + "\n" + setting: {},
+		"version = 3\n":                          {},
+		"version = 2\n[a.registry.mirrors.b]":    {failure: "remove those from kind's containerdConfigPatches"},
+	} {
+		path := t.TempDir() + "/config.toml"
+		fixture.Write(t, path, config)
+		calls := fixture.Engine(t, "docker", fmt.Sprintf(`ps*) echo mine-control-plane;;
+*io.x-k8s.kind.role*) echo control-plane;;
+*"cat /etc/containerd/config.toml") cat %[1]q;;
+*"/dev/stdin /etc/containerd/config.toml") cat >%[1]q;;`, path))
+		c := New(load(t, "kind: {registry_port: 1}"), io.Discard)
+		nodes, err := c.kind.ListInternalNodes("mine")
+		fixture.Check(t, err)
+
+		if err := c.teachRegistry(nodes[0]); want.failure != "" {
+			fixture.Fails(t, err, want.failure)
+		} else {
+			fixture.Check(t, err)
+		}
+		fixture.Contains(t, calls(), "certs.d/localhost:1/hosts.toml")
+		fixture.Equal(t, fixture.Read(t, path), cmp.Or(want.written, config))
+		fixture.Equal(t, strings.Contains(calls(), "systemctl restart containerd"), want.written != "")
+	}
 }

@@ -3,16 +3,25 @@ package kind
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/pkg/errors"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
-const registryImage = "docker.io/library/registry:2"
+const (
+	registryImage = "docker.io/library/registry:2"
+	// registryDir has a folder for each registry that a node knows, and containerdConfig says whether it looks there.
+	registryDir      = "/etc/containerd/certs.d"
+	containerdConfig = "/etc/containerd/config.toml"
+)
 
 func (c *Cluster) registryName() string { return c.name() + "-registry" }
 
@@ -66,13 +75,12 @@ func (c *Cluster) ensureRegistry(ctx context.Context) error {
 		return err
 	}
 	port := c.settings.Kind.RegistryPort
-	nodes, err := c.kind.ListInternalNodes(c.name())
+	all, err := c.kind.ListInternalNodes(c.name())
 	if err != nil {
 		return err
 	}
-	for _, node := range nodes {
-		hosts := fmt.Sprintf("[host.\"http://%s:5000\"]\n", c.registryName())
-		if err := nodeutils.WriteFile(node, fmt.Sprintf("%s/localhost:%d/hosts.toml", registryDir, port), hosts); err != nil {
+	for _, node := range all {
+		if err := c.teachRegistry(node); err != nil {
 			return withOutput(err)
 		}
 	}
@@ -86,4 +94,41 @@ func (c *Cluster) ensureRegistry(ctx context.Context) error {
 	announcement.Set(fmt.Sprintf("host: \"localhost:%d\"\n", port), "data", "localRegistryHosting.v1")
 	_, err = client.Apply(ctx, announcement)
 	return err
+}
+
+// hasOldFormat matches the configuration of a containerd that may be older than 2.0, which looks in registryDir only if told to.
+var hasOldFormat = regexp.MustCompile(`(?m)^version *= *2\b`)
+
+// teachRegistry gives a node the registry's address. The node may have been created without a registry.
+func (c *Cluster) teachRegistry(node nodes.Node) error {
+	hosts := fmt.Sprintf("[host.\"http://%s:5000\"]\n", c.registryName())
+	if err := nodeutils.WriteFile(node, fmt.Sprintf("%s/localhost:%d/hosts.toml", registryDir, c.settings.Kind.RegistryPort), hosts); err != nil {
+		return err
+	}
+
+	read, err := kindexec.Output(node.Command("cat", containerdConfig))
+	config := string(read)
+	switch {
+	case err != nil:
+		return err
+	case strings.Contains(config, "config_path"):
+		return nil
+	case strings.Contains(config, ".registry.mirrors"):
+		const format = "containerd in %s has registry.mirrors, and so cannot be told of the local registry; " +
+			"remove those from kind's containerdConfigPatches and create the cluster anew, or remove kind.registry_port"
+		return errors.Errorf(format, node)
+	case !hasOldFormat.MatchString(config):
+		return nil
+	}
+
+	// A table may be declared only once. The node's containers outlive the restart.
+	const table, setting = `[plugins."io.containerd.grpc.v1.cri".registry]`, "\n  config_path = \"" + registryDir + "\""
+	if !strings.Contains(config, table) {
+		config += "\n" + table + "\n"
+	}
+	fmt.Fprintf(c.log, "Restarting containerd in %s, so that it finds the registry.\n", node)
+	if err := nodeutils.WriteFile(node, containerdConfig, strings.Replace(config, table, table+setting, 1)); err != nil {
+		return err
+	}
+	return node.Command("systemctl", "restart", "containerd").Run()
 }
