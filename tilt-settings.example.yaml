@@ -69,6 +69,11 @@ debug:
 #     before: hack/create-identity.sh
 #     after: kubectl apply -f hack/cni.yaml
 
+# check:
+#   ignore:
+#   - check: pruned
+#     object: status.legacyID
+
 # kind_cluster_name: capi-test
 # kind:
 #   config: hack/kind.yaml

@@ -29,12 +29,20 @@ type Plan struct {
 	CertManager *CertManager `json:"cert_manager,omitempty"`
 	// Templates are the cluster templates and ClusterClasses of all providers.
 	Templates []Template `json:"templates,omitempty"`
+	// Ignored are the findings of `check` that the settings silence.
+	Ignored []Ignored `json:"ignored,omitempty"`
 	// Resources are what the Tiltfile declares.
 	Resources []Resource `json:"resources"`
 	// Watch lists the files whose change, or creation, makes this plan stale.
 	Watch []string `json:"watch"`
 	// Findings are the warnings. Only their text is stored, so in a plan that was read each is just a Message.
 	Findings []*finding.Finding `json:"-"`
+}
+
+// Ignored names a finding of `check`.
+type Ignored struct {
+	Check  string `json:"check"`
+	Object string `json:"object"`
 }
 
 // EmbeddedContext is the name of the embedded cluster's context, in that cluster's own kubeconfig.
@@ -92,6 +100,8 @@ type Provider struct {
 	Context string `json:"context,omitempty"`
 	// Version is the version in clusterctl's inventory.
 	Version string `json:"version,omitempty"`
+	// Contract is the one that its metadata.yaml gives that version, or "".
+	Contract string `json:"contract,omitempty"`
 	// Downloads are the files of a release that are not in the cache yet.
 	Downloads []Download `json:"downloads,omitempty"`
 	// TemplateDownloads are the templates that its release may have.
@@ -176,6 +186,8 @@ type Controller struct {
 	// MetricsPort is the container's port for metrics, and MetricsScheme is http or https.
 	MetricsPort   int    `json:"metrics_port"`
 	MetricsScheme string `json:"metrics_scheme"`
+	// ElectsLeader is set if the manifests turn leader election on, which the loop turns off.
+	ElectsLeader bool `json:"elects_leader,omitempty"`
 	// UserFlags are the names of the flags that extra_args sets.
 	UserFlags []string `json:"user_flags,omitempty"`
 	// PassEnv names the user's variables that it gets on the host. A name that ends with * stands for all that start so.

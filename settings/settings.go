@@ -77,6 +77,8 @@ type Settings struct {
 	TemplateDirs map[string][]string `json:"template_dirs,omitempty"`
 	// Templates are settings for one flavor each, by `FLAVOR`, `PROVIDER/FLAVOR` or the name that `template list` prints. `"*"` is for all.
 	Templates map[string]Template `json:"templates,omitempty"`
+	// Check configures the command `check`.
+	Check Check `json:"check,omitzero"`
 	// KindClusterName names the management cluster. Default: `$CAPI_KIND_CLUSTER_NAME`, else `capi-test`.
 	KindClusterName string `json:"kind_cluster_name,omitempty"`
 	// Kind configures the cluster that `cluster up` creates.
@@ -141,6 +143,20 @@ type Template struct {
 	Before []string `json:"before,omitzero" form:"command"`
 	// After runs once the workload cluster's API server answers, with `KUBECONFIG` set to it.
 	After []string `json:"after,omitzero" form:"command"`
+}
+
+// Check configures the command `check`.
+type Check struct {
+	// Ignore lists the findings that are only counted, and fail nothing. `check` prints the entry for each.
+	Ignore []Ignored `json:"ignore,omitempty"`
+}
+
+// Ignored names a finding of `check`.
+type Ignored struct {
+	// Check is the check that finds it.
+	Check string `json:"check" enum:"contract denied hot-loop panic pruned refused webhook"`
+	// Object is what the finding is about, such as a kind, a resource or a field.
+	Object string `json:"object"`
 }
 
 // Kind configures the management cluster.

@@ -24,6 +24,16 @@ func (s *Settings) validate() {
 	s.validateProviders()
 	s.validateResourceNames()
 	s.validateKind()
+	s.validateIgnored()
+}
+
+func (s *Settings) validateIgnored() {
+	for i, ignored := range s.Check.Ignore {
+		if ignored.Check == "" || ignored.Object == "" {
+			s.source.Report(s.source.At("check", "ignore", strconv.Itoa(i)), "this entry of check.ignore needs a check and an object",
+				"copy the entry that `tilt-prepare check` prints under the finding")
+		}
+	}
 }
 
 func (s *Settings) validateRegistry() {

@@ -11,7 +11,7 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "check", Short: "Find hot loops, denied requests and CRDs that break their contract; exit with 1 if there is one",
+		Use: "check", Short: "Find the faults that a green loop hides, such as hot loops and panics; exit with 1 if there is one",
 		Example: "  tilt-prepare check", Args: cobra.NoArgs,
 		PreRun: func(*cobra.Command, []string) { a.Purpose = session.ToExamine },
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, _ []string) error {
@@ -19,7 +19,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.print(report, report.Text()); err != nil || len(report.Findings) == 0 {
+			if err := a.print(report, report.Text()); err != nil || report.HasPassed() {
 				return err
 			}
 			return exitCode(exitFailed)

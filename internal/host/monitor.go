@@ -58,6 +58,7 @@ func (c *controller) newMonitor(l *launch, mayLackCRDs bool) *monitor {
 
 	r.Step.Update(func(step *loop.Step) {
 		step.Probe, step.Child = l.target.endpoint.HealthURL(), loop.ProcessOf(c.process.Child())
+		step.Metrics = l.target.endpoint.MetricsURL()
 		m.trial, m.lastCrash = step.Crashes.TrialOf(c.started), step.Message
 	})
 	if m.trial.Reason != "" {

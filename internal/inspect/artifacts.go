@@ -21,7 +21,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // explainEvery is the shortest time between two reports on the Clusters. With many, that takes a sixth of the time.
@@ -111,7 +110,7 @@ func (c *Artifacts) Watch(ctx context.Context) (finish func(hasFailed bool), err
 	var watchers sync.WaitGroup
 	watching, stop := context.WithCancel(ctx)
 	watchers.Go(func() {
-		findings = checker.Follow(watching, func() []plan.Provider { return s.Plan.Providers }, io.Discard)
+		findings = checker.Follow(watching, func() check.Subject { return subjectOf(s) }, io.Discard)
 	})
 	watchers.Go(func() { c.keepExplaining(watching, s) })
 
@@ -122,8 +121,9 @@ func (c *Artifacts) Watch(ctx context.Context) (finish func(hasFailed bool), err
 		defer cancel()
 		defer time.AfterFunc(lastRoundTimeout, cancel).Stop()
 		learnClusterSecrets(last, s)
-		now, _, err := checker.Look(last, s.Plan.Providers)
-		err = stderrors.Join(err, c.writeCheck(newCheckReport(check.Merge(findings, now...), lack)))
+		now, _, err := checker.Look(last, subjectOf(s))
+		err = stderrors.Join(err, c.writeCheck(newCheckReport(checker, subjectOf(s), check.Merge(findings, now...), lack)))
+		checker.Close()
 		if hasFailed {
 			err = stderrors.Join(err, c.explainAll(last, s), c.writeReports())
 		}

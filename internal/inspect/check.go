@@ -3,8 +3,9 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,58 +18,60 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// CheckReport is what `check --output json` prints.
-type CheckReport struct {
-	Findings []check.Finding `json:"findings"`
-	// NotChecked says what could not be looked at, and why.
-	NotChecked []string `json:"not_checked"`
+// subjectOf returns what a checker looks at in a session's plan.
+func subjectOf(s *session.Session) check.Subject {
+	return check.Subject{Providers: s.Plan.Providers, Templates: s.Plan.Templates, Ignored: s.Plan.Ignored}
 }
 
-// newCheckReport returns a report whose lists are never null. lack is what the checker could not check, or "".
-func newCheckReport(findings []check.Finding, lack string) CheckReport {
-	report := CheckReport{Findings: append([]check.Finding{}, findings...), NotChecked: []string{}}
-	if lack != "" {
-		report.NotChecked = append(report.NotChecked, lack)
-	}
-	return report
-}
-
-// Text returns the report for people.
-func (r CheckReport) Text() string {
-	var text strings.Builder
-	for _, found := range r.Findings {
-		fmt.Fprintf(&text, "%s: %s\n  %s\n", found.Check, found.Message, found.Cure)
-	}
-	if len(r.Findings) == 0 {
-		text.WriteString("No fault was found.\n")
-	}
-	for _, lack := range r.NotChecked {
-		fmt.Fprintf(&text, "Not checked: %s.\n", lack)
-	}
-	return text.String()
-}
-
-// newChecker returns a checker of the session's cluster, and what that cannot check, or "".
+// newChecker returns a checker of the session's loop, and what that cannot check, or "". It reads only the logs that
+// are on the host, since each look at a pod's costs two requests.
 func newChecker(s *session.Session) (checker *check.Checker, lack string) {
 	checker = &check.Checker{
-		Launched:    func(provider string) time.Time { return s.Loop().ControllerStep(provider).Launched },
-		Applied:     s.Loop().ProviderObjects,
-		DenialsFile: s.Loop().DenialsFile(),
+		Controllers: func() map[string]check.Controller { return controllersOf(s.Loop()) },
+		OpenLog: func(ctx context.Context, name string) *logs.Stream {
+			if provider := s.Loop().Load().Provider(name); provider == nil || !logsOnHost(s.Plan, provider) {
+				return nil
+			}
+			stream := &logs.Stream{}
+			stream.AddStored(s.Loop(), name)
+			return stream
+		},
+		Applied: s.Loop().ProviderObjects, DenialsFile: s.Loop().DenialsFile(), Secrets: s.Secrets,
 	}
-	var err error
-	if s.Plan.Cluster.Embedded {
-		checker.Client, err = s.Connect()
-	}
-	if err == nil {
-		checker.Audit, err = auditLog(s)
-	}
+
+	client, err := s.Connect()
 	if err != nil {
-		lack = "hot loops and denied requests, since " + err.Error()
+		return checker, "what the controllers do, since " + err.Error()
 	}
-	return checker, lack
+	checker.Client = client
+	if checker.Audit, err = auditLog(s); err != nil {
+		return checker, "hot loops, and denied and refused requests, since " + err.Error()
+	}
+	return checker, ""
+}
+
+// controllersOf returns what the loop knows of each provider's process.
+func controllersOf(l loop.Loop) map[string]check.Controller {
+	load, controllers := l.Load(), map[string]check.Controller{}
+	for _, provider := range load.Providers {
+		parts := loop.PartsOf(load.Resources, provider.Name)
+		switch {
+		case parts.Run != nil:
+			run := l.Step(parts.Run.Name)
+			controllers[provider.Name] = check.Controller{Launched: run.Launched, MetricsURL: run.Metrics}
+
+		// A pod's process starts after its apply, and again after each build.
+		case parts.Apply != nil && provider.HasWorkloads:
+			times := []time.Time{l.Step(parts.Apply.Name).At}
+			if parts.Build != nil {
+				times = append(times, l.Step(parts.Build.Name).EndedAt)
+			}
+			controllers[provider.Name] = check.Controller{Launched: slices.MaxFunc(times, time.Time.Compare)}
+		}
+	}
+	return controllers
 }
 
 // auditLog opens the audit log of the session's cluster, or says why there is none.
@@ -86,18 +89,19 @@ func auditLog(s *session.Session) (*files.LogReader, error) {
 // Check looks for faults, and waits for as long as one is in doubt.
 func Check(ctx context.Context, s *session.Session) (CheckReport, error) {
 	checker, lack := newChecker(s)
-	findings, err := checker.Decide(ctx, s.Plan.Providers, s.Log)
-	if err != nil {
-		return CheckReport{}, err
+	defer checker.Close()
+	if checker.Client != nil && checker.Client.AskReady(ctx) != nil {
+		checker.Close()
+		checker.Client, checker.Audit = nil, nil
+		lack = "the requests and the objects, since the cluster does not answer; `tilt-prepare up` starts it"
+	}
+	if checker.Client != nil {
+		learnClusterSecrets(ctx, s)
+		checker.OpenLog = func(ctx context.Context, name string) *logs.Stream { return openLogs(ctx, s, []string{name}) }
 	}
 
-	report := newCheckReport(findings, lack)
-	for _, provider := range s.Plan.Providers {
-		if provider.Error != "" {
-			report.NotChecked = append(report.NotChecked, provider.Name+", which cannot be prepared; `tilt-prepare` says why")
-		}
-	}
-	return report, nil
+	findings, err := checker.Decide(ctx, subjectOf(s), s.Log)
+	return newCheckReport(checker, subjectOf(s), findings, lack), err
 }
 
 // Follow starts the part of `watch` that inspects: it serves the page of `why`, logs each fault as it arises, and keeps
@@ -113,10 +117,19 @@ func Follow(ctx context.Context, s *session.Session) (stop func(), err error) {
 	if lack != "" {
 		fmt.Fprintf(s.Log, "Not checked: %s.\n", lack)
 	}
+	if checker.Client != nil {
+		checker.Client.Log = io.Discard // The watch of the cluster tells of its outages.
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	var followers sync.WaitGroup
-	followers.Go(func() { checker.Follow(ctx, func() []plan.Provider { return s.Loop().Load().Providers }, s.Log) })
+	followers.Go(func() {
+		defer checker.Close()
+		checker.Follow(ctx, func() check.Subject {
+			load := s.Loop().Load()
+			return check.Subject{Providers: load.Providers, Ignored: load.Ignored}
+		}, s.Log)
+	})
 	if client, err := s.Connect(); err == nil { // The watch of the cluster reports the failure.
 		followers.Go(func() { logs.PublishSecrets(ctx, client, s.Loop().ClusterSecrets()) })
 	}

@@ -3,6 +3,7 @@ package inspect
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -38,7 +39,10 @@ func Why(ctx context.Context, s *session.Session, selection template.Selection) 
 // explainClusters returns the reports on some Clusters, and an error for each that has none.
 func explainClusters(ctx context.Context, s *session.Session, client *kube.Client, clusters ...manifest.Ref) ([]*why.Report, error) {
 	sources := why.Sources{Client: client, Plan: s.Plan, Loop: status.NewObserver(s.Loop()).Look(ctx), Secrets: s.Secrets}
+	controllers := controllersOf(s.Loop())
+	sources.Launched = map[string]time.Time{}
 	for i, provider := range sources.Loop.Providers {
+		sources.Launched[provider.Name] = controllers[provider.Name].Launched
 		// A provider is starting also while Tilt only loads again, and its controller then goes on.
 		if step := s.Loop().ControllerStep(provider.Name); provider.State == loop.Starting && step.State == loop.Ready && !step.Ended {
 			sources.Loop.Providers[i].State = loop.Ready

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 )
 
 // Access is what a request asks for, as RBAC sees it.
@@ -74,4 +77,14 @@ func (c *Client) Denies(ctx context.Context, access Access) (bool, error) {
 	defer cancel()
 	err := c.Post(ctx, "/apis/authorization.k8s.io/v1/subjectaccessreviews", review, &review)
 	return !review.Status.Allowed, err
+}
+
+// IsAllowedBy reports whether one of some rules has the access's verb, group and resource.
+func (a Access) IsAllowedBy(rules []rbacv1.PolicyRule) bool {
+	has := func(list []string, word string) bool {
+		return slices.Contains(list, word) || slices.Contains(list, "*")
+	}
+	return slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool {
+		return has(rule.APIGroups, a.Group) && has(rule.Resources, a.Resource) && has(rule.Verbs, a.Verb)
+	})
 }

@@ -97,6 +97,17 @@ func Each[T any](ctx context.Context, c *Client, selection Selection, take func(
 	})
 }
 
+// EachMetadata is Each for the metadata alone of all objects of a resource.
+func (c *Client) EachMetadata(ctx context.Context, resource schema.GroupVersionResource, take func(*metav1.PartialObjectMetadata)) error {
+	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.metadata.Resource(resource).List(ctx, options)
+	}
+	return eachItem(ctx, page, func(item runtime.Object) error {
+		take(item.(*metav1.PartialObjectMetadata))
+		return nil
+	})
+}
+
 // eachItem goes through a list's pages. It reads only one ahead, which bounds the memory.
 func eachItem(ctx context.Context, page pager.ListPageFunc, take func(runtime.Object) error) error {
 	return (&pager.ListPager{PageSize: pageSize, PageFn: page}).EachListItem(ctx, metav1.ListOptions{}, take)

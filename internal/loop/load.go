@@ -27,6 +27,8 @@ type Load struct {
 	// Providers and Resources are those that Tilt was given, without the resources that only a click starts.
 	Providers []plan.Provider `json:"providers"`
 	Resources []plan.Resource `json:"resources"`
+	// Ignored are the findings that the watcher does not tell of.
+	Ignored []plan.Ignored `json:"ignored,omitempty"`
 	// Late are the templates' resources that Tilt is given only once the providers have started. LeavesLateOut is set
 	// until then.
 	Late          []string `json:"late,omitempty"`

@@ -54,6 +54,8 @@ type Step struct {
 	// Probe is the address of a running controller's health check, and Crashes are those of its binary.
 	Probe   string             `json:"probe,omitempty"`
 	Crashes supervisor.Crashes `json:"crashes,omitzero"`
+	// Metrics is the address of its metrics, or "" if that is not known.
+	Metrics string `json:"metrics,omitempty"`
 	// Child is the process that runs a controller: its own, or Delve's.
 	Child Process `json:"child,omitzero"`
 	// Launched is when the controller's present process began.

@@ -59,6 +59,9 @@ func (p *Project) assemble(done outcomes, addons []plan.Addon) *plan.Plan {
 		Watch:     p.Watch(),
 		Findings:  p.Warnings(),
 	}
+	for _, ignored := range s.Check.Ignore {
+		result.Ignored = append(result.Ignored, plan.Ignored(ignored))
+	}
 	if p.embedded() {
 		result.Findings = append(result.Findings, p.ignoredOnEmbedded()...)
 	}

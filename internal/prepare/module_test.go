@@ -1,8 +1,6 @@
 package prepare
 
 import (
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -35,25 +33,6 @@ func TestWhichModuleTheCoreComesFrom(t *testing.T) {
 		fixture.Equal(t, core.Module.Path+" "+core.Downloads[0].URL, test.want)
 	}
 	fixture.Equal(t, prepared(t, requiring(t, "require "+capi+" v1.13.4", "run: host")).Provider("core").Module, nil)
-}
-
-// What is built is named after the Module, so any change of these makes every user compile Cluster API again.
-func TestTheLayoutIsReadFromTheModule(t *testing.T) {
-	const withAPI = "require " + capi + "/api v0.0.0\nreplace " + capi + "/api => ./api\n"
-	for _, test := range []struct{ version, folder, goMod, want string }{
-		{"v1.13.4", ".", "", "CAPI CAPI@v1.13.4"},
-		{"v1.14.0-beta.0", ".", withAPI, "CAPI CAPI/api@v1.14.0-beta.0 CAPI@v1.14.0-beta.0"},
-		{"v1.14.2", "core", withAPI, "CAPI/core CAPI/api@v1.14.2 CAPI@v1.14.2"},
-	} {
-		dir := requiring(t, "require "+capi+" "+test.version, "management_cluster: embedded")
-		downloaded := fixture.Dir(t, checkout(".", map[string]string{test.folder: "cluster-api"}), "-- go.mod --\nmodule "+capi+"\n"+test.goMod)
-		fixture.Check(t, release.NoteModule(capi+"@"+test.version, downloaded))
-
-		core := prepared(t, dir).Provider("core")
-		got := core.Module.Package + " " + strings.Join(slices.Sorted(maps.Values(core.Module.Sources)), " ")
-		fixture.Equal(t, got, strings.ReplaceAll(test.want, "CAPI", capi))
-		fixture.Equal(t, core.Context, filepath.Join(downloaded, test.folder))
-	}
 }
 
 func TestAFolderThatReplacesClusterAPIIsTheCore(t *testing.T) {

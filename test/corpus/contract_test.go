@@ -5,7 +5,7 @@ package corpus
 import (
 	"testing"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/provider"
@@ -22,7 +22,7 @@ func TestOnlyTrueBreachesOfContractAreFound(t *testing.T) {
 		prepared := p.Provider(r.provider)
 		objects, err := manifest.ReadFiles(prepared.Files...)
 		fixture.Check(t, err)
-		for _, breach := range check.ContractBreaches(objects, prepared.Type) {
+		for _, breach := range contract.Breaches(objects, prepared.Type, prepared.Contract) {
 			found = append(found, breach.Kind+" "+breach.Rule)
 		}
 
@@ -31,12 +31,11 @@ func TestOnlyTrueBreachesOfContractAreFound(t *testing.T) {
 			for _, o := range objects {
 				o.Set("Cluster", "spec", "scope")
 			}
-			if len(check.ContractBreaches(objects, prepared.Type)) == 0 {
+			if len(contract.Breaches(objects, prepared.Type, prepared.Contract)) == 0 {
 				t.Errorf("no kind of %s was found to have a role", r.provider)
 			}
 		}
 	}
 
-	// It claims v1beta2 and has only status.ready, which the core still accepts.
-	fixture.Equal(t, found, []string{"DevMachinePool fields"})
+	fixture.Equal(t, found, nil)
 }

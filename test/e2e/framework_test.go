@@ -33,7 +33,7 @@ func TestTheFrameworksQuickStartRunsUnderExec(t *testing.T) {
 	for _, name := range append(inMemoryProviders, "core") {
 		fixture.Contains(t, artifact("controller-"+name+".log"), "Cluster=quick-start-")
 	}
-	fixture.Equal(t, artifact("check.txt"), "No fault was found.\n")
+	fixture.Contains(t, artifact("check.txt"), "the requests of", "No fault was found.\n")
 	reports, _ := filepath.Glob(p.Path("out/tilt-prepare/why-*"))
 	fixture.Equal(t, reports, nil)
 	hasNoProcess(p)

@@ -18,6 +18,7 @@ func TestMain(m *testing.M) {
 		Setup: compileWhatTestsShare,
 		// Each of these runs Cluster API's own controllers.
 		Heavy: []string{
+			"TestTheMistakesOfARunningProviderAreNamed",
 			"TestUpFromACloneToABreakpointAndACluster",
 			"TestTheFrameworksQuickStartRunsUnderExec",
 			"TestWhyAClusterIsStuck",

@@ -100,7 +100,7 @@ func whileChecked(p *harness.Project, work func()) {
 	go func() {
 		defer close(ended)
 		for {
-			if output, err := p.Try("sh", "-c", "tilt-prepare check && sleep 2"); err != nil || strings.Contains(output, "Not checked") {
+			if output, err := p.Try("sh", "-c", "tilt-prepare check && sleep 2"); err != nil || !strings.Contains(output, "the requests of") {
 				p.T.Errorf("check has cried wolf: %v\n%s", err, output)
 			}
 			select {
@@ -140,8 +140,7 @@ func TestWhyAClusterIsStuck(t *testing.T) {
 
 	t.Log("A Machine whose bootstrap never ends")
 	fixture.Check(t, p.Apply(strings.Replace(withoutBootstrap, "VERSION", p.Get("cluster c", "{.spec.topology.version}"), 1)))
-	awaitWhy(p, "Cause: KubeadmConfig lone is not ready", "Failed to read content from secrets")
-	fixture.Eventually(t, "the Secret's name is found in the log", func() bool { return strings.Contains(p.Run("tilt-prepare", "why"), `"forgotten" not found`) })
+	awaitCause(p, "c", "Cause: kubeadm-bootstrap keeps failing on KubeadmConfig lone", `"forgotten" not found`)
 	fixture.Contains(t, p.Run("tilt-prepare", "logs", "kubeadm-bootstrap", "--errors", "--cluster-name=c"), `"forgotten" not found`)
 	fixture.Lacks(t, p.Run("tilt-prepare", "logs", "--cluster-name=another"), "forgotten")
 	checkPageAndSecrets(p, tilt)

@@ -38,6 +38,11 @@ func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 	if !set(workload.MetricsFlags, loopback(cmp.Or(debug.MetricsPort, e.ports.Assigned[metrics]))) && debug.MetricsPort != 0 {
 		return nil, e.noFlagFor("metrics_port", workload.MetricsFlags)
 	}
+	// `check` reads the metrics of the user's providers. On a port of our choice, nobody expects them to need a token.
+	if e.provider.Module == nil && debug.MetricsPort == 0 && e.userFlag(workload.MetricsFlags) == "" {
+		set([]string{"insecure-diagnostics"}, "true")
+		set([]string{"metrics-secure"}, "false")
+	}
 	if debug.ProfilerPort != 0 && !set(supervisor.ProfilerFlags, loopback(debug.ProfilerPort)) {
 		return nil, e.noFlagFor("profiler_port", supervisor.ProfilerFlags)
 	}
@@ -54,6 +59,18 @@ func (e *Endpoint) WithFlags(args []string, certDir string) ([]string, error) {
 		set([]string{name}, "false")
 	}
 	return args, nil
+}
+
+// MetricsURL returns the address of the controller's metrics, or "" if no flag and no change to its build has set that.
+func (e *Endpoint) MetricsURL() string {
+	port := e.ports.InUse[metrics]
+	if port == 0 {
+		return ""
+	}
+	if e.userFlag(workload.MetricsFlags) == "" {
+		port = cmp.Or(e.provider.Debug.MetricsPort, port)
+	}
+	return "http://" + loopback(port) + "/metrics"
 }
 
 // mustMoveProfiler reports whether the manifests or a flag's default turn the profiler on, beside another controller for

@@ -12,9 +12,10 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/plan"
@@ -25,18 +26,37 @@ const thing = "/apis/x.io/v1/namespaces/default/things/t"
 // scene is a checker of two providers, whose accounts are "a" and "b".
 type scene struct {
 	*Checker
-	t     *testing.T
-	api   *fakeapi.Server
-	audit io.Writer
+	t   *testing.T
+	api *fakeapi.Server
+	// audit is the cluster's log, and log is that of the first provider.
+	audit, log io.Writer
+	controller Controller
 }
 
 func newScene(t *testing.T) *scene {
+	fixture.OwnState(t)
 	path := t.TempDir() + "/audit.log"
 	s := &scene{t: t, api: fakeapi.Start(t), audit: files.AppendLog(path)}
 	s.Checker = &Checker{
-		Client: s.api.Client(), Audit: files.OpenLog(path), Launched: func(string) time.Time { return time.Time{} },
-		manifests: digest.Of([]string(nil)), accounts: logs.Accounts{"a": "infrastructure-a", "b": "bootstrap-b"},
+		Client: s.api.Client(), Audit: files.OpenLog(path), Secrets: &redact.Secrets{},
+		Controllers: func() map[string]Controller {
+			return map[string]Controller{"infrastructure-a": s.controller}
+		},
+		OpenLog: func(_ context.Context, provider string) *logs.Stream {
+			stream := &logs.Stream{}
+			stream.AddStored(loop.Of("/a"), provider)
+			return stream
+		},
 	}
+	t.Cleanup(s.Close)
+	s.manifests.read(Subject{})
+	s.manifests.accounts = logs.Accounts{"a": "infrastructure-a", "b": "bootstrap-b", "c": "core"}
+	s.manifests.providers = []plan.Provider{{Manifests: plan.Manifests{Name: "infrastructure-a"}}}
+	s.manifests.own = map[string][]*manifest.Object{"infrastructure-a": nil, "bootstrap-b": nil}
+
+	// The objects are read only in the tests of that.
+	s.survey.at = time.Now().Add(time.Hour)
+	s.log = logs.Store(loop.Of("/a").ControllerLog("infrastructure-a"), s.Secrets, io.Discard)
 	return s
 }
 
@@ -45,7 +65,7 @@ func (s *scene) request(ago time.Duration, user, verb, uri string, code int) {
 }
 
 func (s *scene) look() string {
-	findings, doubt, err := s.Look(s.t.Context(), nil)
+	findings, doubt, err := s.Look(s.t.Context(), Subject{})
 	fixture.Check(s.t, err)
 	for _, found := range findings {
 		doubt += found.Error()
@@ -63,7 +83,9 @@ func TestWhichWritesAreALoop(t *testing.T) {
 		users, uri           string
 		writes, provocations int
 		state                func(int) string
-		want                 string
+		// isFollowed has the core write another object each time.
+		isFollowed bool
+		want       string
 	}{
 		"a new time": {
 			users: "a", writes: 2, want: "only times change: status.conditions[Ready].message",
@@ -79,6 +101,7 @@ func TestWhichWritesAreALoop(t *testing.T) {
 		"no change":             {users: "a", writes: 6, want: "the writes change nothing"},
 		"slow progress":         {users: "a", writes: 6, state: counter},
 		"a busy cluster":        {users: "a", writes: 20, state: counter, provocations: 30},
+		"the core's follows":    {users: "a", writes: 20, state: counter, isFollowed: true, want: "infrastructure-a writes"},
 		"a lease":               {users: "a", writes: 20, state: counter, uri: "/apis/coordination.k8s.io/v1/namespaces/default/leases/t"},
 		"a script of the users": {users: "z", writes: 20, state: counter},
 	} {
@@ -87,6 +110,9 @@ func TestWhichWritesAreALoop(t *testing.T) {
 			write := func(i int, ago time.Duration) {
 				user := string(c.users[i%len(c.users)])
 				s.request(ago, user, "patch", cmp.Or(c.uri, thing), 200)
+				if c.isFollowed {
+					s.request(ago, "c", "patch", "/apis/x.io/v1/namespaces/default/machines/t", 200)
+				}
 			}
 			for i := range 20 {
 				write(i, time.Duration(20-i)*time.Second)
@@ -112,7 +138,7 @@ func TestWhichWritesAreALoop(t *testing.T) {
 				fixture.Equal(t, found, "")
 			} else {
 				fixture.Contains(t, found, c.want)
-				fixture.Lacks(t, found, "2026")
+				fixture.Lacks(t, found, "2026", "core writes")
 			}
 		})
 	}
@@ -160,7 +186,7 @@ func TestALoopThatBeginsAMomentAfterAnotherIsFoundToo(t *testing.T) {
 		return true
 	})
 
-	findings, err := s.Decide(t.Context(), nil, io.Discard)
+	findings, err := s.Decide(t.Context(), Subject{}, io.Discard)
 	fixture.Check(t, err)
 	fixture.Equal(t, len(findings), 2)
 }
@@ -190,11 +216,11 @@ func TestWhichDenialsAreFindings(t *testing.T) {
 		"add `// +kubebuilder:rbac:groups=x.io,resources=things/status,verbs=patch` and generate the manifests")
 
 	t.Log("A newer process may no longer ask")
-	s.Launched = func(string) time.Time { return time.Now().Add(-time.Second) }
+	s.controller.Launched = time.Now().Add(-time.Second)
 	fixture.Equal(t, s.look(), "")
 
 	t.Log("A role may be late")
-	s.Launched = func(string) time.Time { return time.Time{} }
+	s.controller = Controller{}
 	s.request(-time.Minute, "b", "list", thing, 403)
 	fixture.Equal(t, s.look(), "bootstrap-b may not list things.x.io, unless its role is only late")
 	isAllowed.Store(true)
@@ -212,13 +238,13 @@ func TestFollowTellsOfAFaultOnceAndOfItsEnd(t *testing.T) {
 	var log fakeapi.Log
 	ctx, cancel := context.WithCancel(t.Context())
 	looks := 0
-	s.Follow(ctx, func() []plan.Provider {
+	s.Follow(ctx, func() Subject {
 		if looks++; looks == 5 {
 			isAllowed.Store(true)
 		} else if looks == 10 {
 			cancel()
 		}
-		return nil
+		return Subject{}
 	}, &log)
 	fixture.Equal(t, strings.Count(log.String(), "Warning: infrastructure-a may not get"), 1)
 	fixture.Equal(t, strings.Count(log.String(), "No longer so: infrastructure-a may not get"), 1)
@@ -236,9 +262,9 @@ func TestADenialOutlastsTheAuditLog(t *testing.T) {
 
 	watcher.request(time.Minute, "a", "get", thing, 403)
 	ctx, cancel := context.WithCancel(t.Context())
-	watcher.Follow(ctx, func() []plan.Provider {
+	watcher.Follow(ctx, func() Subject {
 		cancel()
-		return nil
+		return Subject{}
 	}, io.Discard)
 
 	fixture.Contains(t, later.look(), "infrastructure-a may not get things.x.io")

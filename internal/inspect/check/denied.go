@@ -79,11 +79,11 @@ func (c *Checker) storeDenials() error {
 // namespace that is being deleted, has the same status and is not among them.
 func (c *Checker) findDenials(ctx context.Context) (findings []Finding, doubt string, _ error) {
 	for key, d := range c.denials {
-		provider, isProvider := c.accounts[key.User]
+		provider, isProvider := c.manifests.accounts[key.User]
 		if !isProvider {
 			continue
 		}
-		isDenied := d.Last.After(c.Launched(provider))
+		isDenied := d.Last.After(c.controllers[provider].Launched)
 		if isDenied {
 			var err error
 			isDenied, err = c.Client.Denies(ctx, d.Example)
@@ -100,13 +100,12 @@ func (c *Checker) findDenials(ctx context.Context) (findings []Finding, doubt st
 			doubt = message + ", unless its role is only late"
 		default:
 			findings = append(findings, Finding{
-				Check: "denied", Providers: []string{provider}, id: fmt.Sprint(key),
+				Check: "denied", Object: key.Target(), Providers: []string{provider}, id: fmt.Sprint(key),
 				Finding: finding.Finding{Message: message + ", and has tried to", Cure: c.fixForDenial(ctx, provider, key)},
 			})
 		}
 	}
-	slices.SortFunc(findings, func(a, b Finding) int { return strings.Compare(a.id, b.id) })
-	return findings, doubt, nil
+	return sortByID(findings), doubt, nil
 }
 
 // fixForDenial returns how to grant an access. The manifests may grant it already, by an object that was deleted.
@@ -118,6 +117,12 @@ func (c *Checker) fixForDenial(ctx context.Context, provider string, denied kube
 		if len(deleted) > 0 {
 			return fmt.Sprintf("%s; `tilt-prepare status --wait` returns once the loop has applied it again", deleted[0])
 		}
+	}
+
+	// Another provider's code cannot know the user's kinds, and a marker in the user's would widen the wrong role.
+	if !c.manifests.isOwn(provider) {
+		account := strings.Replace(strings.TrimPrefix(denied.User, "system:serviceaccount:"), ":", "/", 1)
+		return fmt.Sprintf("add to your own manifests a ClusterRole that allows it, and a ClusterRoleBinding of that to the ServiceAccount %s", account)
 	}
 	return fmt.Sprintf("add `%s` and generate the manifests", denied.Marker())
 }

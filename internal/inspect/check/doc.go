@@ -1,7 +1,6 @@
-// Package check finds the faults that a green loop hides: hot loops, denied requests, and CRDs that break their
-// contract.
+// Package check finds the faults that a green loop hides.
 //
-// Start at Checker.Look in check.go. writes.go and hot.go find hot loops in the audit log, and sample.go watches an
-// object to confirm one. The rules in contract.go are the mandatory ones on the contract pages of the Cluster API book,
-// as far as a CRD shows them.
+// Start at Checker.Look in check.go, which reads each source and then asks each finder. From the manifests come
+// manifests.go and webhooks.go; from the audit log hot.go, denied.go and refused.go; from the controllers' logs logged.go;
+// from their metrics restless.go; and from the cluster's objects survey.go. follow.go looks again and again.
 package check

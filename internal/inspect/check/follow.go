@@ -8,15 +8,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
-
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
 // lookEvery is the time between two looks. One at an idle loop reads nothing new, and asks the cluster nothing.
 var lookEvery = 2 * time.Second
 
 // Decide looks until no doubt is left, or until one that was there at the start would have become certain.
-func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.Writer) (findings []Finding, err error) {
+func (c *Checker) Decide(ctx context.Context, subject Subject, log io.Writer) (findings []Finding, err error) {
 	until := time.Now().Add(hotAfter + lookEvery)
 	isFirst := true
 	err = wait.PollUntilContextCancel(ctx, lookEvery, true, func(ctx context.Context) (isDecided bool, err error) {
@@ -24,9 +22,9 @@ func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.
 		isLast := time.Now().After(until)
 
 		var doubt string
-		findings, doubt, err = c.Look(ctx, providers)
+		findings, doubt, err = c.Look(ctx, subject)
 		if isFirst && doubt != "" {
-			fmt.Fprintf(log, "Waiting for about %s: %s\n", hotAfter+sampleFor, doubt)
+			fmt.Fprintf(log, "Waiting for up to %s: %s\n", hotAfter+sampleFor, doubt)
 		}
 		isFirst = false
 		return doubt == "" || isLast, err
@@ -35,8 +33,8 @@ func (c *Checker) Decide(ctx context.Context, providers []plan.Provider, log io.
 }
 
 // Follow tells of each fault once as it arises, and once when it has gone, until the context ends.
-// It returns all that it has told of.
-func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, log io.Writer) (all []Finding) {
+// It returns all that it has found.
+func (c *Checker) Follow(ctx context.Context, currentSubject func() Subject, log io.Writer) (all []Finding) {
 	told := map[string]string{}
 	for {
 		select {
@@ -46,7 +44,8 @@ func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, 
 		}
 
 		// The watcher itself tells of a cluster that does not answer.
-		findings, _, err := c.Look(ctx, providers())
+		subject := currentSubject()
+		findings, _, err := c.Look(ctx, subject)
 		if err := c.storeDenials(); err != nil {
 			fmt.Fprintln(log, "Warning: `check` may forget a denied request, because:", err)
 		}
@@ -57,9 +56,12 @@ func (c *Checker) Follow(ctx context.Context, providers func() []plan.Provider, 
 		gone := told
 		told = map[string]string{}
 		for _, f := range findings {
+			all = Merge(all, f)
+			if f.IsIgnoredBy(subject.Ignored) {
+				continue
+			}
 			if _, isTold := gone[f.id]; !isTold {
 				fmt.Fprintln(log, "Warning:", f.Error())
-				all = Merge(all, f)
 			}
 			told[f.id] = f.Message
 			delete(gone, f.id)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/prepare/catalog"
 )
 
 // sampleFor is how long a busy object is watched. It is longer than the longest pause, so that a write falls into it.
@@ -49,6 +50,13 @@ func (c *Checker) findHotLoops(ctx context.Context) (findings []Finding, doubt s
 			findings = append(findings, *found)
 		}
 	}
+
+	// The core copies what a provider writes from object to object, and so loops along with it.
+	isDriver := func(provider string) bool { return c.manifests.isOwn(provider) && provider != catalog.CoreName }
+	follows := func(f Finding) bool { return !slices.ContainsFunc(f.Providers, isDriver) }
+	if drivers := slices.DeleteFunc(slices.Clone(findings), follows); len(drivers) > 0 {
+		findings = drivers
+	}
 	return findings, doubt, nil
 }
 
@@ -58,7 +66,7 @@ func (c *Checker) groupBusyObjects() (groups map[string]*busyObjects, doubt stri
 	for _, s := range c.writes.streaks {
 		var providers []string
 		for _, user := range s.writers() {
-			if provider, isProvider := c.accounts[user]; isProvider {
+			if provider, isProvider := c.manifests.accounts[user]; isProvider {
 				providers = append(providers, provider)
 			}
 		}
@@ -120,7 +128,7 @@ func hotLoop(id string, group *busyObjects, s *sample, pattern, fix string) *Fin
 
 	perMinute := float64(s.writes) / sampleFor.Minutes()
 	message := fmt.Sprintf("%s %s %s %.0f times a minute, and %s", strings.Join(group.providers, " and "), verb, what, perMinute, pattern)
-	return &Finding{Check: "hot-loop", Providers: group.providers, Finding: finding.Finding{Message: message, Cure: fix}, id: id}
+	return &Finding{Check: "hot-loop", Object: s.kind, Providers: group.providers, Finding: finding.Finding{Message: message, Cure: fix}, id: id}
 }
 
 // describe names an object, after its kind or its resource.

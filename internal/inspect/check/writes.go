@@ -49,18 +49,23 @@ func (s *streak) writers() []string {
 // writes holds the streaks that are going on.
 type writes struct {
 	streaks map[object]*streak
-	// others counts all writes to objects that were not busy. They are what may provoke an honest controller.
-	others int
+	// all counts the writes, and others those to objects that were not busy. They are what may provoke an honest controller.
+	all, others int
 	// verdicts has the outcome of the last sample for each group of busy objects.
 	verdicts map[string]verdict
 }
 
+// isExempt reports whether a write says nothing of a controller's progress. Leases and events are meant to be written all
+// the time, and a review stores nothing.
+func isExempt(r logs.AuditedRequest) bool {
+	return r.Resource == "leases" || r.Resource == "events" || r.Group == "authorization.k8s.io" || r.Group == "authentication.k8s.io"
+}
+
 func (w *writes) note(r logs.AuditedRequest, now time.Time) {
-	// Leases and events are meant to be written all the time, and a review stores nothing.
-	isExempt := r.Resource == "leases" || r.Resource == "events" || r.Group == "authorization.k8s.io" || r.Group == "authentication.k8s.io"
-	if !r.IsWrite() || isExempt || now.Sub(r.At) > 5*hotAfter {
+	if !r.IsWrite() || isExempt(r) || now.Sub(r.At) > 5*hotAfter {
 		return
 	}
+	w.all++
 	if r.Name == "" {
 		w.others++
 		return

@@ -1,4 +1,4 @@
-package check
+package contract
 
 import (
 	"slices"
@@ -24,15 +24,16 @@ type crd struct {
 }
 
 type crdVersion struct {
-	Name         string
-	Served       bool
-	Schema       struct{ OpenAPIV3Schema openAPISchema }
-	Subresources struct{ Scale *struct{} }
+	Name            string
+	Served, Storage bool
+	Schema          struct{ OpenAPIV3Schema openAPISchema }
+	Subresources    struct{ Scale *struct{} }
 }
 
 type openAPISchema struct {
 	Type       string
 	Properties map[string]openAPISchema
+	Items      *openAPISchema
 	// IsOpen is set if the API server keeps fields that the schema does not name.
 	IsOpen bool `json:"x-kubernetes-preserve-unknown-fields"`
 }
@@ -61,15 +62,36 @@ func (c *crd) version(name string) *crdVersion {
 	return nil
 }
 
-// typeOf returns the type of the field at a dotted path, or "". isOpen is set if the field is kept without having one.
+// typeOf returns the type of the field at a path such as a.b[0].c, or "". isOpen is set if the field is kept without having one.
 func (v *crdVersion) typeOf(path string) (schemaType string, isOpen bool) {
 	at := v.Schema.OpenAPIV3Schema
 	for name := range strings.SplitSeq(path, ".") {
+		name, _, isItem := strings.Cut(name, "[")
 		next, found := at.Properties[name]
 		if !found {
 			return "", at.IsOpen
 		}
 		at = next
+		if isItem && at.Items != nil {
+			at = *at.Items
+		}
 	}
 	return at.Type, at.Type == ""
+}
+
+// has reports whether the API server keeps the field at a path.
+func (v *crdVersion) has(path string) bool {
+	found, isOpen := v.typeOf(path)
+	return found != "" || isOpen
+}
+
+// Keeps reports whether a kind is among some CRDs, and stores the field at a path.
+func Keeps(objects []*manifest.Object, kind, path string) bool {
+	for _, o := range objects {
+		var c crd
+		if o.Ref().IsCRD() && o.Text("spec", "names", "kind") == kind && o.Get(&c) == nil {
+			return slices.ContainsFunc(c.Spec.Versions, func(v crdVersion) bool { return v.Storage && v.has(path) })
+		}
+	}
+	return false
 }

@@ -1,19 +1,21 @@
-package check
+package contract
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
 // Breach is a rule that a CRD breaks.
 type Breach struct {
-	// Rule is one of label, versions, scope, name, list-kind, template, fields, scale and access.
+	// Rule is one of label, versions, scope, name, list-kind, template, fields, scale, access, metadata and unshipped.
 	Rule    string
 	Kind    string
 	Message string
@@ -27,16 +29,10 @@ type review struct {
 	breaches []Breach
 }
 
-// ContractBreaches returns the breaches in a provider's objects.
-func ContractBreaches(objects []*manifest.Object, providerType provider.Type) (breaches []Breach) {
-	var reviews []*review
-	for _, o := range objects {
-		// The API server refuses a malformed CRD in better words.
-		if c := new(crd); o.Ref().IsCRD() && o.Get(c) == nil && roleOf(c, providerType) != nil {
-			reviews = append(reviews, &review{crd: c, role: roleOf(c, providerType)})
-		}
-	}
-
+// Breaches returns those in the CRDs of a provider. released is the contract that its metadata.yaml names, or "".
+func Breaches(objects []*manifest.Object, providerType provider.Type, released string) (breaches []Breach) {
+	reviews := reviewsOf(objects, providerType)
+	var labelled []*review
 	for _, r := range reviews {
 		// A kind with none of the role's fields, beside one that has them, only has a name like it.
 		peers := slices.DeleteFunc(slices.Clone(reviews), func(other *review) bool { return other.role != r.role })
@@ -44,25 +40,73 @@ func ContractBreaches(objects []*manifest.Object, providerType provider.Type) (b
 			r.checkAll(peers, objects)
 			breaches = append(breaches, r.breaches...)
 		}
+		if r.claim() != "" {
+			labelled = append(labelled, r)
+		}
+	}
+
+	// A provider may move one kind at a time to the next contract.
+	isReleased := func(r *review) bool { return r.Metadata.Labels[labelPrefix+released] != "" }
+	if released != "" && len(labelled) > 0 && !slices.ContainsFunc(labelled, isReleased) && !isTolerated(released, labelled[0].claim()) {
+		breaches = append(breaches, Breach{
+			Rule: "metadata", Kind: "metadata.yaml",
+			Message: fmt.Sprintf("metadata.yaml gives the newest series the contract %s, by which clusterctl judges it, and the CRDs are labelled %s",
+				released, labelled[0].claim()),
+			Cure: fmt.Sprintf("set `contract: %s` for that series, or add a series for the next release", labelled[0].claim()),
+		})
 	}
 	return breaches
+}
+
+// isTolerated reports whether each core that clusterctl pairs with a released contract can use CRDs of another.
+// See GetCompatibleVersions in the core's internal/contract/version.go.
+func isTolerated(released, claimed string) bool { return released == v1beta2 && claimed == v1beta1 }
+
+// reviewsOf returns a review for each CRD that seems to have a role. No CRD says which, so this goes by the names of
+// the kind and of its group. The provider's own type stands in for a group that has a name of its own.
+func reviewsOf(objects []*manifest.Object, providerType provider.Type) (reviews []*review) {
+	for _, o := range objects {
+		// The API server refuses a malformed CRD in better words.
+		r := &review{crd: new(crd)}
+		if !o.Ref().IsCRD() || o.Get(r.crd) != nil {
+			continue
+		}
+
+		first, _, _ := strings.Cut(r.Spec.Group, ".")
+		groupType, isByConvention := groupTypes[first]
+		r.role, _ = roleOf(r.Spec.Names.Kind, cmp.Or(groupType, providerType))
+		if r.role == nil {
+			continue
+		}
+		if isByConvention || r.claim() != "" || r.hasTellingField() {
+			reviews = append(reviews, r)
+		}
+	}
+	return reviews
+}
+
+// hasTellingField reports whether the kind declares a field that only a contract would ask for. Many APIs have status.ready.
+func (r *review) hasTellingField() bool {
+	return slices.ContainsFunc(r.Spec.Versions, func(v crdVersion) bool {
+		return slices.ContainsFunc(r.role.fields, func(f field) bool {
+			found, _ := v.typeOf(f.path)
+			return found != "" && f.need == awaited && f.path != readyPath
+		})
+	})
 }
 
 // fields returns those of the kind's role, under either contract.
 func (r *review) fields() []field {
 	if r.isTemplate() {
-		return []field{{path: "spec.template", schemaType: "object"}}
+		return []field{{path: "spec.template", schemaType: "object", need: declared}}
 	}
 	return r.role.fields
 }
 
-// playsRole reports whether any version of the kind has any of those fields.
+// playsRole reports whether any version of the kind has any of the fields that it would need.
 func (r *review) playsRole() bool {
 	return slices.ContainsFunc(r.Spec.Versions, func(v crdVersion) bool {
-		return slices.ContainsFunc(r.fields(), func(f field) bool {
-			found, isOpen := v.typeOf(f.path)
-			return found != "" || isOpen
-		})
+		return slices.ContainsFunc(r.fields(), func(f field) bool { return f.need != optional && v.has(f.path) })
 	})
 }
 
@@ -122,25 +166,39 @@ func (r *review) checkVersions() *crdVersion {
 	return used
 }
 
-func (r *review) checkFields(used *crdVersion) {
-	var missing []string
-	for _, f := range r.fields() {
-		if f.contract != "" && f.contract != r.claim() {
-			continue
-		}
-		if condition, _ := used.typeOf(f.condition); f.condition != "" && condition == "" {
-			continue
-		}
-		if found, isOpen := used.typeOf(f.path); found != f.schemaType && !isOpen {
+// missingFields returns the fields that a version needs under a contract and lacks, each with its type.
+func (r *review) missingFields(v *crdVersion, contract string) (missing []string) {
+	for _, f := range fieldsUnder(contract, r.fields()) {
+		condition, _ := v.typeOf(f.condition)
+		isExcused := f.need == optional || (f.condition != "" && condition == "") || (f.alternative != "" && v.has(f.alternative))
+		if found, isOpen := v.typeOf(f.path); found != f.schemaType && !isOpen && !isExcused {
 			missing = append(missing, fmt.Sprintf("%s (%s)", f.path, f.schemaType))
 		}
 	}
-	if len(missing) > 0 {
-		r.add("fields", fmt.Sprintf("%s lacks what the %s contract makes mandatory for its role, %s: %s",
-			used.Name, r.claim(), r.role.name, strings.Join(missing, ", ")), "add each to the Go type, and generate the CRDs")
+	return missing
+}
+
+func (r *review) checkFields(used *crdVersion) {
+	claim := r.claim()
+	other := map[string]string{v1beta1: v1beta2, v1beta2: v1beta1}[claim]
+	if missing := r.missingFields(used, claim); len(missing) > 0 {
+		message := fmt.Sprintf("%s lacks what the core reads of its role, %s, under the %s contract: %s", used.Name, r.role.name, claim, strings.Join(missing, ", "))
+		fix := "add each to the Go type, and generate the CRDs"
+		if len(r.missingFields(used, other)) == 0 {
+			fix = fmt.Sprintf("it has the fields of %s, so correct the label to `%s%s: %s`; or else %s", other, labelPrefix, other, used.Name, fix)
+		}
+		r.add("fields", message, fix)
+		return
 	}
 
-	if count, _ := used.typeOf(replicas); r.role.name == "ControlPlane" && count != "" && used.Subresources.Scale == nil {
+	for _, f := range fieldsUnder(claim, r.fields()) {
+		if found, _ := used.typeOf(f.path); f.need == optional && found != "" && found != f.schemaType {
+			r.add("fields", fmt.Sprintf("%s gives %s the type %s, on which the core fails under the %s contract", used.Name, f.path, found, claim),
+				fmt.Sprintf("give it the type %s, and generate the CRDs", f.schemaType))
+		}
+	}
+
+	if count, _ := used.typeOf(replicasPath); r.role == controlPlane && count != "" && used.Subresources.Scale == nil {
 		r.add("scale", used.Name+" has spec.replicas and no scale subresource",
 			"add `// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector`")
 	}
@@ -169,13 +227,8 @@ func (r *review) checkAccess(objects []*manifest.Object) {
 	if r.isTemplate() {
 		verbs = verbs[:5]
 	}
-	has := func(list []string, word string) bool {
-		return slices.Contains(list, word) || slices.Contains(list, "*")
-	}
 	verbs = slices.DeleteFunc(verbs, func(verb string) bool {
-		return slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool {
-			return has(rule.APIGroups, r.Spec.Group) && has(rule.Resources, r.Spec.Names.Plural) && has(rule.Verbs, verb)
-		})
+		return kube.Access{Verb: verb, Group: r.Spec.Group, Resource: r.Spec.Names.Plural}.IsAllowedBy(rules)
 	})
 	if len(verbs) > 0 {
 		r.add("access", fmt.Sprintf("is in the group %s, where the core may not %s it", r.Spec.Group, strings.Join(verbs, ", ")),

@@ -24,10 +24,13 @@ type AuditedRequest struct {
 	IsDryRun bool
 }
 
-// IsWrite reports whether the request was a write that the server took, though it may have changed nothing.
-func (r AuditedRequest) IsWrite() bool {
-	return r.Code/100 == 2 && !r.IsDryRun && slices.Contains([]string{"create", "update", "patch", "delete"}, r.Verb)
+// AsksToWrite reports whether the request has a verb that writes, whatever came of it.
+func (r AuditedRequest) AsksToWrite() bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete"}, r.Verb)
 }
+
+// IsWrite reports whether the request was a write that the server took, though it may have changed nothing.
+func (r AuditedRequest) IsWrite() bool { return r.Code/100 == 2 && !r.IsDryRun && r.AsksToWrite() }
 
 // AuditedRequests yields the requests that a log has not given yet.
 func AuditedRequests(log *files.LogReader) iter.Seq[AuditedRequest] {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -45,13 +46,25 @@ func (e *Entry) Field(key string) string {
 	return ""
 }
 
-// Reconciled returns the kind and the name of the object whose reconcile has logged the entry, as far as it says.
-// Cluster API's controllers give the name only under the kind's key.
-func (e *Entry) Reconciled() (kind, name string) {
-	kind = e.Field("controllerKind")
-	name = cmp.Or(e.Field("name"), e.Field(kind))
-	return kind, name[strings.LastIndex(name, "/")+1:]
+// Object names an object in an entry. Any part may be empty.
+type Object struct{ Kind, Namespace, Name string }
+
+// Reconciled returns the object whose reconcile or event has logged the entry, as far as it says. Cluster API's
+// controllers give the name only under the kind's key, and an event recorder only under `object`.
+func (e *Entry) Reconciled() (o Object) {
+	if recorded := e.Field("object"); strings.HasPrefix(recorded, "{") && e.Field("controllerKind") == "" {
+		_ = json.Unmarshal([]byte(recorded), &o) // What is malformed names nothing.
+		return o
+	}
+
+	o.Kind = e.Field("controllerKind")
+	namespace, name := path.Split(cmp.Or(e.Field("name"), e.Field(o.Kind)))
+	o.Namespace, o.Name = cmp.Or(e.Field("namespace"), strings.TrimSuffix(namespace, "/")), name
+	return o
 }
+
+// EndsReconcile reports whether the entry is controller-runtime's for an error that a reconcile has returned.
+func (e *Entry) EndsReconcile() bool { return e.Message == "Reconciler error" }
 
 // Summary returns the message and the error.
 func (e *Entry) Summary() string {

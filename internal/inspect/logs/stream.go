@@ -26,6 +26,8 @@ type source struct {
 	// text is the entry that is being read, and at is the time of its first line.
 	text strings.Builder
 	at   time.Time
+	// since is the time before which lines are passed over.
+	since time.Time
 	// next is an entry that is whole, and waits for its turn.
 	next *Entry
 }
@@ -43,6 +45,9 @@ func (s *source) fill() {
 		at, err := time.Parse(time.RFC3339Nano, stamp)
 		if err != nil {
 			at, text = s.at, line
+		}
+		if at.Before(s.since) {
+			continue
 		}
 		if s.text.Len() == 0 || !s.goesOnWith(text, at) {
 			s.finish()
@@ -118,5 +123,12 @@ func (s *Stream) Entries(ctx context.Context) iter.Seq[*Entry] {
 func (s *Stream) Close() {
 	for _, each := range s.sources {
 		each.lines.Close()
+	}
+}
+
+// SkipTo has the stream pass over the lines before a time, without parsing them.
+func (s *Stream) SkipTo(since time.Time) {
+	for _, each := range s.sources {
+		each.since = since
 	}
 }

@@ -22,7 +22,7 @@ func (s Subject) Concerns(e *Entry) bool {
 		if !isHere || name != s.Cluster {
 			return false
 		}
-		if _, reconciled := e.Reconciled(); reconciled != "" {
+		if reconciled := e.Reconciled().Name; reconciled != "" {
 			s.Names[reconciled] = true
 		}
 		return true
@@ -46,7 +46,7 @@ func (s Subject) IsNamed(e *Entry, name string) bool {
 // Mentions yields each word of an entry that could name an object in the Cluster's namespace.
 func (s Subject) Mentions(e *Entry) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if namespace := e.Field("namespace"); namespace != "" && s.Namespace != "" && namespace != s.Namespace {
+		if namespace := e.Reconciled().Namespace; namespace != "" && s.Namespace != "" && namespace != s.Namespace {
 			return
 		}
 

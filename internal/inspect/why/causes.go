@@ -3,21 +3,24 @@ package why
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
-	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
-	"github.com/tilt-prepare/tilt-prepare/internal/status"
-	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// pausedAnnotation keeps all controllers off an object.
-const pausedAnnotation = manifest.ClusterGroup + "/paused"
+const (
+	// pausedAnnotation keeps all controllers off an object.
+	pausedAnnotation = manifest.ClusterGroup + "/paused"
+	// managedByAnnotation has a provider leave its object to another system.
+	managedByAnnotation = manifest.ClusterGroup + "/managed-by"
+)
 
 // causes collects the causes, and folds those that differ only in their object.
 type causes struct {
@@ -27,6 +30,8 @@ type causes struct {
 	indexes map[string]int
 	// isExplained is set for an object that a cause is about.
 	isExplained map[*Object]bool
+	// takesWaiters is set once it is clear that there is no other cause.
+	takesWaiters bool
 }
 
 func (c *causes) add(causeType, same string, o *Object, message, fix string) {
@@ -46,56 +51,23 @@ func (s Sources) findCauses(t *Tree, kinds providedKinds) []Cause {
 
 	// Of the objects that are being deleted, the one that has taken longest is the likeliest to be stuck.
 	ordered := slices.SortedStableFunc(slices.Values(t.objects), func(a, b *Object) int { return a.Deleted.Compare(b.Deleted) })
-	for _, add := range []func(*Object){c.addPaused, c.addHeld, c.addMissing, c.addNotReady} {
+
+	// What fails below may make the objects above it fail.
+	slices.SortStableFunc(ordered, func(a, b *Object) int { return count(a.hasFailureBelow()) - count(b.hasFailureBelow()) })
+	for _, add := range []func(*Object){c.addPaused, c.addGap, c.addMissing, c.addFailure, c.addHeld, c.addTopology, c.addNotReady} {
 		for _, o := range ordered {
 			add(o)
 		}
 	}
+
+	// An object that waits for another is the cause only if nothing else is.
+	if len(c.found) == 0 {
+		c.takesWaiters = true
+		for _, o := range ordered {
+			c.addNotReady(o)
+		}
+	}
 	return c.found
-}
-
-// providedKinds says which provider has which CRD.
-type providedKinds struct {
-	providerOf map[string]*plan.Provider
-	// areAll is set if no controller runs for any other kind.
-	areAll bool
-}
-
-func kindsOf(p *plan.Plan) providedKinds {
-	kinds := providedKinds{providerOf: map[string]*plan.Provider{}, areAll: p.Cluster.Embedded}
-	for i, provider := range p.Providers {
-		names, err := manifest.CRDNames(provider.Files...)
-		kinds.areAll = kinds.areAll && err == nil && len(provider.Files) > 0
-		for _, name := range names {
-			kinds.providerOf[name] = &p.Providers[i]
-		}
-	}
-	return kinds
-}
-
-// addControllers adds the providers that should reconcile an object of the tree and do not run.
-func (c *causes) addControllers(kinds providedKinds, report status.Report) {
-	// The object that shows it best is one that waits for the controller.
-	waiting := slices.DeleteFunc(slices.Clone(c.objects), func(o *Object) bool { return !o.needsController() })
-	slices.SortStableFunc(waiting, func(a, b *Object) int { return count(a.State == Ready) - count(b.State == Ready) })
-	isTold := map[string]bool{}
-	for _, o := range waiting {
-		provider := kinds.providerOf[o.resource+"."+o.ref.Group()]
-		var same, message, fix string
-		switch {
-		case provider != nil:
-			same = provider.Name
-			message, fix = outage(provider, report, o.Kind)
-		case kinds.areAll:
-			same = o.ref.Group()
-			message, fix = fmt.Sprintf("no enabled provider has the kind %s, so no controller runs for it", o.Kind), "add its provider to enable_providers"
-		}
-
-		if message != "" && !isTold[same] && !isTold[message] {
-			isTold[same], isTold[message] = true, true
-			c.add("controller", same, o, message, fix)
-		}
-	}
 }
 
 func count(is bool) int {
@@ -103,29 +75,6 @@ func count(is bool) int {
 		return 1
 	}
 	return 0
-}
-
-// outage says why a provider's controller does no work, or returns "". During a build the old process goes on.
-func outage(provider *plan.Provider, report status.Report, kind string) (message, fix string) {
-	if report.State == loop.Stopped && provider.OnHost() {
-		return "the loop is stopped, so no controller is running", "start it with `tilt-prepare up`"
-	}
-	i := slices.IndexFunc(report.Providers, func(each status.Provider) bool { return each.Name == provider.Name })
-	if i < 0 {
-		return "", ""
-	}
-
-	controller := fmt.Sprintf("%s, the controller of %s,", provider.Name, kind)
-	first, _, _ := strings.Cut(report.Providers[i].Message, "\n")
-	switch report.Providers[i].State {
-	case loop.Paused:
-		return controller + " is paused in a debugger", "let it continue"
-	case loop.Starting:
-		return strings.TrimSuffix(controller+" is still starting: "+first, ": "), "wait for it with `tilt-prepare status --wait`"
-	case loop.Failed:
-		return strings.TrimSuffix(controller+" is not running: "+first, ": "), "`tilt-prepare status` says more"
-	}
-	return "", ""
 }
 
 func (c *causes) addPaused(o *Object) {
@@ -137,24 +86,6 @@ func (c *causes) addPaused(o *Object) {
 		c.add("paused", o.Kind, o, fmt.Sprintf("%s is paused by spec.paused", o),
 			fmt.Sprintf("run `kubectl patch %s --type merge -p '{\"spec\":{\"paused\":false}}'`", o.kubectlName()))
 	}
-}
-
-// addHeld adds an object that is being deleted, and waits for no other to go.
-func (c *causes) addHeld(o *Object) {
-	if o.State != Deleting || o.hasBelow(Deleting) {
-		return
-	}
-
-	var finalizers []string
-	for _, name := range o.Finalizers {
-		if i := slices.IndexFunc(o.Writers, func(w Writer) bool { return slices.Contains(w.finalizers, name) }); i >= 0 {
-			name += " (set by " + o.Writers[i].Name() + ")"
-		}
-		finalizers = append(finalizers, name)
-	}
-	message := fmt.Sprintf("%s was deleted %s ago, and is held by the finalizer %s", o, age(o.Deleted), strings.Join(finalizers, " and "))
-	fix := fmt.Sprintf("its controller should remove it; if none will, `kubectl edit %s` does, and leaves behind what it guards", o.kubectlName())
-	c.add("finalizer", o.Kind+fmt.Sprint(o.Finalizers), o, strings.TrimSuffix(message+": "+o.Reason, ": "), fix)
 }
 
 // addMissing adds an object that does not exist, if something waits for it. A Cluster that is being deleted loses its
@@ -177,16 +108,60 @@ func (c *causes) addMissing(o *Object) {
 	}
 }
 
+// addGap adds an object in which the core waits for something. Its controller's error may be why that is missing.
+func (c *causes) addGap(o *Object) {
+	if o.gap != nil {
+		c.addFailure(o)
+		c.add("contract", o.Kind+o.gap.Lack, o, fmt.Sprintf("%s %s", o, o.gap.Lack), o.gap.Fix)
+	}
+}
+
+// addFailure adds an error that a controller keeps logging about an object. A write that is refused shows as one.
+func (c *causes) addFailure(o *Object) {
+	f := o.lastingFailure()
+	if f == nil || c.isExplained[o] {
+		return
+	}
+	message := fmt.Sprintf("%s keeps failing on %s: %s", f.provider, o, f.lastText)
+	fix := fmt.Sprintf("it has failed %d times in %s; `%s` has each time", f.Count, age(f.First),
+		shellquote.Join("tilt-prepare", "logs", f.provider, "--errors", "--cluster-name", c.objects[0].Name, "--namespace", c.objects[0].Namespace))
+	c.add("error", o.Kind+strings.ReplaceAll(f.lastText, o.Name, ""), o, message, fix)
+}
+
+// addTopology adds a Cluster whose topology fails or is held by a lifecycle hook. The objects below it wait for that.
+func (c *causes) addTopology(o *Object) {
+	for _, each := range o.Conditions {
+		isHeld := strings.HasSuffix(each.Reason, "Failed") || strings.Contains(strings.ToLower(each.Message), "hook")
+		if each.Type == topologyCondition && each.IsUnhealthy && isHeld && !c.isExplained[o] && o.State != Deleting {
+			c.add("not-ready", topologyCondition, o, fmt.Sprintf("%s is not ready: %s", o, each), "")
+		}
+	}
+}
+
+// waitsForAnother matches the reasons and messages with which an object waits for an earlier step of its Cluster.
+var waitsForAnother = regexp.MustCompile(`(?i)waiting ?for ?(the )?(cluster ?)?(infrastructure|bootstrap ?data|control ?plane|status\.)`)
+
 // addNotReady adds an object that is not ready while all below it are.
 func (c *causes) addNotReady(o *Object) {
 	if o.State != NotReady || c.isExplained[o] || o.hasBelow(NotReady) || o.hasBelow(Deleting) || c.objects[0].State == Deleting {
 		return
 	}
-	fix := ""
-	if o.Reason == noStatus {
+	if first, _, _ := strings.Cut(o.Reason, ";"); waitsForAnother.MatchString(first) && !c.takesWaiters {
+		return
+	}
+
+	reason, fix := o.Reason, ""
+	if manager, isManaged := o.meta.Annotations[managedByAnnotation]; isManaged {
+		reason = fmt.Sprintf("its annotation %s leaves it to an external system (%q), and %s", managedByAnnotation, manager, reason)
+		fix = "that system must set its status; for the provider to do so, create the object without the annotation"
+	} else if o.Reason == noStatus {
 		fix = "see that the controller for this kind runs, and watches the namespace " + o.Namespace
 	}
-	c.add("not-ready", o.Kind+strings.ReplaceAll(o.Reason, o.Name, ""), o, fmt.Sprintf("%s is not ready: %s", o, o.Reason), fix)
+	c.add("not-ready", o.Kind+strings.ReplaceAll(reason, o.Name, ""), o, fmt.Sprintf("%s is not ready: %s", o, reason), fix)
+}
+
+func (o *Object) hasFailureBelow() bool {
+	return slices.ContainsFunc(o.children, func(child *Object) bool { return child.lastingFailure() != nil || child.hasFailureBelow() })
 }
 
 // hasBelow reports whether any object below this one is in a state.

@@ -107,6 +107,9 @@ func (s Sources) addLog(ctx context.Context, trees []*Tree) {
 		}
 		for _, o := range about {
 			o.Log = fold(o.Log, Line{entry.Provider, redact.OneLine(masker.Hide(entry.Summary())), entry.Level == logs.Error, 1, entry.At})
+			if entry.Level == logs.Error && entry.At.After(s.Launched[entry.Provider]) {
+				o.noteFailure(entry, masker)
+			}
 		}
 	}
 }
@@ -114,8 +117,8 @@ func (s Sources) addLog(ctx context.Context, trees []*Tree) {
 // isAbout reports whether an entry that has an object's name means that object. A Machine shares its name with others,
 // and each line of a reconcile also names the owners.
 func isAbout(entry *logs.Entry, o *Object) bool {
-	if kind, name := entry.Reconciled(); kind != "" {
-		return kind == o.Kind && cmp.Or(name, o.Name) == o.Name
+	if reconciled := entry.Reconciled(); reconciled.Kind != "" {
+		return reconciled.Kind == o.Kind && cmp.Or(reconciled.Name, o.Name) == o.Name
 	}
 	return o.needsController() || entry.Field(o.Kind) != "" || strings.Contains(entry.Summary(), o.Kind)
 }

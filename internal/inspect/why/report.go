@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
@@ -30,7 +31,7 @@ type Report struct {
 
 // Cause is one reason for a Cluster's state.
 type Cause struct {
-	// Type is controller, finalizer, missing, paused or not-ready.
+	// Type is controller, paused, contract, error, hook, finalizer, missing or not-ready.
 	Type string `json:"type"`
 	// Object is the index of the object that shows it best, and More counts the others with the same trouble.
 	Object int `json:"object"`
@@ -78,6 +79,8 @@ type Sources struct {
 	Plan   *plan.Plan
 	Loop   status.Report
 	Logs   *logs.Stream
+	// Launched has the time at which each provider's controller started, if that is known. Its earlier errors are over.
+	Launched map[string]time.Time
 	// Audit is nil if the cluster has no audit log.
 	Audit *files.LogReader
 	// Secrets are masked in each text before it is cut or escaped, after which it could not be recognised.
@@ -121,6 +124,12 @@ func (s Sources) readNamespace(ctx context.Context, namespace string, clusters [
 	if err != nil {
 		return nil, err
 	}
+	only := ""
+	if len(clusters) == 1 {
+		only = clusters[0]
+	}
+	gaps, gapsErr := contract.FindGaps(ctx, s.Client, namespace, only)
+
 	for _, cluster := range clusters {
 		tree, err := readTree(ctx, s.Client, listing, cluster)
 		if err != nil {
@@ -129,6 +138,10 @@ func (s Sources) readNamespace(ctx context.Context, namespace string, clusters [
 		}
 		for _, o := range tree.objects {
 			o.readState(s.Secrets)
+		}
+		tree.addGaps(gaps)
+		if gapsErr != nil {
+			tree.lacks = append(tree.lacks, "the fields that the core waits for: "+gapsErr.Error())
 		}
 		trees = append(trees, tree)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
@@ -25,6 +26,10 @@ type objectStatus struct {
 	Conditions     []storedCondition
 	// V1beta2 has the new conditions of an object that is still v1beta1.
 	V1beta2 struct{ Conditions []storedCondition }
+	// Deprecated has the old conditions of one that is v1beta2. A MachinePool sums itself up only there.
+	Deprecated struct {
+		V1beta1 struct{ Conditions []storedCondition }
+	}
 }
 
 type storedCondition struct {
@@ -51,6 +56,9 @@ func (c Condition) String() string {
 	return strings.TrimSuffix(text+": "+c.Message, ": ")
 }
 
+// topologyCondition is False while a Cluster is not yet as its topology says. The core keeps it Available meanwhile.
+const topologyCondition = "TopologyReconciled"
+
 var (
 	// summaries are the conditions that stand for a whole object.
 	summaries = []string{"Ready", "Available", "MachinesReady"}
@@ -70,7 +78,11 @@ func (o *Object) readState(secrets *redact.Secrets) {
 	// A field that has another type than the contract's is left out, and the rest is read.
 	var status objectStatus
 	_ = json.Unmarshal(o.body.Status, &status) // What is malformed counts as missing.
-	for _, c := range slices.Concat(status.V1beta2.Conditions, status.Conditions) {
+	stored := slices.Concat(status.V1beta2.Conditions, status.Conditions)
+	if !slices.ContainsFunc(stored, func(c storedCondition) bool { return slices.Contains(summaries, c.Type) }) {
+		stored = append(stored, status.Deprecated.V1beta1.Conditions...)
+	}
+	for _, c := range stored {
 		if !slices.ContainsFunc(o.Conditions, func(newer Condition) bool { return newer.Type == c.Type }) {
 			o.Conditions = append(o.Conditions, Condition{
 				redact.OneLine(c.Type), redact.OneLine(c.Status), redact.OneLine(c.Reason), secrets.OneLine(c.Message),
@@ -97,17 +109,17 @@ const noStatus = "no controller has written its status"
 
 // readiness goes by the conditions that sum an object up, and by the contract's flags if it has none of those.
 func (o *Object) readiness(status objectStatus) (state, reason string) {
-	if reason := o.account(slices.Concat(summaries, changes)); reason != "" {
+	if reason := o.account(slices.Concat(summaries, changes, []string{topologyCondition})); reason != "" {
 		return NotReady, reason
 	}
 	flags := slices.Collect(maps.Values(status.Initialization))
-	if status.Ready != nil {
+	if status.Ready != nil && len(flags) == 0 {
 		flags = append(flags, *status.Ready)
 	}
 	hasSummary := slices.ContainsFunc(o.Conditions, func(c Condition) bool { return slices.Contains(summaries, c.Type) })
 
 	switch {
-	case hasSummary, slices.Contains(flags, true):
+	case hasSummary, len(flags) > 0 && !slices.Contains(flags, false):
 		return Ready, ""
 	case len(flags) == 0 && !o.needsController():
 		return "", ""
@@ -139,7 +151,20 @@ func (o *Object) account(types []string) (account string) {
 
 // needsController reports whether the Cluster waits for a controller's word on the object.
 func (o *Object) needsController() bool {
-	isMachinery := o.ref.Is(manifest.ClusterGroup, "Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool")
-	isReconciled := o.rank() < lastRank || isMachinery
+	isReconciled := o.rank() < lastRank || o.isCore()
 	return o.meta.UID != "" && isReconciled
+}
+
+// isCore reports whether the object is one of those by which the core drives the providers.
+func (o *Object) isCore() bool {
+	return o.ref.Is(manifest.ClusterGroup, "Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool")
+}
+
+// addGaps makes the objects not ready in which the core still waits for something, whatever they say themselves.
+func (t *Tree) addGaps(gaps []contract.Gap) {
+	for _, gap := range gaps {
+		if o := t.byKey[gap.Object.Key()]; o != nil && o.State != Deleting {
+			o.gap, o.State, o.Reason = &gap, NotReady, "it "+gap.Lack
+		}
+	}
 }

@@ -30,14 +30,13 @@ func (r *Report) Headline() string {
 	return fmt.Sprintf("%s is not ready, %s after it was created", cluster.ref, age(cluster.Created))
 }
 
-// Text returns the causes, what is known of the first one's object, and the tree.
+// Text returns the causes, what is known of the first one's object, and the headline with the tree.
 func (r *Report) Text() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s.\n", r.Headline())
 	for i, cause := range r.Causes[:min(len(r.Causes), shownCauses)] {
 		label := "Also: "
 		if i == 0 {
-			label = "\nCause:"
+			label = "Cause:"
 		}
 		fmt.Fprintf(&text, "%s %s%s\n", label, cut(cause.Message, causeWidth), andMore(cause.More))
 		isFirstOfType := i == 0 || cause.Type != r.Causes[i-1].Type
@@ -52,8 +51,9 @@ func (r *Report) Text() string {
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	if !r.IsHealthy {
 		r.Objects[r.Causes[0].Object].writeDetails(columns)
+		fmt.Fprintln(columns)
 	}
-	fmt.Fprintln(columns)
+	fmt.Fprintf(columns, "%s.\n", r.Headline())
 	r.Objects[0].writeTree(columns, "", "", 0)
 	_ = columns.Flush() // A Builder does not fail.
 

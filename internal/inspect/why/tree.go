@@ -14,13 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
-
-// clusterLabel names an object's Cluster.
-const clusterLabel = manifest.ClusterGroup + "/cluster-name"
 
 // node is an object's place in the tree, and what was read of it.
 type node struct {
@@ -34,6 +32,10 @@ type node struct {
 	// referrers are the objects that refer to it.
 	referrers []referrer
 	children  []*Object
+
+	failures []*failure
+	// gap is what the core waits for in it, or nil.
+	gap *contract.Gap
 }
 
 // referrer is an object with the path of its reference.
@@ -72,7 +74,7 @@ func listFor(ctx context.Context, client *kube.Client, namespace string, cluster
 
 // mayBelongTo reports whether an object is not labelled as another Cluster's.
 func mayBelongTo(cluster string, meta *metav1.ObjectMeta) bool {
-	name, isLabelled := meta.Labels[clusterLabel]
+	name, isLabelled := meta.Labels[contract.ClusterLabel]
 	return !isLabelled || name == cluster || meta.Name == cluster
 }
 
@@ -112,7 +114,7 @@ func (t *Tree) addOwn(listing *kube.Listing, cluster string) (root *Object) {
 			owned[owner.UID] = append(owned[owner.UID], ref)
 		}
 		isRoot := ref.IsCluster() && ref.Name == cluster
-		if isRoot || meta.Labels[clusterLabel] == cluster {
+		if isRoot || meta.Labels[contract.ClusterLabel] == cluster {
 			queue = append(queue, ref)
 		}
 	}

@@ -11,10 +11,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/status"
+	"github.com/tilt-prepare/tilt-prepare/internal/sys/files"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fakeapi"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
@@ -31,20 +33,20 @@ const (
 // scene is a healthy Cluster c with one Machine, in either contract, beside another Cluster.
 type scene struct {
 	Sources
-	t        *testing.T
-	api      *fakeapi.Server
-	contract string
-	log      io.Writer
-	events   string
+	t       *testing.T
+	api     *fakeapi.Server
+	version string
+	log     io.Writer
+	events  string
 }
 
-func newScene(t *testing.T, contract string) *scene {
+func newScene(t *testing.T, version string) *scene {
 	fixture.OwnState(t)
-	s := &scene{t: t, api: fakeapi.Start(t), contract: contract, events: "[]"}
+	s := &scene{t: t, api: fakeapi.Start(t), version: version, events: "[]"}
 	s.Sources = Sources{Client: s.api.Client(), Plan: &plan.Plan{Cluster: plan.Cluster{Embedded: true}}, Secrets: &redact.Secrets{}}
 	s.log = logs.Store(loop.Of("/a").ControllerLog("core"), &redact.Secrets{}, io.Discard)
-	s.addProvider("core", core, "Cluster", "MachineSet", "Machine", "ClusterClass")
-	s.addProvider("infrastructure-a", infra, "ACluster", "AMachine", "AMachineTemplate")
+	s.addProvider("core", core, "Cluster", "MachineSet", "Machine", "ClusterClass", "MachinePool")
+	s.addProvider("infrastructure-a", infra, "ACluster", "AMachine", "AMachineTemplate", "AControlPlane")
 	s.addProvider("bootstrap-b", boot, "BConfig")
 	s.api.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		if strings.Contains(r.URL.Path, "/secrets") && !strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
@@ -60,10 +62,10 @@ func newScene(t *testing.T, contract string) *scene {
 	s.add(core, "Cluster", "c", "", "infrastructureRef: "+s.ref(infra, "ACluster", "c"))
 	s.add(core, "Cluster", "other", "", "")
 	s.fail("Cluster", "other", "not its business")
-	s.add(infra, "ACluster", "c", "Cluster default/c", "")
+	s.add(infra, "ACluster", "c", "Cluster default/c", "controlPlaneEndpoint: {host: a}")
 	s.add(core, "MachineSet", "set", "Cluster default/c", "template: {spec: {infrastructureRef: "+s.ref(infra, "AMachineTemplate", "t")+"}}")
-	s.api.Create("{apiVersion: " + infra + "/" + contract + ", kind: AMachineTemplate, metadata: {name: t, namespace: default}}")
-	s.api.Create("{apiVersion: v1, kind: Secret, metadata: {name: c-ca, namespace: default, labels: {" + clusterLabel + ": c}}}")
+	s.api.Create("{apiVersion: " + infra + "/" + version + ", kind: AMachineTemplate, metadata: {name: t, namespace: default}}")
+	s.api.Create("{apiVersion: v1, kind: Secret, metadata: {name: c-ca, namespace: default, labels: {" + contract.ClusterLabel + ": c}}}")
 	s.addMachine("m")
 	return s
 }
@@ -71,7 +73,8 @@ func newScene(t *testing.T, contract string) *scene {
 func (s *scene) addProvider(name, group string, kinds ...string) {
 	crds := ""
 	for _, kind := range kinds {
-		crds += fixture.CRD(kind, group, s.contract)
+		label := fmt.Sprintf("metadata:\n  labels: {%s/%[2]s: %[2]s}\n", core, s.version)
+		crds += strings.Replace(fixture.CRD(kind, group, s.version), "metadata:\n", label, 1)
 	}
 	s.api.Create(crds)
 	encoded, err := manifest.Encode(fakeapi.Objects(s.t, crds))
@@ -85,7 +88,7 @@ func (s *scene) addProvider(name, group string, kinds ...string) {
 }
 
 func (s *scene) ref(group, kind, name string) string {
-	if s.contract == "v1beta1" {
+	if s.version == "v1beta1" {
 		return fmt.Sprintf("{apiVersion: %s/v1alpha4, kind: %s, name: %s, namespace: default}", group, kind, name)
 	}
 	return fmt.Sprintf("{apiGroup: %s, kind: %s, name: %s}", group, kind, name)
@@ -95,19 +98,22 @@ func (s *scene) ref(group, kind, name string) string {
 func (s *scene) add(group, kind, name, owner, spec string) {
 	state := `conditions: [{type: Ready, status: "True"}, {type: Paused, status: "False"}]`
 	if group != core {
-		state = map[string]string{"v1beta1": "ready: true", "v1beta2": "initialization: {provisioned: true}"}[s.contract]
+		state = "dataSecretName: a, " + map[string]string{
+			"v1beta1": "ready: true, initialized: true", "v1beta2": "initialization: {provisioned: true, dataSecretCreated: true, controlPlaneInitialized: true}",
+		}[s.version]
 	}
 	s.api.Create(fmt.Sprintf("{apiVersion: %s/%s, kind: %s, metadata: {name: %s, namespace: default, creationTimestamp: %q}, spec: {%s}, status: {%s}}",
-		group, s.contract, kind, name, time.Now().Add(-5*time.Minute).Format(time.RFC3339), spec, state))
+		group, s.version, kind, name, time.Now().Add(-5*time.Minute).Format(time.RFC3339), spec, state))
 	if owner != "" {
 		s.api.Adopt("manager", owner, kind+" default/"+name)
+		s.edit(kind, name, func(o *manifest.Object) { o.SetLabel(contract.ClusterLabel, "c") })
 	}
 }
 
 func (s *scene) addMachine(name string) {
 	s.add(core, "Machine", name, "MachineSet default/set",
 		"infrastructureRef: "+s.ref(infra, "AMachine", name)+", bootstrap: {configRef: "+s.ref(boot, "BConfig", name)+"}")
-	s.add(infra, "AMachine", name, "Machine default/"+name, "")
+	s.add(infra, "AMachine", name, "Machine default/"+name, "providerID: a")
 	s.add(boot, "BConfig", name, "", "")
 }
 
@@ -117,10 +123,31 @@ func (s *scene) edit(kind, name string, change func(*manifest.Object)) {
 
 // fail makes an object not ready. Under v1beta1 the message is in the new conditions, which are kept apart there.
 func (s *scene) fail(kind, name, message string) {
-	path := map[string][]string{"v1beta1": {"status", "v1beta2", "conditions"}, "v1beta2": {"status", "conditions"}}[s.contract]
+	path := map[string][]string{"v1beta1": {"status", "v1beta2", "conditions"}, "v1beta2": {"status", "conditions"}}[s.version]
 	s.edit(kind, name, func(o *manifest.Object) {
 		o.Set([]metav1.Condition{{Type: "Ready", Status: "False", Reason: "Waiting", Message: message}}, path...)
 	})
+}
+
+func (s *scene) setConditions(kind, name string, conditions ...metav1.Condition) {
+	s.edit(kind, name, func(o *manifest.Object) { o.Set(conditions, "status", "conditions") })
+}
+
+func (s *scene) addControlPlane() {
+	s.add(infra, "AControlPlane", "c", "Cluster default/c", "")
+	s.edit("Cluster", "c", func(o *manifest.Object) {
+		o.Set(map[string]string{"apiGroup": infra, "kind": "AControlPlane", "name": "c"}, "spec", "controlPlaneRef")
+	})
+}
+
+// keepFailing logs an error of an object's reconciles, once a second until some time ago.
+func (s *scene) keepFailing(kind, name, text string, ago time.Duration) {
+	log := files.AppendLog(loop.Of("/a").ControllerLog("core"))
+	defer log.Close()
+	for i := 6; i > 0; i-- {
+		at := time.Now().Add(-ago - time.Duration(i-1)*time.Second).UTC().Format(time.RFC3339Nano)
+		fmt.Fprintf(log, `%s {"msg": "Reconciler error", "controllerKind": %q, "name": %q, "error": %q}`+"\n", at, kind, name, text)
+	}
 }
 
 func (s *scene) delete(kind, name string, finalizers ...string) {
@@ -153,7 +180,7 @@ func TestTheFirstCause(t *testing.T) {
 		"a missing class": {func(s *scene) {
 			s.fail("Cluster", "c", "")
 			s.edit("Cluster", "c", func(o *manifest.Object) {
-				o.Set("k", map[string][]string{"v1beta1": {"spec", "topology", "class"}, "v1beta2": {"spec", "topology", "classRef", "name"}}[s.contract]...)
+				o.Set("k", map[string][]string{"v1beta1": {"spec", "topology", "class"}, "v1beta2": {"spec", "topology", "classRef", "name"}}[s.version]...)
 			})
 		}, "ClusterClass default/k does not exist"},
 		"a missing kind": {func(s *scene) {
@@ -192,19 +219,75 @@ func TestTheFirstCause(t *testing.T) {
 			s.api.Wrote("backup", "AMachine default/m", `{"f:metadata": {"f:finalizers": {"v:\"example.com/hold\"": {}}}}`)
 			s.api.Remove("BConfig default/m")
 		}, "AMachine m was deleted 3h ago, and is held by the finalizer example.com/hold (set by backup)"},
+		"a hook's annotation": {func(s *scene) {
+			s.delete("Machine", "m", "machine."+core)
+			s.edit("Machine", "m", func(o *manifest.Object) { o.SetAnnotation("pre-terminate.delete.hook.machine."+core+"/backup", "a") })
+		}, "`kubectl annotate machines.cluster.x-k8s.io m -n default pre-terminate.delete.hook.machine.cluster.x-k8s.io/backup-`"},
+		"the core's own finalizer": {func(s *scene) { s.delete("Machine", "m", "machine."+core) }, "removing it by hand would leave the infrastructure behind"},
+		"a held upgrade": {func(s *scene) {
+			s.setConditions("Cluster", "c", metav1.Condition{Type: "Available", Status: "True"},
+				metav1.Condition{Type: topologyCondition, Status: "False", Message: "hook BeforeClusterUpgrade is blocking"})
+		}, "hook BeforeClusterUpgrade is blocking"},
+		"a pool with no infrastructure": {func(s *scene) {
+			s.add(core, "MachinePool", "p", "Cluster default/c", "")
+			s.setConditions("MachinePool", "p", metav1.Condition{Type: "Paused", Status: "False"})
+			s.edit("MachinePool", "p", func(o *manifest.Object) {
+				o.Set(map[string]bool{"bootstrapDataSecretCreated": true, "infrastructureProvisioned": false}, "status", "initialization")
+			})
+		}, "MachinePool p is not ready"},
+		"ready without the flag": {func(s *scene) {
+			s.edit("ACluster", "c", func(o *manifest.Object) { o.Remove("status") })
+			s.setConditions("ACluster", "c", metav1.Condition{Type: "Ready", Status: "True"})
+			s.fail("AMachine", "m", "it does not say what it waits for")
+		}, "ACluster c says that it is ready, and has not set status."},
+		"no provider ID": {func(s *scene) { s.edit("AMachine", "m", func(o *manifest.Object) { o.Remove("spec") }) }, "has not set spec.providerID"},
+		"no endpoint":    {func(s *scene) { s.edit("ACluster", "c", func(o *manifest.Object) { o.Remove("spec") }) }, "has set spec.controlPlaneEndpoint"},
+		"a hosted control plane will bring the endpoint": {func(s *scene) {
+			s.edit("ACluster", "c", func(o *manifest.Object) { o.Remove("spec") })
+			s.addControlPlane()
+			s.edit("AControlPlane", "c", func(o *manifest.Object) { o.Remove("status") })
+		}, "AControlPlane c is not ready"},
+		"no kubeconfig": {(*scene).addControlPlane, "there is no Secret c-kubeconfig"},
+		"a kubeconfig without the label": {func(s *scene) {
+			s.addControlPlane()
+			s.api.Create("{apiVersion: v1, kind: Secret, metadata: {name: c-kubeconfig, namespace: default}}")
+		}, "the Secret c-kubeconfig lacks the label"},
+		"an external manager": {func(s *scene) {
+			s.edit("ACluster", "c", func(o *manifest.Object) {
+				o.Remove("status")
+				o.SetAnnotation(managedByAnnotation, "terraform")
+			})
+		}, `leaves it to an external system ("terraform")`},
+		"what waits comes last": {func(s *scene) {
+			s.fail("BConfig", "m", "Waiting for Cluster control plane to be initialized")
+			s.fail("AMachine", "m", "no quota")
+		}, "no quota"},
+		"what waits in vain": {func(s *scene) { s.fail("AMachine", "m", "WaitingForBootstrapData") }, "WaitingForBootstrapData"},
+		"a repeated error": {func(s *scene) {
+			s.fail("ACluster", "c", "something general")
+			s.keepFailing("Cluster", "c", "it follows", 0)
+			s.keepFailing("AMachine", "m", "the status is invalid", 0)
+		}, "core keeps failing on AMachine m: the status is invalid"},
+		"an error that is over": {change: func(s *scene) { s.keepFailing("AMachine", "m", "long ago", time.Minute) }},
+		"an error of the last process": {change: func(s *scene) {
+			s.keepFailing("AMachine", "m", "fixed", 0)
+			s.Launched = map[string]time.Time{"core": time.Now()}
+		}},
+		"conflicts": {change: func(s *scene) { s.keepFailing("AMachine", "m", "the object has been modified", 0) }},
 		"owners in a ring": {func(s *scene) {
 			s.api.Adopt("a", "Machine default/m", "MachineSet default/set")
 			s.fail("AMachine", "m", "still found")
 		}, "still found"},
 	} {
-		for _, contract := range []string{"v1beta1", "v1beta2"} {
-			t.Run(name+"/"+contract, func(t *testing.T) {
-				s := newScene(t, contract)
+		for _, version := range []string{"v1beta1", "v1beta2"} {
+			t.Run(name+"/"+version, func(t *testing.T) {
+				s := newScene(t, version)
 				c.change(s)
 				report := s.report()
-				fixture.Lacks(t, report.Text(), "other", "Not read")
+				fixture.Lacks(t, report.Text(), "Cluster other", "not its business", "Not read")
 				if fixture.Equal(t, report.IsHealthy, c.want == ""); c.want != "" {
 					fixture.Contains(t, report.Causes[0].Error(), c.want)
+					fixture.Equal(t, strings.HasPrefix(report.Text(), "Cause: "), true)
 				}
 			})
 		}
@@ -299,4 +382,19 @@ func TestManyClustersAreExplainedFromOneReadingOfTheLog(t *testing.T) {
 func TestANameInAPrintedCommandIsQuoted(t *testing.T) {
 	o := &Object{Name: "a b;$(c)", Namespace: "default", node: node{resource: "roles", ref: manifest.Ref{APIVersion: "x.io/v1"}}}
 	fixture.Equal(t, o.kubectlName(), "roles.x.io 'a b;$(c)' -n default")
+}
+
+func TestAClusterOfTheSameNameElsewhereKeepsItsLines(t *testing.T) {
+	s := newScene(t, "v1beta2")
+	for _, namespace := range []string{"default", "elsewhere"} {
+		fmt.Fprintf(s.log, `I0102 03:04:05.000006 1 a.go:1] "Event in %[1]s" object={"kind":"Cluster","namespace":%[1]q,"name":"c","uid":"a"}`+"\n", namespace)
+	}
+
+	var lines []string
+	for _, o := range s.report().Objects {
+		for _, line := range o.Log {
+			lines = append(lines, o.Kind+": "+line.Text)
+		}
+	}
+	fixture.Equal(t, lines, []string{"Cluster: Event in default"})
 }

@@ -53,6 +53,12 @@ func isLeaderElection(arg string) bool {
 	return slices.Contains(LeaderElectionFlags, FlagName(arg))
 }
 
+// ElectsLeader reports whether the container's arguments turn leader election on.
+func (c Container) ElectsLeader() bool {
+	args := slices.Concat(c.Command, c.Args)
+	return slices.ContainsFunc(args, isLeaderElection) && FlagValue(args, LeaderElectionFlags...) != "false"
+}
+
 func withoutLeaderElection(args []string) []string {
 	args = slices.Clone(args)
 	for i, arg := range args {

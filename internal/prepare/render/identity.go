@@ -51,27 +51,28 @@ func classify(spec providerSpec, record *cache.Recorder, own, all []*manifest.Ob
 
 // versionOf returns a provider's version. It is the first of: its config's, its metadata's, that in its
 // clusterctl-settings.json, and v0.0.99. A provider that stays out of the inventory has only the first.
-func versionOf(d catalog.Definition, kind provider.Type, record *cache.Recorder, warn warnFunc) (string, error) {
+// Only the metadata gives a contract too.
+func versionOf(d catalog.Definition, kind provider.Type, record *cache.Recorder, warn warnFunc) (version, contract string, _ error) {
 	if d.Config.Version != "" {
 		canonical, _ := userfile.CanonicalVersion(d.Config.Version) // It was checked when it was read.
-		return canonical, nil
+		return canonical, "", nil
 	}
 	if kind == provider.Other {
-		return "", nil
+		return "", "", nil
 	}
 
 	metadata, err := catalog.ReadMetadata(d.Context, d.Repo, record)
 	if err != nil || len(metadata.ReleaseSeries) > 0 {
-		return metadata.Newest().DevVersion(), err
+		return metadata.Newest().DevVersion(), metadata.Newest().Contract, err
 	}
 
 	next := catalog.ReadClusterctlSettings(d.Context, record).Config.NextVersion
 	if canonical, valid := userfile.CanonicalVersion(next); valid {
-		return canonical, nil
+		return canonical, "", nil
 	}
 
 	fallback := metadata.Newest().DevVersion()
 	warn("no metadata.yaml gives its version, so it is "+fallback+" in clusterctl's inventory",
 		"add that file, or set `version` in its config")
-	return fallback, nil
+	return fallback, "", nil
 }

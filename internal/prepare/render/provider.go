@@ -181,7 +181,7 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 
 	applied := objects
 	if found {
-		releasedImage := controller.Image
+		releasedImage, electsLeader := controller.Image, controller.ElectsLeader()
 		planned.Build.Image = cmp.Or(planned.Build.Image, workload.Repository(releasedImage))
 		manifests.Namespace = cmp.Or(controller.Object.GetNamespace(), manifests.Namespace)
 		var served workload.Webhooks
@@ -191,7 +191,7 @@ func (r *renderer) patch(objects []*manifest.Object) error {
 		applied = r.patchController(controller, served, objects)
 		planned.Controller = planController(controller, releasedImage, manifests.Namespace, spec, objects)
 		planned.Controller.WebhookServices, planned.Controller.WebhookPort = served.Services, served.Port
-		planned.Controller.WebhookPaths = served.Paths
+		planned.Controller.WebhookPaths, planned.Controller.ElectsLeader = served.Paths, electsLeader
 	}
 	manifests.NeedsCertManager = needsCertManager(applied)
 	return nil
@@ -217,7 +217,7 @@ func (r *renderer) patchController(controller workload.Container, served workloa
 func (r *renderer) write(own, additional []*manifest.Object, schemas kustomize.Schemas) (err error) {
 	spec, planned, set := r.spec, &r.result.Provider, &r.result.Set
 	if spec.deployed() {
-		planned.Version, err = versionOf(spec.Definition, planned.Type, r.job.Inputs, r.warn)
+		planned.Version, planned.Contract, err = versionOf(spec.Definition, planned.Type, r.job.Inputs, r.warn)
 		if err != nil {
 			return err
 		}

@@ -183,9 +183,9 @@ func (l Loader) checkContext(ctx context.Context, result *plan.Plan) error {
 
 // record tells the loop what Tilt is given, and decides which resources are left to a later load.
 func (l Loader) record(load *Load, before loop.Load, began time.Time) error {
-	recorded := loop.Load{At: began, Error: load.Error, Providers: before.Providers, Resources: before.Resources, Late: before.Late}
+	recorded := loop.Load{At: began, Error: load.Error, Providers: before.Providers, Resources: before.Resources, Late: before.Late, Ignored: before.Ignored}
 	if load.Plan != nil {
-		recorded.Providers = load.Plan.Providers
+		recorded.Providers, recorded.Ignored = load.Plan.Providers, load.Plan.Ignored
 		recorded.Resources = slices.DeleteFunc(slices.Clone(load.Plan.Resources), func(r plan.Resource) bool { return r.OnDemand })
 
 		// Only a loop's first plan starts to leave resources out, since Tilt would delete those that it already has.

@@ -11,7 +11,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-// CAPIVersion is the release of Cluster API that the tests run.
+// CAPIVersion is the release of Cluster API for the tests that need its test module, which has the in-memory backend and
+// the e2e framework. NewInfrastructureClone has a newer one.
 const CAPIVersion = "v1.13.4"
 
 // NewClone returns a provider's repo as `git clone` leaves it: the two examples, with a go.mod that requires Cluster
@@ -25,6 +26,20 @@ func NewClone(t testing.TB) *Project {
 - {name: other-greeter, config: {context: other-greeter, image: other-greeter}}
 `)
 	p.Run("go", "get", "sigs.k8s.io/cluster-api@"+CAPIVersion)
+	return p.committed()
+}
+
+// NewInfrastructureClone returns a clone of the example of an infrastructure provider, with a cloud of its own.
+func NewInfrastructureClone(t testing.TB) *Project {
+	t.Helper()
+	p := New(t)
+	p.Env = append(p.Env, "FOLDER_CLOUD_DIR="+p.Path("cloud"))
+	p.Dir = p.Path("clone")
+	fixture.Check(t, os.CopyFS(p.Dir, os.DirFS(filepath.Join(Checkout(), "examples", "infrastructure-folder"))))
+	return p.committed()
+}
+
+func (p *Project) committed() *Project {
 	p.Run("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a")
 	return p.WithOwnCluster()
 }

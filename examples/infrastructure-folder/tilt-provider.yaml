@@ -1,0 +1,4 @@
+name: folder
+config:
+  image: controller:latest
+  label: CAPF
