@@ -3,15 +3,18 @@
 package corpus
 
 import (
+	"cmp"
+	"fmt"
 	"testing"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/provider"
 )
 
-func TestOnlyTrueBreachesOfContractAreFound(t *testing.T) {
+func TestOnlyTrueFaultsAreFoundInTheFiles(t *testing.T) {
 	var found []string
 	for _, r := range rows(t) {
 		if r.outcome != "ok" {
@@ -22,8 +25,12 @@ func TestOnlyTrueBreachesOfContractAreFound(t *testing.T) {
 		prepared := p.Provider(r.provider)
 		objects, err := manifest.ReadFiles(prepared.Files...)
 		fixture.Check(t, err)
-		for _, breach := range contract.Breaches(objects, prepared.Type, prepared.Contract) {
-			found = append(found, breach.Kind+" "+breach.Rule)
+		checker := check.Checker{Controllers: func() map[string]check.Controller { return nil }}
+		findings, _, err := checker.Look(t.Context(), check.Subject{Providers: p.Providers, Templates: p.Templates})
+		fixture.Check(t, err)
+		for _, each := range findings {
+			t.Log(each.Error())
+			found = append(found, fmt.Sprint(r.provider, " ", cmp.Or(each.Rule, each.Check), " ", each.Object))
 		}
 
 		// A provider of these types has no breach only because its kinds were read and found right.
@@ -37,5 +44,6 @@ func TestOnlyTrueBreachesOfContractAreFound(t *testing.T) {
 		}
 	}
 
-	fixture.Equal(t, found, nil)
+	// Its CRDs are labelled only for v1beta1, under which the core reads a map, and its failure domains are a list.
+	fixture.Equal(t, found, []string{"kubevirt fields KubevirtCluster"})
 }

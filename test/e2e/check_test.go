@@ -88,7 +88,7 @@ func check(err error) {
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: NAME}
-rules: [{apiGroups: [example.com], resources: [widgets], verbs: ["*"]}]
+rules: [{apiGroups: [example.com], resources: [widgets], verbs: ["*"]}, {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -83,7 +83,7 @@ func TestTheMistakesOfARunningProviderAreNamed(t *testing.T) {
 		}
 	})
 	fixture.Contains(t, p.Run("tilt-prepare", "check"), "the reconcile counts of folder", "No fault was found")
-	awaitCause(p, "default", "is not ready")
+	fixture.Lacks(t, p.Run("tilt-prepare", "why", "default"), "has not set", "folder keeps failing")
 
 	t.Log("A missing rule of RBAC")
 	plant([3]string{folderRole, "  - secrets\n", "  - configmaps\n"})

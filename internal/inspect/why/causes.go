@@ -60,9 +60,10 @@ func (s Sources) findCauses(t *Tree, kinds providedKinds) []Cause {
 		}
 	}
 
-	// An object that waits for another is the cause only if nothing else is.
+	// If all objects only wait, what they wait for is often a workload cluster that the core does not reach.
 	if len(c.found) == 0 {
 		c.takesWaiters = true
+		c.addFailure(t.objects[0])
 		for _, o := range ordered {
 			c.addNotReady(o)
 		}
@@ -118,7 +119,7 @@ func (c *causes) addGap(o *Object) {
 
 // addFailure adds an error that a controller keeps logging about an object. A write that is refused shows as one.
 func (c *causes) addFailure(o *Object) {
-	f := o.lastingFailure()
+	f := o.lastingFailure(c.takesWaiters && o.State == NotReady)
 	if f == nil || c.isExplained[o] {
 		return
 	}
@@ -161,7 +162,7 @@ func (c *causes) addNotReady(o *Object) {
 }
 
 func (o *Object) hasFailureBelow() bool {
-	return slices.ContainsFunc(o.children, func(child *Object) bool { return child.lastingFailure() != nil || child.hasFailureBelow() })
+	return slices.ContainsFunc(o.children, func(child *Object) bool { return child.lastingFailure(false) != nil || child.hasFailureBelow() })
 }
 
 // hasBelow reports whether any object below this one is in a state.

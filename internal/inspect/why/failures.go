@@ -37,8 +37,9 @@ func (o *Object) noteFailure(entry *logs.Entry, masker *redact.Masker) {
 	o.failures[i].lastText = redact.OneLine(masker.Hide(strings.TrimPrefix(entry.Summary(), "Reconciler error: ")))
 }
 
-// lastingFailure returns the error that is most likely to keep the object as it is, or nil.
-func (o *Object) lastingFailure() (found *failure) {
+// lastingFailure returns the error that is most likely to keep the object as it is, or nil. isLastResort is set if nothing
+// else explains its Cluster.
+func (o *Object) lastingFailure(isLastResort bool) (found *failure) {
 	// An error that no reconcile returns counts only where nothing else explains the object.
 	isStuckByItself := (o.State == NotReady || o.State == Deleting) && !o.hasBelow(NotReady) && !o.hasBelow(Deleting) && !o.isCore()
 	for _, f := range o.failures {
@@ -48,7 +49,7 @@ func (o *Object) lastingFailure() (found *failure) {
 		if f.isReturned {
 			return f
 		}
-		if isStuckByItself {
+		if isStuckByItself || isLastResort {
 			found = f
 		}
 	}

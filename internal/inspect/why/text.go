@@ -38,7 +38,7 @@ func (r *Report) Text() string {
 		if i == 0 {
 			label = "Cause:"
 		}
-		fmt.Fprintf(&text, "%s %s%s\n", label, cut(cause.Message, causeWidth), andMore(cause.More))
+		fmt.Fprintf(&text, "%s %s%s\n", label, cutMiddle(cause.Message, causeWidth), andMore(cause.More))
 		isFirstOfType := i == 0 || cause.Type != r.Causes[i-1].Type
 		if cause.Cure != "" && isFirstOfType {
 			fmt.Fprintf(&text, "       %s\n", cause.Cure)
@@ -66,6 +66,14 @@ func (r *Report) Text() string {
 func cut(text string, width int) string {
 	if letters := []rune(text); len(letters) > width {
 		return string(letters[:width-1]) + "…"
+	}
+	return text
+}
+
+// cutMiddle shortens a text and keeps its end, where a wrapped error has its cause.
+func cutMiddle(text string, width int) string {
+	if letters := []rune(text); len(letters) > width {
+		return string(letters[:width/2-1]) + "…" + string(letters[len(letters)-width/2:])
 	}
 	return text
 }

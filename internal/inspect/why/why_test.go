@@ -142,11 +142,15 @@ func (s *scene) addControlPlane() {
 
 // keepFailing logs an error of an object's reconciles, once a second until some time ago.
 func (s *scene) keepFailing(kind, name, text string, ago time.Duration) {
+	s.keepLogging("Reconciler error", kind, name, text, ago)
+}
+
+func (s *scene) keepLogging(message, kind, name, text string, ago time.Duration) {
 	log := files.AppendLog(loop.Of("/a").ControllerLog("core"))
 	defer log.Close()
 	for i := 6; i > 0; i-- {
 		at := time.Now().Add(-ago - time.Duration(i-1)*time.Second).UTC().Format(time.RFC3339Nano)
-		fmt.Fprintf(log, `%s {"msg": "Reconciler error", "controllerKind": %q, "name": %q, "error": %q}`+"\n", at, kind, name, text)
+		fmt.Fprintf(log, `%s {"msg": %q, "controllerKind": %q, "name": %q, "error": %q}`+"\n", at, message, kind, name, text)
 	}
 }
 
@@ -268,6 +272,17 @@ func TestTheFirstCause(t *testing.T) {
 			s.keepFailing("Cluster", "c", "it follows", 0)
 			s.keepFailing("AMachine", "m", "the status is invalid", 0)
 		}, "core keeps failing on AMachine m: the status is invalid"},
+		"a long error": {func(s *scene) { s.keepFailing("AMachine", "m", strings.Repeat("failed to wrap: ", 50)+"the root", 0) }, "the root"},
+		"all wait for a cluster that does not answer": {func(s *scene) {
+			s.fail("Cluster", "c", "a")
+			s.fail("Machine", "m", "Waiting for Cluster control plane to be initialized")
+			s.keepLogging("Connect failed", "Cluster", "c", "connection refused", 0)
+		}, "Connect failed: connection refused"},
+		"an error that no reconcile returns comes after a true cause": {func(s *scene) {
+			s.fail("Cluster", "c", "a")
+			s.fail("AMachine", "m", "no quota")
+			s.keepLogging("Connect failed", "Cluster", "c", "connection refused", 0)
+		}, "no quota"},
 		"an error that is over": {change: func(s *scene) { s.keepFailing("AMachine", "m", "long ago", time.Minute) }},
 		"an error of the last process": {change: func(s *scene) {
 			s.keepFailing("AMachine", "m", "fixed", 0)
@@ -288,6 +303,8 @@ func TestTheFirstCause(t *testing.T) {
 				if fixture.Equal(t, report.IsHealthy, c.want == ""); c.want != "" {
 					fixture.Contains(t, report.Causes[0].Error(), c.want)
 					fixture.Equal(t, strings.HasPrefix(report.Text(), "Cause: "), true)
+					first, _, _ := strings.Cut(report.Text(), "\n")
+					fixture.Contains(t, first, report.Causes[0].Message[len(report.Causes[0].Message)-10:])
 				}
 			})
 		}
