@@ -54,7 +54,7 @@ func (s Sources) findCauses(t *Tree, kinds providedKinds) []Cause {
 
 	// What fails below may make the objects above it fail.
 	slices.SortStableFunc(ordered, func(a, b *Object) int { return count(a.hasFailureBelow()) - count(b.hasFailureBelow()) })
-	for _, add := range []func(*Object){c.addPaused, c.addGap, c.addMissing, c.addFailure, c.addHeld, c.addTopology, c.addNotReady} {
+	for _, add := range []func(*Object){c.addPaused, c.addGap, c.addMissing, c.addFailure, c.addHeld, c.addTopology, c.addNotReady, c.addHiddenFailure} {
 		for _, o := range ordered {
 			add(o)
 		}
@@ -117,8 +117,23 @@ func (c *causes) addGap(o *Object) {
 	}
 }
 
-// addFailure adds an error that a controller keeps logging about an object. A write that is refused shows as one.
+// addFailure adds the lasting error of an object that holds its Cluster up. A write that is refused shows as one. Nothing
+// waits for a template, whatever its controller says of it.
 func (c *causes) addFailure(o *Object) {
+	isNeededClass := o.ref.Is(manifest.ClusterGroup, "ClusterClass") && c.objects[0].State == NotReady
+	if o.State == NotReady || o.State == Deleting || isNeededClass {
+		c.addLastingError(o)
+	}
+}
+
+// addHiddenFailure adds the lasting error of an object that is ready. Its status may be from before the error.
+func (c *causes) addHiddenFailure(o *Object) {
+	if o.State == Ready {
+		c.addLastingError(o)
+	}
+}
+
+func (c *causes) addLastingError(o *Object) {
 	f := o.lastingFailure(c.takesWaiters && o.State == NotReady)
 	if f == nil || c.isExplained[o] {
 		return
@@ -140,7 +155,7 @@ func (c *causes) addTopology(o *Object) {
 }
 
 // waitsForAnother matches the reasons and messages with which an object waits for an earlier step of its Cluster.
-var waitsForAnother = regexp.MustCompile(`(?i)waiting ?for ?(the )?(cluster ?)?(infrastructure|bootstrap ?data|control ?plane|status\.)`)
+var waitsForAnother = regexp.MustCompile(`(?i)waiting ?for ?(the )?(cluster ?)?(infrastructure|bootstrap ?data|control ?plane|status\.)|preflight check failed`)
 
 // addNotReady adds an object that is not ready while all below it are.
 func (c *causes) addNotReady(o *Object) {

@@ -269,6 +269,8 @@ func TestTheFirstCause(t *testing.T) {
 		"what waits in vain": {func(s *scene) { s.fail("AMachine", "m", "WaitingForBootstrapData") }, "WaitingForBootstrapData"},
 		"a repeated error": {func(s *scene) {
 			s.fail("ACluster", "c", "something general")
+			s.fail("Cluster", "c", "")
+			s.fail("AMachine", "m", "")
 			s.keepFailing("Cluster", "c", "it follows", 0)
 			s.keepFailing("AMachine", "m", "the status is invalid", 0)
 		}, "core keeps failing on AMachine m: the status is invalid"},
@@ -282,6 +284,11 @@ func TestTheFirstCause(t *testing.T) {
 			s.fail("Cluster", "c", "a")
 			s.fail("AMachine", "m", "no quota")
 			s.keepLogging("Connect failed", "Cluster", "c", "connection refused", 0)
+		}, "no quota"},
+		"an error of a template": {change: func(s *scene) { s.keepFailing("AMachineTemplate", "t", "no capacity is known", 0) }},
+		"an error of what is ready comes late": {func(s *scene) {
+			s.fail("AMachine", "m", "no quota")
+			s.keepFailing("ACluster", "c", "no tags", 0)
 		}, "no quota"},
 		"an error that is over": {change: func(s *scene) { s.keepFailing("AMachine", "m", "long ago", time.Minute) }},
 		"an error of the last process": {change: func(s *scene) {
