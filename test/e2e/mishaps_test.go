@@ -184,7 +184,7 @@ func (g *mishapGame) saves() (mishaps []mishap) {
 		{harness.NetworkFile, ".Addr()", ".Addr().Next().Next()"},
 		{exampleWebhook, "kind: Service", "kind: [Service"},
 		{exampleWebhook, "v1alpha1-addresspool", "v1-addresspool"},
-		{"tilt-settings.yaml", "embedded", "embeded"},
+		{"tilt-settings.yaml", "embedded", "nowhere"},
 	} {
 		mishaps = append(mishaps, mishap{"save " + edit[2], func() func() {
 			good := fixture.Read(g.T, g.Path(edit[0]))

@@ -46,8 +46,8 @@ type machine struct {
 	credentials string
 }
 
-func newMachine(t *testing.T, settings string) *machine {
-	m := &machine{Cluster: New(load(t, settings), t.Output()), t: t, dir: t.TempDir()}
+func newMachine(t *testing.T) *machine {
+	m := &machine{Cluster: New(load(t, ""), t.Output()), t: t, dir: t.TempDir()}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !m.has("running"):
@@ -82,7 +82,7 @@ func (m *machine) withStoppedCluster() *machine {
 }
 
 func TestAStoppedNodeIsStartedAndASecondUpChangesNothing(t *testing.T) {
-	m := newMachine(t, "").withStoppedCluster()
+	m := newMachine(t).withStoppedCluster()
 	fixture.Check(t, m.Up(t.Context()))
 	fixture.Contains(t, m.calls(), "start mine-control-plane")
 	fixture.Check(t, m.askReady(t.Context()))
@@ -95,7 +95,7 @@ func TestAStoppedNodeIsStartedAndASecondUpChangesNothing(t *testing.T) {
 }
 
 func TestANodeThatEndsAgainIsNamedAndKept(t *testing.T) {
-	m := newMachine(t, "").withStoppedCluster()
+	m := newMachine(t).withStoppedCluster()
 	m.put("broken", "")
 	fixture.Fails(t, m.Up(t.Context()), "even after `docker start mine-control-plane`", "docker logs")
 	fixture.Fails(t, m.Down(t.Context(), false), "cannot tell whether", "--force")
@@ -103,7 +103,7 @@ func TestANodeThatEndsAgainIsNamedAndKept(t *testing.T) {
 }
 
 func TestDownAsksAStoppedClusterForItsClusters(t *testing.T) {
-	m := newMachine(t, "").withStoppedCluster()
+	m := newMachine(t).withStoppedCluster()
 	fixture.Check(t, m.Down(t.Context(), false))
 	fixture.Contains(t, m.calls(), "start mine-control-plane")
 	fixture.Equal(t, m.has("node"), false)
@@ -112,7 +112,7 @@ func TestDownAsksAStoppedClusterForItsClusters(t *testing.T) {
 func TestAFailedCreationHasKubeadmsWordsAndLeavesItsLogs(t *testing.T) {
 	t.Setenv("HTTP_PROXY", "http://proxy.invalid")
 	t.Setenv("NO_PROXY", "mine.invalid")
-	m := newMachine(t, "")
+	m := newMachine(t)
 	m.put("kubeadm", `printf 'I1231 10:00:00 a debug line\nerror: dnsDomain is invalid\nmain.main\n\tk8s.io/kubeadm.go:25\n'; exit 1`)
 
 	err := m.Up(t.Context())
@@ -126,7 +126,7 @@ func TestAFailedCreationHasKubeadmsWordsAndLeavesItsLogs(t *testing.T) {
 }
 
 func TestAnInterruptedCreationEndsAndRemovesItsNode(t *testing.T) {
-	m := newMachine(t, "")
+	m := newMachine(t)
 	m.put("kubeadm", fmt.Sprintf("while [ -e %s/node ]; do sleep 0.1; done; exit 1", m.dir))
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
@@ -152,7 +152,7 @@ func TestOnlyAClusterThatWasNeverFinishedIsMadeAnew(t *testing.T) {
 		"another, made after a kill":    {hasCredentials: true, unfinished: "an-earlier-node"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newMachine(t, "")
+			m := newMachine(t)
 			m.put("node", "mine-control-plane\n")
 			fixture.Write(t, m.unfinishedFile(), test.unfinished)
 			if test.hasCredentials {
@@ -173,7 +173,7 @@ func TestOnlyAClusterThatWasNeverFinishedIsMadeAnew(t *testing.T) {
 }
 
 func TestNoSecondClusterTakesTheContextOfAnotherEngines(t *testing.T) {
-	m := newMachine(t, "").withStoppedCluster()
+	m := newMachine(t).withStoppedCluster()
 	fixture.Check(t, m.Up(t.Context()))
 	calls := fixture.Engine(t, "docker", "")
 	fixture.Fails(t, m.Up(t.Context()), "the context kind-mine answers, though docker has no cluster mine", "build_engine")

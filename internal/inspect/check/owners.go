@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,6 +21,7 @@ type authors map[schema.GroupResource]map[string]authorship
 type authorship struct {
 	version    string
 	hasCreated bool
+	last       time.Time
 }
 
 func (a authors) note(r logs.AuditedRequest) {
@@ -31,7 +33,7 @@ func (a authors) note(r logs.AuditedRequest) {
 		a[resource] = map[string]authorship{}
 	}
 	// A patch of a server-side apply may create too.
-	a[resource][r.User] = authorship{r.Version, a[resource][r.User].hasCreated || r.Code == http.StatusCreated}
+	a[resource][r.User] = authorship{r.Version, a[resource][r.User].hasCreated || r.Code == http.StatusCreated, r.At}
 }
 
 // findBlockedOwners finds a provider that sets blockOwnerDeletion with no right to the owner's finalizers. A cluster with the
@@ -40,9 +42,10 @@ func (c *Checker) findBlockedOwners(ctx context.Context) (findings []Finding, _ 
 	ctx, cancel := context.WithTimeout(ctx, 3*kube.QuickTimeout)
 	defer cancel()
 	for resource, byUser := range c.survey.authors {
-		for user := range byUser {
+		for user, written := range byUser {
+			// What an earlier process has written may be fixed in its code.
 			provider := c.manifests.accounts[user]
-			if !c.manifests.isOwn(provider) {
+			if !c.manifests.isOwn(provider) || written.last.Before(c.controllers[provider].Launched) {
 				continue
 			}
 			needed, err := c.rightsToOwners(ctx, user, resource)

@@ -170,6 +170,9 @@ func TestWhoseOwnersNeedARightToFinalizers(t *testing.T) {
 			s.request(0, c.otherAuthor, "patch", thing, 200)
 
 			fixture.Equal(t, strings.Contains(s.look(), "resources=claims/finalizers,verbs=update"), c.isFound)
+
+			s.controller.Launched, s.survey.at = time.Now(), time.Time{}
+			fixture.Equal(t, s.look(), "")
 		})
 	}
 }

@@ -42,7 +42,7 @@ func (s *survey) note(r logs.AuditedRequest) {
 // findInObjects returns the faults that the objects in the cluster show.
 func (c *Checker) findInObjects(ctx context.Context) ([]Finding, string, error) {
 	s := &c.survey
-	if isDue := s.at.IsZero() || s.isDue || len(s.gaps) > 0; !isDue || time.Since(s.at) < surveyEvery {
+	if isDue := s.at.IsZero() || s.isDue || len(s.gaps)+len(s.findings) > 0; !isDue || time.Since(s.at) < surveyEvery {
 		return s.findings, s.doubt, nil
 	}
 
