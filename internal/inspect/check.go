@@ -127,7 +127,7 @@ func Follow(ctx context.Context, s *session.Session) (stop func(), err error) {
 		defer checker.Close()
 		checker.Follow(ctx, func() check.Subject {
 			load := s.Loop().Load()
-			return check.Subject{Providers: load.Providers, Ignored: load.Ignored}
+			return check.Subject{Providers: load.Providers, Templates: s.Plan.Templates, Ignored: load.Ignored}
 		}, s.Log)
 	})
 	if client, err := s.Connect(); err == nil { // The watch of the cluster reports the failure.

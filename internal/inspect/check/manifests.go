@@ -34,7 +34,10 @@ type manifests struct {
 
 // read reads the files and checks them, if anything has changed.
 func (m *manifests) read(subject Subject) {
-	parts := []any{subject.Templates}
+	var parts []any
+	for _, template := range subject.Templates {
+		parts = append(parts, template.File)
+	}
 	for _, p := range subject.Providers {
 		parts = append(parts, p.Name, p.Digest, p.CRDDigest, p.Contract)
 	}
@@ -108,8 +111,8 @@ func findNoLeases(p *plan.Provider, objects []*manifest.Object) []Finding {
 		"bind a Role that allows get, create and update on them to the account, as kubebuilder's config/rbac/leader_election_role.yaml does")}
 }
 
-// rulesOf returns the rules that some objects bind to a service account. areAll is unset if one of its roles is defined
-// elsewhere.
+// rulesOf returns the rules that some objects bind to a service account. areAll is unset if one of its roles, or all of
+// RBAC, is defined elsewhere.
 func rulesOf(account string, objects []*manifest.Object) (rules []rbacv1.PolicyRule, areAll bool) {
 	// A Role and a ClusterRoleBinding have a part of the fields of these two.
 	var roles []rbacv1.ClusterRole
@@ -141,7 +144,7 @@ func rulesOf(account string, objects []*manifest.Object) (rules []rbacv1.PolicyR
 			}
 		}
 	}
-	return rules, true
+	return rules, len(bindings) > 0
 }
 
 // aggregates reports whether a ClusterRole takes in the rules of another.

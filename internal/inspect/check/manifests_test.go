@@ -54,7 +54,8 @@ rules: [{apiGroups: [coordination.k8s.io], resources: [leases], verbs: ["*"]}]
 `
 	p := &plan.Provider{Controller: &plan.Controller{Kind: "Deployment", Name: "a", Container: "a", ElectsLeader: true}}
 	for manifests, want := range map[string]int{
-		sound: 0,
+		sound:                               0,
+		sound[:strings.Index(sound, "---")]: 0,
 		strings.Replace(sound, "ClusterRole, name: whole", "ClusterRole, name: cluster-admin", 1): 0,
 		strings.Replace(sound, "[leases]", "[pods]", 1):                                           1,
 		strings.Replace(sound, "ServiceAccount, name: own", "ServiceAccount, name: other", 1):     1,
