@@ -229,7 +229,7 @@ spec: {selector: {matchLabels: {a: NAME}}, template: {metadata: {labels: {a: NAM
 
 		p.Run("kubectl", "delete", "crd", "certificates.cert-manager.io")
 		poseAsKind(p, "exit 1")
-		fixture.Contains(t, p.Run("tilt-prepare", "apply", "--cert-manager"), "Warning: certs was not preloaded")
+		fixture.Contains(t, p.Run("tilt-prepare", "apply", "--cert-manager"), "Warning: no image was preloaded, so the node will pull them")
 		p.Run("tilt-prepare", "apply", "--cert-manager")
 		fixture.Contains(t, p.Get(crd, "{.metadata}"), `"clusterctl.cluster.x-k8s.io/core":"cert-manager"`, `"cert-manager.clusterctl.cluster.x-k8s.io/version":"v9.1.0"`)
 		fixture.Equal(t, downloads.Load(), 1)
