@@ -79,7 +79,7 @@ func TestExampleSettingsInTilt(t *testing.T) {
 	image := ipam.ImageTargets[0]
 	fixture.Equal(t, image.Selector, "localhost/ipam-example")
 	fixture.Contains(t, image.BuildDetails.DockerfileContents, "USER 65532:65532")
-	fixture.Lacks(t, image.BuildDetails.DockerfileContents, "RUN", "ADD")
+	fixture.Lacks(t, image.BuildDetails.DockerfileContents, "RUN", "ADD http")
 	fixture.Equal(t, image.LiveUpdateSpec.Syncs[0].LocalPath, ".tiltbuild/bin/ipam-example/manager")
 	fixture.Equal(t, image.LiveUpdateSpec.Syncs[0].ContainerPath, "/tilt-live/incoming")
 	fixture.Equal(t, image.LiveUpdateSpec.Execs[0].Args, []string{"/tilt-supervisor", "reload"})

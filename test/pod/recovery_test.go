@@ -100,9 +100,11 @@ func TestADebugPortIsAddedWhileTiltRuns(t *testing.T) {
 	tilt.AwaitGreen()
 	processes, err := inPod(p, children)
 	fixture.Check(t, err)
-	for _, name := range []string{"dlv", "debugged", "sleep"} {
-		if strings.Count(processes, name) != 1 {
-			t.Errorf("want one %s among the pod's processes:\n%s", name, processes)
+
+	// With a home that it can write to, Delve starts a second process that watches it for crashes.
+	for name, want := range map[string]int{"dlv": 2, "debugged": 1, "sleep": 1} {
+		if strings.Count(processes, name) != want {
+			t.Errorf("want %d of %s among the pod's processes:\n%s", want, name, processes)
 		}
 	}
 	debugger.Continue()

@@ -109,9 +109,14 @@ func (c *causes) addMissing(o *Object) {
 	}
 }
 
+// isBesideThePoint reports whether an object only waits for its turn in a Cluster that is being deleted.
+func (c *causes) isBesideThePoint(o *Object) bool {
+	return c.objects[0].State == Deleting && o.State != Deleting
+}
+
 // addGap adds an object in which the core waits for something. Its controller's error may be why that is missing.
 func (c *causes) addGap(o *Object) {
-	if o.gap != nil {
+	if o.gap != nil && !c.isBesideThePoint(o) {
 		c.addFailure(o)
 		c.add("contract", o.Kind+o.gap.Lack, o, fmt.Sprintf("%s %s", o, o.gap.Lack), o.gap.Fix)
 	}
@@ -135,7 +140,7 @@ func (c *causes) addHiddenFailure(o *Object) {
 
 func (c *causes) addLastingError(o *Object) {
 	f := o.lastingFailure(c.takesWaiters && o.State == NotReady)
-	if f == nil || c.isExplained[o] {
+	if f == nil || c.isExplained[o] || c.isBesideThePoint(o) {
 		return
 	}
 	message := fmt.Sprintf("%s keeps failing on %s: %s", f.provider, o, f.lastText)

@@ -222,6 +222,8 @@ func TestTheFirstCause(t *testing.T) {
 			s.delete("AMachine", "m", "example.com/hold")
 			s.api.Wrote("backup", "AMachine default/m", `{"f:metadata": {"f:finalizers": {"v:\"example.com/hold\"": {}}}}`)
 			s.api.Remove("BConfig default/m")
+			s.fail("ACluster", "c", "")
+			s.keepFailing("ACluster", "c", "it holds no deletion up", 0)
 		}, "AMachine m was deleted 3h ago, and is held by the finalizer example.com/hold (set by backup)"},
 		"a hook's annotation": {func(s *scene) {
 			s.delete("Machine", "m", "machine."+core)
