@@ -23,8 +23,6 @@ import (
 )
 
 const (
-	injectFromCertificate = "cert-manager.io/inject-ca-from"
-	injectFromSecret      = "cert-manager.io/inject-ca-from-secret"
 	// digestAnnotation restarts a pod whose certificate has changed, which the kubelet takes a minute to pass on.
 	digestAnnotation = "tilt-prepare/certificate-digest"
 	renewBefore      = 30 * 24 * time.Hour
@@ -150,7 +148,7 @@ func serves(certificate, key []byte, hosts []string) bool {
 // injectCA does what an object's annotations ask of cert-manager.
 func injectCA(o *manifest.Object, ca *cluster.LocalCA, issued map[string]string) {
 	annotations := o.GetAnnotations()
-	if annotations[injectFromCertificate] == "" && issued[annotations[injectFromSecret]] == "" {
+	if annotations[manifest.InjectFromCertificate] == "" && issued[annotations[manifest.InjectFromSecret]] == "" {
 		return
 	}
 	bundle := base64.StdEncoding.EncodeToString(ca.PEM())
@@ -160,8 +158,8 @@ func injectCA(o *manifest.Object, ca *cluster.LocalCA, issued map[string]string)
 	if o.Ref().Is("apiregistration.k8s.io", "APIService") {
 		o.Set(bundle, "spec", "caBundle")
 	}
-	o.Remove("metadata", "annotations", injectFromCertificate)
-	o.Remove("metadata", "annotations", injectFromSecret)
+	o.Remove("metadata", "annotations", manifest.InjectFromCertificate)
+	o.Remove("metadata", "annotations", manifest.InjectFromSecret)
 }
 
 // annotatePods marks each pod with the certificates that it mounts.

@@ -103,7 +103,7 @@ func belongsTo(o, cluster metav1.PartialObjectMetadata) bool {
 		return false
 	}
 	isOwner := func(owner metav1.OwnerReference) bool { return owner.UID == cluster.UID }
-	return o.UID == cluster.UID || o.Labels[manifest.ClusterGroup+"/cluster-name"] == cluster.Name ||
+	return o.UID == cluster.UID || o.Labels[manifest.ClusterLabel] == cluster.Name ||
 		slices.ContainsFunc(o.OwnerReferences, isOwner)
 }
 

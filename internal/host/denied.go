@@ -21,7 +21,7 @@ type denial = kube.Access
 func deniedWatch(d denial) *finding.Finding {
 	return &finding.Finding{
 		Message: fmt.Sprintf("%s may not list %s, so its watch never starts", d.User, d.Target()),
-		Cure:    fmt.Sprintf("add `%s` and generate the manifests, or list a role that grants it in additional_resources", d.Marker()),
+		Cure:    d.Cure() + ", or list a role that grants it in additional_resources",
 	}
 }
 

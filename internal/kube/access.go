@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Access is what a request asks for, as RBAC sees it.
@@ -30,6 +31,12 @@ const accountPrefix = "system:serviceaccount:"
 // AccountUser returns the user name of a service account.
 func AccountUser(namespace, name string) string { return accountPrefix + namespace + ":" + name }
 
+// Account returns the service account that asks for the access.
+func (a Access) Account() types.NamespacedName {
+	namespace, name, _ := strings.Cut(strings.TrimPrefix(a.User, accountPrefix), ":")
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
 // Target names the resource as kubectl does, or else the path.
 func (a Access) Target() string {
 	return strings.TrimSuffix(strings.TrimSuffix(a.Resource+"."+a.Group, ".")+"/"+a.Subresource, "/") + a.Path
@@ -50,6 +57,9 @@ func (a Access) Marker() string {
 	return fmt.Sprintf("// +kubebuilder:rbac:groups=%s,resources=%s,verbs=%s", cmp.Or(a.Group, `""`), resource, verbs)
 }
 
+// Cure says how a provider grants itself the access.
+func (a Access) Cure() string { return fmt.Sprintf("add `%s` and generate the manifests", a.Marker()) }
+
 // Denies asks the API server whether a service account lacks an access now. A role may have been a moment late, or
 // been fixed since.
 func (c *Client) Denies(ctx context.Context, access Access) (bool, error) {
@@ -64,9 +74,8 @@ func (c *Client) Denies(ctx context.Context, access Access) (bool, error) {
 			Allowed bool `json:"allowed"`
 		} `json:"status"`
 	}
-	namespace, _, _ := strings.Cut(strings.TrimPrefix(access.User, accountPrefix), ":")
 	review.Spec.User = access.User
-	review.Spec.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + namespace}
+	review.Spec.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + access.Account().Namespace}
 	if access.Path == "" {
 		review.Spec.Resource = &access
 	} else {

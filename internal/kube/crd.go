@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -53,7 +52,7 @@ func (c *Client) Stored(ctx context.Context, group, kind string) (manifest.Ref, 
 			}
 		}
 	}
-	_, err := c.Get(ctx, manifest.CRDRef(strings.ToLower(kind)+"s."+group), &crd)
+	_, err := c.Get(ctx, manifest.CRDRef(manifest.CRDName(group, kind)), &crd)
 	for _, version := range crd.Spec.Versions {
 		if version.Storage {
 			return manifest.Ref{APIVersion: group + "/" + version.Name, Kind: kind}, nil

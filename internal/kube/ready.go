@@ -2,9 +2,9 @@ package kube
 
 import (
 	"context"
-	"github.com/pkg/errors"
 	"io"
 
+	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 )

@@ -1,9 +1,10 @@
 package manifest
 
 import (
-	"k8s.io/apimachinery/pkg/types"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // API groups that get special care.
@@ -12,6 +13,12 @@ const (
 	CertManagerGroup = "cert-manager.io"
 	InventoryGroup   = "clusterctl.cluster.x-k8s.io"
 )
+
+// ClusterLabel names an object's Cluster.
+const ClusterLabel = ClusterGroup + "/cluster-name"
+
+// CRDName returns the name of the CRD for a kind whose plural adds an s.
+func CRDName(group, kind string) string { return strings.ToLower(kind) + "s." + group }
 
 // CRDRef identifies the CRD of that name.
 func CRDRef(name string) Ref {

@@ -1,9 +1,13 @@
 package manifest
 
+// Annotations that name where cert-manager takes the CA for an object's webhooks from.
+const (
+	InjectFromCertificate = "cert-manager.io/inject-ca-from"
+	InjectFromSecret      = "cert-manager.io/inject-ca-from-secret"
+)
+
 // InjectCAAnnotations ask cert-manager, or the core, to fill in a caBundle.
-var InjectCAAnnotations = []string{
-	"cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret", "runtime.cluster.x-k8s.io/inject-ca-from-secret",
-}
+var InjectCAAnnotations = []string{InjectFromCertificate, InjectFromSecret, "runtime.cluster.x-k8s.io/inject-ca-from-secret"}
 
 // ClientConfig says how a webhook or a runtime extension is called.
 type ClientConfig struct {

@@ -33,14 +33,23 @@ func (s *Session) runnerOf(provider *plan.Provider, options ApplyOptions) runner
 	}
 }
 
-// Build generates, compiles and installs a provider's binary.
-func (s *Session) Build(ctx context.Context, name string) error {
+// builtProvider returns a provider that is built from source.
+func (s *Session) builtProvider(name string) (*plan.Provider, error) {
 	provider, err := s.Provider(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if provider.Build == nil {
-		return errors.Errorf("%s has nothing to build; set `image` in its config", name)
+		return nil, errors.Errorf("%s has nothing to build; set `image` in its config", name)
+	}
+	return provider, nil
+}
+
+// Build generates, compiles and installs a provider's binary.
+func (s *Session) Build(ctx context.Context, name string) error {
+	provider, err := s.builtProvider(name)
+	if err != nil {
+		return err
 	}
 	if len(provider.MissingVariables) > 0 {
 		return errors.Errorf("%s is not built: %s", name, provider.Error)
@@ -108,12 +117,9 @@ func (s *Session) BuildImage(ctx context.Context, name, ref string) error {
 // EnsureImage is BuildImage for Tilt. It names the image by its content, in a registry that may be "", does only what is
 // missing, and writes the name into a file.
 func (s *Session) EnsureImage(ctx context.Context, name, registry, nameFile string) error {
-	provider, err := s.Provider(name)
+	provider, err := s.builtProvider(name)
 	if err != nil {
 		return err
-	}
-	if provider.Build == nil {
-		return errors.Errorf("%s has nothing to build; set `image` in its config", name)
 	}
 
 	// The binary must not change between its digest and its copy into the image.

@@ -97,7 +97,7 @@ func listMachines(ctx context.Context, client *kube.Client, cluster manifest.Ref
 	byKind := map[string][]machines{}
 	for _, kind := range []string{"Machine", "MachineSet", "MachineDeployment", "MachinePool"} {
 		all := manifest.Ref{APIVersion: cluster.APIVersion, Kind: kind, Namespace: cluster.Namespace}
-		listed, err := kube.List[machines](ctx, client, all, manifest.ClusterGroup+"/cluster-name="+cluster.Name)
+		listed, err := kube.List[machines](ctx, client, all, manifest.ClusterLabel+"="+cluster.Name)
 		if err != nil {
 			return nil, err
 		}

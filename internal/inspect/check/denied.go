@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/finding"
@@ -121,8 +120,7 @@ func (c *Checker) fixForDenial(ctx context.Context, provider string, denied kube
 
 	// Another provider's code cannot know the user's kinds, and a marker in the user's would widen the wrong role.
 	if !c.manifests.isOwn(provider) {
-		account := strings.Replace(strings.TrimPrefix(denied.User, "system:serviceaccount:"), ":", "/", 1)
-		return fmt.Sprintf("add to your own manifests a ClusterRole that allows it, and a ClusterRoleBinding of that to the ServiceAccount %s", account)
+		return fmt.Sprintf("add to your own manifests a ClusterRole that allows it, and a ClusterRoleBinding of that to the ServiceAccount %s", denied.Account())
 	}
-	return fmt.Sprintf("add `%s` and generate the manifests", denied.Marker())
+	return denied.Cure()
 }

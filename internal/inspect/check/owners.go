@@ -59,7 +59,7 @@ func (c *Checker) findBlockedOwners(ctx context.Context) (findings []Finding, _ 
 				} else if isDenied {
 					const format = "%s makes %s an owner of %s with blockOwnerDeletion, and may not update %s, so OpenShift and other strict clusters refuse that"
 					findings = Merge(findings, newFinding("denied", access.Target(), provider,
-						fmt.Sprintf(format, provider, kind, resource, access.Target()), fmt.Sprintf("add `%s` and generate the manifests", access.Marker())))
+						fmt.Sprintf(format, provider, kind, resource, access.Target()), access.Cure()))
 				}
 			}
 		}

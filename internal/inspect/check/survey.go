@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
 // surveyEvery is the shortest time between two readings of the cluster's objects. A gap must be there in two, since a
@@ -64,7 +64,7 @@ func (c *Checker) findInObjects(ctx context.Context) ([]Finding, string, error) 
 // gapFinding returns the finding for a gap. It stands for all of the same kind that lack the same.
 func (c *Checker) gapFinding(gap contract.Gap) Finding {
 	kind := gap.Object.Kind
-	found := newFinding("contract", kind, c.manifests.providerOf[strings.ToLower(kind)+"s."+gap.Object.Group()], fmt.Sprintf("%s %s", gap.Object, gap.Lack), gap.Fix)
+	found := newFinding("contract", kind, c.manifests.providerOf[manifest.CRDName(gap.Object.Group(), kind)], fmt.Sprintf("%s %s", gap.Object, gap.Lack), gap.Fix)
 	found.Rule, found.id = gap.Rule, kind+gap.Lack
 	found.Providers = slices.DeleteFunc(found.Providers, func(name string) bool { return name == "" })
 	return found

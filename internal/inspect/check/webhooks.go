@@ -12,9 +12,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// injectAnnotation names the Certificate whose CA cert-manager gives to an object's webhooks.
-const injectAnnotation = "cert-manager.io/inject-ca-from"
-
 // findMiswired finds the webhooks that the API server would not trust once cert-manager gives them their certificates.
 // On the host the local CA does that, and hides the mistake.
 func findMiswired(p *plan.Provider, objects []*manifest.Object) (findings []Finding) {
@@ -28,7 +25,7 @@ func findMiswired(p *plan.Provider, objects []*manifest.Object) (findings []Find
 	}
 
 	for _, o := range objects {
-		from, services := o.GetAnnotations()[injectAnnotation], workload.CalledServices([]*manifest.Object{o})
+		from, services := o.GetAnnotations()[manifest.InjectFromCertificate], workload.CalledServices([]*manifest.Object{o})
 		if from == "" || len(services) == 0 {
 			continue
 		}
@@ -39,7 +36,7 @@ func findMiswired(p *plan.Provider, objects []*manifest.Object) (findings []Find
 				fix = "set the annotation to " + strings.Join(certificates, " or ")
 			}
 			found := newFinding("webhook", from, p.Name,
-				fmt.Sprintf("%s: %s has `%s: %s`, and the manifests have no such Certificate", p.Name, o.Ref(), injectAnnotation, from), fix)
+				fmt.Sprintf("%s: %s has `%s: %s`, and the manifests have no such Certificate", p.Name, o.Ref(), manifest.InjectFromCertificate, from), fix)
 			found.id = p.Name + from
 			findings = Merge(findings, found)
 		}

@@ -18,9 +18,6 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
-// ClusterLabel names an object's Cluster.
-const ClusterLabel = manifest.ClusterGroup + "/cluster-name"
-
 // Gap is something that the core waits for, though the provider's object says that it is ready.
 type Gap struct {
 	Object manifest.Ref
@@ -85,7 +82,7 @@ func FindGaps(ctx context.Context, client *kube.Client, namespace, name string) 
 
 	// The core gives this label to all that it takes up for a Cluster.
 	if name != "" {
-		s.selector = ClusterLabel + "=" + name
+		s.selector = manifest.ClusterLabel + "=" + name
 	}
 	for _, cluster := range all {
 		if name == "" || cluster.Metadata.Name == name {
@@ -129,7 +126,7 @@ func (s *survey) find(ctx context.Context, from coreObject, to reference) *playe
 
 // listPlayers reads the objects of a kind as the core does, in the version that the label of its CRD names.
 func (s *survey) listPlayers(ctx context.Context, kind schema.GroupKind) (map[types.NamespacedName]*player, error) {
-	found, err := s.client.Metadata(ctx, manifest.CRDRef(strings.ToLower(kind.Kind)+"s."+kind.Group))
+	found, err := s.client.Metadata(ctx, manifest.CRDRef(manifest.CRDName(kind.Group, kind.Kind)))
 	if found == nil {
 		return nil, err
 	}
@@ -223,13 +220,13 @@ func (s *survey) reviewKubeconfig(ctx context.Context, cluster coreObject, plane
 
 	gap := Gap{
 		Object: plane.Ref(), Rule: "kubeconfig",
-		Fix: fmt.Sprintf("have its controller create that Secret with the label `%s: %s` (the book's contracts/control-plane)", ClusterLabel, cluster.Metadata.Name),
+		Fix: fmt.Sprintf("have its controller create that Secret with the label `%s: %s` (the book's contracts/control-plane)", manifest.ClusterLabel, cluster.Metadata.Name),
 	}
 	switch {
 	case found == nil:
 		gap.Lack = fmt.Sprintf("is initialized, and there is no Secret %s, by which the core reaches the cluster", secret.Name)
-	case !metav1.HasLabel(*found, ClusterLabel):
-		gap.Lack = fmt.Sprintf("is initialized, and the Secret %s lacks the label %s, so the core cannot see it", secret.Name, ClusterLabel)
+	case !metav1.HasLabel(*found, manifest.ClusterLabel):
+		gap.Lack = fmt.Sprintf("is initialized, and the Secret %s lacks the label %s, so the core cannot see it", secret.Name, manifest.ClusterLabel)
 	default:
 		return
 	}

@@ -53,7 +53,12 @@ func (s Sources) findCauses(t *Tree, kinds providedKinds) []Cause {
 	ordered := slices.SortedStableFunc(slices.Values(t.objects), func(a, b *Object) int { return a.Deleted.Compare(b.Deleted) })
 
 	// What fails below may make the objects above it fail.
-	slices.SortStableFunc(ordered, func(a, b *Object) int { return count(a.hasFailureBelow()) - count(b.hasFailureBelow()) })
+	failsBelow := map[*Object]bool{}
+	for _, o := range ordered {
+		failsBelow[o] = o.hasFailureBelow()
+	}
+	slices.SortStableFunc(ordered, func(a, b *Object) int { return count(failsBelow[a]) - count(failsBelow[b]) })
+
 	for _, add := range []func(*Object){c.addPaused, c.addGap, c.addMissing, c.addFailure, c.addHeld, c.addTopology, c.addNotReady, c.addHiddenFailure} {
 		for _, o := range ordered {
 			add(o)

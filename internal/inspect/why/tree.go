@@ -74,7 +74,7 @@ func listFor(ctx context.Context, client *kube.Client, namespace string, cluster
 
 // mayBelongTo reports whether an object is not labelled as another Cluster's.
 func mayBelongTo(cluster string, meta *metav1.ObjectMeta) bool {
-	name, isLabelled := meta.Labels[contract.ClusterLabel]
+	name, isLabelled := meta.Labels[manifest.ClusterLabel]
 	return !isLabelled || name == cluster || meta.Name == cluster
 }
 
@@ -114,7 +114,7 @@ func (t *Tree) addOwn(listing *kube.Listing, cluster string) (root *Object) {
 			owned[owner.UID] = append(owned[owner.UID], ref)
 		}
 		isRoot := ref.IsCluster() && ref.Name == cluster
-		if isRoot || meta.Labels[contract.ClusterLabel] == cluster {
+		if isRoot || meta.Labels[manifest.ClusterLabel] == cluster {
 			queue = append(queue, ref)
 		}
 	}

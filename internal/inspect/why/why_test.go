@@ -11,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
@@ -65,7 +64,7 @@ func newScene(t *testing.T, version string) *scene {
 	s.add(infra, "ACluster", "c", "Cluster default/c", "controlPlaneEndpoint: {host: a}")
 	s.add(core, "MachineSet", "set", "Cluster default/c", "template: {spec: {infrastructureRef: "+s.ref(infra, "AMachineTemplate", "t")+"}}")
 	s.api.Create("{apiVersion: " + infra + "/" + version + ", kind: AMachineTemplate, metadata: {name: t, namespace: default}}")
-	s.api.Create("{apiVersion: v1, kind: Secret, metadata: {name: c-ca, namespace: default, labels: {" + contract.ClusterLabel + ": c}}}")
+	s.api.Create("{apiVersion: v1, kind: Secret, metadata: {name: c-ca, namespace: default, labels: {" + manifest.ClusterLabel + ": c}}}")
 	s.addMachine("m")
 	return s
 }
@@ -106,7 +105,7 @@ func (s *scene) add(group, kind, name, owner, spec string) {
 		group, s.version, kind, name, time.Now().Add(-5*time.Minute).Format(time.RFC3339), spec, state))
 	if owner != "" {
 		s.api.Adopt("manager", owner, kind+" default/"+name)
-		s.edit(kind, name, func(o *manifest.Object) { o.SetLabel(contract.ClusterLabel, "c") })
+		s.edit(kind, name, func(o *manifest.Object) { o.SetLabel(manifest.ClusterLabel, "c") })
 	}
 }
 
