@@ -88,7 +88,8 @@ func TestWhatIsDeletedComesBackAndNoWaitOutlastsItsCause(t *testing.T) {
 
 	t.Log("After `make undeploy`, the watcher applies all again by itself, and the controller gets a new token")
 	before := processesOf(p)["manager"].Pid
-	p.Run("kubectl", "delete", "--kustomize=config/default", "--wait=false", "--ignore-not-found")
+	// The Widget is not named, since kubectl may look its kind up only after it has deleted the CRD.
+	p.Run("kubectl", "delete", "--wait=false", "namespace/other-a-system", "crd/widgets.example.com", "validatingwebhookconfiguration/tiny")
 	fixture.Equal(t, p.Status().State, "starting")
 	p.AwaitState("ready", "")
 	fixture.Equal(t, p.Exists("widget shipped"), true)

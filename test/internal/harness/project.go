@@ -43,7 +43,7 @@ func New(t testing.TB, archives ...string) *Project {
 	return &Project{T: t, Dir: fixture.Dir(t, append([]string{tiltfile}, archives...)...), Env: []string{
 		"KUBECONFIG=" + filepath.Join(state, "none"), "TILT_DEV_DIR=" + state, "XDG_DATA_HOME=" + state, "XDG_STATE_HOME=" + state,
 		"TILT_DISABLE_ANALYTICS=1", "TILT_CLOUD_ADDRESS=127.0.0.1:1", "TILT_PREPARE_CACHE=" + filepath.Join(state, "cache"),
-		"TILT_PREPARE_KUBERNETES_URL=off",
+		"TILT_PREPARE_KUBERNETES_URL=off", "KUBECACHEDIR=" + filepath.Join(state, "kubectl"),
 		"PATH=" + filepath.Dir(Binary()) + string(os.PathListSeparator) + os.Getenv("PATH"),
 	}}
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -76,7 +75,8 @@ func (s Suite) run(ctx context.Context) error {
 	return s.runSideBySide(ctx, strings.Fields(selected))
 }
 
-// runSideBySide runs some tests, and prints each one's output when it has ended.
+// runSideBySide runs some tests, and prints each one's output when it has ended. That of a failure comes
+// last, where a log that is cut short still has it.
 func (s Suite) runSideBySide(ctx context.Context, names []string) error {
 	socket, stopProxy, err := serveModuleProxy()
 	if err != nil {
@@ -93,11 +93,14 @@ func (s Suite) runSideBySide(ctx context.Context, names []string) error {
 	}
 	close(heavy)
 
-	var failures atomic.Int32
+	failures := make(chan string, len(names))
 	run := func(name string) {
-		if !runTest(ctx, socket, name) {
-			failures.Add(1)
+		output, hasPassed := runTest(ctx, socket, name)
+		if !hasPassed {
+			failures <- output
+			output = name + " has failed. Its output is at the end.\n"
 		}
+		fmt.Print(output)
 	}
 	runHeavy := func() error {
 		for name := range heavy {
@@ -116,17 +119,21 @@ func (s Suite) runSideBySide(ctx context.Context, names []string) error {
 		})
 	}
 	group.Go(runHeavy)
-	if err := group.Wait(); err != nil || failures.Load() == 0 {
+	if err := group.Wait(); err != nil || len(failures) == 0 {
 		return err
 	}
-	return fmt.Errorf("%d of %d tests failed", failures.Load(), len(names))
+
+	failed := len(failures)
+	for range failed {
+		fmt.Print(<-failures)
+	}
+	return fmt.Errorf("%d of %d tests failed", failed, len(names))
 }
 
 // runTest runs one test, and reports whether it has passed. One that is skipped has not.
-func runTest(ctx context.Context, socket, name string) bool {
+func runTest(ctx context.Context, socket, name string) (_ string, hasPassed bool) {
 	timeout := "-test.timeout=" + flag.Lookup("test.timeout").Value.String()
 	var output bytes.Buffer
 	err := isolatedCommand(socket, "-test.v", "-test.run=^"+name+"$", timeout).Stream(ctx, &output)
-	fmt.Print(output.String())
-	return err == nil && strings.Contains(output.String(), "--- PASS: "+name) && !strings.Contains(output.String(), "--- SKIP")
+	return output.String(), err == nil && strings.Contains(output.String(), "--- PASS: "+name) && !strings.Contains(output.String(), "--- SKIP")
 }
