@@ -302,3 +302,7 @@ func (p *Plan) Provider(name string) *Provider {
 	}
 	return nil
 }
+
+// IsOwn reports whether the provider is in the user's folders. A release, or one of Cluster API's own modules, is not
+// the user's to fix.
+func (p *Provider) IsOwn() bool { return p.Context != "" && p.Module == nil }

@@ -79,6 +79,8 @@ type Settings struct {
 	Templates map[string]Template `json:"templates,omitempty"`
 	// Check configures the command `check`.
 	Check Check `json:"check,omitzero"`
+	// Exercise configures the command `exercise`.
+	Exercise Exercise `json:"exercise,omitzero"`
 	// KindClusterName names the management cluster. Default: `$CAPI_KIND_CLUSTER_NAME`, else `capi-test`.
 	KindClusterName string `json:"kind_cluster_name,omitempty"`
 	// Kind configures the cluster that `cluster up` creates.
@@ -157,6 +159,12 @@ type Ignored struct {
 	Check string `json:"check" enum:"contract denied hot-loop panic pruned refused webhook"`
 	// Object is what the finding is about, such as a kind, a resource or a field.
 	Object string `json:"object"`
+}
+
+// Exercise configures the command `exercise`.
+type Exercise struct {
+	// Inventory prints the resources outside the cluster, one a line: a string for `sh -ec`, or a list of a program and its arguments.
+	Inventory []string `json:"inventory,omitzero" form:"command"`
 }
 
 // Kind configures the management cluster.

@@ -143,7 +143,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}},
 		{"Workload clusters:", []*cobra.Command{a.templateCommand(), a.kubeconfigCommand()}},
 		{"Finding out:", []*cobra.Command{
-			a.whyCommand(), a.logsCommand(), a.checkCommand(), a.doctorCommand(), a.explainCommand(), a.versionCommand(),
+			a.whyCommand(), a.logsCommand(), a.checkCommand(), a.exerciseCommand(),
+			a.doctorCommand(), a.explainCommand(), a.versionCommand(),
 		}},
 		{"Run by Tilt:", []*cobra.Command{
 			a.prepareCommand(), a.tiltfileCommand(), a.downloadCommand(), a.buildCommand(),

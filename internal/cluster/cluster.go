@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/loop"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
@@ -36,10 +38,22 @@ func CheckNoClusters(ctx context.Context, name string, connect func() (*kube.Cli
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	clusters, err := client.Clusters(ctx, "", "")
-	if err != nil || len(clusters) == 0 {
+	if err != nil {
 		return errors.Wrapf(err, unknown, name)
 	}
-	return StillManages{Name: name, Clusters: clusters}
+	if len(clusters) > 0 {
+		return StillManages{Name: name, Clusters: clusters}
+	}
+
+	uid, err := client.ClusterUID(ctx)
+	if err != nil {
+		return errors.Wrapf(err, unknown, name)
+	}
+	if _, err := os.Stat(loop.ExerciseFilesOf(uid).Moving); err == nil {
+		return errors.Errorf("`exercise` was killed while it moved a Cluster of %s, whose machines would be left running; "+
+			"pass --force, or first run `tilt-prepare exec -- tilt-prepare exercise --clean-up`", name)
+	}
+	return nil
 }
 
 // StillManages is the refusal to delete a management cluster that has Clusters.

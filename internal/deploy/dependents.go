@@ -115,45 +115,57 @@ func (s *sweep) reasonToKeep(ctx context.Context, d dependent, madeForOwner bool
 	return usedBy(s.records[i].describe()), nil
 }
 
-// keep gives a dependent a second owner that outlasts it: its Namespace, or else kube-system, which cannot be deleted.
-// Taking the first owner off would not do, since its controller would put it back.
+// keep gives a dependent a second owner, and says so.
 func (s *sweep) keep(ctx context.Context, d dependent, reason string, root manifest.Ref) error {
-	client, anchor := s.client, manifest.CoreRef("Namespace", "", cmp.Or(d.ref.Namespace, metav1.NamespaceSystem))
+	anchor, err := AddLastingOwner(ctx, s.client, manifest.Instance{Ref: d.ref, UID: d.live.UID})
+	if err != nil {
+		return errors.Errorf("%s was not deleted, since it would take %s with it, which could not be given a second owner: %v\n"+
+			"Try again once that is fixed. Or delete it alone, and leave all that it owns:\n  %s --cascade=orphan",
+			root, d.ref, err, DeleteCommand(s.client, root))
+	}
+	if anchor == nil {
+		return nil
+	}
+
+	message := fmt.Sprintf("Kept %s, which %s, from going with %s: %s now owns it too", d.ref, reason, root, anchor)
+	if root.IsCluster() && strings.HasSuffix(d.ref.Group(), manifest.ClusterGroup) {
+		message += ". If it is the Cluster's control plane or infrastructure, or stands for its machines, the core deletes it all the same"
+	}
+	fmt.Fprintln(s.client.Log, message)
+	return nil
+}
+
+// AddLastingOwner gives an object a second owner that outlasts it: its Namespace, or else kube-system, which cannot be
+// deleted. Taking the first owner off would not do, since its controller would put it back. It returns the new owner, or
+// nil if the object has gone.
+func AddLastingOwner(ctx context.Context, client *kube.Client, o manifest.Instance) (owner *manifest.Ref, _ error) {
+	anchor := manifest.CoreRef("Namespace", "", cmp.Or(o.Namespace, metav1.NamespaceSystem))
 	namespace, err := client.Metadata(ctx, anchor)
 	if namespace == nil {
-		return err
+		return nil, err
 	}
 	reference := metav1.OwnerReference{APIVersion: anchor.APIVersion, Kind: anchor.Kind, Name: anchor.Name, UID: namespace.UID}
 
 	err = client.Retry(ctx, func() error {
-		live, err := client.Metadata(ctx, d.ref)
-		if live == nil || live.UID != d.live.UID {
+		owner = nil
+		live, err := client.Metadata(ctx, o.Ref)
+		if live == nil || live.UID != o.UID {
 			return err
 		}
-
-		if !slices.ContainsFunc(live.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == reference.UID }) {
-			// The patch replaces the whole list, so it must fail if that has changed.
-			patch := d.ref.Empty()
-			patch.SetResourceVersion(live.ResourceVersion)
-			patch.SetOwnerReferences(append(live.OwnerReferences, reference))
-			if err := client.Merge(ctx, d.ref, patch.Object); apierrors.IsConflict(err) {
-				return kube.Waiting("%v", err)
-			} else if err != nil {
-				return err
-			}
+		owner = &anchor
+		if slices.ContainsFunc(live.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == reference.UID }) {
+			return nil
 		}
 
-		message := fmt.Sprintf("Kept %s, which %s, from going with %s: %s now owns it too", d.ref, reason, root, anchor)
-		if root.IsCluster() && strings.HasSuffix(d.ref.Group(), manifest.ClusterGroup) {
-			message += ". If it is the Cluster's control plane or infrastructure, or stands for its machines, the core deletes it all the same"
+		// The patch replaces the whole list, so it must fail if that has changed.
+		patch := o.Empty()
+		patch.SetResourceVersion(live.ResourceVersion)
+		patch.SetOwnerReferences(append(live.OwnerReferences, reference))
+		err = client.Merge(ctx, o.Ref, patch.Object)
+		if apierrors.IsConflict(err) {
+			return kube.Waiting("%v", err)
 		}
-		fmt.Fprintln(client.Log, message)
-		return nil
+		return err
 	})
-	if err != nil {
-		return errors.Errorf("%s was not deleted, since it would take %s with it, which could not be given a second owner: %v\n"+
-			"Try again once that is mended. Or delete it alone, and leave all that it owns:\n  %s --cascade=orphan",
-			root, d.ref, err, DeleteCommand(client, root))
-	}
-	return nil
+	return owner, err
 }

@@ -23,6 +23,7 @@ const loadPoll = 500 * time.Millisecond
 var (
 	errNewBinary      = errors.New("its new binary")
 	errNewController  = errors.New("its changed manifests")
+	errRequested      = errors.New("the same binary, as `exercise` has asked")
 	errObjectsDeleted = errors.New("its objects applied anew, since some were deleted")
 )
 

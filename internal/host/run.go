@@ -95,6 +95,7 @@ func (c *controller) refresh(ctx context.Context) error {
 			err := awaitOtherController(ctx, l, running, prepared)
 			outdated(cmp.Or(err, errNewController))
 		}()
+		go func() { outdated(cmp.Or(l.AwaitRestartRequest(ctx, running.Name), errRequested)) }()
 	}
 	return nil
 }

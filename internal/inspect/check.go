@@ -104,6 +104,18 @@ func Check(ctx context.Context, s *session.Session) (CheckReport, error) {
 	return newCheckReport(checker, subjectOf(s), findings, lack), err
 }
 
+// Panics returns the panics that the controllers' present processes have logged. It does not wait.
+func Panics(ctx context.Context, s *session.Session) ([]check.Finding, error) {
+	checker := &check.Checker{
+		Controllers: func() map[string]check.Controller { return controllersOf(s.Loop()) },
+		OpenLog:     func(ctx context.Context, name string) *logs.Stream { return openLogs(ctx, s, []string{name}) },
+		Secrets:     s.Secrets,
+	}
+	defer checker.Close()
+	findings, _, err := checker.Look(ctx, subjectOf(s))
+	return slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Check != "panic" || f.IsIgnoredBy(s.Plan.Ignored) }), err
+}
+
 // Follow starts the part of `watch` that inspects: it serves the page of `why`, logs each fault as it arises, and keeps
 // the fingerprints of the cluster's Secrets. stop ends that.
 func Follow(ctx context.Context, s *session.Session) (stop func(), err error) {

@@ -41,7 +41,7 @@ func (c *Client) FindDeleted(ctx context.Context, objects []manifest.Instance) (
 	var group errgroup.Group
 	for collection, wanted := range byCollection(objects) {
 		group.Go(func() error {
-			listed, err := c.ListMetadata(withoutWarnings(ctx), collection)
+			listed, err := c.ListMetadata(WithoutWarnings(ctx), collection)
 			if apierrors.IsForbidden(err) {
 				return nil
 			}

@@ -38,7 +38,7 @@ type Listing struct {
 
 // ListAll reads the metadata of all that the garbage collector could delete in a namespace, or anywhere for "".
 func (c *Client) ListAll(ctx context.Context, namespace string) (*Listing, error) {
-	return c.ListAllMatching(ctx, namespace, func(*metav1.ObjectMeta) bool { return true })
+	return c.ListAllMatching(ctx, namespace, anyObject)
 }
 
 // ListAllMatching is ListAll for only some objects, so that the others take no memory.
@@ -53,7 +53,18 @@ func (c *Client) ListAllMatching(ctx context.Context, namespace string, isWanted
 	if err != nil {
 		return nil, errors.Wrap(err, "listing the cluster's kinds")
 	}
+	return listing, c.addKinds(ctx, listing, namespace)
+}
 
+// ListKinds is ListAll, anywhere, for some of the kinds that an earlier listing has found.
+func (c *Client) ListKinds(ctx context.Context, kinds []metav1.APIResource) (*Listing, error) {
+	listing := &Listing{Objects: map[manifest.Ref]*metav1.ObjectMeta{}, Kinds: kinds, isWanted: anyObject}
+	return listing, c.addKinds(ctx, listing, "")
+}
+
+func anyObject(*metav1.ObjectMeta) bool { return true }
+
+func (c *Client) addKinds(ctx context.Context, listing *Listing, namespace string) error {
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for _, kind := range listing.Kinds {
@@ -61,9 +72,9 @@ func (c *Client) ListAllMatching(ctx context.Context, namespace string, isWanted
 			group.Go(func() error { return c.addKind(ctx, listing, kind, namespace) })
 		}
 	}
-	err = group.Wait()
+	err := group.Wait()
 	slices.Sort(listing.Unread)
-	return listing, err
+	return err
 }
 
 // collectedKinds returns each kind that the garbage collector deals with, in one version.
@@ -140,7 +151,7 @@ func (c *Client) addKind(ctx context.Context, listing *Listing, kind metav1.APIR
 	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		list := &metav1.PartialObjectMetadataList{}
 		err := c.readIfAble(ctx, listing, name, func() error {
-			read, err := c.metadata.Resource(resource).Namespace(namespace).List(withoutWarnings(ctx), options)
+			read, err := c.metadata.Resource(resource).Namespace(namespace).List(WithoutWarnings(ctx), options)
 			if err == nil {
 				list = read
 			}

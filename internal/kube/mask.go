@@ -53,7 +53,7 @@ func (w maskedWarnings) HandleWarningHeaderWithContext(ctx context.Context, code
 
 type noWarningsKey struct{}
 
-// withoutWarnings returns a context for requests whose warnings are not for the user.
-func withoutWarnings(ctx context.Context) context.Context {
+// WithoutWarnings returns a context for requests whose warnings are not for the user.
+func WithoutWarnings(ctx context.Context) context.Context {
 	return context.WithValue(ctx, noWarningsKey{}, true)
 }

@@ -1,13 +1,16 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
+	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/pager"
 
@@ -134,4 +137,13 @@ func (c *Client) Watch(ctx context.Context, selection Selection, take func(watch
 		take(event.Type, object)
 	}
 	return nil
+}
+
+// ClusterUID returns the UID of the cluster's first namespace, which tells one cluster from another.
+func (c *Client) ClusterUID(ctx context.Context) (types.UID, error) {
+	namespace, err := c.Metadata(ctx, manifest.CoreRef("Namespace", "", metav1.NamespaceSystem))
+	if namespace == nil {
+		return "", cmp.Or(err, errors.Errorf("the cluster %s has no namespace %s", c.Name, metav1.NamespaceSystem))
+	}
+	return namespace.UID, nil
 }

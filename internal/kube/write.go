@@ -72,7 +72,7 @@ func (c *Client) Apply(ctx context.Context, o *manifest.Object) (*metav1.ObjectM
 // DryRunApply takes an apply through validation and admission without storing it, and returns the metadata that the
 // object would have. It tries only once, and leaves the server's warnings to the real apply.
 func (c *Client) DryRunApply(ctx context.Context, o *manifest.Object) (*metav1.ObjectMeta, error) {
-	admitted, err := c.applyOnce(withoutWarnings(ctx), o, metav1.DryRunAll)
+	admitted, err := c.applyOnce(WithoutWarnings(ctx), o, metav1.DryRunAll)
 	return admitted, errors.Wrapf(err, "applying %s", o.Ref())
 }
 
@@ -82,7 +82,7 @@ func (c *Client) DryRunReplace(ctx context.Context, o *manifest.Object) error {
 		FieldManager: FieldManager, DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict,
 	}
 	err := c.send(ctx, o.Ref(), func(in collection) error {
-		_, err := in.objects.Update(withoutWarnings(ctx), &o.Unstructured, options)
+		_, err := in.objects.Update(WithoutWarnings(ctx), &o.Unstructured, options)
 		return err
 	})
 	return errors.Wrapf(err, "applying %s", o.Ref())
@@ -109,14 +109,17 @@ func (c *Client) applyOnce(ctx context.Context, o *manifest.Object, dryRun ...st
 
 // Post sends a body to a path of the API, such as a subresource.
 func (c *Client) Post(ctx context.Context, address string, body, into any) error {
+	return c.Retry(ctx, func() error { return c.PostOnce(ctx, address, body, into) })
+}
+
+// PostOnce is Post with no second attempt.
+func (c *Client) PostOnce(ctx context.Context, address string, body, into any) error {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return c.Retry(ctx, func() error {
-		request := c.request(http.MethodPost, address).SetHeader("Content-Type", "application/json")
-		return decode(request.Body(data).Do(ctx), into)
-	})
+	request := c.request(http.MethodPost, address).SetHeader("Content-Type", "application/json")
+	return decode(request.Body(data).Do(ctx), into)
 }
 
 // Create creates an object, and fails if there is one of its name.

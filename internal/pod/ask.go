@@ -19,23 +19,11 @@ import (
 func Ask(
 	ctx context.Context, client *kube.Client, dir workdir.Dir, provider *plan.Provider,
 ) (status supervisor.Status, isCurrent bool, err error) {
-	objects, err := manifest.ReadNamed(provider.Controller.Name, provider.Files...)
-	if err != nil {
-		return status, false, err
-	}
-	controller, err := workload.ReadController(objects, provider.Controller)
-	if err != nil {
-		return status, false, err
-	}
-	controller.Object.SetNamespace(provider.Controller.Namespace)
-
-	// A workload has one pod, and that starts only when the one before has gone.
 	ctx, cancel := context.WithTimeout(ctx, kube.AnswerTimeout)
 	defer cancel()
-	r := &rollout{client: client, controller: controller, exec: client.Exec}
-	pod, err := r.findPod(ctx, func(corev1.Pod, workload.Container) bool { return true })
-	if err != nil || pod == nil {
-		return status, false, cmp.Or(err, errors.Errorf("%s has no pod", controller.Object.Ref()))
+	r, pod, err := podOf(ctx, client, provider)
+	if err != nil {
+		return status, false, err
 	}
 	status, err = r.status(ctx, pod)
 	if err != nil {
@@ -44,4 +32,34 @@ func Ask(
 
 	id, err := supervisor.FileID(dir.ImageBinary(provider.Name))
 	return status, id == status.Binary, err
+}
+
+// Restart has the supervisor in a provider's pod start the controller anew.
+func Restart(ctx context.Context, client *kube.Client, provider *plan.Provider) error {
+	r, pod, err := podOf(ctx, client, provider)
+	if err != nil {
+		return err
+	}
+	_, err = r.run(ctx, pod, supervisor.RestartCommand, nil)
+	return errors.Wrapf(err, "restarting the controller in the pod %s", pod.Name)
+}
+
+// podOf returns a provider's pod. A workload has one, and that starts only when the one before has gone.
+func podOf(ctx context.Context, client *kube.Client, provider *plan.Provider) (*rollout, *corev1.Pod, error) {
+	objects, err := manifest.ReadNamed(provider.Controller.Name, provider.Files...)
+	if err != nil {
+		return nil, nil, err
+	}
+	controller, err := workload.ReadController(objects, provider.Controller)
+	if err != nil {
+		return nil, nil, err
+	}
+	controller.Object.SetNamespace(provider.Controller.Namespace)
+
+	r := &rollout{client: client, controller: controller, exec: client.Exec}
+	pod, err := r.findPod(ctx, func(corev1.Pod, workload.Container) bool { return true })
+	if err != nil || pod == nil {
+		return nil, nil, cmp.Or(err, errors.Errorf("%s has no pod", controller.Object.Ref()))
+	}
+	return r, pod, nil
 }

@@ -31,6 +31,8 @@ func (s Status) HasFailed() bool { return s.CrashLoop || s.IsLasting }
 // request is what a command asks of the supervisor. Without Start, it asks for the status.
 type request struct {
 	Start bool
+	// Again starts the controller anew even if that binary runs well.
+	Again bool
 	// Path is a new binary, which the supervisor takes away.
 	Path string
 	// Wait delays the reply until the controller is ready or has crashed.
@@ -78,7 +80,7 @@ func Main(args []string) int {
 }
 
 func (c container) run(args []string) error {
-	usage := errors.New("usage: tilt-supervisor serve [flags] -- ARGS | reload | start | load ID | status | ready")
+	usage := errors.New("usage: tilt-supervisor serve [flags] -- ARGS | reload | start | restart | load ID | status | ready")
 	if len(args) == 0 {
 		return usage
 	}
@@ -89,6 +91,8 @@ func (c container) run(args []string) error {
 		return c.start(request{Start: true, Path: c.root + IncomingPath, Wait: true})
 	case "start":
 		return c.start(request{Start: true})
+	case "restart":
+		return c.start(request{Start: true, Again: true})
 	case "load":
 		return c.load(args[len(args)-1])
 	case "status":

@@ -33,6 +33,8 @@ var (
 	ReadyCommand = []string{"/" + ProgramFile, "ready"}
 	// StatusCommand prints a Status as JSON.
 	StatusCommand = []string{"/" + ProgramFile, "status"}
+	// RestartCommand starts the controller anew, with the binary that it has.
+	RestartCommand = []string{"/" + ProgramFile, "restart"}
 )
 
 // LoadCommand returns the command that runs the binary on its standard input, whose BinaryID is id.

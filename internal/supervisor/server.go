@@ -302,7 +302,7 @@ func (s *server) accept(r startRequest, runsWell bool) bool {
 		}
 		_ = os.Remove(r.Path) // There may be none.
 	}
-	if id == s.status.Binary && runsWell {
+	if id == s.status.Binary && runsWell && !r.Again {
 		answer := reply{Message: "That binary is running already."}
 		if status := s.currentStatus(); r.Wait && status.IsLasting {
 			answer = reply{Message: status.Problem, Failed: true}

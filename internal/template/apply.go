@@ -42,13 +42,13 @@ func (r *Rendered) Run(ctx context.Context, client *kube.Client, p *plan.Plan) e
 	}
 	r.warnIfOutOfReach(ctx, client, p, runtime.GOOS)
 
-	if err := r.runBefore(ctx, client, p); err != nil {
+	if err := r.RunBefore(ctx, client, p); err != nil {
 		return err
 	}
 	if err := bounded(r.apply); err != nil {
 		return err
 	}
-	return r.runAfter(ctx, client, p)
+	return r.RunAfter(ctx, client, p)
 }
 
 // checkNames fails if the template's Cluster, or the ClusterClass that it is for, exists and is not its own, or
@@ -99,7 +99,7 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan)
 		return err
 	}
 
-	batch := deploy.Batch{Client: client, Record: &record, Objects: r.inOrder(), Namespace: r.values.Namespace()}
+	batch := deploy.Batch{Client: client, Record: &record, Objects: r.InOrder(), Namespace: r.values.Namespace()}
 	batch.Send = func(ctx context.Context, objects []*manifest.Object) error {
 		return client.Retry(ctx, func() error {
 			// The before command and the wait for the kinds may have been long, or another apply has come between.
@@ -130,8 +130,8 @@ func (r *Rendered) apply(ctx context.Context, client *kube.Client, p *plan.Plan)
 // isUnrecorded reports whether an object is one that others may need, and that deleting the template leaves.
 func isUnrecorded(o *manifest.Object) bool { return o.Ref().IsNamespace() || o.Ref().IsCRD() }
 
-// inOrder returns the template's objects as they are applied: Namespaces and CRDs first, and the labelled Cluster last.
-func (r *Rendered) inOrder() []*manifest.Object {
+// InOrder returns the template's objects as they are applied: Namespaces and CRDs first, and the labelled Cluster last.
+func (r *Rendered) InOrder() []*manifest.Object {
 	var first, others, clusters []*manifest.Object
 	for _, o := range r.Objects {
 		switch {

@@ -58,6 +58,22 @@ func (r *Rendered) ApplyMissingClass(
 	return class.Run(ctx, client, p)
 }
 
+// MissingClass renders the ClusterClass that the template's Cluster names. It returns nil if there is no need for that.
+func (r *Rendered) MissingClass(ctx context.Context, client *kube.Client, p *plan.Plan, secrets *redact.Secrets) (*Rendered, error) {
+	ref, hasClass := r.class()
+	if !hasClass {
+		return nil, nil
+	}
+	if live, err := client.Metadata(ctx, ref); live != nil || err != nil {
+		return nil, err
+	}
+	class, err := r.renderClass(p, ref, secrets)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster has no %s, and %w", ref, err)
+	}
+	return class, nil
+}
+
 // renderClass renders the class template of a name. If several providers have one, that of the template's own is taken.
 func (r *Rendered) renderClass(p *plan.Plan, ref manifest.Ref, secrets *redact.Secrets) (*Rendered, error) {
 	var found *plan.Template
@@ -113,7 +129,7 @@ func (r *Rendered) dryRunWith(ctx context.Context, client *kube.Client, p *plan.
 
 	batch := deploy.Batch{Client: client, Record: &deploy.Record{}}
 	for _, template := range []*Rendered{class, r} {
-		for _, o := range template.inOrder() {
+		for _, o := range template.InOrder() {
 			// The two may have different namespaces. The batch takes this off an object whose kind has none.
 			o.SetNamespace(cmp.Or(o.GetNamespace(), template.values.Namespace()))
 			batch.Objects = append(batch.Objects, o)

@@ -15,7 +15,7 @@ func TestAFreshNameIsValid(t *testing.T) {
 	for flavor, stem := range map[string]string{
 		"café": "caf", "ipv6:dual": "ipv6-dual", "开发": "cluster", "_A.b c_": "a-b-c", "fifteen-letters-é-and-more": "fifteen-letters",
 	} {
-		name := freshName(flavor)
+		name := FreshName(flavor)
 		fixture.Equal(t, validation.IsDNS1123Label(name), nil)
 		fixture.Equal(t, name[:len(name)-5], stem+"-")
 	}

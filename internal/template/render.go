@@ -52,7 +52,7 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	}
 	rendered := &Rendered{Template: t, values: values, digest: digest.Bytes(data)}
 	if !t.ClusterClass {
-		rendered.ClusterName = cmp.Or(values.Given[templatevars.ClusterName], freshName(t.Flavor))
+		rendered.ClusterName = cmp.Or(values.Given[templatevars.ClusterName], FreshName(t.Flavor))
 		values.Given[templatevars.ClusterName] = rendered.ClusterName
 	}
 	if missing := values.Missing(t); len(missing) > 0 {
@@ -75,10 +75,13 @@ func Render(t plan.Template, values templatevars.Values, secrets *redact.Secrets
 	return rendered, nil
 }
 
-// freshName returns a new, valid name for a cluster of a flavor. It is short, because providers build the names of
+// FreshName returns a new, valid name for a cluster of a flavor. It is short, because providers build the names of
 // machines and load balancers from it.
-func freshName(flavor string) string {
+func FreshName(flavor string) string {
 	stem := strings.Trim(regexp.MustCompile("[^a-z0-9]+").ReplaceAllString(strings.ToLower(flavor), "-"), "-")
 	stem = strings.TrimSuffix(stem[:min(len(stem), 16)], "-")
 	return cmp.Or(stem, "cluster") + "-" + strings.ToLower(rand.Text()[:5])
 }
+
+// Namespace returns the namespace for those of its objects that name none.
+func (r *Rendered) Namespace() string { return r.values.Namespace() }

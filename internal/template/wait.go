@@ -41,21 +41,7 @@ type liveCluster struct {
 // Await waits until a Cluster has reached a goal, and says meanwhile why it has not.
 func Await(ctx context.Context, client *kube.Client, ref manifest.Ref, goal Goal, secrets *redact.Secrets) error {
 	err := client.Retry(ctx, func() error {
-		var cluster liveCluster
-		found, err := client.Get(ctx, ref, &cluster)
-		if err != nil {
-			return err
-		}
-		if !found || cluster.Metadata.DeletionTimestamp != nil {
-			return errors.Errorf("%s was deleted before it was %s", ref, goal)
-		}
-
-		var obstacle string
-		if goal == Provisioned {
-			obstacle, err = whyNotProvisioned(ctx, client, ref, cluster)
-		} else {
-			obstacle = whyNotAvailable(cluster, secrets)
-		}
+		obstacle, err := Obstacle(ctx, client, ref, goal, secrets)
 		if err != nil || obstacle == "" {
 			return err
 		}
@@ -67,6 +53,20 @@ func Await(ctx context.Context, client *kube.Client, ref manifest.Ref, goal Goal
 		fmt.Fprintf(client.Log, "%s is %s.\n", ref, goal)
 	}
 	return err
+}
+
+// Obstacle says what keeps a Cluster from a goal now, or returns "". It fails for one that has been deleted.
+func Obstacle(ctx context.Context, client *kube.Client, ref manifest.Ref, goal Goal, secrets *redact.Secrets) (string, error) {
+	var cluster liveCluster
+	switch found, err := client.Get(ctx, ref, &cluster); {
+	case err != nil:
+		return "", err
+	case !found || cluster.Metadata.DeletionTimestamp != nil:
+		return "", errors.Errorf("%s was deleted before it was %s", ref, goal)
+	case goal == Provisioned:
+		return whyNotProvisioned(ctx, client, ref, cluster)
+	}
+	return whyNotAvailable(cluster, secrets), nil
 }
 
 // whyNotAvailable returns the core's reason, or "" if the Cluster is available.

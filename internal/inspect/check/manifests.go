@@ -26,8 +26,7 @@ type manifests struct {
 	accounts  logs.Accounts
 	// providerOf maps the name of each CRD to the provider that ships it.
 	providerOf map[string]string
-	// own has the objects of each provider that is in the user's folders. Releases and Cluster API's own modules are not
-	// the user's to fix.
+	// own has the objects of each provider that is in the user's folders.
 	own      map[string][]*manifest.Object
 	findings []Finding
 }
@@ -57,7 +56,7 @@ func (m *manifests) read(subject Subject) {
 		}
 	}
 	for _, p := range subject.Providers {
-		if p.Context != "" && p.Module == nil && p.Error == "" {
+		if p.IsOwn() && p.Error == "" {
 			m.own[p.Name], _ = manifest.ReadFiles(p.Files...) // Applying reports a file that is missing.
 			m.findings = slices.Concat(m.findings, m.findBreaches(&p, subject.Templates), findMiswired(&p, m.own[p.Name]), findNoLeases(&p, m.own[p.Name]))
 		}

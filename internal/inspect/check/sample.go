@@ -1,11 +1,9 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/digest"
 )
 
@@ -66,16 +65,12 @@ func (s *sample) watch(ctx context.Context, client *kube.Client) error {
 	return ctx.Err()
 }
 
-// timestamp matches a time as Kubernetes, Go or a clock gives it, also within a message.
-var timestamp = regexp.MustCompile(`(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?( [+-]\d{4} \w+ m=[+\d.]+)?`)
-
 // see takes the next state of the object, which is nil if it was deleted.
 func (s *sample) see(object map[string]any) {
-	fields := map[string]string{}
-	flatten(fields, "", object)
+	fields := manifest.Flatten(object)
 	timeless := map[string]string{}
 	for name, value := range fields {
-		timeless[name] = timestamp.ReplaceAllString(value, "")
+		timeless[name] = manifest.WithoutTimes(value)
 	}
 	state := digest.Of(timeless)
 
@@ -106,30 +101,6 @@ func (s *sample) count(fields map[string]string, state string) {
 		if fields[name] != s.fields[name] {
 			s.changed[name]++
 		}
-	}
-}
-
-// flatten lists the values of an object by their paths, without those that any write changes.
-func flatten(into map[string]string, path string, value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, each := range value {
-			if !slices.Contains([]string{"resourceVersion", "managedFields", "generation", "observedGeneration", "uid"}, key) {
-				flatten(into, strings.TrimPrefix(path+"."+key, "."), each)
-			}
-		}
-	case []any:
-		for i, each := range value {
-			// A condition is better known by its type than by its place.
-			item, _ := each.(map[string]any)
-			name, _ := item["type"].(string)
-			if !strings.HasSuffix(path, "conditions") {
-				name = ""
-			}
-			flatten(into, fmt.Sprintf("%s[%s]", path, cmp.Or(name, fmt.Sprint(i))), each)
-		}
-	default:
-		into[path] = fmt.Sprintf("%#v", value)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/contract"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
@@ -167,4 +169,16 @@ func (t *Tree) addGaps(gaps []contract.Gap) {
 			o.gap, o.State, o.Reason = &gap, NotReady, "it "+gap.Lack
 		}
 	}
+}
+
+// StateOf returns the state of an object by its own account, and its reason for one other than ready.
+func StateOf(live *manifest.Object, secrets *redact.Secrets) (state, reason string) {
+	var read struct {
+		Metadata metav1.ObjectMeta
+		body
+	}
+	_ = live.Get(&read) // What is malformed counts as missing.
+	o := &Object{node: node{ref: live.Ref(), meta: read.Metadata, body: read.body}}
+	o.readState(secrets)
+	return o.State, o.Reason
 }

@@ -102,6 +102,16 @@ func (f *Found) add(record *cache.Recorder, providerName, path string) error {
 	return nil
 }
 
+// FromFile returns a file of any objects as a template.
+func FromFile(path string) (plan.Template, error) {
+	template := plan.Template{Name: path, File: path}
+	text, err := userfile.ReadText(path, userfile.MaxTemplate)
+	if err != nil {
+		return template, err
+	}
+	return template, readVariables(&template, text)
+}
+
 // readVariables gives a template the variables of its text, and checks that text.
 func readVariables(template *plan.Template, text []byte) error {
 	parsed, err := subst.Parse(template.File, string(text))

@@ -1,0 +1,5 @@
+exercise:
+  inventory: |
+    cloud=${FOLDER_CLOUD_DIR:-/tmp/folder-cloud}
+    mkdir -p "$cloud"
+    ls "$cloud"
