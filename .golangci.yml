@@ -18,6 +18,7 @@ linters:
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: no import goes up a floor}
         below-up:
           files:
+          - "**/internal/exercise/**"
           - "**/internal/inspect/**"
           - "**/internal/session/**"
           - "**/internal/status/**"
@@ -63,6 +64,7 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/exercise, desc: no import goes up a floor}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect$, desc: no import goes up a floor}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/check, desc: no import goes up a floor}
           - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/why, desc: no import goes up a floor}

@@ -74,6 +74,9 @@ debug:
 #   - check: pruned
 #     object: status.legacyID
 
+# exercise:
+#   inventory: cloudctl servers list --format=id
+
 # kind_cluster_name: capi-test
 # kind:
 #   config: hack/kind.yaml

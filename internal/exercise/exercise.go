@@ -99,6 +99,10 @@ func Run(ctx context.Context, s *session.Session, options Options) (*Report, err
 		return nil, err
 	}
 	defer r.journal.close()
+	return r.exercise(ctx)
+}
+
+func (r *run) exercise(ctx context.Context) (*Report, error) {
 	if len(r.providers.names) == 0 {
 		return nil, errors.New("no enabled provider is in your own folders, so there is nothing to judge; run this in a provider's repo")
 	}
@@ -106,9 +110,9 @@ func Run(ctx context.Context, s *session.Session, options Options) (*Report, err
 		return nil, err
 	}
 
-	err = r.clock.run(ctx, r.runSteps)
+	err := r.clock.run(ctx, r.runSteps)
 	if ctx.Err() != nil {
-		fmt.Fprintln(s.Log, "Cleaning up. A second Ctrl-C leaves that to `tilt-prepare exercise --clean-up`, or to the next run.")
+		fmt.Fprintln(r.session.Log, "Cleaning up. A second Ctrl-C leaves that to `tilt-prepare exercise --clean-up`, or to the next run.")
 	}
 	return r.report, stderrors.Join(err, r.finish(context.WithoutCancel(ctx)))
 }

@@ -174,12 +174,14 @@ func servesDeletion(w write) bool {
 // endUnderRefusals deletes a life while its rule is in force. A sound deletion may need a write to an object that stays, and
 // no outage lasts for ever, so the rule is lifted before anything is called a hang.
 func (r *run) endUnderRefusals(ctx context.Context) error {
-	isFirst := manifest.Ref.IsCluster
-	if len(r.life.clusters()) == 0 {
-		isFirst = r.life.hasAppliedCustom
-	}
-	if _, _, err := r.watch(ctx, min(r.Timeout/4, 3*restTime), r.deleting(ctx, isFirst)); err != nil {
-		return err
+	for _, isChosen := range []func(manifest.Ref) bool{manifest.Ref.IsCluster, r.life.hasAppliedCustom} {
+		_, problems, err := r.watch(ctx, min(r.Timeout/4, 3*restTime), r.deleting(ctx, isChosen))
+		if err != nil {
+			return err
+		}
+		if len(problems) > 0 {
+			break
+		}
 	}
 	r.life.setRule(nil)
 	return r.endLife(ctx)

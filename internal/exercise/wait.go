@@ -13,9 +13,12 @@ import (
 // done, so whatever can be expected is waited for instead.
 var restTime = 3 * time.Second
 
+// maxPatiences bounds a wait in which something new keeps happening, as a multiple of its patience.
+var maxPatiences time.Duration = 15
+
 const (
-	// maxPatiences bounds a wait in which something new keeps happening, as a multiple of its patience.
-	maxPatiences = 15
+	// maxNudges bounds the nudges of one wait.
+	maxNudges = 15
 	// thoroughEvery is the time between two looks at all kinds. Those between list only the kinds that the life has had.
 	thoroughEvery = 3 * time.Second
 	// nudgeAnnotation gets a new value on each nudge.
@@ -104,7 +107,7 @@ func (r *run) await(ctx context.Context, problemsOf func(*snapshot) []problem) (
 			return nil, nil, err
 		}
 		isStuck := !hasMoved && !isHasty
-		if isStuck || nudges == maxPatiences {
+		if isStuck || nudges == maxNudges {
 			return now, problemsOf(now), nil
 		}
 		isHasty = hasMoved

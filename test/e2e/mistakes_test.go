@@ -61,19 +61,10 @@ func TestTheMistakesInAProvidersFilesAreNamed(t *testing.T) {
 }
 
 func TestTheMistakesOfARunningProviderAreNamed(t *testing.T) {
-	p := harness.NewInfrastructureClone(t)
-	p.Detach(fmt.Sprint("--timeout=", 6*fixture.Patience()))
+	p := startFolder(t)
 	fixture.Contains(t, p.Run("tilt-prepare", "explain", "core"), "the Go module sigs.k8s.io/cluster-api@v1.14.2")
 	apply := func(flavor, name string, flags ...string) {
 		p.Run(append([]string{"tilt-prepare", "template", "apply", flavor, "--cluster-name=" + name}, flags...)...)
-	}
-	// plant takes the last mistakes out, and puts others in: each is a file, a text in it, and what replaces that.
-	plant := func(edits ...[3]string) {
-		p.Run("git", "checkout", ".")
-		for _, edit := range edits {
-			p.Replace(edit[0], edit[1], edit[2])
-		}
-		p.Settles("ready")
 	}
 
 	t.Log("The correct provider has no finding in any flavor")
@@ -86,13 +77,13 @@ func TestTheMistakesOfARunningProviderAreNamed(t *testing.T) {
 	fixture.Lacks(t, p.Run("tilt-prepare", "why", "default"), "has not set", "folder keeps failing")
 
 	t.Log("A missing rule of RBAC")
-	plant([3]string{folderRole, "  - secrets\n", "  - configmaps\n"})
+	plant(p, [3]string{folderRole, "  - secrets\n", "  - configmaps\n"})
 	apply("bare", "denied")
 	awaitCause(p, "denied", "folder keeps failing on FolderMachine denied-0", `cannot get resource "secrets"`)
 	awaitFindings(p, "denied: folder may not get secrets")
 
 	t.Log("A short requeue, a CRD that is behind its Go type, an owner with no right to it, and the wrong finalizer")
-	plant(
+	plant(p,
 		[3]string{machineController, "return ctrl.Result{}, errors.Join(", "return ctrl.Result{RequeueAfter: 30e6}, errors.Join("},
 		[3]string{"api/v1alpha1/foldermachine_types.go", "	InstanceID string", "	PowerState string `json:\"powerState,omitempty\"`\n	InstanceID string"},
 		[3]string{machineController, `	ctrl.LoggerFrom(ctx).Info("Created the VM"`, `	folderMachine.Status.PowerState = "on"
@@ -111,7 +102,7 @@ func TestTheMistakesOfARunningProviderAreNamed(t *testing.T) {
 	awaitCause(p, "held", "FolderMachine held-0 was deleted", "foldermachine.infrastructure.cluster.x-k8s.io/vm")
 
 	t.Log("No provider ID, a nil pointer, and a webhook that refuses the core's dry run")
-	plant(
+	plant(p,
 		[3]string{machineController, `folderMachine.Spec.ProviderID = "folder://" + vm.ID`, ""},
 		[3]string{machineController, "case machine.Spec.Bootstrap.DataSecretName == nil:", "case false:"},
 		[3]string{"internal/webhook/webhook.go", "!topology.IsDryRunRequest(request, t) &&", "(topology.IsDryRunRequest(request, t) || true) &&"},
@@ -124,7 +115,7 @@ func TestTheMistakesOfARunningProviderAreNamed(t *testing.T) {
 	p.Run("kubectl", "delete", "machinedeployments", "--selector=cluster.x-k8s.io/cluster-name=default", "--wait=false")
 
 	t.Log("A time in a condition, and a cluster that never says that it is provisioned")
-	plant(
+	plant(p,
 		[3]string{machineController, `ConditionTrue, "Ready", "")`, `ConditionTrue, "Ready", "Last seen at "+metav1.NowMicro().String())`},
 		[3]string{"internal/controller/cluster.go", "folderCluster.Status.Initialization.Provisioned = new(true)", ""},
 		[3]string{"internal/webhook/webhook.go", "!topology.IsDryRunRequest(request, t) &&", "(topology.IsDryRunRequest(request, t) || true) &&"},
