@@ -5,7 +5,7 @@ linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, unconvert, unparam, usestdlibvars]
   settings:
-    # The import rules of docs/architecture.md. Tests may import what they like.
+    # The import rules of docs/internals/architecture.md. Tests may import what they like.
     depguard:
       rules:
         below-cli:
@@ -15,7 +15,7 @@ linters:
           - "!**/internal/testutil/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cli, desc: no import goes up a layer}
         below-up:
           files:
           - "**/internal/exercise/**"
@@ -39,10 +39,10 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/up, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/doctor, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/scaffold, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/clusterctl, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/up, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/doctor, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/scaffold, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/clusterctl, desc: no import goes up a layer}
         below-inspect:
           files:
           - "**/internal/session/**"
@@ -64,10 +64,10 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/exercise, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect$, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/check, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/why, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/exercise, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect$, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/check, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect/why, desc: no import goes up a layer}
         below-session:
           files:
           - "**/internal/status/**"
@@ -88,7 +88,7 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/session, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/session, desc: no import goes up a layer}
         below-status:
           files:
           - "**/internal/host/**"
@@ -108,7 +108,7 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/status, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/status, desc: no import goes up a layer}
         below-the-runners:
           files:
           - "**/internal/prepare/**"
@@ -125,10 +125,10 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/host, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/pod, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/template$, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/host, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/pod, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/template$, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/inspect, desc: no import goes up a layer}
         below-prepare:
           files:
           - "**/internal/loop/**"
@@ -140,11 +140,11 @@ linters:
           - "**/internal/sys/**"
           - "!$test"
           deny:
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/tilt, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/build$, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/deploy, desc: no import goes up a floor}
-          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: no import goes up a floor}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/prepare, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/tilt, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/build$, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/deploy, desc: no import goes up a layer}
+          - {pkg: github.com/tilt-prepare/tilt-prepare/internal/cluster, desc: no import goes up a layer}
         sys:
           files:
           - "**/internal/sys/**"

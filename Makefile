@@ -52,8 +52,9 @@ lint: ## Run gofmt, go vet and golangci-lint (needs golangci-lint)
 	cd examples && CGO_ENABLED=0 go vet ./... && CGO_ENABLED=0 golangci-lint run ./...
 	cd examples/infrastructure-folder && CGO_ENABLED=0 go vet ./... && CGO_ENABLED=0 golangci-lint run ./...
 
-generate: ## Write the JSON Schemas and the reference tables from the Go types
-	CGO_ENABLED=0 go test ./internal/testutil/reference -update
+generate: ## Write the JSON Schemas and the reference tables from the Go types and the commands
+	CGO_ENABLED=0 go test ./internal/testutil/reference -run InStep -update
+	CGO_ENABLED=0 go test ./internal/cli -run TheReference -update
 
 tools: ## Install Tilt, Delve and the other test tools into .tools (needs micromamba)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge \

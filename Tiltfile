@@ -1,5 +1,5 @@
 # -*- mode: Python -*-
-# For `tilt up` in this checkout, and for other repos to load: see docs/own-repo.md.
+# For `tilt up` in this checkout, and for other repos to load: see docs/reference/setup.md.
 
 _checkout = os.path.dirname(__file__)
 

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schemas/tilt-settings.schema.json
 #
 # This file runs as it is, on the two example providers. Copy it to tilt-settings.yaml to make it yours.
-# docs/settings.md describes each key; the ones in comments show a typical value.
+# docs/reference/settings.md describes each key; the ones in comments show a typical value.
 
 provider_repos:
 - examples/ipam-example

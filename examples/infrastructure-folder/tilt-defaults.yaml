@@ -1,5 +1,5 @@
+variables:
+  FOLDER_CLOUD_DIR:
+    command: mkdir -p cloud && echo "$PWD/cloud"
 exercise:
-  inventory: |
-    cloud=${FOLDER_CLOUD_DIR:-/tmp/folder-cloud}
-    mkdir -p "$cloud"
-    ls "$cloud"
+  inventory: ls cloud

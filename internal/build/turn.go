@@ -28,7 +28,7 @@ func (b Builder) takeTurn(ctx context.Context, isCold func(context.Context) bool
 	if !isCold(ctx) {
 		return func() {}, ctx.Err()
 	}
-	fmt.Fprintf(b.Log, "%s takes its turn with the other builds, which compile many of the same packages.\n", b.Provider.Name)
+	fmt.Fprintf(b.Log, "%s waits for the other builds, which compile many of the same packages.\n", b.Provider.Name)
 	for _, name := range ahead {
 		unlock, err := files.Lock(ctx, b.Dir.BuildLock(name), "the build of "+name)
 		if err != nil {

@@ -52,7 +52,7 @@ func (a *app) applyCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Image, "image", os.Getenv("TILT_IMAGE_0"), "the image with the built binary; Tilt sets $TILT_IMAGE_0")
 	flags.BoolVar(&options.Wait, "wait", true, "wait until the pod is ready and the webhooks answer")
-	flags.BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")
+	flags.BoolVar(&addon, "addon", false, "treat the name as an additional kustomization or an observability tool")
 	flags.BoolVar(&inventoryCRD, "inventory-crd", false, "create clusterctl's Provider CRD instead")
 	flags.BoolVar(&certManager, "cert-manager", false, "install cert-manager instead, if it is needed and missing")
 	cmd.MarkFlagsMutuallyExclusive("addon", "inventory-crd", "cert-manager")

@@ -19,7 +19,7 @@ func (a *app) cacheCommand() *cobra.Command {
 		RunE: a.onCache(workdir.ListCache, "The cache has %s in %s.\n"),
 	}
 	prune := &cobra.Command{
-		Use: "prune", Short: "Remove those that have not been used for 30 days, and that no cluster or running loop needs",
+		Use: "prune", Short: "Remove the entries that have not been used for 30 days, unless a cluster or a running loop needs them",
 		Example: "  tilt-prepare cache prune", Args: cobra.NoArgs,
 		RunE: a.onCache(workdir.PruneCache, "Removed %s from %s.\n"),
 	}

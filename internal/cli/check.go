@@ -11,7 +11,7 @@ import (
 
 func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "check", Short: "Find the faults that a green loop hides, such as hot loops and panics; exit with 1 if there is one",
+		Use: "check", Short: "Find hot loops, panics, denied requests and breaches of the contract; exit with 1 if there is one",
 		Example: "  tilt-prepare check", Args: cobra.NoArgs,
 		PreRun: func(*cobra.Command, []string) { a.Purpose = session.ToExamine },
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, _ []string) error {

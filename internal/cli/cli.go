@@ -126,8 +126,8 @@ func (a *app) rootCommand() *cobra.Command {
 	// With no command, the program prepares.
 	root := a.prepareCommand()
 	root.Use, root.Version = "tilt-prepare", ownVersion()
-	root.Long = "tilt-prepare prepares Cluster API providers for `tilt up`, and runs the steps that Tilt asks for.\n" +
-		"With no command it prepares."
+	root.Long = "tilt-prepare runs your Cluster API provider on a local cluster, and restarts it on each save.\n" +
+		"To begin, run `tilt-prepare up --debug` in the provider's repo. With no command, it only renders the manifests."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Args = rejectUnknownCommand
 	root.PersistentPreRunE = a.checkFlags
@@ -142,7 +142,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.initCommand(), a.clusterCommand(), a.attachCommand(), a.clusterctlRepoCommand(), a.cacheCommand(),
 		}},
 		{"Workload clusters:", []*cobra.Command{a.templateCommand(), a.kubeconfigCommand()}},
-		{"Finding out:", []*cobra.Command{
+		{"Finding faults:", []*cobra.Command{
 			a.whyCommand(), a.logsCommand(), a.checkCommand(), a.exerciseCommand(),
 			a.doctorCommand(), a.explainCommand(), a.versionCommand(),
 		}},

@@ -14,6 +14,6 @@ func (a *app) deleteCommand() *cobra.Command {
 		func(s *session.Session, ctx context.Context, name string) error {
 			return s.Delete(ctx, name, addon)
 		})
-	cmd.Flags().BoolVar(&addon, "addon", false, "the name is an additional kustomization's or an observability tool's")
+	cmd.Flags().BoolVar(&addon, "addon", false, "treat the name as an additional kustomization or an observability tool")
 	return cmd
 }

@@ -14,7 +14,7 @@ import (
 
 func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check the tools, the settings and the cluster, and give each finding's fix",
+		Use: "doctor", Short: "Check your tools, settings and cluster, and say how to fix each problem",
 		Example: "  tilt-prepare doctor\n  tilt-prepare doctor --output json", Args: cobra.NoArgs,
 		RunE: a.work(func(ctx context.Context, _ []string) error {
 			results := doctor.Run(ctx, &a.Call)

@@ -19,7 +19,7 @@ func (a *app) execCommand() *cobra.Command {
 	run := up.Exec{Call: &a.Call, ShowStatus: func(report status.Report) { fmt.Fprint(a.Log, statusText(report)) }}
 	cmd := &cobra.Command{
 		Use:   "exec -- COMMAND [ARGUMENT...]",
-		Short: "Run a command once the loop is ready, starting and stopping the loop if none runs",
+		Short: "Run a command against your providers, starting them first and stopping them afterwards if necessary",
 		Long: `exec runs a command once the loop is ready, and exits with the command's exit code.
 
 If no loop runs in this folder, it starts one as up does, and stops it afterwards. The command gets KUBECONFIG for the
@@ -44,6 +44,6 @@ framework, and TILT_PREPARE_CLUSTERCTL_CONFIG for clusterctl.`,
 
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().DurationVar(&run.Timeout, "timeout", 0, "how long to wait for the loop, not for the command (default: no limit)")
-	cmd.Flags().StringVar(&run.ArtifactsDir, "artifacts", "", "folder for the controllers' logs, check's findings and, after a failure, why")
+	cmd.Flags().StringVar(&run.ArtifactsDir, "artifacts", "", "a folder for the controllers' logs, the findings of check and, after a failure, the reports of why")
 	return a.addFlags(cmd, targetFlags...)
 }

@@ -62,7 +62,7 @@ func (a *app) exerciseCommand() *cobra.Command {
 	own := cmd.Flags()
 	own.StringVarP(&flags.file, "file", "f", "", "a file of any objects, in place of a flavor")
 	own.StringVar(&flags.inventory, "inventory", "", "a shell command that prints the resources outside the cluster, one a line (default: exercise.inventory)")
-	own.StringSliceVar(&flags.steps, "steps", nil, "the steps to run besides create and delete (default: "+strings.Join(exercise.StepNames(), ",")+")")
+	own.StringSliceVar(&flags.steps, "steps", nil, "the steps to run; create and delete always do (default: "+strings.Join(exercise.StepNames(), ",")+")")
 	own.StringVarP(&flags.namespace, "namespace", "n", "", "the namespace for the objects (default: a new one)")
 	own.DurationVar(&flags.timeout, "timeout", 2*time.Minute, "how long nothing may change before a step is stuck")
 	own.BoolVar(&flags.cleanUp, "clean-up", false, "only delete what earlier runs have left")

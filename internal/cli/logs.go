@@ -43,8 +43,8 @@ func (a *app) logsCommand() *cobra.Command {
 	}
 
 	flags.addSelection(cmd)
-	cmd.Flags().BoolVar(&flags.onlyErrors, "errors", false, "only errors, also those that were logged as information")
-	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "go on with new lines")
+	cmd.Flags().BoolVar(&flags.onlyErrors, "errors", false, "print only errors, including those that were logged as information")
+	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "keep printing new lines")
 	return a.addFlags(cmd, allSharedFlags...)
 }
 

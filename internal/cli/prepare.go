@@ -44,7 +44,7 @@ func (a *app) prepareCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&flags.tools, "tools", nil, "make targets to build first")
 	cmd.Flags().BoolVar(&flags.keepGoing, "keep-going", false, "exit with 0 even if a provider fails")
 	cmd.Flags().BoolVar(&flags.noCache, "no-cache", false, "render every provider again")
-	cmd.Flags().BoolVar(&flags.keepOutputs, "keep-outputs", false, "take what the variables' commands last printed")
+	cmd.Flags().BoolVar(&flags.keepOutputs, "keep-outputs", false, "reuse what the variables' commands last printed")
 	cmd.Flags().BoolVar(&flags.joinsLoop, "join-loop", false, "the Tilt that calls this stays up, and is the folder's loop")
 	_ = cmd.Flags().MarkHidden("join-loop") // The flag exists.
 	return a.addFlags(cmd, allSharedFlags...)

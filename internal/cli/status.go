@@ -19,7 +19,7 @@ func (a *app) statusCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Say whether each provider runs what is on disk now; exit with 0 only if all do",
+		Short: "Print each provider's state; exit with 0 only if all of them run your latest code",
 		Example: `  tilt-prepare status
   tilt-prepare status --wait --timeout 5m --output json`,
 		Args: cobra.NoArgs,

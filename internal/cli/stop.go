@@ -13,7 +13,7 @@ import (
 func (a *app) stopCommand() *cobra.Command {
 	var leftIn string
 	cmd := &cobra.Command{
-		Use: "stop", Short: "End the folder's loop as Ctrl-C does, and keep the cluster's objects",
+		Use: "stop", Short: "Stop Tilt and the controllers in this folder, and keep the cluster's objects",
 		Example: "  tilt-prepare stop", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// The folder may have been moved or deleted since, so the watchdog names it.

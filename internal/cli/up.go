@@ -24,8 +24,8 @@ func (a *app) upCommand() *cobra.Command {
 	var flags upFlags
 	cmd := &cobra.Command{
 		Use:   "up [-- TILT'S FLAGS]",
-		Short: "Make sure that there is a management cluster, and run Tilt on it",
-		Long: `up makes sure that there is a management cluster, and runs Tilt on it.
+		Short: "Start the management cluster and your providers, and restart those on each save",
+		Long: `up starts the management cluster, and runs Tilt on it. That is called the loop: each save restarts the controller.
 
 In a provider's repo with no settings it needs only Go and Tilt: it runs the repo's providers and Cluster API on this
 machine, against an embedded cluster, and writes nothing that git would show.`,
@@ -50,7 +50,7 @@ machine, against an embedded cluster, and writes nothing that git would show.`,
 
 	cmd.Flags().BoolVar(&flags.debug, "debug", false, "give each of the repo's providers a debug port, from 30000 up")
 	cmd.Flags().BoolVarP(&flags.detach, "detach", "d", false, "run in the background, and return once all is ready or something has failed")
-	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "how long --detach waits; the loop runs on (default: no limit)")
+	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "how long --detach waits; the loop keeps running afterwards (default: no limit)")
 	cmd.Flags().BoolVar(&flags.inBackground, "in-background", false, "this is the process that --detach or exec has started")
 	_ = cmd.Flags().MarkHidden("in-background") // The flag exists.
 	return a.addFlags(cmd, allSharedFlags...)

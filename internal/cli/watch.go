@@ -11,7 +11,7 @@ import (
 
 func (a *app) watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "watch", Short: "Keep other Tilts off this one's providers, fail if the cluster is recreated, and follow `check`",
+		Use: "watch", Short: "Watch the cluster, restart what has crashed, and log what `check` finds",
 		Example: "  tilt-prepare watch", Args: cobra.NoArgs,
 		RunE: a.withSession(func(ctx context.Context, s *session.Session, _ []string) error {
 			stop, err := inspect.Follow(ctx, s)

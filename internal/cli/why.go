@@ -16,7 +16,7 @@ func (a *app) whyCommand() *cobra.Command {
 	var link bool
 	cmd := &cobra.Command{
 		Use:   "why [CLUSTER]",
-		Short: "Say why a Cluster, by default the newest, is not ready or does not go away",
+		Short: "Explain why a Cluster, by default the newest, is not ready or is stuck in deletion",
 		Example: `  tilt-prepare why
   tilt-prepare why my-cluster --output html > why.html`,
 		Args: cobra.MaximumNArgs(1),
@@ -37,7 +37,7 @@ func (a *app) whyCommand() *cobra.Command {
 	}
 
 	flags.addSelection(cmd)
-	cmd.Flags().BoolVar(&link, "link", false, "write the page, and print the text and the page's address")
+	cmd.Flags().BoolVar(&link, "link", false, "also write the report as a web page, and print its address")
 	return a.addFlags(cmd, allSharedFlags...)
 }
 

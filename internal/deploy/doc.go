@@ -1,4 +1,4 @@
-// Package deploy applies sets of objects, and deletes only what it has created. docs/ownership.md has the rules.
+// Package deploy applies sets of objects, and deletes only what it has created. docs/reference/ownership.md has the rules.
 //
 // Start at Apply in apply.go. Each set has a Record in the cluster, which store.go reads and writes. delete.go and
 // dependents.go decide what may go, and lease.go keeps two Tilts off one set. certs.go lets the local CA do

@@ -48,7 +48,7 @@ func (r *run) endLives(ctx context.Context, lives []*life) error {
 			return err
 		}
 		for _, l := range lives {
-			fmt.Fprintf(r.session.Log, "Deleting what is left of the life %s.\n", l.ID)
+			fmt.Fprintf(r.session.Log, "Deleting what is left of %s.\n", l.ID)
 			cleaner.life = l
 			if err := cleaner.resume(ctx); err != nil {
 				return err

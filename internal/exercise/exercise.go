@@ -104,7 +104,7 @@ func Run(ctx context.Context, s *session.Session, options Options) (*Report, err
 
 func (r *run) exercise(ctx context.Context) (*Report, error) {
 	if len(r.providers.names) == 0 {
-		return nil, errors.New("no enabled provider is in your own folders, so there is nothing to judge; run this in a provider's repo")
+		return nil, errors.New("no enabled provider is in your own folders, so there is nothing to test; run this in a provider's repo")
 	}
 	if err := r.cleanUp(ctx); err != nil {
 		return nil, err
@@ -226,7 +226,7 @@ func (r *run) announce() {
 	if lives > 1 {
 		count = fmt.Sprintf("up to %d times, one after another,", lives)
 	}
-	fmt.Fprintf(r.session.Log, "This creates and deletes %s %s in the namespace %s.\nA step is stuck once nothing has changed for %s (--timeout).\n",
+	fmt.Fprintf(r.session.Log, "This creates and deletes the objects of %s %s in the namespace %s.\nA step is stuck once nothing has changed for %s (--timeout).\n",
 		r.Template.Name, count, r.life.rendered.Namespace(), r.Timeout)
 }
 
@@ -250,7 +250,7 @@ func (r *run) needsGate() string { return r.noGate }
 
 func (r *run) needsCleanEnd() string {
 	if r.isUnclean {
-		return "an earlier life has left something behind"
+		return "an earlier step has left something behind"
 	}
 	return ""
 }

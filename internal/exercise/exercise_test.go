@@ -41,7 +41,7 @@ func TestEachMistakeIsFoundByItsStep(t *testing.T) {
 		{noRequeue, "create", []string{"create: ", "but only once it was annotated"}},
 		{ignoresPause, "move", []string{"move: infrastructure-a has updated Server", "status.id", "nothing is written during a pause"}},
 		{idOnlyInStatus, "move", []string{"move: the outside resource", "has appeared", "--steps move,delete"}},
-		{idOnlyInStatus, "retry", []string{"retry: there are 2 outside resources, and the first life had 1"}},
+		{idOnlyInStatus, "retry", []string{"retry: there are 2 outside resources, and without faults there were 1"}},
 		{lateFinalizer, "abort", []string{"abort: the outside resource", "is left", "Repeat    exercise 'a b' --steps abort"}},
 		{forgetsMachines, "delete", []string{"delete: the outside resource", "is left"}},
 		{keepsFinalizer, "delete", []string{"delete: Server", "example.com/machine", "what is deleted goes"}},
@@ -78,7 +78,7 @@ func TestAStepThatCannotRunIsNamed(t *testing.T) {
 
 	w = newWorld(t, aClusterWithAServer)
 	w.controller.mistake = forgetsMachines
-	fixture.Contains(t, reasons(w), "retry: an earlier life has left something behind", "abort: an earlier life")
+	fixture.Contains(t, reasons(w), "retry: an earlier step has left something behind", "abort: an earlier step")
 	fixture.Equal(t, w.controller.made, 1)
 }
 

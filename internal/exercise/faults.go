@@ -32,7 +32,7 @@ func refuseOnce(l *life) rule {
 
 // retry runs a second life, in which each distinct write fails once.
 func (r *run) retry(ctx context.Context) (string, error) {
-	r.doing("applied the objects anew, and refused each distinct write once")
+	r.doing("applied the objects again, and refused each distinct write once")
 	if err := r.draftLife(ctx); err != nil {
 		return "", err
 	}
@@ -54,7 +54,7 @@ func (r *run) expectReference(ctx context.Context) error {
 	_, stop := r.startAfterCommand(ctx)
 	defer stop()
 	_, err := r.expect(ctx, expectation{
-		text:     "the objects get as far as in the first life",
+		text:     "the objects get as far as they did without faults",
 		fix:      "return each error of a write, so that the reconcile is repeated, and make each part of it safe to repeat",
 		problems: r.findShortfalls,
 	})
@@ -66,13 +66,13 @@ func (r *run) expectReference(ctx context.Context) error {
 	}
 
 	_, err = r.expect(ctx, expectation{
-		text: "there are no more outside resources than in the first life",
+		text: "there are no more outside resources than without faults",
 		fix:  "before creating a resource, look for it by a name or a tag. An ID in the object is missing if that write has failed",
 		problems: func(now *snapshot) (problems []problem) {
 			if len(now.outside) <= r.reference.resources {
 				return nil
 			}
-			problems = []problem{{text: fmt.Sprintf("there are %d outside resources, and the first life had %d", len(now.outside), r.reference.resources)}}
+			problems = []problem{{text: fmt.Sprintf("there are %d outside resources, and without faults there were %d", len(now.outside), r.reference.resources)}}
 			for _, line := range now.outside {
 				problems = append(problems, r.resourceProblem(line, "is one of them"))
 			}
@@ -92,7 +92,7 @@ func (r *run) growth(resources, creations int) int {
 
 func (r *run) needsGrowth() string {
 	if r.growth(r.reference.resources, r.reference.creations) == 0 {
-		return "the first life has made no outside resource and no object"
+		return "the step create has made no outside resource and no object"
 	}
 	return ""
 }
@@ -107,7 +107,7 @@ func (r *run) abort(ctx context.Context) (string, error) {
 		}
 		lives, size = lives+1, max(size, reached)+1
 	}
-	return count(lives, "short life", "short lives"), nil
+	return count(lives, "early deletion", "early deletions"), nil
 }
 
 // abortAt runs one life until it has grown to a size. It returns the size that it had when it was deleted.
@@ -116,7 +116,7 @@ func (r *run) abortAt(ctx context.Context, size int) (reached int, _ error) {
 	if r.reference.resources == 0 {
 		made = "object"
 	}
-	r.doing(fmt.Sprintf("applied the objects anew, refused all writes once %s number %d was made, and deleted %s", made, size, r.whatIsDeleted()))
+	r.doing(fmt.Sprintf("applied the objects again, refused all writes once %s number %d was made, and deleted %s", made, size, r.whatIsDeleted()))
 	if err := r.draftLife(ctx); err != nil {
 		return 0, err
 	}
@@ -160,7 +160,7 @@ func (r *run) abortAt(ctx context.Context, size int) (reached int, _ error) {
 		return 0, err
 	}
 	if !isCut.Load() {
-		r.addLack(fmt.Sprintf("a deletion just after %s number %d is made, since that life did not get so far", made, size))
+		r.addLack(fmt.Sprintf("a deletion just after %s number %d is made, since the objects did not get that far", made, size))
 	}
 	return r.growth(len(now.outside), int(l.creations.Load())), r.endUnderRefusals(ctx)
 }

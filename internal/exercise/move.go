@@ -44,14 +44,14 @@ var (
 		fix:  "check both spec.paused and that annotation on the Cluster, as the book's contracts/ipam asks",
 	}
 	moveIsAllowed = expectation{
-		text: "each object can be deleted, and created anew as it is",
+		text: "each object can be deleted, and created again as it is",
 		fix:  "let the webhooks pass an object that has the fields which its controller sets, and a deletion with the annotation " + deleteForMoveAnnotation,
 	}
 )
 
 // move does what clusterctl's move does, but in place.
 func (r *run) move(ctx context.Context) (string, error) {
-	r.doing("paused the Cluster, deleted its objects, created them anew with no status, and unpaused it")
+	r.doing("paused the Cluster, deleted its objects, created them again with no status, and unpaused it")
 	before, err := r.look(ctx, true)
 	if err != nil {
 		return "", err
@@ -72,7 +72,7 @@ func (r *run) move(ctx context.Context) (string, error) {
 	}
 
 	_, err = r.expect(ctx, expectation{
-		text: "each object gets its fields back, and the outside stays as it was",
+		text: "each object gets its fields back, and the outside resources stay as they were",
 		fix:  "a move keeps neither the status nor the UID, so find each resource by a name, a tag or a field of the spec",
 		problems: func(now *snapshot) []problem {
 			was, is := before.content(r.isJudged), now.content(r.isJudged)
@@ -140,7 +140,7 @@ func (r *run) pauseForMove(ctx context.Context) ([]*manifest.Object, error) {
 	var refused []problem
 	for _, o := range objects {
 		if err := r.client.DryRunCreate(kube.WithoutWarnings(ctx), asNew(o, nil)); err != nil && !apierrors.IsAlreadyExists(err) {
-			refused = append(refused, problem{object: o.Ref(), text: fmt.Sprintf("%s could not be created anew: %v", o.Ref(), err)})
+			refused = append(refused, problem{object: o.Ref(), text: fmt.Sprintf("%s could not be created again: %v", o.Ref(), err)})
 		}
 	}
 	if len(refused) > 0 {

@@ -77,7 +77,7 @@ func (r *run) findUnhealthy(now *snapshot) []problem {
 // join, but a Cluster must be provisioned.
 func (r *run) takeReference(ctx context.Context, now *snapshot) (summary string, _ error) {
 	if r.gate != nil && len(r.life.writers()) == 0 && len(r.report.Findings) == 0 {
-		return "", errors.Errorf("%s wrote to none of the objects, so there is nothing to judge; if its controller watches only "+
+		return "", errors.Errorf("%s wrote to none of the objects, so there is nothing to test; if its controller watches only "+
 			"one namespace, pass --namespace", strings.Join(r.providers.names, " or "))
 	}
 	r.reference = reference{
@@ -139,15 +139,15 @@ func (r *run) findShortfalls(now *snapshot) (problems []problem) {
 	shape, ready := now.shape(r.isJudged), r.countReady(now)
 	for _, each := range r.reference.shape.without(shape) {
 		having := strings.TrimSuffix(" with "+each.path, " with ")
-		add(each.object.Kind, fmt.Sprintf("there are %d of %s%s, and the first life had %d", shape[each], each.object.Kind, having, r.reference.shape[each]))
+		add(each.object.Kind, fmt.Sprintf("there are %d of %s%s, and without faults there were %d", shape[each], each.object.Kind, having, r.reference.shape[each]))
 	}
 	for _, kind := range slices.Sorted(maps.Keys(r.reference.ready)) {
 		if ready[kind] < r.reference.ready[kind] {
-			add(kind, fmt.Sprintf("%d of %s are ready, and in the first life %d were", ready[kind], kind, r.reference.ready[kind]))
+			add(kind, fmt.Sprintf("%d of %s are ready, and without faults %d were", ready[kind], kind, r.reference.ready[kind]))
 		}
 	}
 	if len(now.outside) < r.reference.resources {
-		add("", fmt.Sprintf("there are %d outside resources, and the first life had %d", len(now.outside), r.reference.resources))
+		add("", fmt.Sprintf("there are %d outside resources, and without faults there were %d", len(now.outside), r.reference.resources))
 	}
 	if r.reference.isProvisioned {
 		problems = append(problems, now.unprovisioned...)
@@ -192,7 +192,7 @@ func (r *run) restart(ctx context.Context) (string, error) {
 			problems := r.changes(before, now)
 			for _, o := range now.objects {
 				if old := before.find(o.Ref()); old != nil && old.GetUID() != o.GetUID() && r.isJudged(o.Ref()) {
-					problems = append(problems, problem{object: o.Ref(), text: fmt.Sprintf("%s has been deleted and made anew", o.Ref())})
+					problems = append(problems, problem{object: o.Ref(), text: fmt.Sprintf("%s has been deleted and created again", o.Ref())})
 				}
 			}
 			return problems

@@ -124,7 +124,7 @@ func (r *run) expect(ctx context.Context, e expectation) (isMet bool, _ error) {
 }
 
 var missedWatch = expectation{
-	text: "an object moves on by itself, and an annotation changes nothing",
+	text: "an object makes progress by itself, and an annotation changes nothing",
 	fix:  "watch each object that its reconcile reads, and return an error or a requeue while work is left",
 }
 

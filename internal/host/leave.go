@@ -38,7 +38,7 @@ func (to redirection) undoLive(ctx context.Context, client *kube.Client) error {
 				return err
 			}
 			fmt.Fprintf(client.Log, "Warning: an ExtensionConfig may still call this machine for %s, since only a running core lets it be changed. "+
-				"The next start on the host mends that. For a pod or a release, create it anew. The cause: %v\n", to.provider, err)
+				"The next start on the host repairs that. For a pod or a release, create it again. The cause: %v\n", to.provider, err)
 		}
 	}
 	return nil

@@ -24,7 +24,7 @@ var (
 	errNewBinary      = errors.New("its new binary")
 	errNewController  = errors.New("its changed manifests")
 	errRequested      = errors.New("the same binary, as `exercise` has asked")
-	errObjectsDeleted = errors.New("its objects applied anew, since some were deleted")
+	errObjectsDeleted = errors.New("its objects applied again, since some were deleted")
 )
 
 // untilReplaced returns a context that ends when another file takes the place of the one that is at a path now. Tilt

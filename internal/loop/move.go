@@ -93,7 +93,7 @@ func (l Loop) takeCluster(was mark, log io.Writer) (isTaken bool, err error) {
 	if err := move(old.ClusterDir(), l.ClusterDir()); err != nil {
 		return false, err
 	}
-	fmt.Fprintf(log, "Note: this folder was %s. Its embedded cluster has come along, to %s.\n", old.Dir, l.ClusterDir())
+	fmt.Fprintf(log, "Note: this folder was %s. Its embedded cluster has moved with it, to %s.\n", old.Dir, l.ClusterDir())
 	return true, nil
 }
 

@@ -50,7 +50,7 @@ func (r *Runner) nodePlatform(ctx context.Context) (build.Platform, error) {
 
 	switch {
 	case isKnown:
-		fmt.Fprintf(r.Log, "No node tells its architecture now, so the last known (%s) is used.\n", known.Architecture)
+		fmt.Fprintf(r.Log, "No node reports its architecture now, so the last known (%s) is used.\n", known.Architecture)
 		return linuxOn(known.Architecture), nil
 	case err == nil || apierrors.IsForbidden(err):
 		return r.guessPlatform("No node tells its architecture"), nil

@@ -69,7 +69,7 @@ func (r *rollout) replaceIfAccountIsNewer(ctx context.Context) error {
 		return err
 	}
 
-	fmt.Fprintf(r.client.Log, "Replacing the pod %s, whose service account was made anew.\n", pod.Name)
+	fmt.Fprintf(r.client.Log, "Replacing the pod %s, whose service account was recreated.\n", pod.Name)
 	_, err = r.client.Delete(ctx, manifest.CoreRef("Pod", pod.Namespace, pod.Name), pod.UID)
 	return err
 }
@@ -199,7 +199,7 @@ func (r *rollout) loadUnlessThere(ctx context.Context, pod *corev1.Pod, has stri
 	if _, err := binary.Seek(0, io.SeekStart); err != nil {
 		return false, err
 	}
-	fmt.Fprintf(r.client.Log, "Copying the current binary into the pod %s, which has another.\n", pod.Name)
+	fmt.Fprintf(r.client.Log, "Copying the current binary into the pod %s, which runs an older one.\n", pod.Name)
 	_, err = r.run(ctx, pod, supervisor.LoadCommand(id), binary)
 	return true, err
 }

@@ -61,7 +61,7 @@ func (p *Process) Health(ctx context.Context) (paused string, err error) {
 	case isUnserved && failingFor > registrationTime:
 		return "", LastingError{err}
 	case !isUnserved && failingFor > hungAfter:
-		return "", LastingError{fmt.Errorf("it has not answered for %s, and a click on it in Tilt starts it anew: %w", hungAfter, err)}
+		return "", LastingError{fmt.Errorf("it has not answered for %s, and a click on it in Tilt restarts it: %w", hungAfter, err)}
 	}
 	return "", err
 }

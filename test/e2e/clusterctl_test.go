@@ -61,7 +61,7 @@ kustomize_substitutions: {REGION: north}`)
 	return p
 }
 
-// TestClusterctlByProviderType tests the cells that docs/provider-types.md marks.
+// TestClusterctlByProviderType tests the cells that docs/reference/provider-types.md marks.
 func TestClusterctlByProviderType(t *testing.T) {
 	program := harness.Clusterctl(t)
 	from, to := startManagement(t), startManagement(t)

@@ -43,7 +43,7 @@ func plant(p *harness.Project, edits ...[3]string) {
 	p.Settles("ready")
 }
 
-// The example's guide for a new API version has the mistake of a conversion that loses a field.
+// A conversion that loses a field is tested by the guide for a new API version.
 func TestExerciseFindsWhatLeaksAndDuplicatesMachines(t *testing.T) {
 	const (
 		findVM       = "folderMachine *infrav1.FolderMachine) error {\n	vm, err := r.Cloud.Find(cloud.VM, tagOf(folderMachine))\n	if err != nil {\n		return err\n	}\n\n"
@@ -84,8 +84,8 @@ func TestExerciseFindsWhatLeaksAndDuplicatesMachines(t *testing.T) {
 			[][3]string{{"internal/controller/cluster.go", "	if network == nil {", `	if folderCluster.Status.NetworkID == "" {`}},
 			[]string{"the outside resource net-", "has appeared"},
 		},
-		{"It knows a VM only by its stored ID", "bare", "retry", onlyStoredID, []string{"there are 3 outside resources, and the first life had 2"}},
-		{"The same with a slow cloud", "bare", "retry", slices.Concat(onlyStoredID, slowCloud), []string{"outside resources, and the first life had 2"}},
+		{"It knows a VM only by its stored ID", "bare", "retry", onlyStoredID, []string{"there are 3 outside resources, and without faults there were 2"}},
+		{"The same with a slow cloud", "bare", "retry", slices.Concat(onlyStoredID, slowCloud), []string{"outside resources, and without faults there were 2"}},
 	} {
 		t.Log(mistake.name)
 		plant(p, mistake.edits...)
@@ -104,12 +104,12 @@ func TestExerciseCanBeInterruptedAndKilledInEachStep(t *testing.T) {
 	p.Run("tilt-prepare", "template", "apply", "bare", "--cluster-name=mine", "--wait=provisioned")
 	p.Await("foldermachine mine-0", `{.status.conditions[?(@.type=="Ready")].status}`, "True")
 	world := func() string {
-		return p.Run("ls", p.Getenv("FOLDER_CLOUD_DIR")) + "\n" +
+		return p.Run("ls", "cloud") + "\n" +
 			p.Get("clusters,machines,folderclusters,foldermachines,secrets", `{range .items[*]}{.metadata.name} {.metadata.uid} {.metadata.annotations}{"\n"}{end}`) +
 			p.Get("validatingwebhookconfigurations", "{.items[*].metadata.name}")
 	}
 	before := world()
-	resources := func() int { return len(strings.Fields(p.Run("ls", p.Getenv("FOLDER_CLOUD_DIR")))) }
+	resources := func() int { return len(strings.Fields(p.Run("ls", "cloud"))) }
 
 	// Each step is cut short at its worst moment. convert stores nothing.
 	moments := map[string]func() bool{

@@ -68,7 +68,7 @@ func TestTheClusterFollowsARenamedFolder(t *testing.T) {
 	before := p.Dir
 	p.Dir = p.Path("../after")
 	fixture.Check(t, os.Rename(before, p.Dir))
-	fixture.Contains(t, p.Run("tilt-prepare", "cluster", "stop"), "Its embedded cluster has come along")
+	fixture.Contains(t, p.Run("tilt-prepare", "cluster", "stop"), "Its embedded cluster has moved with it")
 	fixture.Eventually(t, "all has ended", func() bool { return len(processesOf(p)) == 0 })
 
 	p.Detach()

@@ -56,7 +56,7 @@ func (c *Cluster) Up(ctx context.Context) error {
 	case found == whole && err == nil:
 		fmt.Fprintf(c.log, "The cluster %s exists. kind cannot change its ports or mounts: for that, run `cluster down` first.\n", c.name())
 	case found == halfMade:
-		fmt.Fprintf(c.log, "The creation of the cluster %s was never finished, so it is made anew.\n", c.name())
+		fmt.Fprintf(c.log, "The creation of the cluster %s was never finished, so it is created again.\n", c.name())
 		err = c.delete()
 	}
 

@@ -115,7 +115,7 @@ func (c *Cluster) teachRegistry(node nodes.Node) error {
 		return nil
 	case strings.Contains(config, ".registry.mirrors"):
 		const format = "containerd in %s has registry.mirrors, and so cannot be told of the local registry; " +
-			"remove those from kind's containerdConfigPatches and create the cluster anew, or remove kind.registry_port"
+			"remove those from kind's containerdConfigPatches and create the cluster again, or remove kind.registry_port"
 		return errors.Errorf(format, node)
 	case !hasOldFormat.MatchString(config):
 		return nil

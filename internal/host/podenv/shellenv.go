@@ -11,7 +11,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// general are the variables that every controller gets. docs/host.md lists them.
+// general are the variables that every controller gets. docs/reference/host.md lists them.
 var general = []string{
 	"PATH", "TZ", "ZONEINFO", "SSL_CERT_FILE", "SSL_CERT_DIR",
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",

@@ -161,7 +161,7 @@ func TestAYoungStreakIsADoubtAndAnEndedOneIsNothing(t *testing.T) {
 	for range 3 {
 		s.request(0, "a", "patch", thing, 200)
 	}
-	fixture.Equal(t, s.look(), "things default/t is being written often, which may pass")
+	fixture.Equal(t, s.look(), "things default/t is being written often, and that may be temporary")
 }
 
 func TestALoopThatBeginsAMomentAfterAnotherIsFoundToo(t *testing.T) {

@@ -75,7 +75,7 @@ func (c *Checker) groupBusyObjects() (groups map[string]*busyObjects, doubt stri
 		case len(providers) == 0:
 		case !s.isBusy():
 			if s.count() >= fewestWrites/2 {
-				doubt = fmt.Sprintf("%s is being written often, which may pass", s.describe(s.resource))
+				doubt = fmt.Sprintf("%s is being written often, and that may be temporary", s.describe(s.resource))
 			}
 		case groups[id] == nil:
 			groups[id] = &busyObjects{providers, []*streak{s}}

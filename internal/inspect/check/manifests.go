@@ -106,7 +106,7 @@ func findNoLeases(p *plan.Provider, objects []*manifest.Object) []Finding {
 		return nil
 	}
 	return []Finding{newFinding("denied", access.Target(), p.Name,
-		fmt.Sprintf("%s is shipped to elect a leader, and its account may not create %s, so a released pod would never start to reconcile", p.Name, access.Target()),
+		fmt.Sprintf("%s has leader election on in its manifests, and its account may not create %s, so a released pod would never start to reconcile", p.Name, access.Target()),
 		"bind a Role that allows get, create and update on them to the account, as kubebuilder's config/rbac/leader_election_role.yaml does")}
 }
 

@@ -90,7 +90,7 @@ func (c *Checker) findRefusals(ctx context.Context) (findings []Finding, doubt s
 		if r.IsLasting() {
 			findings = Merge(findings, c.refused(provider, access, key.isDryRun, r))
 		} else if r.Count > 1 && !r.IsOver() {
-			doubt = fmt.Sprintf("a write of %s to %s is refused, which may pass", provider, access.Target())
+			doubt = fmt.Sprintf("a write of %s to %s is refused, and that may be temporary", provider, access.Target())
 		}
 	}
 	return findings, doubt, nil

@@ -110,7 +110,7 @@ func (c *Checker) count(ctx context.Context, provider, address string, p *counte
 		p.busySince[controller] = since
 
 		if now.at.Sub(since.at) < hotAfter {
-			doubt = fmt.Sprintf("the controller %s of %s has reconciled often, which may pass", controller, provider)
+			doubt = fmt.Sprintf("the controller %s of %s has reconciled often, and that may be temporary", controller, provider)
 			continue
 		}
 		objects, err := c.countObjects(ctx, controller)

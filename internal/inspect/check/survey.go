@@ -53,7 +53,7 @@ func (c *Checker) findInObjects(ctx context.Context) ([]Finding, string, error) 
 		if slices.Contains(s.gaps, gap) {
 			findings = Merge(findings, c.gapFinding(gap))
 		} else {
-			doubt = fmt.Sprintf("%s %s, which may pass", gap.Object, gap.Lack)
+			doubt = fmt.Sprintf("%s %s, and that may be temporary", gap.Object, gap.Lack)
 		}
 	}
 	*s = survey{at: time.Now(), authors: s.authors, gaps: gaps, findings: findings, doubt: doubt, err: cmp.Or(gapsErr, ownersErr)}

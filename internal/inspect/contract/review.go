@@ -50,7 +50,7 @@ func Breaches(objects []*manifest.Object, providerType provider.Type, released s
 	if released != "" && len(labelled) > 0 && !slices.ContainsFunc(labelled, isReleased) && !isTolerated(released, labelled[0].claim()) {
 		breaches = append(breaches, Breach{
 			Rule: "metadata", Kind: "metadata.yaml",
-			Message: fmt.Sprintf("metadata.yaml gives the newest series the contract %s, by which clusterctl judges it, and the CRDs are labelled %s",
+			Message: fmt.Sprintf("metadata.yaml gives the newest series the contract %s, which clusterctl goes by, and the CRDs are labelled %s",
 				released, labelled[0].claim()),
 			Cure: fmt.Sprintf("set `contract: %s` for that series, or add a series for the next release", labelled[0].claim()),
 		})

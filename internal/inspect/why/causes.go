@@ -149,7 +149,7 @@ func (c *causes) addLastingError(o *Object) {
 		return
 	}
 	message := fmt.Sprintf("%s keeps failing on %s: %s", f.provider, o, f.lastText)
-	fix := fmt.Sprintf("it has failed %d times in %s; `%s` has each time", f.Count, age(f.First),
+	fix := fmt.Sprintf("it has failed %d times in %s; `%s` shows each failure", f.Count, age(f.First),
 		shellquote.Join("tilt-prepare", "logs", f.provider, "--errors", "--cluster-name", c.objects[0].Name, "--namespace", c.objects[0].Namespace))
 	c.add("error", o.Kind+strings.ReplaceAll(f.lastText, o.Name, ""), o, message, fix)
 }

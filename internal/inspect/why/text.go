@@ -25,7 +25,7 @@ func (r *Report) Headline() string {
 	case cluster.State == Deleting:
 		return fmt.Sprintf("%s has been deleting for %s", cluster.ref, age(cluster.Deleted))
 	case cluster.State == Ready:
-		return fmt.Sprintf("%s says that it is ready, but not all is well", cluster.ref)
+		return fmt.Sprintf("%s says that it is ready, but has a problem", cluster.ref)
 	}
 	return fmt.Sprintf("%s is not ready, %s after it was created", cluster.ref, age(cluster.Created))
 }

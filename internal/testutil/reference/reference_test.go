@@ -55,7 +55,7 @@ func TestSchemasAndTablesAreInStep(t *testing.T) {
 		expectFile(t, "schemas/"+name+".schema.json", string(data)+"\n")
 	}
 	const start, end = "<!-- keys: make generate -->\n", "<!-- end -->"
-	for page, keys := range map[string][]Key{"docs/settings.md": c.Keys(settingsType, configType, ""), "docs/provider-file.md": c.Keys(configType, nil, "")} {
+	for page, keys := range map[string][]Key{"docs/reference/settings.md": c.Keys(settingsType, configType, ""), "docs/reference/provider-file.md": c.Keys(configType, nil, "")} {
 		for _, key := range keys {
 			if key.Description == "" {
 				t.Errorf("%s has no comment", key.Path)

@@ -29,11 +29,10 @@ func NewClone(t testing.TB) *Project {
 	return p.committed()
 }
 
-// NewInfrastructureClone returns a clone of the example of an infrastructure provider, with a cloud of its own.
+// NewInfrastructureClone returns a clone of the example of an infrastructure provider.
 func NewInfrastructureClone(t testing.TB) *Project {
 	t.Helper()
 	p := New(t)
-	p.Env = append(p.Env, "FOLDER_CLOUD_DIR="+p.Path("cloud"))
 	p.Dir = p.Path("clone")
 	fixture.Check(t, os.CopyFS(p.Dir, os.DirFS(filepath.Join(Checkout(), "examples", "infrastructure-folder"))))
 	return p.committed()

@@ -39,11 +39,15 @@ func New(t testing.TB, archives ...string) *Project {
 	t.Helper()
 	Need(t, "tilt", "kubectl")
 	state := t.TempDir()
+	goCache, err := command.New("go", "env", "GOCACHE").Output(t.Context())
+	fixture.Check(t, err)
 	tiltfile := fmt.Sprintf("-- Tiltfile --\nload(%q, \"tilt_prepare\")\ntilt_prepare()\n", filepath.Join(Checkout(), "Tiltfile"))
 	return &Project{T: t, Dir: fixture.Dir(t, append([]string{tiltfile}, archives...)...), Env: []string{
 		"KUBECONFIG=" + filepath.Join(state, "none"), "TILT_DEV_DIR=" + state, "XDG_DATA_HOME=" + state, "XDG_STATE_HOME=" + state,
 		"TILT_DISABLE_ANALYTICS=1", "TILT_CLOUD_ADDRESS=127.0.0.1:1", "TILT_PREPARE_CACHE=" + filepath.Join(state, "cache"),
 		"TILT_PREPARE_KUBERNETES_URL=off", "KUBECACHEDIR=" + filepath.Join(state, "kubectl"),
+		// Tilt caches its certificate under its port, which is the same in each test's network.
+		"XDG_CACHE_HOME=" + state, "GOCACHE=" + goCache,
 		"PATH=" + filepath.Dir(Binary()) + string(os.PathListSeparator) + os.Getenv("PATH"),
 	}}
 }
