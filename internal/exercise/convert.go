@@ -227,7 +227,7 @@ func (c *converter) tryObject(ctx context.Context, o *manifest.Object) (problems
 }
 
 func (c *converter) loss(ref manifest.Ref, path string, from, through crdVersion) problem {
-	return problem{object: ref, text: fmt.Sprintf("a %s in %s loses %s on its way through %s", ref.Kind, from.Name, path, through.Name)}
+	return problem{object: ref, text: fmt.Sprintf("%s in %s loses %s on its way through %s", ref.Kind, from.Name, path, through.Name)}
 }
 
 // trySamples sends each field of the stored version's spec through each other version. A field is lost only if each of its samples

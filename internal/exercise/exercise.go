@@ -186,6 +186,7 @@ func (r *run) runSteps(ctx context.Context) error {
 func (r *run) runStep(ctx context.Context, each step) error {
 	began, earlier := time.Now(), len(r.report.Findings)
 	r.step = each.name
+	r.clock.waitFor("")
 	summary, err := each.run(r, ctx)
 	if err != nil {
 		return err

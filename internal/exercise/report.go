@@ -151,9 +151,15 @@ func (r *run) addFinding(ctx context.Context, e expectation, problems []problem)
 		return nil
 	}
 
+	// The controller of an object that is not the user's, such as the core, knows best what holds it.
+	writers := found.Providers
+	if first.Kind != "" && !r.isJudged(first) {
+		writers = r.session.Plan.ProviderNames()
+	}
+
 	var err error
 	found.Also = texts[1:]
-	found.Log, err = r.lastLines(ctx, found.Providers, problems[:min(len(problems), shownProblems)])
+	found.Log, err = r.lastLines(ctx, writers, problems[:min(len(problems), shownProblems)])
 	r.add(found)
 	return err
 }
@@ -180,7 +186,7 @@ func (r *run) add(found Finding) {
 	r.report.Findings, r.life.faultySteps = append(r.report.Findings, found), append(r.life.faultySteps, r.step)
 }
 
-// lastLines returns what some providers have last logged about some problems during the life. A line that repeats stands once.
+// lastLines returns what some providers have last logged about some problems during the life. A line that repeats is returned once.
 func (r *run) lastLines(ctx context.Context, providers []string, problems []problem) (lines []string, err error) {
 	var seen []string
 	err = inspect.ReadLogs(ctx, r.session, inspect.LogQuery{Providers: providers}, func(entry *logs.Entry) error {

@@ -164,7 +164,7 @@ func (r *run) annotate(ctx context.Context, now *snapshot) (*snapshot, error) {
 
 		// A webhook may allow no change at all, or the object may have been replaced.
 		if err := r.client.Merge(ctx, o.Ref(), patch.Object); err != nil && ctx.Err() == nil {
-			r.addLack(fmt.Sprintf("what a %s does when it is annotated, since %v", o.GetKind(), err))
+			r.addLack(fmt.Sprintf("what %s does when it is annotated, since %v", o.GetKind(), err))
 		}
 	}
 	return r.rest(ctx)

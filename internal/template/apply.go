@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/tilt-prepare/tilt-prepare/finding"
 	"github.com/tilt-prepare/tilt-prepare/internal/deploy"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
@@ -16,7 +18,8 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/plan"
 )
 
-// templateLabel shows, on a Cluster, the name that its template had. It is for people: nothing is decided by it.
+// templateLabel shows, on a Cluster, the name that its template had. It is for people: nothing is decided by it,
+// so it is left out if the name is not a valid label value, as with a file's path.
 const templateLabel = "tilt-prepare/template"
 
 func isClass(ref manifest.Ref) bool { return ref.Is(manifest.ClusterGroup, "ClusterClass") }
@@ -138,7 +141,9 @@ func (r *Rendered) InOrder() []*manifest.Object {
 		case isUnrecorded(o):
 			first = append(first, o)
 		case o.Ref().IsCluster():
-			o.SetLabel(templateLabel, r.Name)
+			if len(validation.IsValidLabelValue(r.Name)) == 0 {
+				o.SetLabel(templateLabel, r.Name)
+			}
 			clusters = append(clusters, o)
 		default:
 			others = append(others, o)
