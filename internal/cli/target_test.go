@@ -269,7 +269,7 @@ func TestACommandThatOnlyLooksMovesNoCluster(t *testing.T) {
 		}
 	}
 	output, _ := c.run("cluster up")
-	fixture.Contains(t, output, "has come along")
+	fixture.Contains(t, output, "has moved with it")
 }
 
 func TestAClusterStaysWithTheFolderThatLastUsedIt(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -102,7 +103,7 @@ func (c *clock) sayWait(context.Context) (isDone bool, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.holder == "" && c.obstacle != "" {
-		fmt.Fprintf(c.log, "  Waiting: %s.\n", c.obstacle)
+		fmt.Fprintf(c.log, "  Waiting: %s.\n", strings.TrimSuffix(c.obstacle, "."))
 	}
 	return false, nil
 }

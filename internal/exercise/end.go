@@ -79,26 +79,27 @@ func (r *run) remove(ctx context.Context, isChosen func(manifest.Ref) bool) (isG
 }
 
 // deleting returns a function that deletes the chosen objects of a snapshot, and says what holds them. A webhook may refuse
-// one until another has gone, so each look tries again.
+// one until another has gone, so each look tries again, and such refusals come last.
 func (r *run) deleting(ctx context.Context, isChosen func(manifest.Ref) bool) func(*snapshot) []problem {
 	return func(now *snapshot) (problems []problem) {
 		if !slices.ContainsFunc(now.objects, func(o *manifest.Object) bool { return isChosen(o.Ref()) }) {
 			return nil
 		}
+		var refusals []problem
 		for _, o := range r.mostTellingFirst(now.objects) {
-			text := kube.Deleted{Instance: manifest.Instance{Ref: o.Ref()}, IsPending: true, Finalizers: o.GetFinalizers()}.String()
-			switch {
-			case o.GetDeletionTimestamp() != nil:
-			case !isChosen(o.Ref()):
-				continue
-			default:
+			if o.GetDeletionTimestamp() == nil {
+				if !isChosen(o.Ref()) {
+					continue
+				}
 				if _, err := r.client.Delete(ctx, o.Ref(), o.GetUID()); err != nil {
-					text = fmt.Sprintf("%s cannot be deleted: %v", o.Ref(), err)
+					refusals = append(refusals, problem{object: o.Ref(), text: "a deletion has failed: " + err.Error()})
+					continue
 				}
 			}
-			problems = append(problems, problem{object: o.Ref(), text: text})
+			pending := kube.Deleted{Instance: manifest.Instance{Ref: o.Ref()}, IsPending: true, Finalizers: o.GetFinalizers()}
+			problems = append(problems, problem{object: o.Ref(), text: pending.String()})
 		}
-		return problems
+		return append(problems, refusals...)
 	}
 }
 

@@ -103,10 +103,17 @@ func (r *run) moveWhilePaused(ctx context.Context) (moved int, _ error) {
 		return r.putBack(ctx)
 	})
 
-	// The claims have no status now, so a provider that takes them up will write.
+	// The claims have no status now, so a provider that takes them up will write. It may filter out the events of an
+	// annotated Cluster, so they are nudged.
 	claims := withDependents(objects, func(o *manifest.Object) bool { return isClaim(o.Ref()) })
 	if err == nil && len(claims) > 0 {
-		err = r.expectNoWrites(ctx, claimsHeedAnnotation, claims, func() error { return r.setPause(ctx, byAnnotation) })
+		err = r.expectNoWrites(ctx, claimsHeedAnnotation, claims, func() error {
+			if err := r.setPause(ctx, byAnnotation); err != nil {
+				return err
+			}
+			_, err := r.annotate(ctx, r.life.last)
+			return err
+		})
 	}
 	return len(objects), err
 }

@@ -182,7 +182,7 @@ func (r *run) newFinding(found check.Finding, expected string) Finding {
 }
 
 func (r *run) add(found Finding) {
-	fmt.Fprintf(r.session.Log, "  Found: %s.\n", found.Message)
+	fmt.Fprintf(r.session.Log, "  Found: %s.\n", strings.TrimSuffix(found.Message, "."))
 	r.report.Findings, r.life.faultySteps = append(r.report.Findings, found), append(r.life.faultySteps, r.step)
 }
 

@@ -58,7 +58,7 @@ func TestAMovedFolderTakesItsClusterAlong(t *testing.T) {
 	fixture.Write(t, string(old.Dir)+"/main.go", "")
 
 	l, log := findIn(t, moved)
-	fixture.Contains(t, log, "this folder was "+string(old.Dir), "has come along")
+	fixture.Contains(t, log, "this folder was "+string(old.Dir), "has moved with it")
 	fixture.Equal(t, fixture.Read(t, l.ClusterDir()+"/objects"), "costly")
 	fixture.Equal(t, l.LastUp().KeepsEmbedded, true)
 

@@ -98,7 +98,7 @@ func TestAClusterThatNoOtherFolderHasUsedComesAlong(t *testing.T) {
 			moved := move(t, withCluster(t))
 			fixture.Equal(t, moved.LastUp().KeepsEmbedded, true)
 			_, log := findIn(t, string(moved.Dir))
-			fixture.Contains(t, log, "has come along")
+			fixture.Contains(t, log, "has moved with it")
 			fixture.Equal(t, fixture.Read(t, moved.ClusterDir()+"/objects"), "costly")
 			fixture.Equal(t, moved.LastUp().KeepsEmbedded, true)
 		})

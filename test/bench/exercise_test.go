@@ -9,13 +9,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/cluster/embedded"
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 	"github.com/tilt-prepare/tilt-prepare/test/internal/harness"
 )
 
 // BenchmarkExercise compares a whole run on Cluster API's in-memory cluster with one plain life of that cluster.
 func BenchmarkExercise(b *testing.B) {
-	if !harness.Isolate(b, func() { harness.PrefetchClusterAPI(b, "docker", "kubeadm-bootstrap", "kubeadm-control-plane") }) {
+	buildKubernetes := func() {
+		_, err := embedded.Build(b.Context(), b.Output())
+		fixture.Check(b, err)
+	}
+	if !harness.Isolate(b, buildKubernetes) {
 		return
 	}
 
