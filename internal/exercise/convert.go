@@ -13,8 +13,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
@@ -85,7 +87,7 @@ func (r *run) convert(ctx context.Context) (string, error) {
 		if err := r.addFinding(ctx, conversionIsLossless, slices.Concat(problems, lost)); err != nil {
 			return "", err
 		}
-		r.clock.waitFor("the conversion webhook has not answered")
+		r.clock.waitFor("the conversion webhooks have not yet converted every sample")
 	}
 	return count(len(r.convertible()), "kind", "kinds") + ", " + count(fields, "field", "fields"), nil
 }
@@ -201,10 +203,29 @@ func (c *converter) roundTrip(ctx context.Context, o *manifest.Object, from, thr
 	factsOf := func(o *manifest.Object) facts {
 		return (&snapshot{objects: []*manifest.Object{o}}).content(func(manifest.Ref) bool { return true })
 	}
-	for _, each := range factsOf(o).without(factsOf(back)) {
-		lost = append(lost, each.path)
+	was, is := factsOf(o), factsOf(back)
+	gained := is.without(was)
+	for _, each := range was.without(is) {
+		isRespelt := func(other fact) bool { return other.path == each.path && isSameAmount(other.value, each.value) }
+		if !slices.ContainsFunc(gained, isRespelt) {
+			lost = append(lost, each.path)
+		}
 	}
 	return slices.Compact(lost), nil
+}
+
+// isSameAmount reports whether two values are one duration or one quantity. Go's types write these in their own way, such as
+// "10m0s" for "10m", and "7" for 7.
+func isSameAmount(a, b string) bool {
+	a, b = strings.Trim(a, `"`), strings.Trim(b, `"`)
+	durationA, errA := time.ParseDuration(a)
+	durationB, errB := time.ParseDuration(b)
+	if errA == nil && errB == nil && durationA == durationB {
+		return true
+	}
+	quantityA, errA := resource.ParseQuantity(a)
+	quantityB, errB := resource.ParseQuantity(b)
+	return errA == nil && errB == nil && quantityA.Equal(quantityB)
 }
 
 // tryObject sends a real object through each other version.

@@ -72,7 +72,7 @@ func TestAFieldThatAConversionLosesIsNamed(t *testing.T) {
 		}
 		return texts
 	}
-	const disks, gigabytes = "a Server in v2 loses spec.disks[].name on its way through v1", "a Server in v2 loses spec.gigabytes on its way through v1"
+	const disks, gigabytes = "Server in v2 loses spec.disks[].name on its way through v1", "Server in v2 loses spec.gigabytes on its way through v1"
 
 	fixture.Equal(t, lost(), []string{disks, gigabytes})
 	c.call = restoring("disks")
@@ -86,4 +86,25 @@ func TestAFieldThatAConversionLosesIsNamed(t *testing.T) {
 	fixture.Equal(t, []int{len(problems), tried, len(untried)}, []int{0, 0, 3})
 	live := fakeapi.Objects(t, "{apiVersion: example.com/v2, kind: Server, metadata: {name: a}, spec: {size: s}}")[0]
 	fixture.Contains(t, c.tryObject(t.Context(), live)[0].text, "cannot be converted to v1 and back: no such size")
+}
+
+func TestAValueInAnotherSpellingIsNotLost(t *testing.T) {
+	t.Parallel()
+	c := &converter{crd: &crd{}}
+	fixture.Check(t, yaml.Unmarshal([]byte(twoVersions), c.crd))
+	for _, each := range []struct {
+		sent, returned string
+		losses         int
+	}{
+		{"7", "7", 0}, {"10m", "10m0s", 0}, {"1000m", "1", 0}, {"10m", "5m0s", 1}, {"small", "large", 1},
+	} {
+		c.call = func(_ context.Context, review, into *conversionReview) error {
+			o := review.Request.Objects[0].Ref().Empty()
+			o.Set(each.returned, "spec", "size")
+			into.Response.ConvertedObjects = []*manifest.Object{o}
+			return nil
+		}
+		live := fakeapi.Objects(t, "{apiVersion: example.com/v2, kind: Server, metadata: {name: a}, spec: {size: "+each.sent+"}}")[0]
+		fixture.Equal(t, len(c.tryObject(t.Context(), live)), each.losses)
+	}
 }

@@ -44,7 +44,7 @@ type machines struct {
 // any. Once the control plane is initialized, all workers can.
 func whyNotProvisioned(ctx context.Context, client *kube.Client, ref manifest.Ref, cluster liveCluster) (string, error) {
 	if !cluster.Status.isProvisioned() {
-		return "its infrastructure is not", nil
+		return "it waits for its infrastructure", nil
 	}
 	byKind, err := listMachines(ctx, client, ref)
 	if err != nil {

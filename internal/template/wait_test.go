@@ -59,7 +59,7 @@ func TestAClusterIsProvisionedOnceAllThatCanComeHas(t *testing.T) {
 	workers := object("MachineDeployment", "md", "", "spec: {replicas: 2}")
 
 	for name, test := range map[string]struct{ cluster, others, waitsFor string }{
-		"new":                      {"status: {}", "", "its infrastructure is not"},
+		"new":                      {"status: {}", "", "it waits for its infrastructure"},
 		"no machines":              {done, "", ""},
 		"v1beta1":                  {"status: {infrastructureReady: true}", "", ""},
 		"a hosted control plane":   {withPlane + done, object("Plane", "p", "", "spec: {}"), ""},
