@@ -31,7 +31,7 @@ type exerciseFlags struct {
 func (a *app) exerciseCommand() *cobra.Command {
 	var flags exerciseFlags
 	cmd := &cobra.Command{
-		Use:   "exercise FLAVOR | --file FILE",
+		Use:   "exercise TEMPLATE | --file FILE",
 		Short: "Create, restart, move and delete a Cluster while writes fail, to find leaks and hangs; exit with 1 if there is one",
 		Example: `  tilt-prepare exercise development --inventory 'docker ps --all --format {{.Names}}'
   tilt-prepare exercise --file pool-and-claims.yaml --steps retry,abort`,
@@ -60,7 +60,7 @@ func (a *app) exerciseCommand() *cobra.Command {
 	}
 
 	own := cmd.Flags()
-	own.StringVarP(&flags.file, "file", "f", "", "a file of any objects, in place of a flavor")
+	own.StringVarP(&flags.file, "file", "f", "", "a file of any objects, in place of a template")
 	own.StringVar(&flags.inventory, "inventory", "", "a shell command that prints the resources outside the cluster, one a line (default: exercise.inventory)")
 	own.StringSliceVar(&flags.steps, "steps", nil, "the steps to run; create and delete always do (default: "+strings.Join(exercise.StepNames(), ",")+")")
 	own.StringVarP(&flags.namespace, "namespace", "n", "", "the namespace for the objects (default: a new one)")
@@ -81,7 +81,7 @@ func (f *exerciseFlags) check(cmd *cobra.Command, args []string) error {
 	}
 	switch {
 	case subjects != 1:
-		return errors.New("pass one flavor, or --file, or --clean-up; `tilt-prepare template list` has the flavors")
+		return errors.New("pass one template, or --file, or --clean-up; `tilt-prepare template list` has the templates")
 	case f.timeout <= 0:
 		return errors.New("--timeout must be over 0, such as 2m")
 	case cmd.Flags().Changed("inventory") && strings.TrimSpace(f.inventory) == "":

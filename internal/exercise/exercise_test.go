@@ -24,7 +24,7 @@ func TestACorrectProviderPassesAndNothingIsLeft(t *testing.T) {
 	fixture.Equal(t, resultsOf(report), []string{
 		"create passed", "nudge passed", "convert skipped", "move passed", "delete passed", "retry passed", "abort passed",
 	})
-	fixture.Equal(t, report.Verdict(), "No fault was found in 6 of the 8 steps.")
+	fixture.Equal(t, report.Verdict(), "No fault was found. 6 of the 8 steps ran.")
 	fixture.Equal(t, w.Names(""), before)
 	fixture.Equal(t, w.resources(), nil)
 	fixture.Equal(t, w.controller.made, 3)

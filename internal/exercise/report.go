@@ -95,7 +95,7 @@ func (r *Report) Verdict() string {
 	if len(r.Findings) > 0 {
 		found = count(len(r.Findings), "fault was", "faults were")
 	}
-	return fmt.Sprintf("%s found in %d of the %d steps.", found, len(ran), len(steps))
+	return fmt.Sprintf("%s found. %d of the %d steps ran.", found, len(ran), len(steps))
 }
 
 // count returns a number with its noun.

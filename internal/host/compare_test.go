@@ -145,6 +145,11 @@ func TestTheErrorOfAControllerHasItsLastWordsAndWhatTheyPointTo(t *testing.T) {
 		fixture.Lacks(t, text, "init container")
 		fixture.Equal(t, strings.Contains(text, guess), want == guess)
 	}
+	for _, refusal := range []string{"unknown flag: --v", "flag provided but not defined: -v"} {
+		text := explain(ended, refusal+"\nUsage:"+strings.Repeat("\n  -other", 9))
+		fixture.Contains(t, text, "It has no flag -", "extra_args")
+		fixture.Lacks(t, text, "pass_env")
+	}
 	fixture.Contains(t, explain(ended, "no idea"), "`management_cluster: kind` and `run: pod`")
 	fixture.Contains(t, explain(ownFailure{errors.New("the controller ended (exit status 0)")}, "Usage:"), "set go_main")
 	fixture.Lacks(t, explain(ended, strings.Repeat("x", maxWords-9)+"hunter2-hunter2"), "hunter2")

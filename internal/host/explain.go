@@ -28,6 +28,11 @@ func (c *controller) explain(ctx context.Context, cause error) error {
 	r, causes := c.runner, []error{cause}
 	add := func(message, fix string) { causes = append(causes, &finding.Finding{Message: message, Cure: fix}) }
 
+	if flag := c.log.refusedFlag(); flag != "" && !c.wasReady {
+		add("It has no flag "+flag, "remove that from extra_args in the settings, or from the arguments in its manifests")
+		return stderrors.Join(causes...)
+	}
+
 	// A secret is masked before its line is cut, or a part of it would not be known.
 	lines, takenPort := c.log.lastWords()
 	words := strings.Join(lines, "\n")

@@ -26,6 +26,8 @@ type controllerLog struct {
 	// lastLines are its last words, without the frames of a stack.
 	lastLines []string
 	takenPort int
+	// unknownFlag is the name of a flag that it has refused. The usage text that follows hides that from its last words.
+	unknownFlag string
 	// foreignGroups are those that its roles name and no provider ships.
 	foreignGroups []string
 	lacks         []*lack
@@ -58,6 +60,8 @@ const keptLines = 4
 
 var (
 	portInUse = regexp.MustCompile(`listen tcp\S* \S*:(\d+): bind: address already in use`)
+	// flagRefused matches the errors of pflag and of Go's own flag package.
+	flagRefused = regexp.MustCompile(`^(?:Error: )?(?:unknown flag|flag provided but not defined): (-[\w.-]+)$`)
 	// A stack has two lines for each frame: the function, and then its place.
 	stackPlace = regexp.MustCompile(`^\t\S+\.(go|s):\d+( \+0x\w+.*)?$`)
 	// noWords matches an empty line, the start of a stack, and Delve's greeting.
@@ -88,6 +92,9 @@ func (l *controllerLog) read(line string) {
 			l.takenPort, _ = strconv.Atoi(match[1]) // The pattern matches only digits.
 		}
 	}
+	if match := flagRefused.FindStringSubmatch(line); match != nil {
+		l.unknownFlag = match[1]
+	}
 	l.readLacks(line)
 	l.readDenials(line)
 	if len(l.lacks)+len(l.denials) > 0 {
@@ -107,7 +114,7 @@ func (l *controllerLog) forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lines = command.LineWriter{Take: l.read}
-	l.lastLines, l.lacks, l.denials, l.takenPort = nil, nil, nil, 0
+	l.lastLines, l.lacks, l.denials, l.takenPort, l.unknownFlag = nil, nil, nil, 0, ""
 	clear(l.reviews)
 }
 
@@ -120,4 +127,11 @@ func (l *controllerLog) lastWords() (lines []string, takenPort int) {
 		lines = append(lines, last)
 	}
 	return lines[max(0, len(lines)-keptLines):], l.takenPort
+}
+
+// refusedFlag returns the flag that the controller has said it does not know, or "".
+func (l *controllerLog) refusedFlag() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unknownFlag
 }

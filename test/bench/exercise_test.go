@@ -46,6 +46,6 @@ func BenchmarkExercise(b *testing.B) {
 	began = time.Now()
 	output := p.Run("tilt-prepare", "exercise", "in-memory", "--inventory=true")
 	whole := time.Since(began)
-	fixture.Contains(b, output, "No fault was found in 8 of the 8 steps")
+	fixture.Contains(b, output, "No fault was found. 8 of the 8 steps ran.")
 	fmt.Printf("\n%s\none life %s, exercise %s; %.1f times that life\n", output, life.Round(time.Second), whole.Round(time.Second), float64(whole)/float64(life))
 }

@@ -151,5 +151,5 @@ func TestExerciseWaitsForADebugger(t *testing.T) {
 	time.Sleep(25 * time.Second)
 	debugger.Leave()
 	exercise.Await("ended: ")
-	fixture.Contains(t, exercise.String(), "No fault was found in 2 of the 8 steps")
+	fixture.Contains(t, exercise.String(), "No fault was found. 2 of the 8 steps ran.")
 }
