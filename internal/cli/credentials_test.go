@@ -39,7 +39,7 @@ var everyCommand = []string{
 	"template delete --all", "kubeconfig", "doctor", "doctor --output json", "attach-config", "clusterctl-repo", "delete a",
 	"watch --kube-context=missing", "cluster config", "cluster up", "cluster stop", "cluster down", "up",
 	"up --detach", "status", "exec -- true", "stop", "add-templates", "cache", "cache prune",
-	"logs", "logs --output json", "why", "check",
+	"logs", "logs --output json", "why", "check", "exercise default --set GIVEN_TOKEN=hunter2-set",
 }
 
 func TestEveryCommandIsTriedWithCredentials(t *testing.T) {

@@ -49,9 +49,14 @@ type machine struct {
 func newMachine(t *testing.T) *machine {
 	m := &machine{Cluster: New(load(t, ""), t.Output()), t: t, dir: t.TempDir()}
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case !m.has("running"):
 			panic(http.ErrAbortHandler)
+		case r.URL.Path == "/api/v1":
+			fmt.Fprint(w, `{"resources": [{"name": "namespaces", "kind": "Namespace"}]}`)
+		case r.URL.Path == "/api/v1/namespaces/kube-system":
+			fmt.Fprint(w, `{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": {"name": "kube-system", "uid": "1"}}`)
 		case r.URL.Path != "/readyz":
 			http.NotFound(w, r)
 		}
