@@ -3,8 +3,12 @@ package exercise
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
@@ -130,9 +134,17 @@ var missedWatch = expectation{
 
 // nudge annotates the providers' objects, and reports a finding if one of them moves on only then.
 func (r *run) nudge(ctx context.Context, before *snapshot) (after *snapshot, hasMoved bool, err error) {
+	isBackingOff, err := r.isBackingOff(ctx)
+	if err != nil {
+		return nil, false, err
+	}
 	after, err = r.annotate(ctx, before)
 	if err != nil || len(r.changes(before, after)) == 0 {
 		return after, false, err
+	}
+
+	if isBackingOff {
+		return after, true, nil
 	}
 
 	// What changes again with a second nudge is a counter or the like, and no sign of anything.
@@ -149,6 +161,22 @@ func (r *run) nudge(ctx context.Context, before *snapshot) (after *snapshot, has
 		problems[i].text += ", but only once it was annotated"
 	}
 	return again, len(problems) > 0, r.addFinding(ctx, missedWatch, problems)
+}
+
+// isBackingOff reports whether refused writes have left a controller waiting to repeat a reconcile. That wait doubles with each
+// error in a row, so it can outlast any timeout, and a nudge that cuts it short shows no fault.
+func (r *run) isBackingOff(ctx context.Context) (bool, error) {
+	if r.life.refusals.Load() == 0 {
+		return false, nil
+	}
+	hasFailedLast := map[string]bool{}
+	err := inspect.ReadLogs(ctx, r.session, inspect.LogQuery{Providers: r.life.involved(r.providers)}, func(entry *logs.Entry) error {
+		if o := entry.Reconciled(); o.Name != "" && entry.At.After(r.life.began) {
+			hasFailedLast[fmt.Sprint(o)] = entry.EndsReconcile()
+		}
+		return nil
+	})
+	return slices.Contains(slices.Collect(maps.Values(hasFailedLast)), true), err
 }
 
 // annotate makes the user's controllers reconcile their objects, and lets them rest. Objects that others reconcile are left
