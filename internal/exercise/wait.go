@@ -169,10 +169,10 @@ func (r *run) isBackingOff(ctx context.Context) (bool, error) {
 	if r.life.refusals.Load() == 0 {
 		return false, nil
 	}
-	hasFailedLast := map[string]bool{}
+	hasFailedLast := map[logs.Object]bool{}
 	err := inspect.ReadLogs(ctx, r.session, inspect.LogQuery{Providers: r.life.involved(r.providers)}, func(entry *logs.Entry) error {
 		if o := entry.Reconciled(); o.Name != "" && entry.At.After(r.life.began) {
-			hasFailedLast[fmt.Sprint(o)] = entry.EndsReconcile()
+			hasFailedLast[o] = entry.EndsReconcile()
 		}
 		return nil
 	})

@@ -12,12 +12,7 @@ import (
 
 func TestExerciseRestartsAControllerInItsPod(t *testing.T) {
 	t.Parallel()
-	p := harness.New(t, `
--- tilt-settings.yaml --
-provider_repos: [examples/ipam-example]
-enable_providers: [ipam-example]
-enable_core_provider: false
-`).WithExamples()
+	p := harness.New(t, onlyIPAM).WithExamples()
 	p.Write("pool.yaml", harness.Pool("exercised", "cidr: 10.0.0.0/24"))
 	startNode(p, "podman")
 	tilt := p.Up()

@@ -43,14 +43,17 @@ func TestDevLoop(t *testing.T) {
 	}
 }
 
-func TestLeaderElection(t *testing.T) {
-	t.Parallel()
-	p := harness.New(t, `
+// onlyIPAM has the settings of a loop that runs the IPAM example alone.
+const onlyIPAM = `
 -- tilt-settings.yaml --
 provider_repos: [examples/ipam-example]
 enable_providers: [ipam-example]
 enable_core_provider: false
-`).WithExamples()
+`
+
+func TestLeaderElection(t *testing.T) {
+	t.Parallel()
+	p := harness.New(t, onlyIPAM).WithExamples()
 	const folder = "examples/ipam-example/"
 	// A controller that waited for this lease to expire would outlast the test.
 	p.Replace(folder+"main.go", `LeaderElectionID: "ipam-example"`,
