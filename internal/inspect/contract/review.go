@@ -87,9 +87,9 @@ func reviewsOf(objects []*manifest.Object, providerType provider.Type) (reviews 
 
 // hasTellingField reports whether the kind declares a field that only a contract would ask for. Many APIs have status.ready.
 func (r *review) hasTellingField() bool {
-	return slices.ContainsFunc(r.Spec.Versions, func(v crdVersion) bool {
+	return slices.ContainsFunc(r.Spec.Versions, func(v manifest.CRDVersion) bool {
 		return slices.ContainsFunc(r.role.fields, func(f field) bool {
-			found, _ := v.typeOf(f.path)
+			found, _ := v.TypeOf(f.path)
 			return found != "" && f.need == awaited && f.path != readyPath
 		})
 	})
@@ -105,8 +105,8 @@ func (r *review) fields() []field {
 
 // playsRole reports whether any version of the kind has any of the fields that it would need.
 func (r *review) playsRole() bool {
-	return slices.ContainsFunc(r.Spec.Versions, func(v crdVersion) bool {
-		return slices.ContainsFunc(r.fields(), func(f field) bool { return f.need != optional && v.has(f.path) })
+	return slices.ContainsFunc(r.Spec.Versions, func(v manifest.CRDVersion) bool {
+		return slices.ContainsFunc(r.fields(), func(f field) bool { return f.need != optional && v.Has(f.path) })
 	})
 }
 
@@ -154,7 +154,7 @@ func (r *review) checkNames() {
 }
 
 // checkVersions returns the version that the core would use, or nil if that is not served.
-func (r *review) checkVersions() *crdVersion {
+func (r *review) checkVersions() *manifest.CRDVersion {
 	claimed := r.claimedVersions()
 	label := labelPrefix + r.claim()
 	used := r.version(claimed[len(claimed)-1])
@@ -167,18 +167,18 @@ func (r *review) checkVersions() *crdVersion {
 }
 
 // missingFields returns the fields that a version needs under a contract and lacks, each with its type.
-func (r *review) missingFields(v *crdVersion, contract string) (missing []string) {
+func (r *review) missingFields(v *manifest.CRDVersion, contract string) (missing []string) {
 	for _, f := range fieldsUnder(contract, r.fields()) {
-		condition, _ := v.typeOf(f.condition)
-		isExcused := f.need == optional || (f.condition != "" && condition == "") || (f.alternative != "" && v.has(f.alternative))
-		if found, isOpen := v.typeOf(f.path); found != f.schemaType && !isOpen && !isExcused {
+		condition, _ := v.TypeOf(f.condition)
+		isExcused := f.need == optional || (f.condition != "" && condition == "") || (f.alternative != "" && v.Has(f.alternative))
+		if found, isOpen := v.TypeOf(f.path); found != f.schemaType && !isOpen && !isExcused {
 			missing = append(missing, fmt.Sprintf("%s (%s)", f.path, f.schemaType))
 		}
 	}
 	return missing
 }
 
-func (r *review) checkFields(used *crdVersion) {
+func (r *review) checkFields(used *manifest.CRDVersion) {
 	claim := r.claim()
 	other := map[string]string{v1beta1: v1beta2, v1beta2: v1beta1}[claim]
 	if missing := r.missingFields(used, claim); len(missing) > 0 {
@@ -192,13 +192,13 @@ func (r *review) checkFields(used *crdVersion) {
 	}
 
 	for _, f := range fieldsUnder(claim, r.fields()) {
-		if found, _ := used.typeOf(f.path); f.need == optional && found != "" && found != f.schemaType {
+		if found, _ := used.TypeOf(f.path); f.need == optional && found != "" && found != f.schemaType {
 			r.add("fields", fmt.Sprintf("%s gives %s the type %s, on which the core fails under the %s contract", used.Name, f.path, found, claim),
 				fmt.Sprintf("give it the type %s, and generate the CRDs", f.schemaType))
 		}
 	}
 
-	if count, _ := used.typeOf(replicasPath); r.role == controlPlane && count != "" && used.Subresources.Scale == nil {
+	if count, _ := used.TypeOf(replicasPath); r.role == controlPlane && count != "" && used.Subresources.Scale == nil {
 		r.add("scale", used.Name+" has spec.replicas and no scale subresource",
 			"add `// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector`")
 	}
