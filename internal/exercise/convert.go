@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -48,8 +49,8 @@ func (r *run) needsVersions() string {
 }
 
 // served returns the versions that objects can be in.
-func (c *crd) served() []crdVersion {
-	return slices.DeleteFunc(slices.Clone(c.Spec.Versions), func(v crdVersion) bool { return !v.Served && !v.Storage })
+func (c *crd) served() []manifest.CRDVersion {
+	return slices.DeleteFunc(slices.Clone(c.Spec.Versions), func(v manifest.CRDVersion) bool { return !v.Served && !v.Storage })
 }
 
 // convert sends objects through each other version and back. It calls the conversion webhooks itself, and so stores nothing.
@@ -69,12 +70,13 @@ func (r *run) convert(ctx context.Context) (string, error) {
 		}
 
 		var problems []problem
-		for _, o := range slices.Concat(now.objects, r.life.objects) {
+		var model any
+		for _, o := range slices.Concat(r.life.objects, now.objects) {
 			if r.providers.crdOf(o.Ref()) == shipped {
-				problems = append(problems, c.tryObject(ctx, o)...)
+				problems, model = append(problems, c.tryObject(ctx, o)...), o.Object["spec"]
 			}
 		}
-		lost, tried, untried := c.trySamples(ctx, r.life.rendered.Namespace())
+		lost, tried, untried := c.trySamples(ctx, r.life.rendered.Namespace(), model)
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
@@ -113,14 +115,23 @@ type conversionReview struct {
 	} `json:"response,omitzero"`
 }
 
-// newConverter reads a CRD from the cluster, where it says how its webhook is reached.
+// newConverter returns the converter of a CRD. Only the cluster's copy of it says how its webhook is reached.
 func (r *run) newConverter(ctx context.Context, shipped *crd) (*converter, error) {
-	c := &converter{crd: &crd{}}
-	if _, err := r.client.Get(ctx, manifest.CRDRef(shipped.Metadata.Name), c.crd); err != nil || c.Spec.Conversion.Webhook == nil {
+	var live struct {
+		Spec struct {
+			Conversion struct {
+				Webhook *struct {
+					ClientConfig admissionv1.WebhookClientConfig
+				}
+			}
+		}
+	}
+	c := &converter{crd: shipped}
+	if _, err := r.client.Get(ctx, manifest.CRDRef(shipped.Metadata.Name), &live); err != nil || live.Spec.Conversion.Webhook == nil {
 		return c, err
 	}
 
-	config := c.Spec.Conversion.Webhook.ClientConfig
+	config := live.Spec.Conversion.Webhook.ClientConfig
 	if service := config.Service; service != nil {
 		address := fmt.Sprintf("/api/v1/namespaces/%s/services/https:%s:%d/proxy%s",
 			service.Namespace, service.Name, *cmp.Or(service.Port, new(int32(443))), *cmp.Or(service.Path, new("/")))
@@ -165,7 +176,7 @@ func post(ctx context.Context, client *http.Client, url string, body, into any) 
 }
 
 // to returns an object in a version, without the fields that its schema lacks.
-func (c *converter) to(ctx context.Context, o *manifest.Object, version crdVersion) (*manifest.Object, error) {
+func (c *converter) to(ctx context.Context, o *manifest.Object, version manifest.CRDVersion) (*manifest.Object, error) {
 	apiVersion := c.Spec.Group + "/" + version.Name
 	if c.call == nil {
 		o = o.Copy()
@@ -184,13 +195,13 @@ func (c *converter) to(ctx context.Context, o *manifest.Object, version crdVersi
 	}
 
 	for _, part := range []string{"spec", "status"} {
-		version.Schema.OpenAPIV3Schema.Properties[part].prune(o.Object[part])
+		prune(version.Schema.OpenAPIV3Schema.Properties[part], o.Object[part])
 	}
 	return o, nil
 }
 
 // roundTrip returns the paths that an object loses on its way through another version and back.
-func (c *converter) roundTrip(ctx context.Context, o *manifest.Object, from, through crdVersion) (lost []string, _ error) {
+func (c *converter) roundTrip(ctx context.Context, o *manifest.Object, from, through manifest.CRDVersion) (lost []string, _ error) {
 	there, err := c.to(ctx, o, through)
 	if err != nil {
 		return nil, err
@@ -231,7 +242,7 @@ func isSameAmount(a, b string) bool {
 // tryObject sends a real object through each other version.
 func (c *converter) tryObject(ctx context.Context, o *manifest.Object) (problems []problem) {
 	versions := c.served()
-	own := slices.IndexFunc(versions, func(v crdVersion) bool { return v.Name == o.GroupVersionKind().Version })
+	own := slices.IndexFunc(versions, func(v manifest.CRDVersion) bool { return v.Name == o.GroupVersionKind().Version })
 	for i, through := range versions {
 		if i == own || own < 0 {
 			continue
@@ -247,18 +258,18 @@ func (c *converter) tryObject(ctx context.Context, o *manifest.Object) (problems
 	return problems
 }
 
-func (c *converter) loss(ref manifest.Ref, path string, from, through crdVersion) problem {
+func (c *converter) loss(ref manifest.Ref, path string, from, through manifest.CRDVersion) problem {
 	return problem{object: ref, text: fmt.Sprintf("%s in %s loses %s on its way through %s", ref.Kind, from.Name, path, through.Name)}
 }
 
 // trySamples sends each field of the stored version's spec through each other version. A field is lost only if each of its samples
-// that can be converted loses it. untried are the fields with no such sample.
-func (c *converter) trySamples(ctx context.Context, namespace string) (problems []problem, tried int, untried []string) {
+// that can be converted loses it. untried are the fields with no such sample. model is the spec of a real object, or nil.
+func (c *converter) trySamples(ctx context.Context, namespace string, model any) (problems []problem, tried int, untried []string) {
 	versions := c.served()
-	stored := versions[max(0, slices.IndexFunc(versions, func(v crdVersion) bool { return v.Storage }))]
+	stored := versions[max(0, slices.IndexFunc(versions, func(v manifest.CRDVersion) bool { return v.Storage }))]
 	ref := manifest.Ref{APIVersion: c.Spec.Group + "/" + stored.Name, Kind: c.Spec.Names.Kind, Namespace: namespace, Name: "sample"}
 
-	for _, field := range stored.Schema.OpenAPIV3Schema.Properties["spec"].samples("spec") {
+	for _, field := range samples(stored.Schema.OpenAPIV3Schema.Properties["spec"], "spec", model) {
 		isTried := false
 		for _, through := range versions {
 			if through.Name == stored.Name {

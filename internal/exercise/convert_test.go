@@ -3,6 +3,7 @@ package exercise
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -66,7 +67,7 @@ func TestAFieldThatAConversionLosesIsNamed(t *testing.T) {
 	c := &converter{crd: &crd{}}
 	fixture.Check(t, yaml.Unmarshal([]byte(twoVersions), c.crd))
 	lost := func() (texts []string) {
-		problems, _, _ := c.trySamples(t.Context(), "default")
+		problems, _, _ := c.trySamples(t.Context(), "default", nil)
 		for _, each := range problems {
 			texts = append(texts, each.text)
 		}
@@ -82,10 +83,28 @@ func TestAFieldThatAConversionLosesIsNamed(t *testing.T) {
 
 	t.Log("A webhook that fails proves nothing of a sample, and is a fault for a real object")
 	c.call = func(context.Context, *conversionReview, *conversionReview) error { return errors.New("no such size") }
-	problems, tried, untried := c.trySamples(t.Context(), "default")
+	problems, tried, untried := c.trySamples(t.Context(), "default", nil)
 	fixture.Equal(t, []int{len(problems), tried, len(untried)}, []int{0, 0, 3})
 	live := fakeapi.Objects(t, "{apiVersion: example.com/v2, kind: Server, metadata: {name: a}, spec: {size: s}}")[0]
 	fixture.Contains(t, c.tryObject(t.Context(), live)[0].text, "cannot be converted to v1 and back: no such size")
+}
+
+func TestASampleTakesWhatIsRequiredFromARealObject(t *testing.T) {
+	t.Parallel()
+	c := &converter{crd: &crd{}}
+	needsSize := strings.Replace(twoVersions, "            type: object\n", "            type: object\n            required: [size]\n", 1)
+	fixture.Check(t, yaml.Unmarshal([]byte(needsSize), c.crd))
+	c.call = func(ctx context.Context, review, into *conversionReview) error {
+		if review.Request.Objects[0].Text("spec", "size") != "small" {
+			return errors.New("no such size")
+		}
+		return restoring("disks")(ctx, review, into)
+	}
+
+	problems, _, untried := c.trySamples(t.Context(), "default", map[string]any{"size": "small"})
+	fixture.Equal(t, untried, []string{"spec.size"})
+	fixture.Equal(t, len(problems), 1)
+	fixture.Contains(t, problems[0].text, "loses spec.gigabytes")
 }
 
 func TestAValueInAnotherSpellingIsNotLost(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
@@ -28,32 +27,12 @@ type providers struct {
 	crds map[schema.GroupKind]*crd
 }
 
-// crd is what is read of a CustomResourceDefinition.
+// crd is a CRD that a provider ships.
 type crd struct {
-	Metadata struct {
-		Name   string
-		Labels map[string]string
-	}
-	Spec struct {
-		Group      string
-		Names      struct{ Kind string }
-		Versions   []crdVersion
-		Conversion struct {
-			Webhook *struct {
-				ClientConfig admissionv1.WebhookClientConfig
-			}
-		}
-	}
-
-	// provider ships it, and isOwn is set if that is the user's.
+	manifest.CRD
+	// isOwn is set if the provider is the user's.
 	provider string
 	isOwn    bool
-}
-
-type crdVersion struct {
-	Name            string
-	Served, Storage bool
-	Schema          struct{ OpenAPIV3Schema openAPISchema }
 }
 
 func readProviders(p *plan.Plan) (providers, error) {

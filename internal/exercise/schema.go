@@ -2,46 +2,25 @@ package exercise
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
 
-// openAPISchema is what is read of a CRD's schema.
-type openAPISchema struct {
-	Type, Format string
-	Enum         []any
-	Required     []string
-	Properties   map[string]openAPISchema
-	Items        *openAPISchema
-	// AdditionalProperties is the schema of a map's values.
-	AdditionalProperties *openAPISchema
-	// IsOpen is set if the API server keeps fields that the schema does not name.
-	IsOpen bool `json:"x-kubernetes-preserve-unknown-fields"`
-}
-
-// UnmarshalJSON also reads the `true` that may stand for the schema of a map's values.
-func (s *openAPISchema) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &s.IsOpen) == nil {
-		return nil
-	}
-	type plain openAPISchema
-	return json.Unmarshal(data, (*plain)(s))
-}
-
 // prune removes the fields of a value that the API server would not keep.
-func (s openAPISchema) prune(value any) {
+func prune(s manifest.Schema, value any) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			cmp.Or(s.Items, &s).prune(item)
+			prune(*cmp.Or(s.Items, &s), item)
 		}
 	case map[string]any:
 		for key, each := range value {
 			if known, isKnown := s.Properties[key]; isKnown {
-				known.prune(each)
+				prune(known, each)
 			} else if s.AdditionalProperties != nil {
-				s.AdditionalProperties.prune(each)
+				prune(*s.AdditionalProperties, each)
 			} else if !s.IsOpen {
 				delete(value, key)
 			}
@@ -55,8 +34,9 @@ type sample struct {
 	values []any
 }
 
-// samples returns one for each field below a schema at a path.
-func (s openAPISchema) samples(path string) (all []sample) {
+// samples returns one for each field below a schema at a path. What is required comes from a model, which is a real value of that
+// schema or nil: a webhook may need a true reference where it takes any other text.
+func samples(s manifest.Schema, path string, model any) (all []sample) {
 	wrap := func(inner []sample, around func(any) any) {
 		for _, each := range inner {
 			for i, value := range each.values {
@@ -68,40 +48,52 @@ func (s openAPISchema) samples(path string) (all []sample) {
 
 	switch {
 	case s.Items != nil:
-		wrap(s.Items.samples(path+"[]"), func(item any) any { return []any{item} })
+		wrap(samples(*s.Items, path+"[]", firstItem(model)), func(item any) any { return []any{item} })
 	case s.AdditionalProperties != nil:
-		wrap(s.AdditionalProperties.samples(path+".sample"), func(value any) any { return map[string]any{"sample": value} })
+		wrap(samples(*s.AdditionalProperties, path+".sample", nil), func(value any) any { return map[string]any{"sample": value} })
 	case s.Type == "object":
+		fields, _ := model.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			wrap(s.Properties[name].samples(path+"."+name), func(value any) any {
-				object := s.least().(map[string]any)
+			wrap(samples(s.Properties[name], path+"."+name, fields[name]), func(value any) any {
+				object := least(s, model).(map[string]any)
 				object[name] = value
 				return object
 			})
 		}
 	default:
-		all = []sample{{path, s.scalars()}}
+		all = []sample{{path, scalars(s)}}
 	}
 	return all
 }
 
-// least returns a value that has only what is required.
-func (s openAPISchema) least() any {
+// least returns a value that has only what is required, and has that from a model where it can.
+func least(s manifest.Schema, model any) any {
 	switch {
 	case s.Items != nil:
-		return []any{s.Items.least()}
+		return []any{least(*s.Items, firstItem(model))}
+	case s.Type != "object" && model != nil:
+		return model
 	case s.Type != "object":
-		return s.scalars()[0]
+		return scalars(s)[0]
 	}
+	fields, _ := model.(map[string]any)
 	object := map[string]any{}
 	for _, name := range s.Required {
-		object[name] = s.Properties[name].least()
+		object[name] = least(s.Properties[name], fields[name])
 	}
 	return object
 }
 
+// firstItem returns that of a list, and nil for an empty list or any other value.
+func firstItem(value any) any {
+	if items, _ := value.([]any); len(items) > 0 {
+		return items[0]
+	}
+	return nil
+}
+
 // scalars returns some values that a field may take. A string may stand for a number, a duration or an address.
-func (s openAPISchema) scalars() []any {
+func scalars(s manifest.Schema) []any {
 	switch {
 	case len(s.Enum) > 0:
 		return slices.Clone(s.Enum)
