@@ -61,7 +61,7 @@ func whyNotProvisioned(ctx context.Context, client *kube.Client, ref manifest.Re
 			provisioned["MachineSet "+labels[manifest.ClusterGroup+"/set-name"]]++
 			provisioned["MachineDeployment "+labels[manifest.ClusterGroup+"/deployment-name"]]++
 		case canCome(machine.Spec.machineSpec):
-			return "the Machine " + machine.Metadata.Name + " is not", nil
+			return "it waits for the Machine " + machine.Metadata.Name, nil
 		}
 	}
 
@@ -78,7 +78,7 @@ func whyNotProvisioned(ctx context.Context, client *kube.Client, ref manifest.Re
 	}
 	for _, pool := range byKind["MachinePool"] {
 		if canCome(pool.Spec.Template.Spec) && !pool.Status.isProvisioned() {
-			return "the MachinePool " + pool.Metadata.Name + " is not", nil
+			return "it waits for the MachinePool " + pool.Metadata.Name, nil
 		}
 	}
 	if provisioned["Machine"] > 0 {

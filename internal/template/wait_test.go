@@ -65,14 +65,14 @@ func TestAClusterIsProvisionedOnceAllThatCanComeHas(t *testing.T) {
 		"a hosted control plane":   {withPlane + done, object("Plane", "p", "", "spec: {}"), ""},
 		"before the first machine": {withPlane + done, object("Plane", "p", "", "spec: {machineTemplate: {}}"), "none of its Machines"},
 		"before its data":          {done, object("Machine", "m", "", "spec: {}"), "none of its Machines"},
-		"no provider ID":           {done, first + object("Machine", "m", "", "spec: {"+hasData+"}, "+done), "the Machine m is not"},
+		"no provider ID":           {done, first + object("Machine", "m", "", "spec: {"+hasData+"}, "+done), "it waits for the Machine m"},
 		"workers that cannot come": {done, first + workers + object("Machine", "m", "", "spec: {}"), ""},
 		"workers that can":         {initialized, first + workers + worker, "MachineDeployment md has 1 of its 2"},
 		"workers with their data": {
 			done, first + object("MachineDeployment", "md", "", "spec: {replicas: 1, template: {spec: {"+hasData+"}}}"), "0 of its 1",
 		},
 		"all workers": {initialized, worker + object("MachineDeployment", "md", "", "spec: {replicas: 1}"), ""},
-		"a pool":      {initialized, object("MachinePool", "mp", "", "spec: {}"), "the MachinePool mp is not"},
+		"a pool":      {initialized, object("MachinePool", "mp", "", "spec: {}"), "it waits for the MachinePool mp"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			api := fakeapi.Start(t)
