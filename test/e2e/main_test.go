@@ -39,25 +39,34 @@ func compileWhatTestsShare(ctx context.Context) error {
 	if err := build.Stream(ctx, os.Stdout); err != nil {
 		return err
 	}
-	return compileInfrastructureLoop(ctx)
+	if err := compileLoop(ctx, "examples/infrastructure-folder", "", "folder", "core", "kubeadm-control-plane"); err != nil {
+		return err
+	}
+
+	// The docker provider is in Cluster API's test module, so the tests that need it use another version.
+	settings := "capi_version: " + harness.CAPIVersion + "\nenable_providers: [kubeadm-bootstrap, kubeadm-control-plane, docker]"
+	return compileLoop(ctx, "", settings, "core", "kubeadm-control-plane", "docker")
 }
 
-// compileInfrastructureLoop builds the example of an infrastructure provider with its Cluster API. Many tests start that
-// loop at once, and builds in different folders do not take turns.
-func compileInfrastructureLoop(ctx context.Context) error {
+// compileLoop builds some providers in a copy of an example, or with "" in an empty folder. Many tests start such a loop at once, and
+// builds in different folders do not take turns. Beside other tests, a first build of the core also outlasts a test's patience.
+func compileLoop(ctx context.Context, example, settings string, providers ...string) error {
 	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join(harness.Checkout(), "examples", "infrastructure-folder"))); err != nil {
+	if example != "" {
+		if err := os.CopyFS(dir, os.DirFS(filepath.Join(harness.Checkout(), example))); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(dir, "tilt-settings.yaml"), []byte("management_cluster: embedded\n"+settings), 0o644); err != nil {
 		return err
 	}
 
-	const script = `echo 'management_cluster: embedded' >tilt-settings.yaml
-"$0" download
-for name in folder core kubeadm-control-plane; do "$0" build $name; done`
-	build := command.New("sh", "-ec", script, harness.Binary())
+	const script = `"$0" download; for name; do "$0" build "$name"; done`
+	build := command.New(append([]string{"sh", "-ec", script, harness.Binary()}, providers...)...)
 	build.Dir, build.Env = dir, []string{"XDG_STATE_HOME=" + filepath.Join(dir, "state")}
 	return build.Stream(ctx, os.Stdout)
 }
