@@ -2,6 +2,7 @@ package exercise
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -28,6 +29,7 @@ const (
 	idOnlyInStatus  mistake = "it knows a machine only by the ID in the status"
 	keepsFinalizer  mistake = "it never removes the finalizer"
 	forgetsMachines mistake = "it deletes no machine"
+	dropsError      mistake = "it does not come back after a write has failed"
 	doesNothing     mistake = "it watches another namespace"
 )
 
@@ -42,6 +44,8 @@ type controller struct {
 	seen map[types.UID]string
 	// made counts the machines.
 	made int
+	// log, if it is set, gets the error of each refused write.
+	log io.Writer
 }
 
 func (c *controller) reconcileAll() {
@@ -55,13 +59,28 @@ func (c *controller) reconcileAll() {
 		}
 		server := old.Copy()
 		c.reconcile(server)
-		if reflect.DeepEqual(old.Object, server.Object) || !c.world.askGate("UPDATE", account, old, server) {
+		if reflect.DeepEqual(old.Object, server.Object) {
+			continue
+		}
+		if !c.world.askGate("UPDATE", account, old, server) {
+			c.takeRefusal(old)
 			continue
 		}
 		path := fmt.Sprintf("/apis/%s/v1/namespaces/%s/servers/%s", serverGroup, server.GetNamespace(), server.GetName())
 		if c.world.send(http.MethodPut, path, server, server) && c.mistake == noRequeue {
 			c.seen[server.GetUID()] = server.GetResourceVersion()
 		}
+	}
+}
+
+// takeRefusal decides what follows a refused write. A controller that logs it backs off for ever.
+func (c *controller) takeRefusal(server *manifest.Object) {
+	if c.log != nil {
+		fmt.Fprintf(c.log, `{"level": "error", "msg": "Reconciler error", "controllerKind": "Server", "namespace": %q, "name": %q}`+"\n",
+			server.GetNamespace(), server.GetName())
+	}
+	if c.log != nil || c.mistake == dropsError {
+		c.seen[server.GetUID()] = server.GetResourceVersion()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect"
+	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/session"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/command"
@@ -86,6 +87,8 @@ type run struct {
 	isUnclean bool
 	// volatile has the kinds and paths of the fields that change with each reconcile.
 	volatile map[string]bool
+	// backoffs is nil except during retry.
+	backoffs *backoffs
 
 	report *Report
 	// step is the name of the one that runs, and did says what it has done so far, for its findings.
@@ -167,6 +170,8 @@ func (r *run) runSteps(ctx context.Context) error {
 		return err
 	}
 	r.announce()
+	panics, stop := inspect.FollowPanics(r.session)
+	defer stop()
 
 	for _, each := range steps {
 		if !r.isSelected(each.name) {
@@ -176,14 +181,14 @@ func (r *run) runSteps(ctx context.Context) error {
 			r.report.Steps = append(r.report.Steps, StepResult{Name: each.name, Result: Skipped, Detail: reason})
 			continue
 		}
-		if err := r.runStep(ctx, each); err != nil {
+		if err := r.runStep(ctx, each, panics); err != nil {
 			return errors.Wrapf(err, "the step %s", each.name)
 		}
 	}
 	return nil
 }
 
-func (r *run) runStep(ctx context.Context, each step) error {
+func (r *run) runStep(ctx context.Context, each step, panics func(context.Context) []check.Finding) error {
 	began, earlier := time.Now(), len(r.report.Findings)
 	r.step = each.name
 	r.clock.waitFor("")
@@ -192,14 +197,13 @@ func (r *run) runStep(ctx context.Context, each step) error {
 		return err
 	}
 
-	panics, err := inspect.Panics(ctx, r.session)
-	r.addChecked(panics)
+	r.addChecked(panics(ctx))
 	result := StepResult{Name: each.name, Result: Passed, Detail: summary, Seconds: time.Since(began).Round(time.Second).Seconds()}
 	if len(r.report.Findings) > earlier {
 		result.Result = Failed
 	}
 	r.report.Steps = append(r.report.Steps, result)
-	return err
+	return nil
 }
 
 func (r *run) isSelected(name string) bool {

@@ -42,6 +42,7 @@ func TestEachMistakeIsFoundByItsStep(t *testing.T) {
 		{ignoresPause, "move", []string{"move: infrastructure-a has updated Server", "status.id", "nothing is written during a pause"}},
 		{idOnlyInStatus, "move", []string{"move: the outside resource", "has appeared", "--steps move,delete"}},
 		{idOnlyInStatus, "retry", []string{"retry: there are 2 outside resources, and without faults there were 1"}},
+		{dropsError, "retry", []string{"retry: ", "but only once it was annotated"}},
 		{lateFinalizer, "abort", []string{"abort: the outside resource", "is left", "Repeat    exercise 'a b' --steps abort"}},
 		{forgetsMachines, "delete", []string{"delete: the outside resource", "is left"}},
 		{keepsFinalizer, "delete", []string{"delete: Server", "example.com/machine", "what is deleted goes"}},

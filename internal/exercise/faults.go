@@ -37,6 +37,8 @@ func (r *run) retry(ctx context.Context) (string, error) {
 		return "", err
 	}
 	l := r.life
+	stop := r.followBackoffs(ctx)
+	defer stop()
 	if err := r.beginLife(ctx, refuseOnce(l)); err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/check"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
+	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 	"github.com/tilt-prepare/tilt-prepare/internal/sys/redact"
 )
 
@@ -222,7 +223,10 @@ func (p problem) isNamedIn(entry *logs.Entry) bool {
 		}
 		return slices.ContainsFunc(words, func(word string) bool { return len(word) >= shortestID && strings.Contains(p.resource, word) })
 	}
+	return isLoggedAs(p.object, entry.Reconciled())
+}
 
-	o := entry.Reconciled()
-	return o.Name != "" && o.Name == p.object.Name && o.Namespace == p.object.Namespace && cmp.Or(o.Kind, p.object.Kind) == p.object.Kind
+// isLoggedAs reports whether a log names an object. It may leave out the kind.
+func isLoggedAs(ref manifest.Ref, o logs.Object) bool {
+	return o.Name != "" && o.Name == ref.Name && o.Namespace == ref.Namespace && cmp.Or(o.Kind, ref.Kind) == ref.Kind
 }

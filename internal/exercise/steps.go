@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect"
 	"github.com/tilt-prepare/tilt-prepare/internal/inspect/why"
@@ -173,10 +174,14 @@ func (r *run) restart(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
+	// All go at once. A new process would otherwise connect to an old one, and notice the loss of that only during a later step.
+	var restarts errgroup.Group
 	for _, name := range r.restartable() {
-		if err := r.restartController(ctx, name); err != nil {
-			return "", err
-		}
+		restarts.Go(func() error { return r.restartController(ctx, name) })
+	}
+	if err := restarts.Wait(); err != nil {
+		return "", err
 	}
 	if err := awaitLoop(ctx, r.session); err != nil {
 		return "", err

@@ -3,12 +3,8 @@ package exercise
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect"
-	"github.com/tilt-prepare/tilt-prepare/internal/inspect/logs"
 	"github.com/tilt-prepare/tilt-prepare/internal/kube"
 	"github.com/tilt-prepare/tilt-prepare/internal/manifest"
 )
@@ -76,6 +72,8 @@ func (r *run) watch(ctx context.Context, patience time.Duration, problemsOf func
 			continue
 		}
 
+		r.cutBackoffsShort(ctx, now)
+
 		// The controllers that are being waited for need the cores.
 		r.clock.waitFor(problems[0].text)
 		select {
@@ -134,17 +132,9 @@ var missedWatch = expectation{
 
 // nudge annotates the providers' objects, and reports a finding if one of them moves on only then.
 func (r *run) nudge(ctx context.Context, before *snapshot) (after *snapshot, hasMoved bool, err error) {
-	isBackingOff, err := r.isBackingOff(ctx)
-	if err != nil {
-		return nil, false, err
-	}
 	after, err = r.annotate(ctx, before)
 	if err != nil || len(r.changes(before, after)) == 0 {
 		return after, false, err
-	}
-
-	if isBackingOff {
-		return after, true, nil
 	}
 
 	// What changes again with a second nudge is a counter or the like, and no sign of anything.
@@ -163,22 +153,6 @@ func (r *run) nudge(ctx context.Context, before *snapshot) (after *snapshot, has
 	return again, len(problems) > 0, r.addFinding(ctx, missedWatch, problems)
 }
 
-// isBackingOff reports whether refused writes have left a controller waiting to repeat a reconcile. That wait doubles with each
-// error in a row, so it can outlast any timeout, and a nudge that cuts it short shows no fault.
-func (r *run) isBackingOff(ctx context.Context) (bool, error) {
-	if r.life.refusals.Load() == 0 {
-		return false, nil
-	}
-	hasFailedLast := map[logs.Object]bool{}
-	err := inspect.ReadLogs(ctx, r.session, inspect.LogQuery{Providers: r.life.involved(r.providers)}, func(entry *logs.Entry) error {
-		if o := entry.Reconciled(); o.Name != "" && entry.At.After(r.life.began) {
-			hasFailedLast[o] = entry.EndsReconcile()
-		}
-		return nil
-	})
-	return slices.Contains(slices.Collect(maps.Values(hasFailedLast)), true), err
-}
-
 // annotate makes the user's controllers reconcile their objects, and lets them rest. Objects that others reconcile are left
 // alone, since what those controllers miss is not the user's fault.
 func (r *run) annotate(ctx context.Context, now *snapshot) (*snapshot, error) {
@@ -187,15 +161,19 @@ func (r *run) annotate(ctx context.Context, now *snapshot) (*snapshot, error) {
 		if !o.Ref().IsCustom() || (!r.isJudged(o.Ref()) && !isUntouched) {
 			continue
 		}
-		patch := patchOf(o)
-		patch.SetAnnotation(nudgeAnnotation, time.Now().Format(time.RFC3339Nano))
-
 		// A webhook may allow no change at all, or the object may have been replaced.
-		if err := r.client.Merge(ctx, o.Ref(), patch.Object); err != nil && ctx.Err() == nil {
+		if err := r.touch(ctx, o); err != nil && ctx.Err() == nil {
 			r.addLack(fmt.Sprintf("what %s does when it is annotated, since %v", o.GetKind(), err))
 		}
 	}
 	return r.rest(ctx)
+}
+
+// touch gives an object's annotation a new value.
+func (r *run) touch(ctx context.Context, o *manifest.Object) error {
+	patch := patchOf(o)
+	patch.SetAnnotation(nudgeAnnotation, time.Now().Format(time.RFC3339Nano))
+	return r.client.Merge(ctx, o.Ref(), patch.Object)
 }
 
 // patchOf returns an empty merge patch that fails on any other object of the same name.

@@ -74,7 +74,7 @@ func (c *Artifacts) WriteLogsUnlessDone(ctx context.Context) {
 func (c *Artifacts) recordPods(ctx context.Context, s *session.Session) {
 	for _, provider := range s.Plan.Providers {
 		if !logsOnHost(s.Plan, &provider) {
-			c.recording.AddPods(openLogs(ctx, s, []string{provider.Name}))
+			c.recording.AddPods(OpenLogs(ctx, s, []string{provider.Name}))
 		}
 	}
 }

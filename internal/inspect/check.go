@@ -97,23 +97,25 @@ func Check(ctx context.Context, s *session.Session) (CheckReport, error) {
 	}
 	if checker.Client != nil {
 		learnClusterSecrets(ctx, s)
-		checker.OpenLog = func(ctx context.Context, name string) *logs.Stream { return openLogs(ctx, s, []string{name}) }
+		checker.OpenLog = func(ctx context.Context, name string) *logs.Stream { return OpenLogs(ctx, s, []string{name}) }
 	}
 
 	findings, err := checker.Decide(ctx, subjectOf(s), s.Log)
 	return newCheckReport(checker, subjectOf(s), findings, lack), err
 }
 
-// Panics returns the panics that the controllers' present processes have logged. It does not wait.
-func Panics(ctx context.Context, s *session.Session) ([]check.Finding, error) {
+// FollowPanics returns a function that gives the panics of the controllers' present processes. Each call reads only what has
+// been logged since the last, and does not wait. stop closes the logs.
+func FollowPanics(s *session.Session) (panics func(context.Context) []check.Finding, stop func()) {
 	checker := &check.Checker{
 		Controllers: func() map[string]check.Controller { return controllersOf(s.Loop()) },
-		OpenLog:     func(ctx context.Context, name string) *logs.Stream { return openLogs(ctx, s, []string{name}) },
+		OpenLog:     func(ctx context.Context, name string) *logs.Stream { return OpenLogs(ctx, s, []string{name}) },
 		Secrets:     s.Secrets,
 	}
-	defer checker.Close()
-	findings, _, err := checker.Look(ctx, subjectOf(s))
-	return slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Check != "panic" || f.IsIgnoredBy(s.Plan.Ignored) }), err
+	return func(ctx context.Context) []check.Finding {
+		findings := checker.LookAtLogs(ctx, subjectOf(s))
+		return slices.DeleteFunc(findings, func(f check.Finding) bool { return f.Check != "panic" || f.IsIgnoredBy(s.Plan.Ignored) })
+	}, checker.Close
 }
 
 // Follow starts the part of `watch` that inspects: it serves the page of `why`, logs each fault as it arises, and keeps

@@ -36,7 +36,7 @@ type LogQuery struct {
 // ReadLogs gives each entry that a query selects, masked, to a function.
 func ReadLogs(ctx context.Context, s *session.Session, query LogQuery, take func(*logs.Entry) error) error {
 	learnClusterSecrets(ctx, s)
-	stream := openLogs(ctx, s, query.Providers)
+	stream := OpenLogs(ctx, s, query.Providers)
 	defer stream.Close()
 
 	subject := logs.Subject{Namespace: query.Namespace, Cluster: query.Cluster, Names: map[string]bool{}}
@@ -102,8 +102,8 @@ func readSubject(ctx context.Context, s *session.Session, subject *logs.Subject)
 	return err
 }
 
-// openLogs returns the stream of some providers' logs, whether they run on the host or in pods.
-func openLogs(ctx context.Context, s *session.Session, providers []string) *logs.Stream {
+// OpenLogs returns the stream of some providers' logs, whether they run on the host or in pods.
+func OpenLogs(ctx context.Context, s *session.Session, providers []string) *logs.Stream {
 	stream := &logs.Stream{}
 	for _, name := range providers {
 		provider := s.Plan.Provider(name)

@@ -48,7 +48,7 @@ func explainClusters(ctx context.Context, s *session.Session, client *kube.Clien
 			sources.Loop.Providers[i].State = loop.Ready
 		}
 	}
-	sources.Logs = openLogs(ctx, s, s.Plan.ProviderNames())
+	sources.Logs = OpenLogs(ctx, s, s.Plan.ProviderNames())
 	defer sources.Logs.Close()
 	audit, lack := auditLog(s)
 	sources.Audit = audit

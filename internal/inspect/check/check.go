@@ -88,10 +88,7 @@ type Checker struct {
 
 // Look returns the faults that are certain now. doubt names something that only more time can decide, or is "".
 func (c *Checker) Look(ctx context.Context, subject Subject) (findings []Finding, doubt string, _ error) {
-	c.controllers = c.Controllers()
-	c.manifests.read(subject)
-	c.readLogs(ctx)
-	findings = c.findLogged()
+	findings = c.LookAtLogs(ctx, subject)
 
 	var finders []func(context.Context) ([]Finding, string, error)
 	if c.Audit != nil {
@@ -109,6 +106,14 @@ func (c *Checker) Look(ctx context.Context, subject Subject) (findings []Finding
 		findings, doubt = append(findings, found...), cmp.Or(doubt, open)
 	}
 	return append(findings, c.manifests.findings...), doubt, nil
+}
+
+// LookAtLogs returns the faults that the controllers' logs show.
+func (c *Checker) LookAtLogs(ctx context.Context, subject Subject) []Finding {
+	c.controllers = c.Controllers()
+	c.manifests.read(subject)
+	c.readLogs(ctx)
+	return c.findLogged()
 }
 
 // readAudit takes in the requests since the last call.
