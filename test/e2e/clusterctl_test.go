@@ -44,7 +44,7 @@ status: {initialization: {controlPlaneInitialized: true}}
 
 // startManagement starts a loop with the core, those providers, an ipam- one and an other- one.
 func startManagement(t *testing.T) *harness.Project {
-	p := harness.NewClone(t)
+	p := harness.NewCloneOn(t, harness.NewestCAPIVersion)
 	fixture.Extract(t, p.Dir, readyMade)
 	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: %s-system}}\n"
 	p.Write("infrastructure-a/config/default/all.yaml", fmt.Sprintf(namespace, "a")+

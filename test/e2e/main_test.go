@@ -19,10 +19,11 @@ func TestMain(m *testing.M) {
 		// Each of these runs Cluster API's own controllers.
 		Heavy: []string{
 			"TestTheMistakesOfARunningProviderAreNamed",
-			"TestUpFromACloneToABreakpointAndACluster",
+			"TestUpFromACloneToACluster",
 			"TestTheFrameworksQuickStartRunsUnderExec",
 			"TestWhyAClusterIsStuck",
 			"TestTheCoreCallsExtensionsOnTheHost",
+			"TestUpFromACloneToABreakpoint",
 			"TestClusterctlByProviderType",
 			"TestWhatAClusterResourceSetNamesSurvivesItsTemplate",
 		},

@@ -78,13 +78,13 @@ func useItsCluster(p *harness.Project, tilt *harness.Tilt) {
 	p.Env = append(p.Env, regexp.MustCompile(`KUBECONFIG=\S+`).FindString(tilt.String()))
 }
 
-func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
-	p := harness.NewClone(t)
+func TestUpFromACloneToABreakpoint(t *testing.T) {
+	p := harness.NewCloneOn(t, harness.NewestCAPIVersion)
 	tilt := p.StartTilt("tilt-prepare", "up", "--debug")
 	useItsCluster(p, tilt)
 	tilt.Await("ipam-example is ready")
 	tilt.AwaitGreen()
-	fixture.Contains(t, tilt.String(), "Version: "+harness.CAPIVersion, "dlv connect 127.0.0.1:30000", "dlv connect 127.0.0.1:30001")
+	fixture.Contains(t, tilt.String(), "Version: "+harness.NewestCAPIVersion, "dlv connect 127.0.0.1:30000", "dlv connect 127.0.0.1:30001")
 
 	t.Log("The real core answers, and a breakpoint hits")
 	const wrong = "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: a}, spec: {paused: false}}"
@@ -93,7 +93,7 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 		fixture.Check(t, p.Apply(harness.Pool("mine", "cidr: 10.0.0.0/24")))
 	})
 	fixture.Equal(t, debugger.Read("gateway"), "10.0.0.1")
-	fixture.Contains(t, p.Run("tilt-prepare", "explain", "core"), "the Go module sigs.k8s.io/cluster-api@"+harness.CAPIVersion)
+	fixture.Contains(t, p.Run("tilt-prepare", "explain", "core"), "the Go module sigs.k8s.io/cluster-api@"+harness.NewestCAPIVersion)
 	p.Run("tilt-prepare", "doctor")
 	fixture.Equal(t, p.Run("git", "status", "--porcelain"), "")
 
@@ -113,8 +113,19 @@ func TestUpFromACloneToABreakpointAndACluster(t *testing.T) {
 	p.Run("tilt-prepare", "stop")
 	p.Env = p.Env[:len(p.Env)-1]
 	p.Run("tilt-prepare", "init")
-	p.Replace("tilt-settings.yaml", "enable_providers:\n", "enable_providers:\n- kubeadm-bootstrap\n- kubeadm-control-plane\n- docker\n")
+	p.Replace("tilt-settings.yaml", "enable_providers:\n", "enable_providers:\n- kubeadm-bootstrap\n- kubeadm-control-plane\n")
 	tilt = p.StartTilt("tilt-prepare", "up")
+	tilt.Await("kubeadm-control-plane is ready")
+	tilt.AwaitGreen()
+	p.Await("addresspool mine", "{.status.gateway}", "10.0.0.1")
+}
+
+func TestUpFromACloneToACluster(t *testing.T) {
+	p := harness.NewClone(t)
+	p.Run("tilt-prepare", "init")
+	p.Replace("tilt-settings.yaml", "enable_providers:\n", "enable_providers:\n- kubeadm-bootstrap\n- kubeadm-control-plane\n- docker\n")
+	tilt := p.StartTilt("tilt-prepare", "up")
+	useItsCluster(p, tilt)
 	tilt.Await("docker is ready")
 	tilt.AwaitGreen()
 	fixture.Equal(t, p.Get("providers --all-namespaces", "{range .items[*]}{.type} {end}"),

@@ -11,13 +11,23 @@ import (
 	"github.com/tilt-prepare/tilt-prepare/internal/testutil/fixture"
 )
 
-// CAPIVersion is the release of Cluster API for the tests that need its test module, which has the in-memory backend and
-// the e2e framework. NewInfrastructureClone has a newer one.
-const CAPIVersion = "v1.13.4"
+const (
+	// CAPIVersion is the release of Cluster API for the tests that need its test module, which has the in-memory backend and
+	// the e2e framework. That module raises a dependency of client-go, so without it this release is compiled a second time.
+	CAPIVersion = "v1.13.4"
+	// NewestCAPIVersion is the release for all other tests, and that of NewInfrastructureClone.
+	NewestCAPIVersion = "v1.14.2"
+)
 
 // NewClone returns a provider's repo as `git clone` leaves it: the two examples, with a go.mod that requires Cluster
 // API, no settings and no Tiltfile. Its programs come from the user's cache.
 func NewClone(t testing.TB) *Project {
+	t.Helper()
+	return NewCloneOn(t, CAPIVersion)
+}
+
+// NewCloneOn is NewClone for a release of Cluster API.
+func NewCloneOn(t testing.TB, capiVersion string) *Project {
 	t.Helper()
 	p := New(t)
 	p.Dir = p.Path("clone")
@@ -25,7 +35,7 @@ func NewClone(t testing.TB) *Project {
 	p.Write("tilt-provider.yaml", `- {name: ipam-example, config: {context: ipam-example, image: ipam-example}}
 - {name: other-greeter, config: {context: other-greeter, image: other-greeter}}
 `)
-	p.Run("go", "get", "sigs.k8s.io/cluster-api@"+CAPIVersion)
+	p.Run("go", "get", "sigs.k8s.io/cluster-api@"+capiVersion)
 	return p.committed()
 }
 
