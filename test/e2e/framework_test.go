@@ -40,7 +40,7 @@ func TestTheFrameworksQuickStartRunsUnderExec(t *testing.T) {
 
 	t.Log("With a controller that looks the other way it fails, and why tells of the Cluster that the test has deleted")
 	p.Write("tilt-settings.yaml", settings+"extra_args: {kubeadm-bootstrap: [--namespace=elsewhere]}\n")
-	fixture.Contains(t, p.Exits(1, append(command, "-e2e.patience=30s")...), "1 Failed")
+	fixture.Contains(t, p.Exits(1, append(command, "-e2e.patience=75s")...), "1 Failed")
 	fixture.Contains(t, artifact("why-*_quick-start-??????.txt"), "Cause: KubeadmConfig quick-start-", "no controller has written its status")
 	fixture.Lacks(t, artifact("controller-kubeadm-bootstrap.log"), "Cluster=quick-start-")
 
