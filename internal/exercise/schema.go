@@ -20,7 +20,7 @@ func prune(s manifest.Schema, value any) {
 			if known, isKnown := s.Properties[key]; isKnown {
 				prune(known, each)
 			} else if s.AdditionalProperties != nil {
-				prune(*s.AdditionalProperties, each)
+				prune(s.AdditionalProperties.Schema, each)
 			} else if !s.IsOpen {
 				delete(value, key)
 			}
@@ -50,7 +50,7 @@ func samples(s manifest.Schema, path string, model any) (all []sample) {
 	case s.Items != nil:
 		wrap(samples(*s.Items, path+"[]", firstItem(model)), func(item any) any { return []any{item} })
 	case s.AdditionalProperties != nil:
-		wrap(samples(*s.AdditionalProperties, path+".sample", nil), func(value any) any { return map[string]any{"sample": value} })
+		wrap(samples(s.AdditionalProperties.Schema, path+".sample", nil), func(value any) any { return map[string]any{"sample": value} })
 	case s.Type == "object":
 		fields, _ := model.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {

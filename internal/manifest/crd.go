@@ -55,17 +55,19 @@ type Schema struct {
 	Required     []string
 	Properties   map[string]Schema
 	Items        *Schema
-	// AdditionalProperties is the schema of a map's values.
-	AdditionalProperties *Schema
+	// AdditionalProperties is nil unless the field is a map.
+	AdditionalProperties *MapValues
 	// IsOpen is set if the API server keeps fields that the schema does not name.
 	IsOpen bool `json:"x-kubernetes-preserve-unknown-fields"`
 }
 
-// UnmarshalJSON also reads the `true` that may stand for the schema of a map's values.
-func (s *Schema) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &s.IsOpen) == nil {
+// MapValues is the schema of a map's values.
+type MapValues struct{ Schema }
+
+// UnmarshalJSON also reads the `true` that may stand for that schema.
+func (m *MapValues) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &m.IsOpen) == nil {
 		return nil
 	}
-	type plain Schema
-	return json.Unmarshal(data, (*plain)(s))
+	return json.Unmarshal(data, &m.Schema)
 }
